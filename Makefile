@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint
+
+demo: .venv/demo-installed
+	$(BIN)/upliftbench demo --live
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/test-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo-installed: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[local]'
+	touch $@
+
+.venv/test-installed: pyproject.toml | $(BIN)/python
+	$(PIP) --editable '.[local,browser,cluster,dev]'
+	touch $@

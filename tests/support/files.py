@@ -1,0 +1,19 @@
+"""Write the files that a test needs."""
+
+DESCRIPTION = (
+    "Gives the team's conventions for naming and tagging releases. "
+    "Use when the user asks how a release is named."
+)
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def write_skill(folder, body, files=None, description=DESCRIPTION):
+    main = f"---\nname: {folder.name}\ndescription: {description}\n---\n\n{body}\n"
+    return write(folder, {"SKILL.md": main, **(files or {})})

@@ -1,0 +1,3 @@
+from upliftbench.cli import main
+
+main()

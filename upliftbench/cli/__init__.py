@@ -1,0 +1,71 @@
+"""The command line. Each command is one module, imported only when it is called."""
+
+import io
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from upliftbench import __version__
+from upliftbench.spec.errors import InputError
+
+EXIT_GATE_FAILED = 1
+EXIT_BAD_INPUT = 2
+EXIT_INCOMPLETE = 3
+EXIT_INTERRUPTED = 130
+
+# Each is the `command` of the module with that name.
+COMMANDS = ("demo", "probe", "placebo", "run", "card")
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="upliftbench")
+def cli() -> None:
+    """Does an Agent Skill help, or is it only more text?
+
+    \b
+    Example:
+      upliftbench demo
+    """
+
+
+def _fail(message: str) -> int:
+    click.echo(f"error: {' '.join(message.split())}", err=True)
+    return EXIT_BAD_INPUT
+
+
+def _exit_code() -> int:
+    try:
+        return cli.main(prog_name="upliftbench", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as usage:
+        usage.show()
+        return EXIT_BAD_INPUT
+    except click.ClickException as error:
+        return _fail(error.format_message())
+    except InputError as error:
+        return _fail(str(error))
+    except (click.Abort, KeyboardInterrupt):
+        return EXIT_INTERRUPTED
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        return _fail(f"{where}{error.strerror or error}")
+
+
+def main() -> None:
+    # Cards hold Chinese and drawing characters, which a Windows pipe's code page lacks.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    sys.exit(_exit_code())

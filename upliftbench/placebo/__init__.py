@@ -1,0 +1,1 @@
+"""Build a skill's placebo twin."""

@@ -1,0 +1,1 @@
+"""Turn a card into output."""

@@ -1,0 +1,1 @@
+"""Plan an experiment and execute its trials."""

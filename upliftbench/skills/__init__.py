@@ -1,0 +1,1 @@
+"""Find and read skills as agents do, and count their tokens."""

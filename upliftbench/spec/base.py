@@ -1,0 +1,24 @@
+"""What all of our pydantic models share."""
+
+import hashlib
+import json
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Value(BaseModel):
+    """A frozen value that we write. Unknown keys are ignored, so newer files still open."""
+
+    # A command builds only the validators that it uses, which keeps start-up short.
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class Authored(Value):
+    """A frozen value that users type. An unknown key is a typo, so it is refused."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+def content_hash(value: object) -> str:
+    """SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,28 @@
+"""The SkillCard. Every output is drawn from it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from upliftbench.spec.base import Value
+from upliftbench.spec.protocol import PROTOCOL_VERSION
+from upliftbench.spec.tier0 import Tier0
+from upliftbench.spec.tier1 import Tier1
+
+
+class PackageInfo(Value):
+    name: str
+    digest: str | None = Field(None, description="SHA-256 of the skills' files; null from a CSV.")
+    repository: str | None = None
+    commit: str | None = None
+
+
+class Card(Value):
+    """What UpliftBench knows about one package of skills."""
+
+    protocol: str = Field(PROTOCOL_VERSION, pattern=r"^\d+\.\d+\.\d+$")
+    format: Literal[1] = Field(1, description="The version of this file's layout.")
+    package: PackageInfo
+    tier0: Tier0 | None = None
+    tier1: Tier1 | None = None
+    probes: dict[str, object] = {}

@@ -1,0 +1,38 @@
+"""The protocol's constants and vocabulary. protocol/README.md defines what they mean."""
+
+from typing import Final, Literal
+
+PROTOCOL_VERSION: Final = "1.0.0"
+REPOSITORY: Final = "https://github.com/upliftbench/upliftbench"
+
+BASELINE: Final = "baseline"
+PLACEBO: Final = "placebo"
+TREATMENT: Final = "treatment"
+ARMS: Final = (BASELINE, PLACEBO, TREATMENT)
+
+TOKENIZER: Final = "o200k_base"
+TWIN_TOLERANCE: Final = 0.02
+DEFAULT_REPEATS: Final = 3
+DEFAULT_BUDGET: Final = 10_000
+
+MAX_LOST_SHARE: Final = 0.10
+NO_EFFECT_BAND: Final = 0.05
+LOW_HEADROOM: Final = 0.95
+MIN_TASKS: Final = 30
+MIN_RANKED_REPEATS: Final = 3
+MIN_KAPPA: Final = 0.6
+MIN_KAPPA_SAMPLES: Final = 30
+
+Activation = Literal["forced", "auto", "told"]
+GradeLetter = Literal["A", "B", "C"]
+Severity = Literal["error", "warning", "note"]
+Verdict = Literal[
+    "invalid",
+    "no-placebo",
+    "not-activated",
+    "placebo-harm",
+    "helps",
+    "hurts",
+    "no-effect",
+    "inconclusive",
+]

@@ -1,0 +1,87 @@
+"""The card's free part: what the static probes found."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from upliftbench.spec.base import Value
+from upliftbench.spec.protocol import DEFAULT_BUDGET, TOKENIZER, Severity
+
+UninstallReason = Literal[
+    "no-scripts",  # clean by construction
+    "ran",
+    "not-asked",
+    "no-sandbox",
+    "did-not-finish",
+]
+
+
+class SkillTokens(Value):
+    catalog: int = Field(description="Tokens of `name: description`, paid in every conversation.")
+    activation: int = Field(description="Tokens of the SKILL.md body, paid when the skill loads.")
+    resources: int = Field(description="Tokens of the other text files, paid when they are read.")
+
+
+class SkillCost(Value):
+    name: str
+    description: str | None = Field(None, description="Null on a card written for publishing.")
+    path: str
+    tokens: SkillTokens
+    files: dict[str, int] = Field({}, description="Tokens of each resource.")
+
+
+class Finding(Value):
+    rule: str
+    severity: Severity
+    file: str = Field(description="Relative to the probed folder.")
+    line: int | None = None
+    message: str = Field(description="What is wrong, and the fix.")
+
+
+class SetAside(Value):
+    """A SKILL.md that is not counted as a skill."""
+
+    path: str
+    reason: Literal["mirror", "translation", "example", "not-in-manifest"]
+
+
+class SkillChange(Value):
+    name: str
+    before: SkillTokens | None = Field(description="Null for a new skill.")
+    after: SkillTokens | None = Field(description="Null for a deleted skill.")
+
+
+class Change(Value):
+    """The difference from a git revision."""
+
+    against: str
+    tokens: SkillTokens = Field(description="Tokens added; negative when removed.")
+    hook_tokens: int = 0
+    skills: tuple[SkillChange, ...] = Field((), description="Only those whose cost changed.")
+    new_findings: tuple[Finding, ...] = ()
+    fixed_findings: tuple[Finding, ...] = ()
+
+
+class Tier0(Value):
+    tokenizer: str = TOKENIZER
+    budget: int = DEFAULT_BUDGET
+    probes: tuple[str, ...] = Field((), description="The static probes that ran.")
+    uninstall: Literal["clean", "residue", "not-run"] = "not-run"
+    uninstall_reason: UninstallReason = "not-asked"
+    uninstall_details: tuple[str, ...] = Field(
+        (), description="What stayed behind; or why the scripts did not run and what they touch."
+    )
+    skills: tuple[SkillCost, ...] = ()
+    hook_tokens: int = Field(0, description="Text that session-start hooks always add.")
+    duplicate_pct: float = 0
+    set_aside: tuple[SetAside, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    change: Change | None = None
+
+    @property
+    def totals(self) -> SkillTokens:
+        return SkillTokens(
+            catalog=sum(skill.tokens.catalog for skill in self.skills),
+            activation=sum(skill.tokens.activation for skill in self.skills),
+            resources=sum(skill.tokens.resources for skill in self.skills),
+        )

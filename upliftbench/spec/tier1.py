@@ -1,0 +1,121 @@
+"""The card's measured part. Fields that end in _pp, and all intervals, are percentage points."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from upliftbench.spec.base import Value
+from upliftbench.spec.protocol import MIN_TASKS, Activation, GradeLetter, Verdict
+
+Interval = tuple[float, float]
+
+Flag = Literal[
+    "partial",  # planned trials have not run; only whole blocks are counted
+    "lost-trials",  # some trials are still lost
+    "lost-could-overturn",  # so the verdict became inconclusive
+    "uneven-faults",  # the arms met faults at different rates
+    "many-capped",  # over 10% of an arm's trials hit a cap and scored 0
+    "low-headroom",
+    "twin-unmatched",
+    "prompt-token-gap",  # by the provider's count, placebo and treatment are over 2% apart
+    "model-changed",
+    "body-only",  # the model takes no tools, so the skill's other files were out of reach
+    "no-sandbox",
+    "stopped-early",
+    "generated-tasks",
+    "judge-uncalibrated",
+    "judge-same-family",
+    "judge-ceiling",  # the judge gave nearly every answer full marks
+]
+
+
+class ArmSummary(Value):
+    mean_pct: float | None = Field(description="Mean over tasks of each task's mean score.")
+    trials: int = Field(description="Trials that count: graded, capped or refused.")
+    errors: int = Field(0, description="Trials that are still lost.")
+    capped: int = 0
+    refused: int = 0
+    faults: dict[str, int] = Field({}, description="Faults by kind, the retried ones included.")
+    activation_rate: float | None = None
+    input_tokens: float | None = Field(None, description="Mean of a trial, cached ones included.")
+    output_tokens: float | None = None
+    turns: float | None = None
+    seconds: float | None = None
+
+
+class TaskSummary(Value):
+    id: str
+    domain: str | None = None
+    mean_pct: dict[str, float] = Field(description="By arm.")
+    trials: dict[str, int] = Field(description="By arm.")
+    flaky: bool = Field(False, description="Its score varies between repeats of one arm.")
+    saturated: bool = Field(False, description="Every trial of every arm has full marks.")
+
+
+class TwinSummary(Value):
+    tokenizer: str
+    skill_tokens: int
+    twin_tokens: int
+    worst_gap_pct: float = Field(description="The largest gap of any file or body.")
+    matched: bool
+    left_out: tuple[str, ...] = Field((), description="Binary files, which have no twin.")
+    prompt_gap_pct: float | None = Field(
+        None, description="Placebo's first prompt against treatment's, as the provider counted."
+    )
+
+
+class Comparison(Value):
+    """A paired difference between two arms."""
+
+    difference_pp: float
+    ci95: Interval
+    ci95_these_tasks: Interval
+
+
+class Tier1(Value):
+    """A card from a trial CSV has no model, harness, activation, task set, grade or twin."""
+
+    experiment: str | None = None
+    date: str | None = Field(None, description="Day of the last trial, in UTC.")
+    model: str | None = None
+    harness: str | None = None
+    harness_version: str | None = None
+    activation: Activation | None = None
+    taskset: str | None = None
+    taskset_version: str | None = None
+    taskset_digest: str | None = None
+    taskset_locked: bool = False
+    grade: GradeLetter | None = None
+    n_tasks: int = Field(description="Tasks with a trial that counts in every arm.")
+    repeats: int = Field(description="The fewest blocks that any of those tasks was given.")
+    arms: dict[str, ArmSummary]
+    uplift_pp: float | None = None
+    ci95: Interval | None = None
+    ci95_these_tasks: Interval | None = None
+    ci95_percentile: Interval | None = None
+    placebo_effect_pp: float | None = None
+    raw_gain_pp: float | None = None
+    raw_gain_ci95: Interval | None = None
+    headroom_closed: float | None = None
+    verdict: Verdict
+    verdict_these_tasks: Verdict
+    activation_rate: float | None = None
+    cost_usd: float | None = None
+    flags: tuple[Flag, ...] = ()
+    twin: TwinSummary | None = None
+    variants: dict[str, Comparison] = Field({}, description="Treatment minus each named variant.")
+    tasks: tuple[TaskSummary, ...] = ()
+    caveats: tuple[str, ...] = ()
+    command: str | None = Field(None, description="The command that runs this experiment again.")
+
+    @property
+    def leads_with_these_tasks(self) -> bool:
+        return self.n_tasks < MIN_TASKS or "stopped-early" in self.flags
+
+    @property
+    def leading_verdict(self) -> Verdict:
+        return self.verdict_these_tasks if self.leads_with_these_tasks else self.verdict
+
+    @property
+    def leading_interval(self) -> Interval | None:
+        return self.ci95_these_tasks if self.leads_with_these_tasks else self.ci95

@@ -1,0 +1,35 @@
+"""A folder held in memory: how skills, fixtures and workspaces travel and are stored."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from upliftbench.spec.base import content_hash
+
+FileKind = Literal["file", "executable", "symlink", "folder"]
+
+
+@dataclass(frozen=True)
+class File:
+    """A symlink's data is its target. A folder has no data, and is listed only when empty."""
+
+    data: bytes
+    kind: FileKind = "file"
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+Tree = Mapping[str, File]
+"""Relative POSIX path to file."""
+
+
+def manifest(tree: Tree) -> dict[str, tuple[FileKind, str]]:
+    return {path: (file.kind, file.digest) for path, file in sorted(tree.items())}
+
+
+def tree_digest(tree: Tree) -> str:
+    return content_hash(manifest(tree))

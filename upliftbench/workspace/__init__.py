@@ -1,0 +1,1 @@
+"""Workspaces, and the sandbox that runs commands in them."""
