@@ -1,1 +1,39 @@
-"""Graders."""
+"""Graders. The check of kind `a-b` is scored by the module `a_b`, imported when first needed."""
+
+from collections import defaultdict
+from importlib import import_module
+from statistics import fmean
+from typing import Any, cast
+
+from upliftbench.graders.base import Grader, GraderFault, GradingContext, Submission
+from upliftbench.spec.grade import Grade
+
+__all__ = ["GradingContext", "Submission", "grade", "grader_for"]
+
+# Counts add up over a task's checks; any other outcome is averaged.
+COUNTS = ("issues_found", "issues_seeded", "false_positives", "facts_surfaced", "facts_invented")
+
+
+def grader_for(kind: str) -> Grader[Any]:
+    return cast(Grader[Any], import_module(f"{__name__}.{kind.replace('-', '_')}"))
+
+
+def grade(submission: Submission, context: GradingContext) -> Grade:
+    checks = submission.task.task.grader
+    try:
+        scores = [grader_for(check.kind).score(check, submission, context) for check in checks]
+    except GraderFault as fault:
+        return Grade(score=None, fault=str(fault))
+    outcomes, methods = defaultdict(list), []
+    for check, result in zip(checks, scores, strict=True):
+        for name, value in result.outcomes.items():
+            outcomes[name].append(value)
+        if check.name:
+            outcomes[check.name].append(result.score)
+        methods.append(result.method or (check.method if result.score == 1 else None))
+    return Grade(
+        score=fmean([result.score for result in scores], [check.weight for check in checks]),
+        checks=tuple(scores),
+        outcomes={name: (sum if name in COUNTS else fmean)(v) for name, v in outcomes.items()},
+        method=next(filter(None, methods), None),
+    )

@@ -1,0 +1,76 @@
+"""Options that mean the same in every command that prints a card."""
+
+import functools
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from upliftbench.spec.card import Card
+
+Command = Callable[..., Any]
+
+lang_option = click.option(
+    "--lang",
+    type=click.Choice(["en", "zh-CN"], case_sensitive=False),
+    default="en",
+    envvar="UPLIFT_LANG",
+    help="The language of the output.",
+)
+
+
+@dataclass(frozen=True)
+class Output:
+    format: str = "text"
+    lang: str = "en"
+    save: Path | None = None
+
+
+def card_output(command: Command) -> Command:
+    """Add --format, --lang and --save, which the command receives as `output`."""
+
+    @click.option(
+        "--format",
+        type=click.Choice(["text", "markdown", "json", "html"], case_sensitive=False),
+        default="text",
+        show_default=True,
+        help="How to print the card.",
+    )
+    @lang_option
+    @click.option(
+        "--save",
+        type=click.Path(file_okay=False, path_type=Path),
+        is_flag=False,
+        flag_value="results",
+        metavar="[DIR]",
+        help="Also write the card, its trial CSV and its badge to DIR (results).",
+    )
+    @functools.wraps(command)
+    def with_output(*args: Any, format: str, lang: str, save: Path | None, **options: Any) -> Any:
+        return command(*args, output=Output(format, lang, save), **options)
+
+    return with_output
+
+
+def say(message: str) -> None:
+    """Progress and warnings go to stderr, so that stdout holds the result alone."""
+    click.echo(message, err=True)
+
+
+def emit(card: Card, output: Output, trials_csv: str | None = None, **extras: Any) -> None:
+    from upliftbench.render import render
+
+    color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    width = min(shutil.get_terminal_size().columns, 100)
+    text = render(card, output.format, output.lang, color=color, width=width, **extras)
+    click.echo(text.rstrip("\n"))
+    if output.save:
+        from upliftbench.render.save import save
+
+        for path in save(card, trials_csv, output.save):
+            say(f"Saved {path}")

@@ -1,0 +1,44 @@
+"""What every grader gets and gives. A grader never learns the arm."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+from upliftbench.spec.checks import BaseCheck
+from upliftbench.spec.grade import Score
+from upliftbench.spec.tasks import LoadedTask
+from upliftbench.spec.tree import Tree
+
+if TYPE_CHECKING:
+    from upliftbench.models.caller import Caller
+
+C_contra = TypeVar("C_contra", bound=BaseCheck, contravariant=True)
+
+
+class GraderFault(Exception):
+    """The grader failed, not the answer. The trial is lost, and graded again on resume."""
+
+
+@dataclass(frozen=True)
+class Submission:
+    task: LoadedTask
+    answer: str
+    workspace: Tree
+
+
+@dataclass(frozen=True)
+class GradingContext:
+    judges: tuple[Caller, ...] = ()
+    sandboxed: bool = True
+    stop: threading.Event = field(default_factory=threading.Event)
+
+
+class Grader(Protocol[C_contra]):
+    """A module of this package."""
+
+    def require(self, context: GradingContext) -> None:
+        """Raise an InputError if this machine cannot grade, before anything is spent."""
+
+    def score(self, check: C_contra, submission: Submission, context: GradingContext) -> Score: ...

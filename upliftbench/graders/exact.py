@@ -1,0 +1,55 @@
+"""Match the answer, or one file, against strings and patterns."""
+
+from collections.abc import Iterator
+
+import regex
+
+from upliftbench.graders.base import GraderFault, GradingContext, Submission
+from upliftbench.spec.checks import ExactCheck
+from upliftbench.spec.grade import Score
+
+PATTERN_SECONDS = 5
+
+
+def require(context: GradingContext) -> None:
+    """Needs nothing."""
+
+
+def _found(pattern: str, text: str, check: ExactCheck) -> bool:
+    flags = regex.MULTILINE | (regex.IGNORECASE if check.ignore_case else 0)
+    try:
+        return regex.search(pattern, text, flags, timeout=PATTERN_SECONDS) is not None
+    except TimeoutError:
+        raise GraderFault(f"the pattern {pattern!r} ran for {PATTERN_SECONDS} s") from None
+
+
+def _failures(check: ExactCheck, text: str) -> Iterator[str]:
+    fold = str.casefold if check.ignore_case else str
+    folded = fold(text)
+    if check.equals and not any(folded.strip() == fold(x).strip() for x in check.equals):
+        yield f"equals none of {list(check.equals)}"
+    if check.contains_any and not any(fold(x) in folded for x in check.contains_any):
+        yield f"contains none of {list(check.contains_any)}"
+    yield from (f"lacks {x!r}" for x in check.contains if fold(x) not in folded)
+    yield from (f"contains {x!r}" for x in check.not_contains if fold(x) in folded)
+    yield from (f"does not match /{x}/" for x in check.regex if not _found(x, text, check))
+    yield from (f"matches /{x}/" for x in check.not_regex if _found(x, text, check))
+
+
+def score(check: ExactCheck, submission: Submission, context: GradingContext) -> Score:
+    text = submission.answer
+    if check.file:
+        file = submission.workspace.get(check.file)
+        text = file.data.decode("utf-8-sig", "replace") if file and file.kind != "symlink" else ""
+    text = text.replace("\r\n", "\n")
+    # Otherwise saying nothing would pass every not_contains.
+    empty = [] if text.strip() else [f"{check.file or 'the answer'} is missing or empty"]
+    failures = empty or list(_failures(check, text))
+    share, outcomes = 1.0, {}
+    if check.seeded:
+        found = sum(_found(pattern, text, check) for pattern in check.seeded)
+        false = sum(_found(pattern, text, check) for pattern in check.decoys)
+        # A false positive enlarges the denominator, so that listing everything does not pay.
+        share = found / (len(check.seeded) + false)
+        outcomes = dict(issues_found=found, issues_seeded=len(check.seeded), false_positives=false)
+    return Score(score=0 if failures else share, log="; ".join(failures), outcomes=outcomes)

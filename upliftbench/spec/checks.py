@@ -1,0 +1,114 @@
+"""What a task set may say under `grader`: one model for each kind of check."""
+
+import re
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from upliftbench.spec.base import Authored
+
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _compiles(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"invalid regular expression {pattern!r}: {error}") from None
+    return pattern
+
+
+def _stays_inside(path: str) -> str:
+    if path.startswith("/") or ".." in path.split("/"):
+        raise ValueError(f'"{path}" leaves the workspace; give a path inside it')
+    return path.removeprefix("./")
+
+
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(as_list)]
+Pattern = Annotated[Text, AfterValidator(_compiles)]
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(as_list)]
+WorkspacePath = Annotated[Text, AfterValidator(_stays_inside)]
+
+
+class BaseCheck(Authored):
+    # Raise a kind's version whenever the same answer could get another score.
+    version: ClassVar[int] = 1
+    judged: ClassVar[bool] = False
+
+    name: str | None = None
+    weight: float = Field(1, ge=0, description="0 reports the check without scoring it.")
+    method: str | None = Field(None, description="Labels the approach of an answer that passes.")
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Files and folders of the task set that this check reads. The agent never sees them."""
+        return ()
+
+
+class ExactCheck(BaseCheck):
+    """Passes when every condition holds. With `seeded`, scores the share of issues found."""
+
+    kind: Literal["exact"]
+    file: WorkspacePath | None = Field(None, description="Check this file, not the answer.")
+    equals: Texts = Field((), description="Any one of these, outer white space aside.")
+    contains: Texts = Field((), description="All of these.")
+    contains_any: Texts = ()
+    not_contains: Texts = ()
+    regex: Patterns = Field((), description="All of these, anywhere; ^ and $ match at each line.")
+    not_regex: Patterns = ()
+    ignore_case: bool = False
+    seeded: Patterns = Field((), description="One pattern for each issue planted in the task.")
+    decoys: Patterns = Field((), description="One pattern for each false positive.")
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        wanted = self.equals + self.contains + self.contains_any + self.regex + self.seeded
+        if not wanted + self.not_contains + self.not_regex:
+            raise ValueError("this check tests nothing; add contains, equals or regex")
+        return self
+
+
+class TestsCheck(BaseCheck):
+    """Passes when the command exits 0 in the final workspace."""
+
+    kind: Literal["tests"]
+    command: Text
+    files: Text | None = Field(None, description="Copied into the workspace after the agent ends.")
+    seconds: float = Field(120, gt=0)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.files,) if self.files else ()
+
+
+class RubricCheck(BaseCheck):
+    """A judge's score. With neither checklist nor dimensions, it uses the default dimensions."""
+
+    judged: ClassVar[bool] = True
+
+    kind: Literal["rubric"]
+    checklist: Texts = Field((), description="Statements that a good answer makes true.")
+    dimensions: dict[str, dict[str, Text]] = Field(
+        {}, description="Name to anchors, each anchor a score from 1 to 5 and what earns it."
+    )
+    reference: str | None = Field(None, description="What a good answer says, for the judge.")
+    files: Annotated[tuple[WorkspacePath, ...], BeforeValidator(as_list)] = Field(
+        (), description="Workspace files (globs) that the judge reads beside the answer."
+    )
+
+    @model_validator(mode="after")
+    def _is_one_scale(self) -> Self:
+        if self.checklist and self.dimensions:
+            raise ValueError("give checklist or dimensions; for both, use two checks")
+        for name, anchors in self.dimensions.items():
+            if not {"1", "5"} <= set(anchors) <= set("12345"):
+                raise ValueError(
+                    f'dimension "{name}" needs anchors from 1 to 5, both ends included'
+                )
+        return self
+
+
+Check = Annotated[ExactCheck | TestsCheck | RubricCheck, Field(discriminator="kind")]

@@ -1,0 +1,137 @@
+"""A task set as its author writes it, and as a run holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from upliftbench.spec.base import Authored, content_hash
+from upliftbench.spec.checks import Check, Text, Texts, WorkspacePath, as_list
+from upliftbench.spec.tree import Tree, tree_digest
+
+ToolName = Literal["read_file", "write_file", "bash"]
+
+
+class Limits(Authored):
+    """Caps on one trial. A trial that hits one scores 0."""
+
+    turns: int = Field(30, ge=1, description="Model calls.")
+    seconds: float = Field(900, gt=0, description="Back-off waits do not count.")
+    tokens: int = Field(1_000_000, ge=1, description="Input and output of all calls together.")
+    output_tokens: int = Field(4096, ge=1, description="Output of one call.")
+
+    def overridden_by(self, other: "Limits") -> "Limits":
+        return Limits(**self.model_dump(exclude_unset=True) | other.model_dump(exclude_unset=True))
+
+
+class GitFixture(Authored):
+    git: Text = Field(description="A repository's path or URL.")
+    commit: Text
+
+
+class Example(Authored):
+    """An answer of known quality: a reply, and files laid over the fixture."""
+
+    answer: str = ""
+    files: dict[WorkspacePath, str] = {}
+    folder: Text | None = Field(None, description="A folder of the task set that holds the files.")
+
+
+def _as_examples(value: object) -> object:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [{"answer": item} if isinstance(item, str | int | float) else item for item in items]
+
+
+ExampleList = Annotated[tuple[Example, ...], BeforeValidator(_as_examples)]
+
+
+class Examples(Authored):
+    """Answers that test the grader. The agent never sees them."""
+
+    solution: ExampleList = ()
+    alternative: ExampleList = Field((), description="Right too, but written another way.")
+    wrong: ExampleList = ()
+
+
+class Task(Authored):
+    id: Text
+    prompt: Text
+    grader: Annotated[tuple[Check, ...], BeforeValidator(as_list)] = Field(
+        (), description="One check, or a list whose weighted mean is the score."
+    )
+    skill: str | None = Field(None, description="Load only this skill of the package.")
+    domain: str | None = None
+    split: Literal["dev", "held-out"] = "dev"
+    fixture: Text | GitFixture | None = Field(None, description="Copied into a fresh workspace.")
+    exclude: Texts = Field((), description="Patterns, as in .gitignore, left out of the fixture.")
+    setup: str | None = Field(None, description="A shell command run before the agent starts.")
+    stubs: dict[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], Text] = Field(
+        {}, description="Command name to the shell script that stands in for it."
+    )
+    artifacts: Texts = Field((), description="Workspace files (globs) named as evidence.")
+    network: bool = False
+    tools: Annotated[tuple[ToolName, ...], BeforeValidator(as_list)] | None = Field(
+        None, description="By default all three with a fixture or setup, and none without."
+    )
+    limits: Limits = Limits()
+    examples: Examples = Examples()
+    lacks: Texts = Field((), description="What an import could not carry over. Blocks a run.")
+    set_aside: Texts = Field((), description="Imported checks that only the treatment could pass.")
+
+    @property
+    def offered_tools(self) -> tuple[ToolName, ...]:
+        if self.tools is not None:
+            return self.tools
+        return ("read_file", "write_file", "bash") if self.fixture or self.setup else ()
+
+
+class TaskSet(Authored):
+    name: Text
+    version: Text = "0.0.0"
+    description: str | None = None
+    generated: bool = Field(False, description="Drafted by a model, or mined from commits.")
+    limits: Limits = Field(Limits(), description="For every task that does not set its own.")
+    tasks: tuple[Task, ...] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class LoadedTask:
+    """A task with the files that it names. `files` has a tree for each of its checks' paths."""
+
+    task: Task
+    fixture: Tree = field(default_factory=dict)
+    files: Mapping[str, Tree] = field(default_factory=dict)
+
+    @property
+    def visible_digest(self) -> str:
+        """A hash of all that the agent can see or feel of this task."""
+        hidden = {"grader", "domain", "split", "artifacts", "examples", "lacks", "set_aside"}
+        by_value = {"fixture", "exclude", "limits", "tools"}
+        return content_hash(
+            [
+                # Without defaults, so that a field added in a later release changes no id.
+                self.task.model_dump(exclude=hidden | by_value, exclude_defaults=True),
+                self.task.limits.model_dump(exclude_defaults=True),
+                sorted(self.task.offered_tools),
+                tree_digest(self.fixture),
+            ]
+        )
+
+    @property
+    def grader_digest(self) -> str:
+        checks = [(c.version, c.model_dump(exclude_defaults=True)) for c in self.task.grader]
+        return content_hash([checks, {path: tree_digest(t) for path, t in self.files.items()}])
+
+
+@dataclass(frozen=True)
+class LoadedTaskSet:
+    name: str
+    version: str
+    tasks: tuple[LoadedTask, ...]
+    generated: bool = False
+    locked: bool = False
+
+    @property
+    def digest(self) -> str:
+        return content_hash(sorted((t.visible_digest, t.grader_digest) for t in self.tasks))

@@ -1,0 +1,119 @@
+"""From taskset.yaml to a task set with its files, or to one message that names the line."""
+
+from functools import cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from upliftbench.spec.documents import Document, describe, first_problem, read_document
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, Task, TaskSet
+from upliftbench.spec.tree import Tree
+from upliftbench.workspace.fixtures import read_fixture
+
+FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
+GRADER_EXAMPLE = "for example {kind: exact, contains: [...]}"
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds the shipped sets inside the package; a checkout holds them beside it.
+SHIPPED = (
+    _PACKAGE / "tasksets" if (_PACKAGE / "tasksets").is_dir() else _PACKAGE.parent / "tasksets"
+)
+
+
+def shipped_names() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob("*/taskset.yaml"))
+
+
+def find_taskset(source: str | Path) -> Path:
+    """The file that a path, or a shipped set's name, stands for."""
+    path = Path(source)
+    if path.is_file():
+        return path
+    for name in FILE_NAMES:
+        if (path / name).is_file():
+            return path / name
+    if path.parent in (Path(), Path("tasksets")) and path.name in shipped_names():
+        return SHIPPED / path.name / FILE_NAMES[0]
+    problem = "holds no taskset.yaml" if path.is_dir() else "no such task set"
+    raise InputError(f"{path}: {problem}; give a path, or one of: {', '.join(shipped_names())}")
+
+
+def _explain(document: Document, error: ValidationError) -> InputError:
+    problem = first_problem(error)
+    location, message = problem["loc"], describe(problem, TaskSet)
+    if problem["type"] == "union_tag_not_found":
+        message = f"the grader has no kind; add one, {GRADER_EXAMPLE}"
+    elif problem["type"] == "union_tag_invalid":
+        context = problem["ctx"]
+        message = f'unknown grader kind "{context["tag"]}"; use one of {context["expected_tags"]}'
+    elif location == ("tasks",) or not location:
+        message = "a task set needs a name and a list of tasks, each with id, prompt and grader"
+    if location[:1] == ("tasks",) and len(location) > 1:
+        task = document.data["tasks"][location[1]]
+        if isinstance(task, dict) and task.get("id"):
+            message = f'task "{task["id"]}": {message}'
+    return document.error(location, message)
+
+
+def parse_taskset(path: Path) -> tuple[TaskSet, Document]:
+    """Check the file alone; the files that it names are not read."""
+    document = read_document(path)
+    try:
+        taskset = TaskSet.model_validate(document.data)
+    except ValidationError as error:
+        raise _explain(document, error) from None
+    first_use: dict[str, int] = {}
+    for index, task in enumerate(taskset.tasks):
+        if first_use.setdefault(task.id, index) != index:
+            line = document.line_of(("tasks", first_use[task.id]))
+            message = f'task id "{task.id}" is already used on line {line}; rename one of them'
+            raise document.error(("tasks", index), message)
+    return taskset, document
+
+
+def why_unrunnable(task: Task) -> str | None:
+    if task.lacks:
+        return f"lacks {'; '.join(task.lacks)}; supply it and delete `lacks`, or delete the task"
+    if not task.grader:
+        return f"has no grader; add one, {GRADER_EXAMPLE}"
+    if not any(check.weight for check in task.grader):
+        return "has only checks of weight 0; give one a weight"
+    return None
+
+
+def load_taskset(taskset: TaskSet, root: Path) -> LoadedTaskSet:
+    """Read the files that the tasks name, relative to `root`."""
+
+    @cache
+    def tree(source: str | GitFixture, exclude: tuple[str, ...] = ()) -> Tree:
+        return read_fixture(root, source, exclude)
+
+    tasks = tuple(
+        LoadedTask(
+            task.model_copy(update={"limits": taskset.limits.overridden_by(task.limits)}),
+            tree(task.fixture, task.exclude) if task.fixture else {},
+            {path: tree(path) for check in task.grader for path in check.paths},
+        )
+        for task in taskset.tasks
+    )
+    return LoadedTaskSet(taskset.name, taskset.version, tasks, taskset.generated)
+
+
+def _file_problem(task: Task, root: Path) -> str | None:
+    fixture = [task.fixture] if isinstance(task.fixture, str) else []
+    secret = [path for check in task.grader for path in check.paths]
+    for path in fixture + secret:
+        if not (root / path).exists():
+            return f'names "{path}", which is not in {root}; paths start at the task set\'s folder'
+    return None
+
+
+def read_taskset(source: str | Path) -> LoadedTaskSet:
+    """A task set that is ready to run."""
+    path = find_taskset(source)
+    taskset, document = parse_taskset(path)
+    for index, task in enumerate(taskset.tasks):
+        if problem := why_unrunnable(task) or _file_problem(task, path.parent):
+            raise document.error(("tasks", index), f'task "{task.id}" {problem}')
+    return load_taskset(taskset, path.parent)
