@@ -111,4 +111,87 @@ class RubricCheck(BaseCheck):
         return self
 
 
-Check = Annotated[ExactCheck | TestsCheck | RubricCheck, Field(discriminator="kind")]
+Point = tuple[float, float]
+Pixels = Annotated[int, Field(ge=1, le=4096)]
+MediaFeature = Literal["light", "dark", "reduced-motion", "more-contrast", "forced-colors", "print"]
+
+
+class Step(Authored):
+    """One thing that a visitor does, or one thing that must then be true."""
+
+    click: Text | Point | None = Field(None, description="A CSS selector, or [x, y].")
+    hover: Text | Point | None = Field(None, description="A CSS selector, or [x, y].")
+    press: Text | None = Field(None, description="A key, such as Escape or Shift+Tab.")
+    type: Text | None = Field(None, description="Typed into whatever has the focus.")
+    scroll: Point | None = Field(None, description="Turn the wheel by [x, y] under the pointer.")
+    viewport: tuple[Pixels, Pixels] | None = None
+    media: Annotated[tuple[MediaFeature, ...], BeforeValidator(as_list)] | None = None
+    animations: Literal["hold", "release"] | None = None
+    run: Text | None = Field(None, description="JavaScript statements, run once.")
+    expect: Text | None = Field(None, description="A JavaScript expression that must turn true.")
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) != 1:
+            raise ValueError("a step does one thing, such as `- click: '#open'`; give each a dash")
+        return self
+
+
+class PageCheck(BaseCheck):
+    """Opens a page of the workspace in Chromium, offline, and takes the steps."""
+
+    page: WorkspacePath = "index.html"
+    steps: tuple[Step, ...] = ()
+    steps_file: Text | None = Field(None, description="A YAML or JSON list of steps.")
+    viewport: tuple[Pixels, Pixels] = (800, 600)
+    scripts: bool = Field(True, description="Whether the page's own scripts run.")
+    frames: int = Field(60, ge=1, description="How long a step waits; 60 frames are a second.")
+    seconds: float = Field(60, gt=0, description="A page that takes longer in all scores 0.")
+    min_chromium: int = Field(0, ge=0, description="An older browser is a fault, not a 0.")
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        if self.steps and self.steps_file:
+            raise ValueError("give steps or steps_file, not both")
+        return self
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (self.steps_file,) if self.steps_file else ()
+
+
+class BrowserCheck(PageCheck):
+    """Passes when every step succeeds."""
+
+    kind: Literal["browser"]
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if not self.steps_file and not any(step.expect for step in self.steps):
+            raise ValueError("this check tests nothing; add a step with expect")
+        return self
+
+
+class VisualDiffCheck(PageCheck):
+    """Passes when, after the steps, the page looks like the reference."""
+
+    judged: ClassVar[bool] = True
+
+    kind: Literal["visual-diff"]
+    reference: Text = Field(description="A PNG, an HTML file, or a folder that holds `page`.")
+    tolerance: float = Field(
+        0.02, ge=0, lt=1, description="The share of the drawn pixels that may differ."
+    )
+    color_tolerance: int = Field(
+        16, ge=0, lt=255, description="Pixels differ when a channel is off by more, out of 255."
+    )
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (*super().paths, self.reference)
+
+
+Check = Annotated[
+    ExactCheck | TestsCheck | RubricCheck | BrowserCheck | VisualDiffCheck,
+    Field(discriminator="kind"),
+]
