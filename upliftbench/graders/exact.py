@@ -51,5 +51,9 @@ def score(check: ExactCheck, submission: Submission, context: GradingContext) ->
         false = sum(_found(pattern, text, check) for pattern in check.decoys)
         # A false positive enlarges the denominator, so that listing everything does not pay.
         share = found / (len(check.seeded) + false)
-        outcomes = dict(issues_found=found, issues_seeded=len(check.seeded), false_positives=false)
+        outcomes = {
+            "issues_found": found,
+            "issues_seeded": len(check.seeded),
+            "false_positives": false,
+        }
     return Score(score=0 if failures else share, log="; ".join(failures), outcomes=outcomes)

@@ -26,6 +26,11 @@ class Skill:
     hidden: tuple[str, ...] = ()
 
     @property
+    def aliases(self) -> tuple[str, str]:
+        """What a user may call it: its name, or its folder's."""
+        return self.name, self.path.rpartition("/")[2]
+
+    @property
     def resources(self) -> Tree:
         return {path: file for path, file in self.files.items() if path != SKILL_FILE}
 

@@ -80,6 +80,10 @@ class Task(Authored):
     set_aside: Texts = Field((), description="Imported checks that only the treatment could pass.")
 
     @property
+    def needs_judge(self) -> bool:
+        return any(check.kind in ("rubric", "recall") for check in self.grader)
+
+    @property
     def offered_tools(self) -> tuple[ToolName, ...]:
         if self.tools is not None:
             return self.tools

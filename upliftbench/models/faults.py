@@ -1,0 +1,114 @@
+"""Sort a provider's errors: try again, give the trial up, or stop the run."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+from upliftbench.models.base import Endpoint
+from upliftbench.models.names import key_variable
+from upliftbench.spec.errors import InputError
+
+LONGEST_WAIT = 600
+
+
+class Halt(Exception):
+    """The run stops here, and can go on later: the cap is reached, or the quota is spent."""
+
+
+class Stopped(Exception):
+    """The run is ending, so this trial is dropped without a record."""
+
+
+class Fault(Exception):
+    """A call that failed through no choice of the model's. `billed`: it may have been charged."""
+
+    def __init__(
+        self, kind: str, detail: str, *, retry: bool = True, wait: float = 0, billed: bool = False
+    ) -> None:
+        super().__init__(f"{kind}: {detail}")
+        self.kind, self.retry, self.wait, self.billed = kind, retry, wait, billed
+
+
+class Refused(Exception):
+    """The provider's filter turned the prompt down."""
+
+
+class PromptTooLong(InputError):
+    pass
+
+
+# Gemini says "exceeded your current quota" of its per-minute limits too, so those words are absent.
+_QUOTA = re.compile(
+    r"insufficient_quota|billing_error|billing_hard_limit|credit.balance|spend(ing)?.(limit|cap)"
+    r"|api usage limits|usage_limit_reached|PerDay|credits are depleted",
+    re.IGNORECASE,
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|api key (not valid|expired)|valid api key", re.IGNORECASE)
+_NO_MODEL = re.compile(r"model_not_found|model.{0,80}(not found|does not exist)", re.IGNORECASE)
+_TOO_LONG = re.compile(
+    r"context.(length|size|window|limit)|(prompt|input) is too long|request.too.large"
+    r"|exceeds the maximum number of tokens|string_above_max_length",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(r"content_policy_violation|content_filter|invalid_prompt")
+_MESSAGE = re.compile(r'"message"\s*:\s*"((?:[^"\\]|\\.)*)"')
+_GEMINI_DELAY = re.compile(r'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"')
+
+
+def retry_after(headers: Mapping[str, str], body: str) -> float:
+    if delay := _GEMINI_DELAY.search(body):
+        return float(delay[1])
+    for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) / unit
+    try:
+        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return 0
+
+
+def from_status(
+    endpoint: Endpoint, status: int, body: str, headers: Mapping[str, str]
+) -> Exception:
+    """The exception that an HTTP error stands for. Header names must be lower case."""
+    host, spec = urlsplit(endpoint.base_url).netloc, endpoint.spec
+    quoted = _MESSAGE.search(body)
+    words = " ".join(endpoint.redact(quoted[1] if quoted else body).split())[:300]
+    said = f"HTTP {status}: {words}"
+    wait = retry_after(headers, body)
+    if status == 402 or (status < 500 and _QUOTA.search(body)):
+        return Halt(f"{host} says that the quota or credit is spent ({said})")
+    if status in (401, 403) or _BAD_KEY.search(body):
+        # Their words are left out of a 401, which often quotes a part of the key.
+        why = said if status == 403 else f"HTTP {status}"
+        return InputError(
+            f"{host} refused the key ({why}); set {key_variable(spec)} to a valid one"
+        )
+    if status == 404 or (status == 400 and _NO_MODEL.search(body)):
+        return InputError(f'{host} has no model "{spec.id}" ({said}); check --model and --base-url')
+    if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(body)):
+        return PromptTooLong(
+            f"the prompt is too long for {spec.id} ({said}); "
+            "shorten the skill or the task, or use a model with a longer context"
+        )
+    if status == 400 and _FILTERED.search(body):
+        return Refused(said)
+    if wait > LONGEST_WAIT:
+        return Halt(f"{host} asks for a wait of {wait / 60:.0f} minutes ({said})")
+    if status in (429, 503, 529):
+        return Fault("throttled", said, wait=wait)
+    if status in (408, 504, 524):
+        return Fault("timeout", said, wait=wait, billed=True)
+    if status >= 500 or status == 409:
+        return Fault("server-error", said, wait=wait)
+    return Fault("rejected", said, retry=False)
+
+
+def from_transport(error: BaseException) -> Fault:
+    """For a call that got no HTTP answer. Both SDKs chain the HTTP client's error as the cause."""
+    cause = type(error.__cause__ or error).__name__
+    if cause in ("ConnectError", "ConnectTimeout"):
+        return Fault("unreachable", str(error.__cause__))
+    return Fault("timeout" if "Timeout" in cause else "connection-lost", cause, billed=True)

@@ -1,0 +1,96 @@
+"""From what a user types after --model to a provider, an address and a key."""
+
+import os
+from typing import cast
+from urllib.parse import urlsplit
+
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.model import ModelSpec, Provider
+
+DEFAULT_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
+}
+KEY_VARIABLES = {
+    "openai": ("OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "google": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "local": (),
+}
+SHARED_KEY = "UPLIFT_API_KEY"
+# llama.cpp's own default, 0.8, makes models this small ramble.
+LOCAL_TEMPERATURE = 0.2
+
+
+def _checked_url(url: str, provider: str) -> str | None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        raise InputError("--base-url must look like http://localhost:8080/v1")
+    if parts.username or parts.password or parts.query:
+        raise InputError(
+            f"--base-url is stored, so it cannot hold a key or query; use {SHARED_KEY}"
+        )
+    url = url.rstrip("/")
+    if provider == "anthropic":
+        url = url.removesuffix("/v1")  # Anthropic's SDK adds it
+    return None if url == DEFAULT_URLS[provider] else url
+
+
+def parse_model(name: str, base_url: str | None = None) -> ModelSpec:
+    prefix, _, rest = name.partition(":")
+    provider = prefix.lower()
+    if provider == "local":
+        from upliftbench.models.local import identify
+
+        source = rest or None
+        return ModelSpec(
+            provider="local", id=identify(source), source=source, temperature=LOCAL_TEMPERATURE
+        )
+    if provider not in DEFAULT_URLS:
+        families = {"claude": "anthropic", "gemini": "google"}
+        provider = "openai" if base_url else families.get(name.split("-")[0].lower(), "openai")
+        rest = name
+    if not rest.strip():
+        raise InputError(f'--model "{name}" names no model; write it as {provider}:MODEL-ID')
+    url = base_url or os.environ.get(f"{provider.upper()}_BASE_URL")
+    checked = _checked_url(url, provider) if url else None
+    return ModelSpec(provider=cast(Provider, provider), id=rest, base_url=checked)
+
+
+def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None) -> ModelSpec:
+    """A judge or counterpart. It shares the first model's address and key if it is that provider's."""
+    if base_url is None and first.base_url:
+        beside = parse_model(name, first.base_url)
+        if beside.provider == first.provider:
+            return beside.model_copy(
+                update={"price": first.price if beside.id == first.id else None}
+            )
+    spec = parse_model(name, base_url)
+    same_host = (spec.provider, spec.base_url) == (first.provider, first.base_url)
+    price = first.price if same_host and spec.id == first.id else None
+    own_key = not same_host and first.provider != "local"
+    return spec.model_copy(update={"own_key": own_key, "price": price})
+
+
+def _key_variables(spec: ModelSpec) -> tuple[str, ...]:
+    return (() if spec.own_key else (SHARED_KEY,)) + KEY_VARIABLES[spec.provider]
+
+
+def key_variable(spec: ModelSpec) -> str:
+    """The variable that the key comes from, or should."""
+    names = _key_variables(spec)
+    usual = KEY_VARIABLES[spec.provider] or names
+    return next((name for name in names if os.environ.get(name, "").strip()), usual[0])
+
+
+def find_key(spec: ModelSpec) -> str | None:
+    name = key_variable(spec)
+    key = os.environ.get(name, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{name} holds a character that no key has; copy the key again")
+    return key or None

@@ -1,0 +1,93 @@
+"""What a model costs: from --price, or from genai-prices."""
+
+import pickle
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+
+import genai_prices
+from genai_prices import data_snapshot
+from genai_prices.types import ModelInfo, ModelPrice
+from platformdirs import user_cache_path
+
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.model import ModelSpec
+from upliftbench.spec.transcript import Usage
+
+ANTHROPIC_CACHE_WRITE, ANTHROPIC_CACHE_READ = Decimal("1.25"), Decimal("0.1")
+
+
+@dataclass(frozen=True)
+class Price:
+    rates: ModelPrice
+
+    def cost(self, usage: Usage) -> float:
+        # Some servers count a token as both read and written.
+        read = min(usage.cache_read_tokens, usage.input_tokens)
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=read,
+            cache_write_tokens=min(usage.cache_write_tokens, usage.input_tokens - read),
+        )
+        return float(self.rates.calc_price(counts)["total_price"])
+
+    def worst_cost(self, usage: Usage) -> float:
+        """Writing to the cache may cost more than plain input."""
+        written = usage.model_copy(update={"cache_write_tokens": usage.input_tokens})
+        return max(self.cost(usage), self.cost(written))
+
+
+def updated_prices_file() -> Path:
+    # A pickle suits only the library version that wrote it.
+    return user_cache_path("upliftbench") / f"prices-{genai_prices.__version__}.pickle"
+
+
+@cache
+def price_table() -> data_snapshot.DataSnapshot:
+    if updated_prices_file().exists():
+        data_snapshot.set_custom_snapshot(pickle.loads(updated_prices_file().read_bytes()))
+    return data_snapshot.get_snapshot()
+
+
+def update_prices(url: str | None = None) -> None:
+    updater = genai_prices.UpdatePrices(url=url) if url else genai_prices.UpdatePrices()
+    try:
+        snapshot = updater.fetch()
+    except Exception as error:  # the library passes on its HTTP client's and its parser's errors
+        raise InputError(f"could not update the prices ({error}); use --price instead") from None
+    target = updated_prices_file()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_suffix(".draft")
+    draft.write_bytes(pickle.dumps(snapshot))
+    draft.replace(target)
+    price_table.cache_clear()
+
+
+def listed_model(spec: ModelSpec) -> ModelInfo | None:
+    """The listing of the host itself if it has one; else of the provider that it stands for."""
+    places = [(None, spec.base_url)] if spec.base_url else []
+    for provider, url in (*places, (spec.provider, None)):
+        try:
+            return price_table().find_provider_model(spec.id, None, provider, url)[1]
+        except LookupError:
+            continue
+    return None
+
+
+def price_of(spec: ModelSpec) -> Price | None:
+    if spec.price:
+        rate_in, rate_out = (Decimal(str(rate)) for rate in spec.price)
+        rates = {"input_mtok": rate_in, "output_mtok": rate_out}
+        if spec.provider == "anthropic":
+            rates["cache_write_mtok"] = rate_in * ANTHROPIC_CACHE_WRITE
+            rates["cache_read_mtok"] = rate_in * ANTHROPIC_CACHE_READ
+        return Price(ModelPrice(**rates))
+    if spec.provider == "local":
+        return Price(ModelPrice())
+    listing = listed_model(spec)
+    listed = listing and listing.get_prices(datetime.now(UTC))
+    # A listing with no token rates is an unknown price, not a free model.
+    return Price(listed) if listed and listed.output_mtok is not None else None

@@ -1,0 +1,37 @@
+"""Which model to call, and how."""
+
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from upliftbench.spec.base import Value
+
+Provider = Literal["openai", "anthropic", "google", "local"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class ModelSpec(Value):
+    """Never holds a key, because it is stored."""
+
+    provider: Provider
+    id: str
+    base_url: str | None = None
+    temperature: float | None = None
+    effort: Effort | None = None
+    source: str | None = Field(None, description="What followed `local:`, such as a GGUF's path.")
+    price: tuple[float, float] | None = Field(None, description="USD a million tokens, in and out.")
+    own_key: bool = Field(False, description="UPLIFT_API_KEY is another host's; do not send it.")
+
+    @property
+    def identity(self) -> dict[str, object]:
+        url = urlsplit(self.base_url or "")
+        host = "localhost" if url.hostname in LOOPBACK else url.netloc
+        settings = {"provider", "id", "temperature", "effort"}
+        return {**self.model_dump(include=settings, exclude_none=True), "at": host + url.path}
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.id}"

@@ -1,0 +1,65 @@
+"""What a user asks of a run. The fields are the flags of `upliftbench run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+from upliftbench.spec.base import Authored
+from upliftbench.spec.checks import as_list
+from upliftbench.spec.experiment import HarnessName
+from upliftbench.spec.model import Effort
+from upliftbench.spec.protocol import ARMS, DEFAULT_REPEATS, Activation
+from upliftbench.spec.tasks import Limits
+
+DEFAULT_DB = Path(".uplift/runs.db")
+MAX_TRIALS = 1_000_000
+MAX_CONCURRENCY = 512
+
+Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class RunOptions(Authored):
+    skill: Path | None = None
+    taskset: str | Path | None = None
+    model: str | None = None
+    base_url: str | None = None
+    harness: HarnessName = "builtin"
+    activation: Activation = "forced"
+    arms: Names = ARMS
+    variant: dict[str, Path] = {}
+    against: str | None = None
+    select: Names = ()
+    exclude: Names = ()
+    split: str | None = None
+    repeats: int = Field(DEFAULT_REPEATS, ge=1)
+    stop_early: bool = False
+
+    temperature: float | None = Field(None, ge=0, le=2)
+    effort: Effort | None = None
+    max_output_tokens: int | None = Field(None, ge=1)
+    max_turns: int | None = Field(None, ge=1)
+    max_seconds: float | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, ge=1)
+    no_sandbox: bool = False
+    use_login: bool = False
+    judge: Names = ()
+    judge_base_url: str | None = None
+    counterpart: str | None = None
+
+    db: Path = DEFAULT_DB
+    plan: str | None = None
+    concurrency: int | None = Field(None, ge=1, le=MAX_CONCURRENCY)
+    max_cost: Dollars | None = None
+    price: tuple[Dollars, Dollars] | None = None
+    timeout: float = Field(600, gt=0)
+    retries: int = Field(6, ge=0)
+    shard: tuple[int, int] = (1, 1)
+    cluster: str | None = None
+
+    @property
+    def limits(self) -> Limits:
+        """Only those that were given, to lay over a task's own."""
+        given = {name: getattr(self, f"max_{name}") for name in Limits.model_fields}
+        return Limits(**{name: value for name, value in given.items() if value is not None})
