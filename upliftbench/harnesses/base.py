@@ -1,0 +1,112 @@
+"""What every harness gets and gives. A harness never learns the arm."""
+
+import time
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Protocol
+
+from upliftbench.models.caller import Caller
+from upliftbench.spec.experiment import Setup
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tasks import Limits
+from upliftbench.spec.transcript import Ending, Message, Transcript, Usage
+from upliftbench.workspace.trial import Workspace
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """`tools` is the same in every arm, and has load_skill unless activation is forced."""
+
+    setup: Setup
+    skills: tuple[Skill, ...]
+    tools: tuple[str, ...]
+    limits: Limits
+    network: bool = False
+
+
+class Ended(Exception):
+    """The agent did not finish. `again` asks for a new attempt now, rather than on resume."""
+
+    def __init__(self, ending: Ending, detail: str, *, again: bool = False) -> None:
+        super().__init__(detail)
+        self.ending, self.again = ending, again
+
+
+class Recording:
+    """A transcript while it is being written, and the caps that watch it."""
+
+    def __init__(self, limits: Limits, caller: Caller) -> None:
+        self.limits, self.caller = limits, caller
+        self.system = ""
+        self.messages: list[Message] = []
+        self.skills_loaded: list[str] = []
+        self.harness_version: str | None = None
+        self.needed_human_help: bool | None = None
+        self.model: str | None = None
+        self.turns = 0
+        self.usage = Usage()
+        self._first_prompt_tokens: int | None = None
+        self._began = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began - self.caller.waited
+
+    @property
+    def seconds_left(self) -> float:
+        return self.limits.seconds - self.seconds
+
+    def add_turn(self, usage: Usage | None, model: str | None) -> None:
+        """Count one model call."""
+        self.turns += 1
+        self.model = model or self.model
+        if usage:
+            self.usage += usage
+            self._first_prompt_tokens = self._first_prompt_tokens or usage.input_tokens
+
+    def check_caps(self, *, before_turn: bool) -> None:
+        if before_turn and self.turns >= self.limits.turns:
+            raise Ended("capped", f"the cap of {self.limits.turns} turns")
+        if self.usage.input_tokens + self.usage.output_tokens > self.limits.tokens:
+            raise Ended("capped", f"the cap of {self.limits.tokens} tokens")
+        if self.seconds_left <= 0:
+            raise Ended("capped", f"the cap of {self.limits.seconds:g} seconds")
+
+    def transcript(self, ending: Ending, detail: str = "") -> Transcript:
+        return Transcript(
+            system=self.system,
+            messages=tuple(self.messages),
+            ending=ending,
+            detail=detail,
+            usage=self.usage,
+            first_prompt_tokens=self._first_prompt_tokens,
+            turns=self.turns,
+            seconds=round(self.seconds, 3),
+            model=self.model,
+            harness_version=self.harness_version,
+            skills_loaded=tuple(dict.fromkeys(self.skills_loaded)),
+            faults=tuple(self.caller.faults),
+            needed_human_help=self.needed_human_help,
+            cost_usd=self.caller.meter.cost_usd,
+        )
+
+
+class Agent(Protocol):
+    def send(self, text: str) -> None:
+        """Say `text` as the user and record all that follows, until the agent hands back.
+
+        It may be called again, to go on with the same conversation. It raises Ended or a Fault
+        when this trial is over, and lets InputError, Halt and Stopped through to end the run.
+        """
+
+
+class Harness(Protocol):
+    """A module of this package. Its model calls go through `recording.caller`."""
+
+    def require(self, setup: Setup) -> None:
+        """Raise an InputError if this machine cannot run it, before anything is spent."""
+
+    def start(
+        self, assignment: Assignment, workspace: Workspace | None, recording: Recording
+    ) -> AbstractContextManager[Agent]:
+        """`workspace` is None only for the builtin harness's plain chat."""

@@ -1,0 +1,36 @@
+"""Our own words around a skill. Raise `Setup.wording` in the planner whenever they change."""
+
+from collections.abc import Sequence
+
+from upliftbench.spec.skill import Skill
+from upliftbench.workspace.trial import skill_folder
+
+# Every arm has a system prompt, or a chat template would give the baseline one of its own.
+ROLE = "You are a helpful assistant."
+
+
+def skill_text(skill: Skill, skills_root: str | None) -> str:
+    """`skills_root` is None when the agent has no way to read files."""
+    where = ""
+    if skills_root and skill.resources:
+        where = f"This skill's other files are in {skills_root}/{skill_folder(skill)}/.\n\n"
+    return f'<skill name="{skill.name}">\n{where}{skill.body.strip()}\n</skill>'
+
+
+def forced_text(skills: Sequence[Skill], skills_root: str | None) -> str:
+    return "\n\n".join(skill_text(skill, skills_root) for skill in skills)
+
+
+def catalog_text(skills: Sequence[Skill]) -> str:
+    if not skills:
+        return ""
+    entries = "\n".join(f"- {skill.name}: {skill.description}" for skill in skills)
+    return f"When one of these skills fits the task, first load it with load_skill.\n{entries}"
+
+
+def told_text(skills: Sequence[Skill]) -> str:
+    """The one sentence that `told` adds."""
+    if not skills:
+        return ""
+    names = ", ".join(skill.name for skill in skills)
+    return f"Use the {names} skill{'s' if len(skills) > 1 else ''} for this task."
