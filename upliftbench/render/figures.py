@@ -1,0 +1,66 @@
+"""How numbers are written and scaled, alike in every language and format."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from upliftbench.render.view import Tone
+from upliftbench.spec.protocol import Verdict
+
+UNKNOWN = "–"
+VERDICT_TONES: dict[Verdict, Tone] = {
+    "helps": "good",
+    "hurts": "bad",
+    "placebo-harm": "warn",
+    "invalid": "warn",
+    "not-activated": "warn",
+    "no-placebo": "plain",
+    "no-effect": "plain",
+    "inconclusive": "plain",
+}
+
+
+def number(value: float | None, digits: int = 0) -> str:
+    return UNKNOWN if value is None else f"{value:z,.{digits}f}".replace("-", "−")
+
+
+def signed(value: float | None, digits: int = 1) -> str:
+    # A bound just off zero keeps its sign, since the sign decides the verdict.
+    if not value:
+        return number(value, digits)
+    return f"{value:+,.{digits}f}".replace("-", "−")
+
+
+def percent(value: float | None, digits: int = 1) -> str:
+    return UNKNOWN if value is None else f"{number(value, digits)}%"
+
+
+def interval(bounds: tuple[float, float] | None) -> str:
+    return UNKNOWN if bounds is None else f"[{signed(bounds[0])}, {signed(bounds[1])}]"
+
+
+def dollars(value: float | None) -> str:
+    if value is None:
+        return UNKNOWN
+    return "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}"
+
+
+class Axis(NamedTuple):
+    """A scale in points that has zero inside it, and round ends."""
+
+    low: int
+    high: int
+    step: int
+
+    @classmethod
+    def around(cls, values: Iterable[float]) -> "Axis":
+        points = [-1.0, 1.0, *(max(-100.0, min(100.0, value)) for value in values)]
+        low, high = min(points), max(points)
+        step = next(step for step in (5, 10, 20, 50) if high - low <= 4 * step)
+        return cls(int(low // step) * step, -int(-high // step) * step, step)
+
+    @property
+    def ticks(self) -> range:
+        return range(self.low, self.high + 1, self.step)
+
+    def share(self, value: float) -> float:
+        return max(0.0, min(1.0, (value - self.low) / (self.high - self.low)))

@@ -1,0 +1,18 @@
+"""Make users' text inert in terminals, CI logs and XML, whatever format then carries it."""
+
+import re
+
+# Control characters, line separators, and the marks that reorder the text around them.
+UNPRINTABLE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
+_UNPRINTABLE = re.compile(f"[\x00-\x1f{UNPRINTABLE}]")
+# GitHub's runner obeys a log line that begins with `::`, or that holds `##[` anywhere.
+_LOG_COMMAND = re.compile(r"^((?:[^\S\n]|\x1b\[\d+m)*:)(?=:)|(##)(?=\[)", re.MULTILINE)
+
+
+def one_line(text: str, limit: int | None = 1000) -> str:
+    line = _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
+    return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def without_log_commands(output: str) -> str:
+    return _LOG_COMMAND.sub(r"\g<0> ", output)

@@ -1,0 +1,71 @@
+"""Write a card, its trials and its badge into a folder of results."""
+
+import re
+from pathlib import Path
+
+from upliftbench.render.json_text import card_json
+from upliftbench.spec.base import content_hash
+from upliftbench.spec.card import Card
+from upliftbench.spec.card_file import read_card
+from upliftbench.spec.errors import InputError
+
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+
+
+def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
+    """A card replaces an earlier one of the same package and setting, and no other."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stem = _free_stem(card, folder)
+    texts = {".json": card_json(for_publishing(card)), ".csv": trials_csv}
+    return [
+        write_file(folder / f"{stem}{suffix}", text)
+        for suffix, text in texts.items()
+        if text is not None
+    ]
+
+
+def for_publishing(card: Card) -> Card:
+    """The card without descriptions, which are their authors' text."""
+    if not card.tier0:
+        return card
+    skills = tuple(skill.model_copy(update={"description": None}) for skill in card.tier0.skills)
+    return card.model_copy(update={"tier0": card.tier0.model_copy(update={"skills": skills})})
+
+
+def write_file(path: Path, text: str) -> Path:
+    """Replace a file whole. A symlink in its place is replaced, not followed."""
+    draft = path.with_name(f".{path.name}.part")
+    draft.unlink(missing_ok=True)
+    draft.write_bytes(text.encode())
+    return draft.replace(path)
+
+
+def slug(text: str, limit: int = 40) -> str:
+    """Text as a part of a file name or URL, on any system."""
+    name = re.sub(r"[^a-z0-9]+", "-", text.lower())[:limit].strip("-")
+    if not name or _WINDOWS_DEVICE.fullmatch(name):
+        return f"{name or 'skill'}-{content_hash(text)[:8]}"
+    return name
+
+
+def _identity(card: Card) -> list[str | None]:
+    identity = [card.package.name, card.package.repository]
+    if run := card.tier1:
+        identity += [run.taskset, run.taskset_digest, run.model, run.harness, run.activation]
+    return identity
+
+
+def _free_stem(card: Card, folder: Path) -> str:
+    parts: list[str | None] = [card.package.name or "skill"]
+    if run := card.tier1:
+        parts += [run.taskset or "trials", run.model, run.harness, run.activation]
+    stem = "--".join(slug(part) for part in parts if part)
+    marked = f"{stem}--{content_hash(_identity(card))[:8]}"
+    if (folder / f"{marked}.json").exists():
+        return marked
+    try:
+        return stem if _identity(read_card(folder / f"{stem}.json")) == _identity(card) else marked
+    except FileNotFoundError:
+        return stem
+    except InputError:
+        return marked

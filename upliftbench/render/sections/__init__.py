@@ -1,0 +1,78 @@
+"""A card's sections. To add one: a file with `sections(card, t)`, its labels, and a line below."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from upliftbench.render.labels import Labels, labels
+from upliftbench.render.sections import (
+    arms,
+    change,
+    cost,
+    findings,
+    flags,
+    next_step,
+    overhead,
+    reproduce,
+    set_aside,
+    tasks,
+    uninstall,
+    uplift,
+    verdict,
+)
+from upliftbench.render.view import Block, Dots, Items, Section, Sentence, Table, View
+from upliftbench.spec.card import Card
+from upliftbench.spec.tier1 import Tier1
+
+# In the order they are shown. Each yields nothing when the card lacks its part.
+SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
+    change.sections,
+    verdict.sections,
+    arms.sections,
+    uplift.sections,
+    flags.sections,
+    overhead.sections,
+    tasks.sections,
+    cost.sections,
+    findings.sections,
+    uninstall.sections,
+    set_aside.sections,
+    next_step.sections,
+    reproduce.sections,
+)
+
+
+def card_view(card: Card, lang: str = "en", max_rows: int = 20) -> View:
+    """Tables and lists are cut to `max_rows`, so a section puts its weightiest rows first."""
+    t = labels(lang)
+    sections = [
+        section._replace(blocks=list(_cut(section.blocks, max_rows, t)))
+        for build in SECTIONS
+        for section in build(card, t)
+    ]
+    subtitle = t("card.static") if card.tier0 else ""
+    if card.tier1:
+        subtitle = " · ".join([t("card.measured"), *setting(card.tier1, t)])
+    empty = [Section("empty", "", [Sentence(t("card.empty"))])]
+    footer = t("card.footer", protocol=card.protocol)
+    return View(card.package.name, subtitle, sections or empty, footer)
+
+
+def setting(run: Tier1, t: Labels) -> list[str]:
+    """What the numbers hold for: task set, model, harness, activation and grade."""
+    grade = "card.grade_uncalibrated" if "judge-uncalibrated" in run.flags else "card.grade"
+    parts = (
+        " ".join(filter(None, (run.taskset, run.taskset_version))),
+        run.model,
+        run.harness,
+        run.activation and t(f"activation.{run.activation}"),
+        run.grade and t(grade, grade=run.grade),
+    )
+    return [part for part in parts if part]
+
+
+def _cut(blocks: list[Block], max_rows: int, t: Labels) -> Iterator[Block]:
+    for block in blocks:
+        if isinstance(block, Table | Items | Dots) and len(block.rows) > max_rows:
+            yield block._replace(rows=block.rows[:max_rows])  # type: ignore[arg-type]
+            yield Sentence(t("card.more", n=len(block.rows) - max_rows), quiet=True)
+        else:
+            yield block

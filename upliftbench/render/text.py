@@ -1,0 +1,117 @@
+"""Draw a view for a terminal."""
+
+from collections.abc import Iterator
+from typing import Any, assert_never
+
+import click
+from rich.cells import cell_len
+
+from upliftbench.render import view as v
+from upliftbench.render.cells import bar, fit, plot, wrap
+from upliftbench.render.plain import one_line, without_log_commands
+from upliftbench.spec.protocol import TREATMENT
+
+_COLORS = {"good": "green", "bad": "red", "warn": "yellow", "plain": None}
+
+
+def draw_text(view: v.View, *, color: bool = False, width: int = 80) -> str:
+    pen = _Pen(color, max(width, 40) - 2)
+    lines = [*pen.wrapped(view.title, bold=True), *pen.wrapped(view.subtitle, dim=True)]
+    for section in view.sections:
+        if section.level != "page":
+            lines += ["", *pen.wrapped(section.title, bold=True)]
+            indent = "  " if section.title else ""
+            for block in section.blocks:
+                lines += (indent + line for line in pen.draw(block))
+    lines += ["", *pen.wrapped(view.footer, dim=True)]
+    return without_log_commands("\n".join(line.rstrip() for line in lines).rstrip() + "\n")
+
+
+class _Pen:
+    def __init__(self, color: bool, width: int) -> None:
+        self.color, self.width = color, width
+
+    def paint(self, text: str, **style: Any) -> str:
+        return click.style(text, **style) if self.color and any(style.values()) else text
+
+    def wrapped(self, text: str, **style: Any) -> list[str]:
+        lines = wrap(one_line(text), self.width)
+        return [self.paint(line, **style) for line in lines if line]
+
+    def names(self, names: list[str], room: int) -> list[str]:
+        """A first column of equal cells, no wider than `room` unless that is too narrow to read."""
+        names = [one_line(name) for name in names]
+        width = min(max(map(cell_len, names), default=0), max(room, 12))
+        return [fit(name, width) for name in names]
+
+    def draw(self, block: v.Block) -> Iterator[str]:
+        match block:
+            case v.Headline(word, sentence, tone, scope):
+                text = f"{word} ({scope})" if scope else word
+                yield from self.wrapped(text, bold=True, fg=_COLORS[tone])
+                yield from self.wrapped(sentence)
+            case v.Sentence(text, quiet):
+                yield from self.wrapped(text, dim=quiet)
+            case v.Command(text):
+                yield one_line(text, None)
+            case v.Facts():
+                yield from self.facts(block)
+            case v.Table():
+                yield from self.table(block)
+            case v.Items():
+                yield from self.items(block)
+            case v.Bars():
+                yield from self.bars(block)
+            case v.Intervals():
+                yield from self.intervals(block)
+            case v.Dots():
+                pass  # too fine for a terminal
+            case _:
+                assert_never(block)
+
+    def facts(self, facts: v.Facts) -> Iterator[str]:
+        names = self.names([name for name, _ in facts.rows], self.width // 2)
+        for name, (_, value) in zip(names, facts.rows, strict=True):
+            first, *rest = wrap(one_line(value), self.width - cell_len(name) - 2)
+            yield f"{self.paint(name, dim=True)}  {first}"
+            yield from (" " * (cell_len(name) + 2) + line for line in rest)
+
+    def table(self, table: v.Table) -> Iterator[str]:
+        rows = [[one_line(cell) for cell in row] for row in (table.header, *table.rows)]
+        widths = [max(map(cell_len, column)) + 2 for column in zip(*rows, strict=True)][1:]
+        names = self.names([row[0] for row in rows], self.width - sum(widths))
+        for index, (name, row) in enumerate(zip(names, rows, strict=True)):
+            cells = (" " * (w - cell_len(c)) + c for c, w in zip(row[1:], widths, strict=True))
+            yield self.paint(name + "".join(cells), dim=index == 0)
+
+    def items(self, items: v.Items) -> Iterator[str]:
+        for item in items.rows:
+            lines = wrap(one_line(item.text), self.width - 2)
+            if item.tag or item.where:
+                tag = self.paint(one_line(item.tag), fg=_COLORS[item.tone], bold=True)
+                # A path stays whole, so that the terminal can open it.
+                lines.insert(0, f"{tag} {one_line(item.where)}".strip())
+            yield f"• {lines[0]}"
+            yield from (f"  {line}" for line in lines[1:])
+
+    def bars(self, bars: v.Bars) -> Iterator[str]:
+        names = self.names([row.label for row in bars.rows], 16)
+        for name, row in zip(names, bars.rows, strict=True):
+            drawn = bar(row.percent, 24 if self.width >= 70 else 10)
+            drawn = self.paint(drawn, fg="cyan" if row.arm == TREATMENT else None)
+            used = cell_len(f"{name}  {click.unstyle(drawn)} {row.text:>6}  ")
+            first, *rest = wrap(one_line(row.note), max(self.width - used, 10))
+            yield f"{name}  {drawn} {row.text:>6}  {self.paint(first, dim=True)}"
+            yield from (" " * used + self.paint(line, dim=True) for line in rest)
+
+    def intervals(self, intervals: v.Intervals) -> Iterator[str]:
+        rows = intervals.rows
+        figures = max(len(row.text) for row in rows)
+        names = self.names([row.label for row in rows], self.width)
+        room = self.width - cell_len(names[0]) - figures - 4
+        beside = room >= 20
+        *lines, scale = plot(rows, min(room, 41) if beside else self.width - figures - 2)
+        for name, line, row in zip(names, lines, rows, strict=True):
+            drawn = f"{self.paint(line, fg=_COLORS[row.tone])}  {row.text}"
+            yield from [f"{name}  {drawn}"] if beside else [name, drawn]
+        yield " " * (cell_len(names[0]) + 2 if beside else 0) + self.paint(scale, dim=True)
