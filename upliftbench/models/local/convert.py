@@ -1,0 +1,116 @@
+"""Turn Llama-architecture safetensors into a Q8_0 GGUF file, without torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from gguf.utility import SafetensorsLocal
+from numpy.typing import NDArray
+
+from upliftbench.spec.errors import InputError
+
+_REQUIRED = ("config.json", "tokenizer.json", "tokenizer_config.json")
+SETTINGS_FILES = (*_REQUIRED, "chat_template.jinja")
+
+# llama.cpp knows pre-tokenizers by name, and a wrong name garbles prompts without an error.
+_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
+_FLOATS = {"BF16": gguf.GGMLQuantizationType.BF16, "F16": gguf.GGMLQuantizationType.F16}
+_FLOATS["F32"] = gguf.GGMLQuantizationType.F32
+
+Json = dict[str, Any]
+
+
+def _read(path: Path) -> Json:
+    data: Json = json.loads(path.read_bytes())
+    return data
+
+
+def _pre_tokenizer(tokenizer: Json) -> str | None:
+    whole = tokenizer.get("pre_tokenizer") or {}
+    steps = tuple(step.get("type") for step in whole.get("pretokenizers", [whole]))
+    return None if tokenizer.get("normalizer") else _PRE_TOKENIZERS.get(steps)
+
+
+def why_unconvertible(folder: Path) -> str | None:
+    """Judged from the settings files, before the weights are downloaded."""
+    if absent := [name for name in _REQUIRED if not (folder / name).is_file()]:
+        return f"it has no {absent[0]}"
+    config = _read(folder / "config.json")
+    if config.get("model_type") != "llama":
+        return f"its architecture is {config.get('model_type')}, not llama"
+    if config.get("rope_scaling") or "rope_parameters" in config:
+        return "its RoPE settings are not supported"
+    if config.get("quantization_config"):
+        return "its weights are quantized already"
+    if not _pre_tokenizer(_read(folder / "tokenizer.json")):
+        return "its tokenizer is not of SmolLM2's or GPT-2's kind"
+    if not gguf.SpecialVocab(folder).chat_template:
+        return "it has no chat template"
+    return None
+
+
+def write_gguf(folder: Path, weights: list[Path], out: Path) -> None:
+    config = _read(folder / "config.json")
+    config.setdefault("num_key_value_heads", config["num_attention_heads"])
+    writer = gguf.GGUFWriter(out, "llama", use_temp_file=True)
+    _add_shape(writer, config)
+    _add_vocabulary(writer, folder, config["vocab_size"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for file in weights:
+        with SafetensorsLocal(file) as tensors:
+            for name, tensor in tensors.items():
+                known = names.get_name(name, try_suffixes=(".weight", ".bias"))
+                if not known or tensor.dtype not in _FLOATS:
+                    raise InputError(f"cannot convert the tensor {name}; name a GGUF model")
+                values = gguf.dequantize(tensor.mmap_bytes(), _FLOATS[tensor.dtype])
+                _add_tensor(writer, known, np.asarray(values).reshape(tensor.shape), config)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _add_shape(writer: Any, config: Json) -> None:
+    head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_key_length(head_size)
+    writer.add_value_length(head_size)
+    writer.add_rope_dimension_count(head_size)
+    writer.add_rope_freq_base(config.get("rope_theta", 10_000))
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _add_vocabulary(writer: Any, folder: Path, size: int) -> None:
+    tokenizer = _read(folder / "tokenizer.json")
+    tokens = [(f"[PAD{index}]", gguf.TokenType.UNUSED) for index in range(size)]
+    for text, index in tokenizer["model"]["vocab"].items():
+        tokens[index] = text, gguf.TokenType.NORMAL
+    for added in tokenizer["added_tokens"]:
+        kind = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        tokens[added["id"]] = added["content"], kind
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre(_pre_tokenizer(tokenizer))
+    writer.add_token_list([text for text, _ in tokens])
+    writer.add_token_types([kind for _, kind in tokens])
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+
+
+def _add_tensor(writer: Any, name: str, values: NDArray[np.float32], config: Json) -> None:
+    for part, key in ((".attn_q.", "num_attention_heads"), (".attn_k.", "num_key_value_heads")):
+        if part in name:
+            # Transformers rotates the two halves of a head; llama.cpp rotates neighbouring pairs.
+            halves = values.reshape(config[key], 2, -1, *values.shape[1:])
+            values = halves.swapaxes(1, 2).reshape(values.shape)
+    q8 = gguf.GGMLQuantizationType.Q8_0
+    if values.ndim == 2 and values.shape[1] % gguf.GGML_QUANT_SIZES[q8][0] == 0:
+        writer.add_tensor(name, gguf.quantize(values, q8), raw_dtype=q8)
+    else:
+        writer.add_tensor(name, values)

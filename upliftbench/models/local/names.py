@@ -1,0 +1,56 @@
+"""Work out what `local:NAME` stands for, with no download."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from upliftbench.spec.errors import InputError
+
+SMOLLM2 = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")}
+DEFAULT = "360M"
+CHOICES = "give 135M, 360M, 1.7B, a .gguf file or a Hugging Face repository (OWNER/NAME)"
+
+_SHORT = re.compile(
+    r"(?:HuggingFaceTB/SmolLM2-(?=.*-Instruct$)|SmolLM2-)?(135M|360M|1\.7B)(?:-Instruct)?", re.I
+)
+_REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class HubModel:
+    repository: str
+    quantization: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.repository}:{self.quantization}" if self.quantization else self.repository
+
+
+def resolve(name: str | None) -> Path | HubModel:
+    name = (name or "").strip() or DEFAULT
+    if short := _SHORT.fullmatch(name):
+        return HubModel(SMOLLM2[short[1].upper()])
+    if name.lower().endswith(".gguf"):
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise InputError.at(name, None, "no such model file; check the path")
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise InputError.at(name, None, "not a GGUF model; download the file again")
+        return path.absolute()
+    if hub := _REPOSITORY.fullmatch(name):
+        return HubModel(hub[1], hub[2] and hub[2].upper())
+    raise InputError(f'unknown local model "{name}"; {CHOICES}')
+
+
+def plain_name(source: Path | HubModel) -> str:
+    return source.stem if isinstance(source, Path) else str(source).partition("/")[2]
+
+
+def identify(name: str | None) -> str:
+    """The same text for every spelling of one model, wherever its file lies."""
+    source = resolve(name)
+    if isinstance(source, HubModel):
+        return str(source)
+    with source.open("rb") as file:
+        return f"{source.name}@sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
