@@ -1,0 +1,93 @@
+"""Line trials up by task and block, and take the difference between two arms."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import fsum
+
+from upliftbench.spec.results import TrialResult
+from upliftbench.stats import Interval, paired_interval, these_tasks_interval
+from upliftbench.stats.bootstrap import DECIMALS
+
+Scores = Mapping[str, Mapping[int, float]]
+"""One arm's scores, by task and then by repeat."""
+
+
+def mean(values: Iterable[float]) -> float:
+    """Summed exactly, so the order of the values cannot matter."""
+    listed = list(values)
+    return fsum(listed) / len(listed)
+
+
+def whole_blocks(results: Sequence[TrialResult], arms: Sequence[str]) -> list[TrialResult]:
+    """The trials of the blocks that were attempted in every arm."""
+    wanted = [result for result in results if result.arm in arms]
+    attempted = Counter((result.task, result.repeat) for result in wanted)
+    return [result for result in wanted if attempted[result.task, result.repeat] == len(arms)]
+
+
+def scores_of(trials: Iterable[TrialResult], lost_as: float | None = None) -> Scores:
+    """Lost trials are left out, unless `lost_as` supposes a score for them."""
+    scores: dict[str, dict[int, float]] = {}
+    for trial in trials:
+        score = {"graded": trial.score, "lost": lost_as}.get(trial.status, 0.0)
+        if score is not None:
+            scores.setdefault(trial.task, {})[trial.repeat] = score
+    return scores
+
+
+def shared_tasks(arms: Iterable[Scores]) -> list[str]:
+    tasks = [set(scores) for scores in arms]
+    return sorted(set.intersection(*tasks)) if tasks else []
+
+
+def _blocks(first: Mapping[int, float], second: Mapping[int, float]) -> list[float]:
+    if first.keys() == second.keys():
+        return [first[repeat] - second[repeat] for repeat in first]
+    # Trials whose partner is missing pair up in order. Any still left over move the blocks'
+    # centre, so that the interval is about the same number as the estimate.
+    pairs = [(repeat, repeat) for repeat in first if repeat in second]
+    pairs += zip(sorted(first.keys() - second), sorted(second.keys() - first), strict=False)
+    blocks = [first[one] - second[other] for one, other in pairs]
+    shift = mean(first.values()) - mean(second.values()) - mean(blocks)
+    return [block + shift for block in blocks]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One arm minus another, on one or more tasks that both have. Figures are shares of 1."""
+
+    first: Scores
+    second: Scores
+    tasks: Sequence[str]
+
+    @cached_property
+    def by_task(self) -> list[float]:
+        return [mean(self.first[t].values()) - mean(self.second[t].values()) for t in self.tasks]
+
+    @cached_property
+    def blocks(self) -> list[list[float]]:
+        return [_blocks(self.first[task], self.second[task]) for task in self.tasks]
+
+    @cached_property
+    def estimate(self) -> float:
+        # Rounded, or a true 0 could come out as 1e-17 and pass for a gain.
+        return round(mean(self.by_task), DECIMALS)
+
+    @cached_property
+    def interval(self) -> Interval:
+        return paired_interval(self.by_task)
+
+    @cached_property
+    def interval_these_tasks(self) -> Interval:
+        return these_tasks_interval(self.blocks)
+
+
+def difference(
+    scores: Mapping[str, Scores], first: str, second: str, tasks: Sequence[str]
+) -> Difference | None:
+    """None when either arm is absent, or they share none of the tasks."""
+    one, other = scores.get(first, {}), scores.get(second, {})
+    shared = [task for task in tasks if task in one and task in other]
+    return Difference(one, other, shared) if shared else None

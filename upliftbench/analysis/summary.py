@@ -1,0 +1,184 @@
+"""Trials in, the measured part of a card out. The order of the trials never matters."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import get_args
+
+from upliftbench.analysis.flags import prompt_gap, trial_flags
+from upliftbench.analysis.pairing import (
+    Difference,
+    Scores,
+    difference,
+    mean,
+    scores_of,
+    shared_tasks,
+    whole_blocks,
+)
+from upliftbench.analysis.verdict import (
+    ByArm,
+    Verdicts,
+    despite_lost_trials,
+    measured_verdicts,
+    overriding_verdict,
+)
+from upliftbench.spec.protocol import ARMS, BASELINE, LOW_HEADROOM, PLACEBO, TREATMENT, Activation
+from upliftbench.spec.results import TrialResult
+from upliftbench.spec.tier1 import ArmSummary, Comparison, Flag, TaskSummary, Tier1, TwinSummary
+from upliftbench.stats import Interval, percentile_interval
+from upliftbench.stats.bootstrap import DECIMALS
+
+
+def _rounded(value: float, decimals: int = 2) -> float:
+    return round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
+
+
+def points(share: float) -> float:
+    """A share of 1 as the card writes it."""
+    return _rounded(100 * share)
+
+
+def interval_points(interval: Interval) -> tuple[float, float]:
+    return points(interval.low), points(interval.high)
+
+
+def comparison(gap: Difference) -> Comparison:
+    return Comparison(
+        difference_pp=points(gap.estimate),
+        ci95=interval_points(gap.interval),
+        ci95_these_tasks=interval_points(gap.interval_these_tasks),
+    )
+
+
+def _mean_of_known(values: Iterable[float | None], decimals: int = 2) -> float | None:
+    known = [value for value in values if value is not None]
+    return _rounded(mean(known), decimals) if known else None
+
+
+def _by_arm(results: Sequence[TrialResult], arms: Sequence[str] | None, partial: bool) -> ByArm:
+    if len({(result.task, result.arm, result.repeat) for result in results}) < len(results):
+        raise ValueError("two results have the same task, arm and repeat; renumber the repeats")
+    given = {result.arm for result in results} if arms is None else set(arms)
+    names = [*(arm for arm in ARMS if arm in given), *sorted(given - set(ARMS))]
+    by_arm: dict[str, list[TrialResult]] = {arm: [] for arm in names}
+    for result in whole_blocks(results, names) if partial else results:
+        if result.arm in by_arm:
+            by_arm[result.arm].append(result)
+    return by_arm
+
+
+def _arm_mean(scores: Scores, tasks: Sequence[str]) -> float | None:
+    means = [mean(scores[task].values()) for task in tasks if task in scores]
+    return round(mean(means), DECIMALS) if means else None
+
+
+def _activation_rate(trials: Sequence[TrialResult], activation: Activation | None) -> float | None:
+    loaded = [t.activated for t in trials if t.status != "lost" and t.activated is not None]
+    return mean(loaded) if loaded and activation != "forced" else None
+
+
+def _arm_summary(
+    trials: Sequence[TrialResult], score: float | None, rate: float | None
+) -> ArmSummary:
+    counted = [trial for trial in trials if trial.status != "lost"]
+    statuses = Counter(trial.status for trial in trials)
+    return ArmSummary(
+        mean_pct=None if score is None else points(score),
+        trials=len(counted),
+        errors=statuses["lost"],
+        capped=statuses["capped"],
+        refused=statuses["refused"],
+        faults=dict(sorted(Counter(kind for trial in trials for kind in trial.faults).items())),
+        activation_rate=_mean_of_known([rate], decimals=4),
+        input_tokens=_mean_of_known(trial.input_tokens for trial in counted),
+        output_tokens=_mean_of_known(trial.output_tokens for trial in counted),
+        turns=_mean_of_known(trial.turns for trial in counted),
+        seconds=_mean_of_known(trial.seconds for trial in counted),
+    )
+
+
+def _task_summary(task: str, scores: Mapping[str, Scores], domain: str | None) -> TaskSummary:
+    by_arm = {arm: tasks[task].values() for arm, tasks in scores.items() if task in tasks}
+    return TaskSummary(
+        id=task,
+        domain=domain,
+        mean_pct={arm: points(mean(values)) for arm, values in by_arm.items()},
+        trials={arm: len(values) for arm, values in by_arm.items()},
+        flaky=any(min(values) != max(values) for values in by_arm.values()),
+        saturated=all(min(values) == 1 for values in by_arm.values()),
+    )
+
+
+def _headroom_closed(uplift: Difference | None, placebo: float | None) -> float | None:
+    if uplift is None or placebo is None or placebo == 1:
+        return None
+    return _rounded(uplift.estimate / (1 - placebo), 3)
+
+
+def summarize(
+    results: Sequence[TrialResult],
+    *,
+    arms: Sequence[str] | None = None,
+    twin: TwinSummary | None = None,
+    activation: Activation | None = None,
+    partial: bool = False,
+    domains: Mapping[str, str] = {},
+) -> Tier1:
+    """Every field and flag that follows from the trials.
+
+    `arms` defaults to those in `results`. With `partial`, only the blocks that were attempted in
+    every arm are counted. A named variant never narrows the tasks that the uplift is taken on.
+    """
+    by_arm = _by_arm(results, arms, partial)
+    scores = {arm: scores_of(trials) for arm, trials in by_arm.items()}
+    core = [arm for arm in by_arm if arm in ARMS] or list(by_arm)
+    tasks = shared_tasks(scores[arm] for arm in core)
+    attempts = [Counter(trial.task for trial in by_arm[arm]) for arm in core]
+    means = {arm: _arm_mean(scores[arm], tasks) for arm in by_arm}
+    rates = {arm: _activation_rate(trials, activation) for arm, trials in by_arm.items()}
+    summaries = {arm: _arm_summary(by_arm[arm], means[arm], rates[arm]) for arm in by_arm}
+
+    uplift = difference(scores, TREATMENT, PLACEBO, tasks)
+    raw_gain = difference(scores, TREATMENT, BASELINE, tasks)
+    placebo_effect = difference(scores, PLACEBO, BASELINE, tasks)
+    variants = {arm: difference(scores, TREATMENT, arm, tasks) for arm in by_arm if arm not in ARMS}
+
+    matched = twin is None or twin.matched
+    if fixed := overriding_verdict(
+        by_arm, twin_matched=matched, activation_rate=rates.get(TREATMENT)
+    ):
+        verdicts = measured = Verdicts(fixed, fixed)
+    else:
+        measured = measured_verdicts(uplift, raw_gain)
+        verdicts = despite_lost_trials(measured, by_arm)
+
+    gap = prompt_gap(by_arm)
+    if twin and gap is not None:
+        twin = twin.model_copy(update={"prompt_gap_pct": points(gap)})
+    raised: dict[Flag, bool] = {
+        "partial": partial or any(tried.keys() != attempts[0].keys() for tried in attempts),
+        "lost-could-overturn": verdicts != measured,
+        "low-headroom": (means.get(BASELINE) or 0) > LOW_HEADROOM,
+        "twin-unmatched": not matched,
+        **dict.fromkeys(trial_flags(by_arm, summaries, gap), True),
+    }
+    return Tier1(
+        activation=activation,
+        n_tasks=len(tasks),
+        repeats=min((tried[task] for tried in attempts for task in tasks), default=0),
+        arms=summaries,
+        uplift_pp=points(uplift.estimate) if uplift else None,
+        ci95=interval_points(uplift.interval) if uplift else None,
+        ci95_these_tasks=interval_points(uplift.interval_these_tasks) if uplift else None,
+        ci95_percentile=interval_points(percentile_interval(uplift.by_task)) if uplift else None,
+        placebo_effect_pp=points(placebo_effect.estimate) if placebo_effect else None,
+        raw_gain_pp=points(raw_gain.estimate) if raw_gain else None,
+        raw_gain_ci95=interval_points(raw_gain.interval) if raw_gain else None,
+        headroom_closed=_headroom_closed(uplift, means.get(PLACEBO)),
+        verdict=verdicts.like_these,
+        verdict_these_tasks=verdicts.these_tasks,
+        activation_rate=summaries[TREATMENT].activation_rate if TREATMENT in summaries else None,
+        flags=tuple(flag for flag in get_args(Flag) if raised.get(flag)),
+        twin=twin,
+        variants={arm: comparison(versus) for arm, versus in variants.items() if versus},
+        tasks=tuple(_task_summary(task, scores, domains.get(task)) for task in tasks),
+    )

@@ -1,0 +1,142 @@
+"""The trial CSV: one row for each trial, from which a card's figures follow."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import get_args
+
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import ARMS, TREATMENT
+from upliftbench.spec.results import Status, TrialResult
+from upliftbench.spec.tables import TRUTH, Row, read_rows, shown, table_csv
+
+COLUMNS = tuple(field.name for field in fields(TrialResult))
+REQUIRED = ("task", "arm", "repeat", "score")
+STATUSES: Mapping[str, Status] = {status: status for status in get_args(Status)}
+# Marks a named variant, so that a misspelt arm is not taken for one.
+VARIANT = "variant:"
+FAULT_SEPARATOR = "|"
+
+
+def _cells(result: TrialResult) -> list[object]:
+    written = {
+        "arm": result.arm if result.arm in ARMS else VARIANT + result.arm,
+        "activated": None if result.activated is None else str(result.activated).lower(),
+        "faults": FAULT_SEPARATOR.join(result.faults),
+    }
+    return [written[name] if name in written else getattr(result, name) for name in COLUMNS]
+
+
+def trials_csv(results: Iterable[TrialResult]) -> str:
+    ordered = sorted(results, key=lambda result: (result.task, result.arm, result.repeat))
+    return table_csv(COLUMNS, map(_cells, ordered))
+
+
+def _arm(row: Row) -> str:
+    text = row.text("arm")
+    if text.casefold() in ARMS:
+        return text.casefold()
+    name = text[len(VARIANT) :].strip()
+    if text.casefold().startswith(VARIANT) and name and name not in ARMS:
+        return name
+    raise row.bad("arm", f"write {', '.join(ARMS)}, or {VARIANT}NAME for another version")
+
+
+def _outcome(row: Row) -> tuple[float | None, Status]:
+    fix = "write a number from 0 to 1, true/false or pass/fail"
+    truth = TRUTH.get(row.text("score").casefold())
+    score = row.number("score", fix) if truth is None else float(truth)
+    if score is not None and not 0 <= score <= 1:
+        raise row.bad("score", fix)
+    status = STATUSES.get(row.text("status").casefold() or ("lost" if score is None else "graded"))
+    if status is None:
+        raise row.bad("status", f"write one of {', '.join(STATUSES)}, or rename this column")
+    if status == "graded" and score is None:
+        raise row.bad("score", f"{fix}, or set status to lost")
+    if status == "lost" and score is not None:
+        raise row.bad("score", "a lost trial has none, so empty the cell or change the status")
+    if status in ("capped", "refused"):
+        if score:
+            raise row.bad("score", f"a {status} trial scores 0, so write 0 or change the status")
+        return 0.0, status
+    return score, status
+
+
+def _trial(row: Row) -> TrialResult:
+    if not (task := row.text("task")):
+        raise row.bad("task", "name the task on every row")
+    arm = _arm(row)
+    if (repeat := row.count("repeat")) is None:
+        raise row.bad("repeat", "number each task's trials in an arm 1, 2, 3")
+    trial = TrialResult(task, arm, repeat, *_outcome(row))
+    if row.cells.keys() <= set(REQUIRED):
+        return trial
+    if (seconds := row.number("seconds")) is not None and not 0 <= seconds < math.inf:
+        raise row.bad("seconds", "write a number, 0 or more")
+    return replace(
+        trial,
+        activated=row.truth("activated"),
+        turns=row.count("turns"),
+        input_tokens=row.count("input_tokens"),
+        output_tokens=row.count("output_tokens"),
+        seconds=seconds,
+        first_prompt_tokens=row.count("first_prompt_tokens"),
+        faults=tuple(filter(None, row.text("faults").split(FAULT_SEPARATOR))),
+        model=row.text("model") or None,
+        id=row.text("id") or None,
+    )
+
+
+def _check_comparable(path: Path, trials: Sequence[TrialResult], lines: Sequence[int]) -> None:
+    if not trials:
+        raise InputError.at(path, None, "no trials below the header; add a row for each")
+    arms = {trial.arm for trial in trials}
+    if TREATMENT not in arms:
+        raise InputError.at(path, None, "no row has the arm treatment; add the skill's trials")
+    if len(arms) == 1:
+        raise InputError.at(path, None, "every row is treatment; add placebo or baseline trials")
+    needed = arms.intersection(ARMS)
+    arms_of: dict[str, set[str]] = {}
+    for trial in trials:
+        arms_of.setdefault(trial.task, set()).add(trial.arm)
+    spellings: dict[str, str] = {}
+    for trial, line in zip(trials, lines, strict=True):
+        first = spellings.setdefault(trial.task.casefold(), trial.task)
+        if first != trial.task and not needed <= arms_of[first] & arms_of[trial.task]:
+            problem = f"task {shown(trial.task)} is also written {shown(first)}; spell it one way"
+            raise InputError.at(path, line, problem)
+    if not any(needed <= present for present in arms_of.values()):
+        task = trials[0].task
+        problem = f"no task is in every arm: {shown(task)} has no {min(needed - arms_of[task])} row"
+        raise InputError.at(path, lines[0], f"{problem}; give each arm the same tasks")
+
+
+def read_trials(path: Path | str) -> list[TrialResult]:
+    """The file's trials, in its order. An empty score is a lost trial, never a 0."""
+    path = Path(path)
+    trials: list[TrialResult] = []
+    lines: dict[tuple[str, str, int], int] = {}
+    model = None
+    for row in read_rows(path, REQUIRED, COLUMNS):
+        trial = _trial(row)
+        earlier = lines.setdefault((trial.task, trial.arm, trial.repeat), row.line)
+        model = model or trial.model
+        # A file with all of our columns is one experiment's, in which the provider may have
+        # changed the model. Its card is flagged for that.
+        one_experiment = len(row.cells) == len(COLUMNS) and earlier == row.line
+        if model and trial.model and trial.model != model and not one_experiment:
+            raise row.error(
+                f"model {shown(trial.model)} follows {shown(model)}, and models are never "
+                "averaged; save one file for each model"
+            )
+        if earlier != row.line:
+            raise row.error(
+                f"duplicate of line {earlier} (task {shown(trial.task)}, {trial.arm}, repeat "
+                f"{trial.repeat}); remove one, or give it a repeat number of its own"
+            )
+        trials.append(trial)
+    _check_comparable(path, trials, list(lines.values()))
+    if any(trial.repeat == 0 for trial in trials):
+        return [replace(trial, repeat=trial.repeat + 1) for trial in trials]
+    return trials

@@ -1,0 +1,177 @@
+"""Read a CSV as spreadsheets save it, and write one whose cells stay text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from upliftbench.spec.documents import read_text
+from upliftbench.spec.errors import InputError
+
+MAX_TABLE_BYTES = 50_000_000
+MAX_LINES_TO_HEADER = 100
+SEPARATORS = ",;\t|"
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*")
+# Spreadsheets write TRUE and FALSE in the language of their menus.
+_YES = "true pass passed yes wahr vrai verdadero verdadeiro vero waar 是 通过"
+_NO = "false fail failed no falsch faux falso onwaar 否 失败"
+TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+
+
+def _needs_guard(text: str) -> bool:
+    bare = text.lstrip("'")
+    return bare.startswith(("=", "+", "-", "@")) or bare != bare.strip()
+
+
+def _guarded(text: str) -> str:
+    """A leading apostrophe stops a formula, and tells `Row.text` to keep outer spaces."""
+    text = re.sub(r"\r\n?", "\n", text)  # the writer leaves a bare \r unquoted, which ends a row
+    return f"'{text}" if _needs_guard(text) else text
+
+
+def table_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """None is an empty cell. No text becomes a formula, and `Row.text` gives it back."""
+    out = io.StringIO()
+    csv.writer(out, lineterminator="\n").writerows(
+        [_guarded(cell) if isinstance(cell, str) else cell for cell in row]
+        for part in ([header], rows)
+        for row in part
+    )
+    return out.getvalue()
+
+
+def shown(text: str) -> str:
+    """A cell as an error message quotes it: short, and with no control characters."""
+    printable = "".join(char if char.isprintable() else " " for char in text[:60])
+    return f'"{printable}…"' if len(text) > 60 else f'"{printable}"'
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """Cells by column name, in lower case with underscores. An absent cell reads as empty."""
+
+    path: Path
+    line: int
+    separator: str
+    cells: dict[str, str]
+
+    def error(self, message: str) -> InputError:
+        return InputError.at(self.path, self.line, message)
+
+    def bad(self, column: str, fix: str) -> InputError:
+        text = self.text(column)
+        return self.error(f"{column} is {shown(text) if text else 'empty'}; {fix}")
+
+    def text(self, column: str) -> str:
+        cell = self.cells.get(column, "")
+        return cell[1:] if cell.startswith("'") and _needs_guard(cell) else cell.strip()
+
+    def number(self, column: str, fix: str = "write a number, such as 0.5") -> float | None:
+        """With a decimal point or comma. 50% is 0.5."""
+        if not (text := self.text(column)):
+            return None
+        digits = text.removesuffix("%").strip()
+        if not _NUMBER.fullmatch(digits):
+            raise self.bad(column, fix)
+        if self.separator == "," and "," in digits and _GROUPED.fullmatch(digits):
+            raise self.bad(
+                column, "the comma could mark thousands or decimals; remove it, or use a point"
+            )
+        return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
+
+    def count(self, column: str) -> int | None:
+        """A whole number, 0 or more. 3.0 is 3, and 1,234 is 1234."""
+        if not (text := self.text(column)):
+            return None
+        if _GROUPED.fullmatch(text):
+            if re.fullmatch(r"\d+[.,]000", text) and (text[-4] == ",") != (self.separator == ","):
+                raise self.bad(column, "that could be thousands or decimals; write digits only")
+            text = re.sub(r"\D", "", text)
+        if not (whole := re.fullmatch(r"\+?(\d{1,15})([.,]0*)?", text)):
+            raise self.bad(column, "write a whole number, such as 1")
+        return int(whole[1])
+
+    def truth(self, column: str) -> bool | None:
+        if not (text := self.text(column).casefold()):
+            return None
+        if text in TRUTH:
+            return TRUTH[text]
+        if (number := self.number(column, "write true or false")) not in (0, 1):
+            raise self.bad(column, "write true or false")
+        return bool(number)
+
+
+def _column_names(cells: Sequence[str]) -> list[str]:
+    return [re.sub(r"[\s_-]+", "_", cell.strip("\ufeff").strip().casefold()) for cell in cells]
+
+
+def _find_header(
+    path: Path, lines: io.StringIO, required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The header's line, separator and names. Leaves `lines` just below it."""
+    nearest: tuple[int, Sequence[str]] = (1, required)
+    for number, line in enumerate(islice(lines, MAX_LINES_TO_HEADER), 1):
+        for separator in SEPARATORS:
+            try:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                continue
+            names = _column_names(cells)
+            missing = [name for name in required if name not in names]
+            if not missing:
+                return number, separator, names
+            if len(missing) < len(nearest[1]):
+                nearest = number, missing
+    problem = "no header row" if nearest[1] is required else f"no column {' or '.join(nearest[1])}"
+    raise InputError.at(path, nearest[0], f"{problem}; the header needs {','.join(required)}")
+
+
+def _records(
+    path: Path, lines: io.StringIO, separator: str, above: int
+) -> Iterator[tuple[int, list[str]]]:
+    # Strict, or a quote left open would swallow the rows below it without a word.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = above + 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = above + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError.at(path, line, f"invalid CSV ({error}); check this row's quotes") from None
+
+
+def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
+    """The rows below the first line that names every required column, in any case and order.
+
+    Titles above the header, empty rows, repeats of the header and other columns are passed over.
+    """
+    lines = io.StringIO(read_text(path, MAX_TABLE_BYTES))
+    header_line, separator, names = _find_header(path, lines, required)
+    columns = {name: names.index(name) for name in (*required, *optional) if name in names}
+    if twice := [name for name in columns if names.count(name) > 1]:
+        raise InputError.at(path, header_line, f"two columns are named {twice[0]}; keep one")
+    width = max(index for index, name in enumerate(names) if name) + 1
+    needed = max(columns[name] for name in required) + 1
+    for line, cells in _records(path, lines, separator, header_line):
+        if not "".join(cells).strip():
+            continue
+        if len(cells) < needed or "".join(cells[width:]).strip():
+            fix = (
+                "fill in or remove the row"
+                if len(cells) < needed
+                else f'quote any cell that holds "{separator}"'
+            )
+            raise InputError.at(
+                path, line, f"the header has {width} cells and this row {len(cells)}; {fix}"
+            )
+        last = cells[needed - 1].strip().casefold()
+        if last == names[needed - 1] and _column_names(cells)[:width] == names[:width]:
+            continue
+        yield Row(
+            path, line, separator, {n: cells[i] for n, i in columns.items() if i < len(cells)}
+        )
