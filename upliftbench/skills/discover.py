@@ -1,0 +1,153 @@
+"""Find a package's skills, and count each once."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from upliftbench.skills import frontmatter
+from upliftbench.skills.listing import MAX_SKILL_FILE_BYTES, Listing, is_within, parent
+from upliftbench.skills.manifests import Manifests
+from upliftbench.skills.text import text_of
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.skill import SKILL_FILE
+from upliftbench.spec.tree import File
+
+Reason = Literal["mirror", "translation", "example", "not-in-manifest"]
+
+_LANGUAGES = "ar|bn|cs|de|es|fa|fr|he|hi|id|it|ja|ko|nl|pl|pt|ru|sv|th|tr|uk|ur|vi|zh"
+_TRANSLATED = re.compile(
+    rf"(?:^|/)(?:i18n|l10n|locales?|translations?|(?:skills[-_.])?(?:{_LANGUAGES})"
+    r"(?:[-_](?:[a-z]{2}|han[st]))?)/",
+    re.I,
+)
+_FOR_ONE_AGENT = re.compile(r"(?:^|/)(?:\.[^/]+|dist|build|exports?)/")
+_TEST_DATA = re.compile(r"(?:^|/)(?:tests?|__tests__|fixtures?|testdata|evals|tasksets)/")
+_SKILLS_FOLDER = re.compile(r"(?:\.[^/]+/|plugins/[^/]+/)?skills/[^/]+")
+
+
+@dataclass(frozen=True)
+class MainFile:
+    """A SKILL.md. `path` is as spelt on disk, within the package."""
+
+    path: str
+    file: File
+    folder_name: str
+
+    @property
+    def folder(self) -> str:
+        return parent(self.path)
+
+    @cached_property
+    def is_text(self) -> bool:
+        return text_of(self.file) is not None
+
+    @cached_property
+    def parts(self) -> frontmatter.Split:
+        return frontmatter.split(text_of(self.file) or "")
+
+    @cached_property
+    def frontmatter(self) -> frontmatter.Frontmatter:
+        try:
+            return frontmatter.parse(self.parts)
+        except frontmatter.FrontmatterLimitError as error:
+            raise InputError.at(self.path, self.parts.line, str(error)) from None
+
+    @property
+    def name(self) -> str:
+        return " ".join(self.frontmatter.text("name").split()) or self.folder_name
+
+    @property
+    def description(self) -> str:
+        return self.frontmatter.text("description")
+
+
+def ancestors(folder: str) -> Iterator[str]:
+    while folder != ".":
+        folder = parent(folder)
+        yield folder
+
+
+def _main_files(listing: Listing) -> dict[str, MainFile]:
+    """By folder. Another letter case counts only where the file is plainly a skill."""
+    found: dict[str, MainFile] = {}
+    for path in listing.below("."):
+        folder, name = parent(path), path.rpartition("/")[2]
+        if name.lower() != "skill.md" or not (target := listing.follow(path)):
+            continue
+        folder_name = listing.root.name if folder == "." else folder.rpartition("/")[2]
+        main = MainFile(path, listing.read(target, MAX_SKILL_FILE_BYTES), folder_name)
+        in_place = folder == "." or parent(folder).endswith("skills")
+        if name == SKILL_FILE:
+            found[folder] = main
+        elif in_place or "name" in main.frontmatter.values:
+            found.setdefault(folder, main)
+    return found
+
+
+def _copy_of(main: MainFile, kept: MainFile) -> Reason | None:
+    """Two plugins may each have a skill of one name, so a name alone does not make a copy."""
+    if _TRANSLATED.search(parent(main.folder) + "/") and main.file.data != kept.file.data:
+        return "translation"
+    same_text = main.parts.body.strip() == kept.parts.body.strip()
+    if main.name == kept.name and (
+        same_text or _FOR_ONE_AGENT.search(main.path) or main.description == kept.description
+    ):
+        return "mirror"
+    return None
+
+
+def discover(listing: Listing, manifests: Manifests) -> tuple[list[MainFile], dict[str, Reason]]:
+    """The skills in path order, and why each other SKILL.md is set aside."""
+    mains = _main_files(listing)
+    aside: dict[str, Reason] = {}
+    listed = {f for f in mains if {f, parent(f)} & manifests.skill_folders}
+    for link, target in listing.links.items():
+        if target in mains and not is_within(link, target):
+            aside[f"{link}/{SKILL_FILE}"] = "mirror"
+            if {link, parent(link)} & manifests.skill_folders:
+                listed.add(target)
+    # A manifest that names none of the skills says nothing about them.
+    shipped = listed and listed | {
+        f for f in mains if f == "." or manifests.skill_folders.intersection(ancestors(f))
+    }
+
+    def is_example(folder: str) -> bool:
+        if folder in listed or _SKILLS_FOLDER.fullmatch(folder):
+            return False
+        nested = any(above in mains for above in ancestors(folder))
+        return nested or bool(_TEST_DATA.search(parent(folder) + "/"))
+
+    def precedence(main: MainFile) -> tuple[object, ...]:
+        return (
+            bool(_TRANSLATED.search(parent(main.folder) + "/")),
+            bool(shipped) and main.folder not in shipped,
+            main.path in listing.links,
+            bool(_FOR_ONE_AGENT.search(main.path)),
+            main.path.count("/"),
+            main.path,
+        )
+
+    examples = set(filter(is_example, mains))
+    if len(examples) == len(mains):  # all under tests/: still better read than refused
+        examples = {f for f in examples if any(above in mains for above in ancestors(f))}
+    kept: list[MainFile] = []
+    by_name: dict[str, list[MainFile]] = defaultdict(list)
+    for main in sorted(mains.values(), key=precedence):
+        if main.folder in examples:
+            aside[main.path] = "example"
+            continue
+        names = {main.name, main.folder_name}
+        # Only the first few namesakes are compared, which keeps the work linear.
+        copies = (_copy_of(main, other) for name in sorted(names) for other in by_name[name][:20])
+        if reason := next(filter(None, copies), None):
+            aside[main.path] = reason
+        elif shipped and main.folder not in shipped:
+            aside[main.path] = "not-in-manifest"
+        else:
+            kept.append(main)
+            for name in names:
+                by_name[name].append(main)
+    return sorted(kept, key=lambda main: main.folder), dict(sorted(aside.items()))

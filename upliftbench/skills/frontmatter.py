@@ -1,0 +1,140 @@
+"""Split a SKILL.md, and read its frontmatter as leniently as the agents do."""
+
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+MAX_FRONTMATTER_CHARACTERS = 50_000
+_MAX_PREAMBLE_CHARACTERS = 2_000
+
+_FENCE = re.compile(r"^---[ \t]*\r?(?:\n|\Z)", re.M)
+_REQUIRED_KEY = re.compile(r"^(?:name|description):", re.M)
+_KEY = re.compile(r"""^(["']?)([A-Za-z_][\w.-]*)\1[ \t]*:""", re.M)
+# Characters that YAML refuses, or takes for a line end or for indentation.
+_UNUSUAL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_ONE_LINE_TEXT = re.compile(r""" +(?:"([^"\\]*)"|'([^']*)'|([^\W\d_].*))""")
+_KEYWORDS = frozenset({"true", "false", "null"})
+
+
+class FrontmatterLimitError(Exception):
+    """Frontmatter past a stated limit; the message says which."""
+
+
+class Split(NamedTuple):
+    """`head + body` is the whole text. The head ends with the closing fence's line."""
+
+    head: str
+    frontmatter: str | None
+    body: str
+    line: int = 1
+    """The line of the opening fence."""
+
+
+class Entry(NamedTuple):
+    """A top-level key. `source` is all that follows its colon, as typed."""
+
+    key: str
+    source: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Frontmatter:
+    values: Mapping[str, object]
+    entries: Mapping[str, Entry]
+    invalid_line: int | None = None
+    """Where a strict YAML reader gives up."""
+
+    def text(self, key: str) -> str:
+        """A value as text. One that YAML reads as a number or a list is taken as typed."""
+        value = self.values.get(key)
+        if isinstance(value, str):
+            return value.strip()
+        if value is None or key not in self.entries:
+            return ""
+        return " ".join(self.entries[key].source.partition(" #")[0].split())
+
+
+def split(text: str) -> Split:
+    """Frontmatter below a banner or blank lines is found too, if it has a name or description."""
+    opening = _FENCE.search(text)
+    closing = opening and _FENCE.search(text, opening.end())
+    if opening and closing:
+        preamble, block = text[: opening.start()], text[opening.end() : closing.start()]
+        is_banner = len(preamble) <= _MAX_PREAMBLE_CHARACTERS and "```" not in preamble
+        if not preamble or (is_banner and _KEY.match(block) and _REQUIRED_KEY.search(block)):
+            end = closing.end()
+            return Split(text[:end], block, text[end:], preamble.count("\n") + 1)
+    return Split("", None, text)
+
+
+class InvalidYaml(NamedTuple):
+    lines_in: int
+
+
+def load_yaml(text: str) -> Any:
+    """The YAML library's reading, or where it stopped. Dates stay text."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    from upliftbench.spec.documents import YamlLimitError, check_yaml_limits
+
+    yaml = YAML(typ="safe", pure=True)
+    yaml.constructor.yaml_constructors = {
+        **yaml.constructor.yaml_constructors,
+        "tag:yaml.org,2002:timestamp": type(yaml.constructor).construct_scalar,
+    }
+    try:
+        check_yaml_limits(text)
+        return yaml.load(text)
+    except YamlLimitError as error:
+        raise FrontmatterLimitError(str(error)) from None
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        return InvalidYaml(min(mark.line, text.rstrip().count("\n")) if mark else 0)
+
+
+@lru_cache(maxsize=4096)
+def _value(source: str) -> object:
+    """One entry's value. Most are one line of text, for which the YAML library is slow."""
+    line = source.rstrip(" \n")
+    if (match := _ONE_LINE_TEXT.fullmatch(line)) and not _UNUSUAL.search(line):
+        plain = match[3]
+        if plain is None:
+            return match[1] or match[2] or ""
+        if not (": " in plain + " " or " #" in plain or plain.lower() in _KEYWORDS):
+            return plain
+    loaded = load_yaml("key:" + source)
+    return loaded["key"] if isinstance(loaded, dict) and len(loaded) == 1 else InvalidYaml(0)
+
+
+def _as_typed(source: str) -> str:
+    text = " ".join(textwrap.dedent(re.sub(r"\A\s*[>|][+-]?\s*\n", "", source)).split())
+    return text[1:-1] if text[:1] in ("'", '"') and text[0] == text[-1] else text
+
+
+def parse(parts: Split) -> Frontmatter:
+    """Where the YAML is invalid, each key is read alone, and failing that as plain text."""
+    block = parts.frontmatter or ""
+    if len(block) > MAX_FRONTMATTER_CHARACTERS:
+        limit = f"{MAX_FRONTMATTER_CHARACTERS:,} characters"
+        raise FrontmatterLimitError(f"frontmatter over the limit of {limit}; move text to the body")
+    keys = list(_KEY.finditer(block))
+    bounds = [key.start() for key in keys] + [len(block)]
+    entries, line = {}, parts.line + 1 + block.count("\n", 0, bounds[0])
+    for key, end in zip(keys, bounds[1:], strict=True):
+        entries[key[2]] = Entry(key[2], block[key.end() : end], line)
+        line += block.count("\n", key.start(), end)
+    values = {key: _value(entry.source) for key, entry in entries.items()}
+    invalid = [key for key, value in values.items() if isinstance(value, InvalidYaml)]
+    if not invalid and len(entries) == len(keys) and not block[: bounds[0]].strip(" \n"):
+        return Frontmatter(values, entries)
+    whole = load_yaml(block)
+    if whole is None or isinstance(whole, dict):
+        return Frontmatter({str(key): value for key, value in (whole or {}).items()}, entries)
+    values |= {key: _as_typed(entries[key].source) for key in invalid}
+    stopped = parts.line + 1 + (whole.lines_in if isinstance(whole, InvalidYaml) else 0)
+    return Frontmatter(values, entries, entries[invalid[0]].line if invalid else stopped)

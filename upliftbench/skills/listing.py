@@ -1,0 +1,120 @@
+"""List a package's files once. Nothing outside its folder is ever read."""
+
+import bisect
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.tree import File
+
+MAX_FILES = 200_000
+MAX_FILE_BYTES = 50_000_000
+MAX_SKILL_FILE_BYTES = 10_000_000
+MAX_TOTAL_BYTES = 300_000_000
+
+# Never part of a package, and often huge, so they are not even listed.
+_NOT_ENTERED = frozenset(
+    {".git", ".hg", ".svn", ".uplift", ".venv", ".tox", ".cache", "node_modules", "__pycache__"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", "__MACOSX", "skill-analysis"}
+)
+
+
+def join(folder: str, name: str) -> str:
+    return name if folder == "." else f"{folder}/{name}"
+
+
+def parent(path: str) -> str:
+    return path.rpartition("/")[0] or "."
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder in (".", path) or path.startswith(folder + "/")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Paths are POSIX and relative to `root`, which is "." itself."""
+
+    root: Path
+    files: frozenset[str]
+    folders: frozenset[str]
+    links: Mapping[str, str | None]
+    """Where each symlink ends; None if that is outside the package."""
+    skipped: frozenset[str]
+    """Folders that were not entered, with a closing slash, and excluded files."""
+
+    @cached_property
+    def _sorted(self) -> list[str]:
+        return sorted([*self.files, *self.links, *self.skipped])
+
+    def below(self, folder: str) -> list[str]:
+        if folder == ".":
+            return self._sorted
+        # "0" is the character after "/".
+        start, end = (bisect.bisect_left(self._sorted, folder + last) for last in "/0")
+        return self._sorted[start:end]
+
+    def follow(self, path: str) -> str | None:
+        """The listed file that `path` is, or links to."""
+        target = self.links.get(path, path)
+        return target if target in self.files else None
+
+    def size(self, path: str, limit: int = MAX_FILE_BYTES) -> int:
+        size = os.lstat(f"{self.root}/{path}").st_size
+        if size > limit:
+            fix = "split it, or leave it out with --exclude"
+            raise InputError.at(path, None, f"over the limit of {limit // 10**6} MB; {fix}")
+        return size
+
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> File:
+        self.size(path, limit)
+        with open(f"{self.root}/{path}", "rb") as stream:  # noqa: PTH123 (pathlib is slower)
+            executable = os.fstat(stream.fileno()).st_mode & 0o100
+            return File(stream.read(), "executable" if executable else "file")
+
+
+def too_many_files(root: Path) -> InputError:
+    fix = "name the folder that holds the skills, or use --exclude"
+    return InputError.at(root, None, f"over the limit of {MAX_FILES:,} files; {fix}")
+
+
+def _entries(root: Path, pending: list[str]) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    while pending:
+        folder = pending.pop()
+        with os.scandir(f"{root}/{folder}") as entries:
+            yield from ((join(folder, entry.name), entry) for entry in entries)
+
+
+def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
+    root = root.resolve()
+    excluded = None
+    if exclude:
+        from upliftbench.skills.hidden import globs
+
+        excluded = globs(exclude).match_file
+    files, folders, skipped, pending = set(), {"."}, set(), ["."]
+    links: dict[str, str | None] = {}
+    for count, (path, entry) in enumerate(_entries(root, pending)):
+        if count >= MAX_FILES:
+            raise too_many_files(root)
+        if not path.isascii() and any("\ud800" <= character <= "\udfff" for character in path):
+            shown = os.fsencode(path).decode(errors="replace")
+            raise InputError.at(shown, None, "this file's name is not UTF-8; rename it")
+        is_folder = entry.is_dir(follow_symlinks=False)
+        marked = path + "/" * is_folder
+        is_environment = is_folder and os.access(f"{entry.path}/pyvenv.cfg", os.F_OK)
+        if entry.name in _NOT_ENTERED or is_environment or (excluded and excluded(marked)):
+            skipped.add(marked)
+        elif is_folder:
+            folders.add(path)
+            pending.append(path)
+        elif entry.is_symlink():
+            target = Path(os.path.realpath(entry.path))
+            inside = target.is_relative_to(root)
+            links[path] = target.relative_to(root).as_posix() if inside else None
+        elif entry.is_file():
+            files.add(path)
+    return Listing(root, frozenset(files), frozenset(folders), links, frozenset(skipped))

@@ -1,0 +1,147 @@
+"""Read a skill, or a package of them, as an agent gets it."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from upliftbench.skills import listing as limits
+from upliftbench.skills.discover import MainFile, Reason, ancestors, discover
+from upliftbench.skills.hidden import TASKSET_FILE, globs, is_hidden
+from upliftbench.skills.listing import Listing, is_within, join, list_package, parent
+from upliftbench.skills.manifests import Manifests, read_manifests
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.skill import SKILL_FILE, Package, Skill
+from upliftbench.spec.tree import Tree
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A package, and what reading it showed besides."""
+
+    package: Package
+    listing: Listing
+    manifests: Manifests
+    main_files: Mapping[str, MainFile]
+    """By folder. One that is not UTF-8 text has no skill in `package`."""
+    set_aside: Mapping[str, Reason]
+
+
+def _not_text(path: str) -> InputError:
+    return InputError.at(path, None, "this is not UTF-8 text; save the file as UTF-8")
+
+
+def _skill(main: MainFile, files: Tree) -> Skill:
+    body = main.parts.body.strip()
+    return Skill(main.name, main.description, main.folder, main.frontmatter.values, body, files)
+
+
+def parse_skill(files: Tree, path: str) -> Skill:
+    """`path` is the skill's folder in its package. The body has no outer white space."""
+    main_path = join(path or ".", SKILL_FILE)
+    if SKILL_FILE not in files:
+        raise InputError.at(main_path, None, "is missing; every skill needs one")
+    main = MainFile(main_path, files[SKILL_FILE], Path(path).name or "skill")
+    if not main.is_text:
+        raise _not_text(main_path)
+    return _skill(main, files)
+
+
+def _contents(listing: Listing, folder: str, linked: bool = False) -> Iterator[tuple[str, str]]:
+    """Each path within the folder, and within the package. Links to folders lead one step."""
+    for path in listing.below(folder):
+        name = path.removeprefix(folder + "/")
+        target = listing.links.get(path)
+        if target and target in listing.folders and not linked and not is_within(path, target):
+            inner = _contents(listing, target, linked=True)
+            yield from ((f"{name}/{rest}", source) for rest, source in inner)
+        else:
+            yield name, path
+
+
+def _choose(
+    listing: Listing, main: MainFile, other_skills: set[str], exclude: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
+    """The file behind each resource that the agent sees, and the names of the rest."""
+    contents = list(_contents(listing, main.folder))
+    tasksets = {parent(name) for name, _ in contents if TASKSET_FILE.search(name)}
+    # A task set beside SKILL.md keeps its fixtures there too.
+    tasksets = tasksets - {"."} | ({"fixtures", "solutions"} if "." in tasksets else set())
+    excluded = globs(exclude).match_file if exclude else None
+
+    def is_kept_back(name: str) -> bool:
+        in_taskset = tasksets and tasksets.intersection(ancestors(name))
+        return bool(is_hidden(name) or in_taskset or (excluded and excluded(name)))
+
+    seen, hidden = {}, []
+    for name, path in contents:
+        above = ancestors(join(main.folder, name))
+        owner = next((folder for folder in above if folder in other_skills), main.folder)
+        if path == main.path or owner != main.folder or name == SKILL_FILE:
+            continue
+        source = listing.follow(path)
+        # A link does not uncover a hidden file.
+        names = {name, (source or name).removeprefix(main.folder + "/")}
+        if source and not any(map(is_kept_back, names)):
+            seen[name] = source
+        else:
+            hidden.append(name)
+    return seen, hidden
+
+
+def package_folder(path: Path) -> Path:
+    if path.is_dir():
+        return path
+    if path.is_file() and path.name.lower() == SKILL_FILE.lower():
+        return path.parent
+    problem = "is not a skill" if path.exists() else "does not exist"
+    raise InputError.at(path, None, f"{problem}; name a folder that holds a {SKILL_FILE}")
+
+
+def survey(path: Path, exclude: Sequence[str] = ()) -> Survey:
+    """Read all that can be read. The package may have no skills."""
+    listing = list_package(package_folder(path), exclude)
+    manifests = read_manifests(listing)
+    mains, set_aside = discover(listing, manifests)
+    folders = {main.folder for main in mains}
+    folders |= {parent(path) for path, reason in set_aside.items() if reason != "example"}
+    chosen, count, size = [], 0, 0
+    for main in filter(lambda main: main.is_text, mains):
+        seen, hidden = _choose(listing, main, folders, exclude)
+        count += len(seen) + len(hidden)
+        size += len(main.file.data) + sum(map(listing.size, seen.values()))
+        if count > limits.MAX_FILES:
+            raise limits.too_many_files(path)
+        if size > limits.MAX_TOTAL_BYTES:
+            limit = f"{limits.MAX_TOTAL_BYTES // 10**6} MB"
+            raise InputError.at(path, None, f"skills over the limit of {limit}; use --exclude")
+        chosen.append((main, seen, hidden))
+    skills = []
+    for main, seen, hidden in chosen:
+        files = {SKILL_FILE: main.file} | {name: listing.read(at) for name, at in seen.items()}
+        skills.append(dataclasses.replace(_skill(main, files), hidden=tuple(hidden)))
+    is_one_skill = [skill.path for skill in skills] == ["."]
+    name = skills[0].name if is_one_skill else manifests.name or listing.root.name
+    by_folder = {main.folder: main for main in mains}
+    return Survey(Package(name, tuple(skills)), listing, manifests, by_folder, set_aside)
+
+
+def no_skills(path: Path, found: Survey) -> InputError:
+    fix = f"name a folder that holds a {SKILL_FILE}"
+    if None in found.listing.links.values():
+        fix += " (symlinks that lead out of the folder are not followed)"
+    return InputError.at(path, None, f"no skill found; {fix}")
+
+
+def read_package(path: Path, exclude: Sequence[str] = ()) -> Package:
+    """Read a skill's folder or SKILL.md, a plugin, or a repository with skills anywhere.
+
+    `exclude` holds globs as in .gitignore, relative to the package or to each skill.
+    """
+    found = survey(path, exclude)
+    for main in found.main_files.values():
+        if not main.is_text:
+            raise _not_text(str(package_folder(path) / main.path))
+    if not found.package.skills:
+        raise no_skills(path, found)
+    return found.package
