@@ -1,4 +1,4 @@
-"""Our own words: one TOML table a language, beside this file."""
+"""Our own words: one table a language, from the TOML files in its folder."""
 
 import tomllib
 from functools import cache
@@ -15,9 +15,11 @@ class Labels:
 
     def __init__(self, lang: str) -> None:
         self.lang = lang
-        groups = tomllib.loads((Path(__file__).parent / f"{lang}.toml").read_text("utf-8"))
         self.table: dict[str, str] = {
-            f"{group}.{key}": text for group, rows in groups.items() for key, text in rows.items()
+            f"{group}.{key}": text
+            for file in sorted((Path(__file__).parent / lang).glob("*.toml"))
+            for group, rows in tomllib.loads(file.read_text("utf-8")).items()
+            for key, text in rows.items()
         }
 
     def __call__(self, key: str, /, **values: object) -> str:
