@@ -16,7 +16,10 @@ EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
 
 # Each is the `command` of the module with that name.
-COMMANDS = ("demo", "probe", "placebo", "run", "card")
+COMMANDS = (
+    *("demo", "init", "doctor", "probe", "placebo", "taskset", "run", "card", "compare"),
+    *("pool", "runs", "study", "badge", "site", "pr-comment", "prices"),
+)
 
 
 class LazyGroup(click.Group):

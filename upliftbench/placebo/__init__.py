@@ -1,1 +1,6 @@
-"""Build a skill's placebo twin."""
+"""Build a skill's twin: the same shape and length, with none of what it says."""
+
+from upliftbench.placebo.frontmatter import without_hooks
+from upliftbench.placebo.twin import FileCount, Twin, build_twin, summarize
+
+__all__ = ["FileCount", "Twin", "build_twin", "summarize", "without_hooks"]

@@ -1,0 +1,98 @@
+"""Fill a skeleton with prose until it has a given number of tokens."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from upliftbench.placebo.skeleton import Skeleton, Slot
+from upliftbench.placebo.writer import Writer
+from upliftbench.skills.tokens import count_tokens
+from upliftbench.spec.protocol import TWIN_TOLERANCE
+
+# A measurement may be a call to a server. So we aim closer than the tolerance only briefly.
+AIM = 0.002
+MEASUREMENTS_TO_AIM = 5
+MAX_MEASUREMENTS = 24
+LONGEST_SLOT = 120
+
+
+def within_tolerance(original: int, twin: int) -> bool:
+    return abs(twin - original) <= max(1, TWIN_TOLERANCE * original)
+
+
+def fit(
+    skeletons: Sequence[Skeleton], target: int, writer: Writer, count: Callable[[str], int]
+) -> tuple[str, int]:
+    """The closest text and its count, from the first skeleton that can be matched."""
+    tried: list[tuple[str, int]] = []
+    for skeleton in skeletons:
+        draft = _Draft(skeleton, writer)
+        for measurement in range(1, MAX_MEASUREMENTS + 1):
+            text = draft.text()
+            tokens = count(text)
+            tried = [min([*tried, (text, tokens)], key=lambda one: abs(one[1] - target))]
+            best = tried[0][1]
+            if abs(best - target) <= AIM * target:
+                return tried[0]
+            if measurement >= MEASUREMENTS_TO_AIM and within_tolerance(target, best):
+                return tried[0]
+            # The writer reckons in o200k tokens, which `count` may not.
+            rate = count_tokens(text) / tokens if tokens and count is not count_tokens else 1
+            if not draft.resize(round((target - tokens) * rate) or target - tokens):
+                break
+        if within_tolerance(target, tried[0][1]):
+            break
+    return tried[0]
+
+
+class _Draft:
+    def __init__(self, skeleton: Skeleton, writer: Writer) -> None:
+        self._writer = writer
+        parts = list(_short_slots(skeleton, writer.space))
+        self._texts = [part if isinstance(part, str) else "" for part in parts]
+        self._slots = {i: part for i, part in enumerate(parts) if isinstance(part, Slot)}
+        self._sizes = {i: slot.tokens for i, slot in self._slots.items()}
+        self._write(self._sizes)
+
+    def text(self) -> str:
+        return "".join(self._texts)
+
+    def resize(self, change: int) -> bool:
+        """Rewrite as few slots as will bear the change, for each rewrite adds an error."""
+        total = sum(self._sizes.values())
+        if not total or (change < 0 and total == len(self._sizes) and -change > 4):
+            return False
+        chosen, room = [], 0
+        for index in sorted(self._sizes, key=lambda i: (-self._sizes[i], -i)):
+            chosen.append(index)
+            room += self._sizes[index]
+            if room >= 5 * abs(change):
+                break
+        wanted, owed = {}, 0.0
+        for index in sorted(chosen):
+            owed += self._sizes[index] * (1 + change / room)
+            wanted[index] = max(1, round(owed))
+            owed -= wanted[index]
+        self._write(wanted)
+        return True
+
+    def _write(self, wanted: dict[int, int]) -> None:
+        owed = 0
+        for index, tokens in list(wanted.items()):
+            slot = self._slots[index]
+            # What one slot missed by, the next ones make up, a little each.
+            asked = max(1, tokens + max(-2, min(2, owed)))
+            write = self._writer.label if slot.label else self._writer.passage
+            self._texts[index] = write(asked, slot.joiner)
+            self._sizes[index] = count_tokens(self._writer.space + self._texts[index])
+            owed += tokens - self._sizes[index]
+
+
+def _short_slots(skeleton: Skeleton, space: str) -> Iterator[str | Slot]:
+    for part in skeleton:
+        if isinstance(part, str) or part.tokens <= LONGEST_SLOT:
+            yield part
+            continue
+        pieces = -(-part.tokens // LONGEST_SLOT)
+        piece = replace(part, tokens=part.tokens // pieces, label=False)
+        yield piece
+        yield from [part.joiner or space, piece] * (pieces - 1)

@@ -1,0 +1,75 @@
+"""Which frontmatter a twin shares with its skill."""
+
+import re
+from dataclasses import replace
+
+from upliftbench.placebo.skeleton import Skeleton, block, slot
+from upliftbench.skills.read import parse_skill
+from upliftbench.skills.text import text_of
+from upliftbench.spec.skill import SKILL_FILE, Skill
+
+# What the agent's catalog shows, so that both arms are discovered alike.
+LISTED = ("name", "description", "when-to-use")
+# What changes how an agent loads or runs a skill. Codex keeps the last two in a file of its own.
+ACTING = (
+    *("allowed-tools", "disallowed-tools", "model", "effort", "context", "agent", "background"),
+    *("disable-model-invocation", "user-invocable", "paths", "shell", "policy", "dependencies"),
+)
+CODEX_SETTINGS = "agents/openai.yaml"
+
+_FENCED = re.compile(r"^---[ \t]*\n(.*?)^(---[ \t]*(?:\n|\Z).*)", re.MULTILINE | re.DOTALL)
+_KEY = re.compile(r"""^["']?([\w-]+)["']?[ \t]*:""", re.MULTILINE)
+_COMMENT = re.compile(r"""^[ \t]*#.*\n|[ \t]#[^"'\n]*$""", re.MULTILINE)
+_OUTER_COMMENT = re.compile(r"^#.*\n", re.MULTILINE)
+
+
+def split_main(skill: Skill) -> tuple[str, str]:
+    """The text of SKILL.md before its body, and after."""
+    text = text_of(skill.files[SKILL_FILE]) or ""
+    head, _, tail = text.rpartition(skill.body) if skill.body else (text, "", "")
+    return head, tail
+
+
+def without_hooks(skill: Skill) -> Skill:
+    """A hook runs the skill's own commands, which no twin can match. So no arm gets one."""
+    head, tail = split_main(skill)
+    if "hooks" not in skill.frontmatter or not (fenced := _FENCED.search(head)):
+        return skill
+    kept = "".join(text for key, text in _entries(fenced[1]) if key != "hooks")
+    text = head[: fenced.start(1)] + kept + fenced[2] + skill.body + tail
+    main = replace(skill.files[SKILL_FILE], data=text.encode())
+    return replace(parse_skill({**skill.files, SKILL_FILE: main}, skill.path), hidden=skill.hidden)
+
+
+def head_skeletons(head: str) -> list[Skeleton]:
+    if not (fenced := _FENCED.search(head)):
+        return [[head]]
+    # Text above the frontmatter stops some agents from reading it, in both arms alike.
+    above = head[: fenced.start()]
+    lead: Skeleton = ["<!-- ", slot(above), " -->\n"] if above.strip() else [above]
+    return [[*lead, "---\n", *yaml, fenced[2]] for yaml in settings_skeletons(fenced[1])]
+
+
+def settings_skeletons(yaml: str) -> list[Skeleton]:
+    """Listed and acting keys stay as typed; comments of the same length replace the rest."""
+    kept, dropped = "", ""
+    for key, text in _entries(yaml if yaml.endswith("\n") else f"{yaml}\n"):
+        if key in LISTED or key in ACTING:
+            comment = _OUTER_COMMENT if key in LISTED else _COMMENT
+            kept += comment.sub("", text)
+            dropped += "".join(comment.findall(text))
+        else:
+            dropped += text
+    return [[kept, *block(dropped, "# ")], [kept]] if dropped.strip() else [[kept]]
+
+
+def _entries(yaml: str) -> list[tuple[str, str]]:
+    """Each top-level key with its lines. The text is cut, not parsed: agents load invalid YAML."""
+    indent = re.match(r"\n*( *)", yaml)
+    pattern = _KEY.pattern.replace("^", f"^{indent[1] if indent else ''}", 1)
+    keys = list(re.finditer(pattern, yaml, re.MULTILINE))
+    if not keys:
+        return [("name", yaml)] if yaml.lstrip().startswith("{") else [("", yaml)]
+    names = ["", *(key[1].lower().replace("_", "-") for key in keys)]
+    edges = [0, *(key.start() for key in keys), len(yaml)]
+    return [(name, yaml[edges[i] : edges[i + 1]]) for i, name in enumerate(names)]

@@ -1,0 +1,145 @@
+"""Write neutral prose to a length, never the same sentence twice."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from itertools import count
+from random import Random
+from typing import TypeVar
+
+from upliftbench.placebo.themes import Stock
+from upliftbench.skills.tokens import count_tokens
+
+T = TypeVar("T")
+
+SHORTEST_SENTENCE = 5
+LONGEST_LABEL = 9
+# With this many tokens or fewer to go, one sentence of that very length ends the passage.
+LAST_SENTENCE = 19
+LOOK_AHEAD = 16
+
+_tokens = cache(count_tokens)
+
+
+class Writer:
+    """One file's prose. It stays with a theme for a while, then moves to the next."""
+
+    def __init__(self, stock: Stock, seed: str, original: str) -> None:
+        self.space = stock.space
+        self._stock = stock
+        self._random = Random(seed)
+        self._said: set[str] = set()
+        self._clauses = self._all_clauses()
+        self._waiting = deque(next(self._clauses) for _ in range(LOOK_AHEAD))
+        self._theme = self._waiting[0][0]
+        self._times = _by_length(stock.times, stock.space)
+        self._taken = {line.strip(" \t#>*-+.。").lower() for line in original.splitlines()}
+        self._recent_labels: deque[str] = deque(maxlen=40)
+
+    def passage(self, tokens: int, joiner: str | None = None) -> str:
+        """Sentences of about `tokens` tokens in all, or a noun phrase where none would fit."""
+        joiner = self._stock.space if joiner is None else joiner
+        joint = _tokens(f".{joiner}A") - 2 if joiner.strip(" ") else 0
+        sentences = []
+        while tokens > LAST_SENTENCE:
+            room = min(LAST_SENTENCE + 4, tokens - joint - 2 * SHORTEST_SENTENCE)
+            sentences.append(self._free_sentence(room))
+            tokens -= count_tokens(self._stock.space + sentences[-1]) + joint
+        last = self._sentence(tokens) if tokens >= SHORTEST_SENTENCE else None
+        return joiner.join([*sentences, last or self._noun_phrase(tokens)])
+
+    def label(self, tokens: int, joiner: str | None = None) -> str:
+        """A heading or the like: a noun phrase, unless it is too long for one."""
+        if tokens <= LONGEST_LABEL:
+            return self._noun_phrase(tokens)
+        return self.passage(tokens + 1, joiner).removesuffix(self._stock.stop)
+
+    def _noun_phrase(self, tokens: int) -> str:
+        labels = _by_length(self._stock.labels[self._theme], self._stock.space)
+        choices = labels[min(labels, key=lambda length: abs(length - tokens))]
+        for _ in range(8):
+            label = self._pick(choices)
+            if label not in self._recent_labels and label not in self._taken:
+                break
+        else:
+            label = next((x for x in self._shuffled(choices) if x not in self._taken), label)
+        self._recent_labels.append(label)
+        return _capitalized(label)
+
+    def _free_sentence(self, room: int) -> str:
+        if room > LAST_SENTENCE and self._random.random() < 0.3:
+            link = self._pick(self._stock.links)
+            if sentence := self._finish(self._take(0) + link + self._take(0)):
+                return sentence
+        bare = self._waiting[0][2] + 1
+        if self._random.random() < 0.6 and bare <= room and (sentence := self._sentence(bare)):
+            return sentence
+        tokens = min(room, bare + 3 + int(self._random.random() * 5))
+        return self._sentence(tokens) or self._noun_phrase(tokens - 1) + self._stock.stop
+
+    def _sentence(self, tokens: int) -> str | None:
+        """The next clause that comes to this length, alone or after a time."""
+        for index, (_, clause, length) in enumerate(self._waiting):
+            spare = tokens - length - 1
+            if spare == 0:
+                text = clause
+            elif times := self._times.get(spare - 1):
+                text = self._pick(times) + self._stock.comma + clause
+            else:
+                continue
+            if sentence := self._finish(text):
+                self._take(index)
+                return sentence
+        self._take(0)
+        if tokens <= LONGEST_LABEL + 2:
+            return None
+        return self._finish(self._take(0) + self._stock.links[0] + self._take(0))
+
+    def _finish(self, text: str) -> str | None:
+        if text in self._said or text in self._taken:
+            return None
+        self._said.add(text)
+        return _capitalized(text) + self._stock.stop
+
+    def _take(self, index: int) -> str:
+        self._theme, clause, _ = self._waiting[index]
+        del self._waiting[index]
+        self._waiting.append(next(self._clauses))
+        return clause
+
+    def _all_clauses(self) -> Iterator[tuple[int, str, int]]:
+        """Theme, clause and length. A lap uses each predicate once, with a subject new to it."""
+        stock = self._stock
+        themes = self._shuffled(enumerate(stock.themes))
+        subjects = {group: self._shuffled(group.subjects) for _, theme in themes for group in theme}
+        for lap in count():
+            if len(self._said) > 10_000:
+                self._said.clear()  # far past 20,000 tokens; new sentences grow slow to find
+            for number, theme in themes:
+                pairs = [
+                    (stock.article + subjects[group][(lap + i) % len(group.subjects)], predicate)
+                    for group in theme
+                    for i, predicate in enumerate(group.predicates)
+                ]
+                for subject, predicate in self._shuffled(pairs):
+                    clause = subject + stock.space + predicate
+                    yield number, clause, _tokens(stock.space + clause)
+
+    # Only random() keeps its sequence from one Python version to the next.
+    def _pick(self, choices: tuple[T, ...]) -> T:
+        return choices[int(self._random.random() * len(choices))]
+
+    def _shuffled(self, items: Iterable[T]) -> list[T]:
+        return sorted(items, key=lambda _: self._random.random())
+
+
+@lru_cache(maxsize=64)
+def _by_length(phrases: tuple[str, ...], space: str) -> dict[int, tuple[str, ...]]:
+    lengths: dict[int, list[str]] = {}
+    for phrase in phrases:
+        lengths.setdefault(_tokens(space + _capitalized(phrase)), []).append(phrase)
+    return {length: tuple(found) for length, found in lengths.items()}
+
+
+def _capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
