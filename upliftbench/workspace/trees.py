@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
@@ -11,59 +11,94 @@ from upliftbench.spec.tree import File, Tree
 
 MAX_TREE_FILES = 50_000
 MAX_TREE_BYTES = 200_000_000
+MAX_PATH_BYTES = 1_000
 
 
 class TreeTooLargeError(InputError):
     pass
 
 
-def _entries(folder: str, prefix: str, skip: GitIgnoreSpec) -> Iterator[tuple[str, Path | None]]:
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    if prefix and not entries:
-        yield prefix.rstrip("/"), None
-    for entry in entries:
-        name = prefix + entry.name
-        if entry.is_dir(follow_symlinks=False):
-            if not skip.match_file(name + "/"):
-                yield from _entries(entry.path, name + "/", skip)
-        elif (entry.is_symlink() or entry.is_file()) and not skip.match_file(name):
-            yield name, Path(entry.path)
+def check_size(source: object, files: int, size: int) -> None:
+    if files > MAX_TREE_FILES or size > MAX_TREE_BYTES:
+        limit = f"{MAX_TREE_FILES:,} files or {MAX_TREE_BYTES // 10**6} MB"
+        raise TreeTooLargeError(f"{source}: over the limit of {limit}; exclude some of it")
+
+
+def _unlock(path: Path, bits: int) -> None:
+    mode = path.lstat().st_mode
+    if mode & bits != bits and not path.is_symlink():
+        path.chmod(mode | bits)
+
+
+def _entries(root: Path, skip: GitIgnoreSpec, unlock: bool) -> Iterator[tuple[str, Path | None]]:
+    pending = [(root, "")]
+    while pending:
+        folder, prefix = pending.pop()
+        if len(os.fsencode(prefix)) > MAX_PATH_BYTES:
+            raise TreeTooLargeError(f"{root}: holds a path of over {MAX_PATH_BYTES:,} bytes")
+        if unlock:
+            _unlock(folder, 0o700)
+        with os.scandir(folder) as listing:
+            entries = list(listing)
+        if prefix and not entries:
+            yield prefix.rstrip("/"), None
+        for entry in entries:
+            name = prefix + entry.name
+            if entry.is_dir(follow_symlinks=False):
+                if not skip.match_file(name + "/"):
+                    pending.append((Path(entry.path), name + "/"))
+            elif (entry.is_symlink() or entry.is_file()) and not skip.match_file(name):
+                if unlock:
+                    _unlock(Path(entry.path), 0o400)
+                yield name, Path(entry.path)
 
 
 def _read(path: Path | None) -> File:
     if path is None:
         return File(b"", "folder")
     if path.is_symlink():
-        return File(os.fsencode(path.readlink()), "symlink")
+        return File(os.fsencode(os.readlink(path)), "symlink")  # noqa: PTH115 (Path tidies it)
     return File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file")
 
 
-def read_tree(folder: Path, exclude: Sequence[str] = ()) -> Tree:
-    """A single file gives a tree of that file."""
+def read_tree(folder: Path, exclude: Sequence[str] = (), *, unlock: bool = False) -> Tree:
+    """A single file gives a tree of that file. `unlock` undoes a chmod that bars reading."""
     if folder.is_file():
         entries: Iterator[tuple[str, Path | None]] = iter([(folder.name, folder.resolve())])
     else:
-        entries = _entries(str(folder), "", GitIgnoreSpec.from_lines(exclude))
+        entries = _entries(folder, GitIgnoreSpec.from_lines(exclude), unlock)
     paths, size = {}, 0
     for name, path in entries:
         paths[name] = path
         size += path.lstat().st_size if path else 0
-        if len(paths) > MAX_TREE_FILES or size > MAX_TREE_BYTES:
-            limit = f"{MAX_TREE_FILES:,} files or {MAX_TREE_BYTES // 10**6} MB"
-            raise TreeTooLargeError(f"{folder}: over the limit of {limit}; exclude some of it")
-    return {name: _read(path) for name, path in paths.items()}
+        check_size(folder, len(paths), size)
+    return {name: _read(paths[name]) for name in sorted(paths)}
+
+
+def _folders(name: str) -> Iterator[str]:
+    return map(str, PurePosixPath(name).parents[:-1])
+
+
+def overlay(below: Tree, above: Tree) -> Tree:
+    """`above` wins, also where `below` has a file or link in the place of one of its folders."""
+    needed = {folder for name in above for folder in _folders(name)}
+    files = {name for name, file in above.items() if file.kind != "folder"}
+    kept = {n: f for n, f in below.items() if n not in needed and files.isdisjoint(_folders(n))}
+    return {**kept, **above}
 
 
 def write_tree(tree: Tree, folder: Path) -> None:
-    """Write into an empty folder. To lay one tree over another, merge them in memory first."""
+    """Write into an empty folder. To lay one tree over another, use `overlay` first."""
     folder.mkdir(parents=True, exist_ok=True)
     root = folder.resolve()
+    made = {root}
     for name, file in tree.items():
         path = root / name
-        if ".." in path.parts or not path.parent.resolve().is_relative_to(root):
-            raise InputError(f'"{name}" would be written outside {folder}')
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.parent not in made or path.name == "..":
+            if ".." in path.parts or not path.parent.resolve().is_relative_to(root):
+                raise InputError(f'"{name}" would be written outside {folder}')
+            path.parent.mkdir(parents=True, exist_ok=True)
+            made.add(path.parent)
         if file.kind == "folder":
             path.mkdir(exist_ok=True)
         elif file.kind == "symlink":

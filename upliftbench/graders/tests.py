@@ -1,0 +1,76 @@
+"""Run a command on a copy of the final workspace, with the check's files laid over it."""
+
+import json
+import math
+import re
+import shlex
+from typing import Any
+
+from upliftbench.graders.base import GraderFault, GradingContext, Submission
+from upliftbench.spec.checks import TestsCheck
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.grade import Score
+from upliftbench.workspace.sandbox import sandbox_problem
+from upliftbench.workspace.trees import overlay
+from upliftbench.workspace.trial import Completed, SandboxError, open_workspace
+
+# A runner that this machine lacks would fail every answer in every arm.
+_MISSING_RUNNER = re.compile(
+    r"(?:bash: (?:line \d+: )?([\w.+-]+): command not found"
+    r"|\S*python3?: No module named (pytest))\s*\Z"
+)
+
+
+def require(context: GradingContext) -> None:
+    if context.sandboxed and (problem := sandbox_problem()):
+        raise InputError(f"the tests grader runs commands, but {problem}; or pass --no-sandbox")
+
+
+def _report(output: str) -> dict[str, Any]:
+    """The last line, if it is a JSON object."""
+    try:
+        report = json.loads(output.rstrip().rpartition("\n")[2], parse_int=float)
+    except (ValueError, RecursionError):
+        return {}
+    return report if isinstance(report, dict) else {}
+
+
+def _scored(done: Completed) -> Score:
+    report = _report(done.output)
+    method = report.pop("method", None)
+    value = report.pop("score", done.code == 0)
+    if not isinstance(value, bool | float) or not 0 <= value <= 1:
+        raise GraderFault(f"the tests printed the score {value!r}; print a number from 0 to 1")
+    numbers = {k: v for k, v in report.items() if isinstance(v, bool | float) and math.isfinite(v)}
+    return Score(
+        # The code under test can print too, so failed tests are never worth full marks.
+        score=0 if done.code and value == 1 else float(value),
+        log=done.output + (f"\n[exit code {done.code}]" if done.code else ""),
+        outcomes={name: float(number) for name, number in numbers.items()},
+        method=method if isinstance(method, str) else None,
+    )
+
+
+def score(check: TestsCheck, submission: Submission, context: GradingContext) -> Score:
+    task = submission.task.task
+    files = overlay(submission.workspace, submission.task.files[check.files] if check.files else {})
+    try:
+        with open_workspace(
+            files,
+            stubs=task.stubs,
+            network=task.network,
+            sandboxed=context.sandboxed,
+            stop=context.stop,
+        ) as workspace:
+            answer = workspace.folder / "home" / "answer.txt"
+            answer.write_bytes(submission.answer.encode(errors="replace"))
+            export = f"export ANSWER_FILE={shlex.quote(f'{workspace.home}/{answer.name}')}; "
+            done = workspace.run(export + check.command, check.seconds)
+    except (SandboxError, OSError) as error:
+        raise GraderFault(f"the tests could not run: {error}") from None
+    if done.timed_out:
+        return Score(score=0, log=f"{done.output}\n[stopped after {check.seconds:g} s]")
+    missing = _MISSING_RUNNER.search(done.output[-300:]) if done.code else None
+    if missing and (name := missing[1] or missing[2]) in check.command.split():
+        raise GraderFault(f"the tests need {name}, which the sandbox lacks; install it")
+    return _scored(done)

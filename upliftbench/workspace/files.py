@@ -1,0 +1,87 @@
+"""The agent's file tools. They see what a sandboxed command sees, and need no sandbox."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+MAX_READ_BYTES = 400_000
+MAX_LISTED = 1_000
+_MAX_LINKS = 40
+
+
+class ToolError(Exception):
+    """A tool could not do as asked. The message is for the agent."""
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    """The system's own message would give the real path away."""
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise ToolError(f"{path!r}: not a valid path or text") from None
+
+
+@dataclass(frozen=True)
+class FileTools:
+    """`mounts` maps a folder as the agent names it to the real one."""
+
+    mounts: Mapping[str, Path]
+    read_only: Collection[Path]
+    cwd: str
+
+    def _real(self, path: PurePosixPath) -> Path | None:
+        for inside, real in self.mounts.items():
+            if path.is_relative_to(inside):
+                return real / path.relative_to(inside)
+        return None
+
+    def _resolve(self, path: str) -> Path:
+        """Follow links as the sandbox would: a target is a path inside, never one of the host."""
+        pending = list(reversed(PurePosixPath(self.cwd, path.replace(os.sep, "/")).parts))
+        at, links = PurePosixPath("/"), 0
+        while pending:
+            part = pending.pop()
+            at = at.parent if part == ".." else at / part
+            real = self._real(at)
+            if real and real.is_symlink():
+                if (links := links + 1) > _MAX_LINKS:
+                    raise ToolError(f"{path}: too many levels of symbolic links")
+                at = at.parent
+                pending += reversed(PurePosixPath(real.readlink().as_posix()).parts)
+        real = self._real(at)
+        if not real or not any(map(real.resolve().is_relative_to, self.mounts.values())):
+            raise ToolError(f"{path}: outside the workspace")
+        if real.exists() and not (real.is_file() or real.is_dir()):
+            raise ToolError(f"{path}: not a regular file")
+        return real
+
+    def read(self, path: str) -> str:
+        with _explained(path):
+            real = self._resolve(path)
+            if real.is_dir():
+                with os.scandir(real) as listing:
+                    names = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in listing)
+                if len(names) > MAX_LISTED:
+                    names[MAX_LISTED:] = [f"[{len(names) - MAX_LISTED:,} more]"]
+                return os.fsencode("\n".join(names)).decode(errors="replace") or "[empty folder]"
+            with real.open("rb") as stream:
+                data = stream.read(MAX_READ_BYTES)
+            more = real.stat().st_size - len(data)
+        if b"\0" in data:
+            raise ToolError(f"{path}: a binary file")
+        return data.decode(errors="replace") + (f"\n[{more:,} more bytes]" if more > 0 else "")
+
+    def write(self, path: str, content: str) -> None:
+        with _explained(path):
+            real, data = self._resolve(path), content.encode()
+            if any(map(real.is_relative_to, self.read_only)):
+                raise ToolError(f"{path}: read-only")
+            for folder in reversed(real.parents):
+                if not folder.is_dir():
+                    folder.mkdir()
+            real.write_bytes(data)

@@ -1,0 +1,138 @@
+"""Run a program with bounded time and output, and leave none of its processes behind."""
+
+import atexit
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+MAX_OUTPUT_BYTES = 30_000
+_POLL_SECONDS = 0.05
+_running: set[subprocess.Popen[bytes]] = set()
+_exiting = threading.Event()
+
+
+class SandboxError(Exception):
+    """The command did not get its chance, so its result says nothing about the agent."""
+
+
+class StoppedError(SandboxError):
+    """The run is stopping."""
+
+
+@dataclass(frozen=True)
+class Completed:
+    """`output` is stdout and stderr together; past the limit, its middle is left out."""
+
+    code: int
+    output: str
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """`expired` ends the command early, as running out of time does."""
+
+    seconds: float
+    output_bytes: int = MAX_OUTPUT_BYTES
+    stop: threading.Event | None = None
+    expired: Callable[[], bool] = lambda: False
+
+    def raise_if_stopped(self) -> None:
+        if _exiting.is_set() or (self.stop and self.stop.is_set()):
+            raise StoppedError("the run was stopped")
+
+
+class _Output(threading.Thread):
+    """Drains a pipe, and keeps its start and its end."""
+
+    def __init__(self, pipe: IO[bytes], limit: int) -> None:
+        super().__init__(daemon=True)
+        self._pipe, self._half, self._kept, self._dropped = pipe, limit // 2, bytearray(), 0
+
+    def run(self) -> None:
+        with self._pipe:
+            while chunk := os.read(self._pipe.fileno(), 1 << 16):
+                self._kept += chunk
+                extra = max(0, len(self._kept) - 2 * self._half)
+                del self._kept[self._half : self._half + extra]
+                self._dropped += extra
+
+    def text(self) -> str:
+        gap = f"\n[{self._dropped:,} bytes left out]\n".encode() if self._dropped else b""
+        return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def kill_all() -> None:
+    """For the end of the program, when the threads that started them will never unwind."""
+    _exiting.set()
+    for process in list(_running):
+        _kill(process)
+
+
+atexit.register(kill_all)
+
+
+def run_process(
+    argv: Sequence[str],
+    bounds: Bounds,
+    *,
+    env: Mapping[str, str],
+    cwd: Path | None = None,
+    stdin: bytes = b"",
+) -> Completed:
+    bounds.raise_if_stopped()
+    deadline = time.monotonic() + bounds.seconds
+    try:
+        with tempfile.TemporaryFile() as source:
+            source.write(stdin)
+            source.seek(0)
+            # A session of its own has no terminal to type into, and can be killed as one.
+            process = subprocess.Popen(
+                argv,
+                stdin=source,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=env,
+                cwd=cwd,
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise SandboxError(f"cannot start {argv[0]}: {error.strerror}") from None
+    _running.add(process)
+    assert process.stdout
+    output, timed_out = _Output(process.stdout, bounds.output_bytes), False
+    try:
+        output.start()
+        while process.poll() is None and not timed_out:
+            bounds.raise_if_stopped()
+            timed_out = time.monotonic() >= deadline or bounds.expired()
+            if output.is_alive():
+                output.join(_POLL_SECONDS)
+            else:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_SECONDS)
+    finally:
+        _kill(process)
+        process.wait()
+        _running.discard(process)
+    bounds.raise_if_stopped()
+    # Outside the sandbox, a daemon can keep the pipe open for ever.
+    output.join(2)
+    return Completed(process.returncode, output.text(), timed_out)

@@ -1,0 +1,84 @@
+"""Run a command under bubblewrap. docs/security.md says what the walls are."""
+
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from upliftbench.workspace.process import Bounds, Completed, SandboxError, run_process
+from upliftbench.workspace.system import HOME, PATH, USER_ID, system_mounts
+
+ENVIRONMENT = {
+    "PATH": PATH,
+    "HOME": HOME,
+    "USER": "agent",
+    "SHELL": "/bin/bash",
+    "LANG": "C.UTF-8",
+    "TERM": "dumb",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
+_WALLS = (
+    *("--unshare-all", "--unshare-user", "--uid", USER_ID, "--gid", USER_ID, "--cap-drop", "ALL"),
+    *("--hostname", "sandbox", "--die-with-parent", "--as-pid-1"),
+    *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
+)
+# When process 1 ends, the kernel kills all the others. Its first byte proves that the walls went
+# up, which an exit code cannot: bubblewrap fails with 1, and so do tests.
+_STARTED = "\x02"
+_INIT = ("/bin/sh", "-c", r'printf "\002"; "$@"; exit $?', "sh")
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    """`writable` and `readable` map a path inside to the real one."""
+
+    writable: Mapping[str, Path] = field(default_factory=dict)
+    readable: Mapping[str, Path] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str = "/"
+    network: bool = False
+
+    def _arguments(self) -> list[str]:
+        arguments = [*_WALLS, *system_mounts()]
+        if self.network:
+            arguments.append("--share-net")
+            for name in ("/etc/resolv.conf", "/etc/hosts"):
+                arguments += ["--ro-bind-try", name, name]
+        mounts = [(inside, "--bind", real) for inside, real in self.writable.items()]
+        mounts += [(inside, "--ro-bind", real) for inside, real in self.readable.items()]
+        for inside, flag, real in sorted(mounts):
+            arguments += [flag, str(real), inside]
+        for name, value in {**ENVIRONMENT, **self.env}.items():
+            arguments += ["--setenv", name, value]
+        return [*arguments, "--remount-ro", "/", "--chdir", self.cwd]
+
+    def run(self, argv: Sequence[str], bounds: Bounds, stdin: bytes = b"") -> Completed:
+        bwrap = shutil.which("bwrap")
+        if not bwrap:
+            raise SandboxError(_not_installed())
+        command = [bwrap, *self._arguments(), "--", *_INIT, *argv]
+        done = run_process(command, bounds, env={}, stdin=stdin)
+        before, started, output = done.output.partition(_STARTED)
+        if not started and not done.timed_out:
+            raise SandboxError(f"bubblewrap cannot start ({' '.join(before.split())})")
+        return replace(done, output=output)
+
+
+def _not_installed() -> str:
+    if sys.platform != "linux":
+        return "the sandbox, bubblewrap, runs only on Linux"
+    return "bubblewrap is not installed; install it with: sudo apt-get install bubblewrap"
+
+
+@cache
+def sandbox_problem() -> str | None:
+    """Why commands cannot be sandboxed on this machine, and the fix; None if they can."""
+    if not shutil.which("bwrap"):
+        return _not_installed()
+    try:
+        Sandbox().run(["true"], Bounds(30))
+    except SandboxError as error:
+        return f"{error}; it needs user namespaces, see docs/security.md"
+    return None
