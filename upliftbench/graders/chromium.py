@@ -1,0 +1,188 @@
+"""One offline Chromium for the whole process.
+
+Playwright's objects belong to one thread, and graders are called from many. So the browser
+lives on an event loop of its own, and each check is sent there to run in a fresh context.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import atexit
+import os
+import shutil
+import threading
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import wait
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from upliftbench.graders.base import GraderFault, GradingContext
+from upliftbench.spec.errors import InputError, missing_extra
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, BrowserContext, Playwright
+
+T = TypeVar("T")
+
+PROGRAMS = (
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+)
+HOW_TO_GET = "install it, run `playwright install chromium`, or set UPLIFT_CHROMIUM to its path"
+FLAGS = (
+    # Interception misses WebSockets, preconnects and WebRTC. With these, no host resolves,
+    # not even a numeric address, and WebRTC sends no UDP.
+    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--no-proxy-server",
+    "--disable-quic",
+    "--disable-gpu",
+    "--disable-smooth-scrolling",
+)
+# The browser runs a model's code, so it gets no keys.
+KEPT_VARIABLES = ("PATH", "HOME", "TMPDIR", "TEMP", "SYSTEMROOT", "LD_LIBRARY_PATH", "FONTCONFIG_")
+PAGES_AT_ONCE = 4
+BROWSER_SECONDS = 120
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
+
+
+class _Host:
+    def __init__(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        self._starting = asyncio.Lock()
+        self._slots = asyncio.Semaphore(PAGES_AT_ONCE)
+        self._playwright: Playwright | None = None
+        self._browsers: dict[tuple[str, bool], Browser] = {}
+        threading.Thread(target=self._loop.run_forever, name="chromium", daemon=True).start()
+        # If we are killed instead, Playwright's driver sees its pipe close and ends the browser.
+        atexit.register(self._shut_down)
+
+    def call(self, job: Coroutine[None, None, T], stop: threading.Event | None = None) -> T:
+        future = asyncio.run_coroutine_threadsafe(job, self._loop)
+        try:
+            while not wait([future], timeout=0.2).done:
+                if stop and stop.is_set():
+                    raise GraderFault("stopped before the page was checked")
+            return future.result()
+        finally:
+            future.cancel()
+
+    async def _driver(self) -> Playwright:
+        from playwright.async_api import async_playwright
+
+        self._playwright = self._playwright or await async_playwright().start()
+        return self._playwright
+
+    async def bundled_path(self) -> str:
+        async with self._starting:
+            return (await self._driver()).chromium.executable_path
+
+    async def _browser(self, path: str, sandboxed: bool) -> Browser:
+        async with self._starting:
+            browser = self._browsers.get((path, sandboxed))
+            if browser and browser.is_connected():
+                return browser
+            try:
+                browser = await (await self._driver()).chromium.launch(
+                    executable_path=path,
+                    args=FLAGS,
+                    env={k: v for k, v in os.environ.items() if k.startswith(KEPT_VARIABLES)},
+                    chromium_sandbox=sandboxed,
+                    handle_sigint=False,
+                    timeout=BROWSER_SECONDS * 1000,
+                )
+            except Exception as error:
+                fix = "set UPLIFT_CHROMIUM to one that does"
+                if sandboxed and "sandbox" in str(error).lower():
+                    fix = "if this system denies it a sandbox, pass --no-sandbox"
+                raise GraderFault(f"{path} did not start ({_first_line(error)}); {fix}") from None
+            self._browsers[path, sandboxed] = browser
+            return browser
+
+    async def in_context(
+        self, path: str, sandboxed: bool, job: Callable[[BrowserContext], Awaitable[T]]
+    ) -> T:
+        async with self._slots:
+            browser = await self._browser(path, sandboxed)
+            try:
+                opening = browser.new_context(
+                    service_workers="block",
+                    accept_downloads=False,
+                    locale="en-US",
+                    timezone_id="UTC",
+                )
+                context = await asyncio.wait_for(opening, BROWSER_SECONDS)
+                try:
+                    return await job(context)
+                finally:
+                    # Only a live browser answers this, so a lost one is never blamed on the page.
+                    await asyncio.wait_for(context.cookies(), BROWSER_SECONDS)
+                    await asyncio.wait_for(context.close(), BROWSER_SECONDS)
+            except Exception as error:
+                if isinstance(error, GraderFault):
+                    raise
+                raise GraderFault(f"Chromium failed: {_first_line(error)}") from error
+
+    def _shut_down(self) -> None:
+        async def close() -> None:
+            async with self._starting:
+                if self._playwright:
+                    await self._playwright.stop()
+
+        with suppress(Exception):
+            self.call(asyncio.wait_for(close(), BROWSER_SECONDS))
+
+
+_hosts: dict[int, _Host] = {}
+_creating = threading.Lock()
+
+
+def _host() -> _Host:
+    # By process id, because a forked worker inherits the object but not its thread.
+    with _creating:
+        if os.getpid() not in _hosts:
+            _hosts[os.getpid()] = _Host()
+        return _hosts[os.getpid()]
+
+
+def find_chromium() -> str | None:
+    """The program named by UPLIFT_CHROMIUM, or else one on PATH, or else Playwright's own."""
+    if chosen := os.environ.get("UPLIFT_CHROMIUM"):
+        return shutil.which(chosen)
+    if found := next(filter(None, map(shutil.which, PROGRAMS)), None):
+        return found
+    if not find_spec("playwright"):
+        return None
+    bundled = _host().call(_host().bundled_path())
+    return bundled if Path(bundled).is_file() else None
+
+
+def run(job: Callable[[BrowserContext], Awaitable[T]], context: GradingContext) -> T:
+    """Run `job` in a fresh browser context. Whatever it raises becomes a GraderFault."""
+    path = find_chromium()
+    if not path:
+        chosen = os.environ.get("UPLIFT_CHROMIUM")
+        where = f" at {chosen}" if chosen else ""
+        raise GraderFault(f"this task set needs Chromium, and there is none{where}; {HOW_TO_GET}")
+    # Chromium refuses to sandbox itself as root.
+    sandboxed = context.sandboxed and not (hasattr(os, "geteuid") and os.geteuid() == 0)
+    return _host().call(_host().in_context(path, sandboxed, job), context.stop)
+
+
+def require(context: GradingContext) -> None:
+    """Opens a page, so that a browser that cannot start is found before anything is spent."""
+    if not (find_spec("playwright") and find_spec("PIL")):
+        raise missing_extra("browser", "grading in a browser")
+    try:
+        run(lambda fresh: asyncio.wait_for(fresh.new_page(), BROWSER_SECONDS), context)
+    except GraderFault as fault:
+        raise InputError(str(fault)) from None
