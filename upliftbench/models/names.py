@@ -32,9 +32,7 @@ def _checked_url(url: str, provider: str) -> str | None:
     if not usable:
         raise InputError("--base-url must look like http://localhost:8080/v1")
     if parts.username or parts.password or parts.query:
-        raise InputError(
-            f"--base-url is stored, so it cannot hold a key or query; use {SHARED_KEY}"
-        )
+        raise InputError(f"--base-url is stored, so it cannot hold a key; use {SHARED_KEY}")
     url = url.rstrip("/")
     if provider == "anthropic":
         url = url.removesuffix("/v1")  # Anthropic's SDK adds it
@@ -63,7 +61,7 @@ def parse_model(name: str, base_url: str | None = None) -> ModelSpec:
 
 
 def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None) -> ModelSpec:
-    """A judge or counterpart. It shares the first model's address and key if it is that provider's."""
+    """A judge or counterpart. Of the first model's provider, it shares that address and key."""
     if base_url is None and first.base_url:
         beside = parse_model(name, first.base_url)
         if beside.provider == first.provider:

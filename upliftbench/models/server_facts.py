@@ -22,7 +22,7 @@ class ServerFacts:
 def server_facts(endpoint: Endpoint) -> ServerFacts:
     """llama.cpp and vLLM name themselves in their list of models; other servers offer neither."""
     spec = endpoint.spec
-    if spec.provider != "local" and not (spec.provider == "openai" and spec.base_url):
+    if not spec.may_be_self_hosted:
         return ServerFacts()
     import openai
 

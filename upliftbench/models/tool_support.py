@@ -11,7 +11,7 @@ _QUESTION = "What is today's date?"
 
 
 def takes_tools(caller: Caller) -> bool:
-    """Told from the prompt's size with and without a tool, since a model may decline to call one."""
+    """Told from the prompt's size with and without a tool: a model may decline to call one."""
 
     def ask(text: str, *tools: Tool) -> Reply:
         request = Request("", (Message(role="user", text=text),), 16, tools)

@@ -91,6 +91,11 @@ class Plan:
     experiment: Experiment
     terms: Terms
 
+    @property
+    def models(self) -> tuple[ModelSpec, ...]:
+        setup = self.experiment.setup
+        return tuple(filter(None, (setup.model, setup.counterpart, *self.terms.judges)))
+
     @cached_property
     def graders(self) -> Mapping[str, str]:
         """For each task, a hash of how it is graded. A grade counts only under this hash."""

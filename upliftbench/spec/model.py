@@ -33,5 +33,9 @@ class ModelSpec(Value):
         return {**self.model_dump(include=settings, exclude_none=True), "at": host + url.path}
 
     @property
+    def may_be_self_hosted(self) -> bool:
+        return self.provider == "local" or (self.provider == "openai" and bool(self.base_url))
+
+    @property
     def label(self) -> str:
         return f"{self.provider}:{self.id}"

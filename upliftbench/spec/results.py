@@ -1,6 +1,7 @@
 """One trial as the analysis sees it, whether it came from a run database or from a file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 Status = Literal["graded", "capped", "refused", "lost"]
@@ -24,3 +25,5 @@ class TrialResult:
     faults: tuple[str, ...] = ()
     model: str | None = None
     id: str | None = None
+    needed_human_help: bool | None = None
+    outcomes: Mapping[str, float] = field(default_factory=dict)

@@ -41,6 +41,10 @@ class ArmSummary(Value):
     output_tokens: float | None = None
     turns: float | None = None
     seconds: float | None = None
+    needed_human_help: float | None = Field(None, description="Share of trials given the lifeline.")
+    outcomes: dict[str, float] = Field(
+        {}, description="Mean of each further figure of the graders."
+    )
 
 
 class TaskSummary(Value):
@@ -70,6 +74,15 @@ class Comparison(Value):
     difference_pp: float
     ci95: Interval
     ci95_these_tasks: Interval
+
+
+class JudgeSummary(Value):
+    models: tuple[str, ...]
+    kappa: float | None = Field(None, description="Agreement with reference labels.")
+    samples: int = Field(0, description="Labelled answers behind kappa.")
+    disagreement: float | None = Field(
+        None, description="Mean range of a panel's scores of one answer, from 0 to 1."
+    )
 
 
 class Tier1(Value):
@@ -103,6 +116,7 @@ class Tier1(Value):
     cost_usd: float | None = None
     flags: tuple[Flag, ...] = ()
     twin: TwinSummary | None = None
+    judge: JudgeSummary | None = None
     variants: dict[str, Comparison] = Field({}, description="Treatment minus each named variant.")
     tasks: tuple[TaskSummary, ...] = ()
     caveats: tuple[str, ...] = ()

@@ -1,0 +1,149 @@
+"""From a run database to a card."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from upliftbench.analysis.summary import summarize
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import GradeLetter
+from upliftbench.spec.results import Status, TrialResult
+from upliftbench.spec.tier1 import Flag
+from upliftbench.store.database import Database
+from upliftbench.store.ledger import spending
+from upliftbench.store.plans import FrozenPlan, get_fact
+from upliftbench.store.trials import AttemptRow, GradeRow, attempt_rows, current_grades
+
+
+class NothingToReport(InputError):
+    pass
+
+
+def _results(
+    plan: FrozenPlan, rows: Sequence[AttemptRow], grades: Mapping[str, GradeRow]
+) -> list[TrialResult]:
+    attempts: defaultdict[tuple[str, int, str], list[AttemptRow]] = defaultdict(list)
+    for row in rows:
+        attempts[row.task, row.repeat, row.arm].append(row)
+    on_demand, results = plan.setup.activation != "forced", []
+    for _, tries in sorted(attempts.items()):
+        row = next((row for row in tries if row.ending != "fault"), tries[-1])
+        faults = [kind for attempt in tries for kind in attempt.faults.split()]
+        score: float | None = None
+        status: Status = "lost"
+        if row.ending == "capped" or row.ending == "refused":
+            score, status = 0.0, row.ending
+        elif row.ending == "finished":
+            if (grade := grades.get(row.id)) is None:
+                continue  # stopped before grading: not lost, only not done
+            score, status = grade.score, "lost" if grade.score is None else "graded"
+            faults += ["grader-fault"] * grade.faults
+        counted = row.first_prompt_tokens is not None
+        results.append(
+            TrialResult(
+                task=row.task,
+                arm=row.arm,
+                repeat=row.repeat,
+                score=score,
+                status=status,
+                activated=bool(row.activated) if on_demand else None,
+                turns=row.turns,
+                input_tokens=row.input_tokens if counted else None,
+                output_tokens=row.output_tokens if counted else None,
+                seconds=row.seconds,
+                first_prompt_tokens=row.first_prompt_tokens,
+                faults=tuple(faults),
+                model=row.model,
+                id=row.id,
+            )
+        )
+    return results
+
+
+def stored_results(db: Database, plan: FrozenPlan) -> list[TrialResult]:
+    """Every trial of the plan's experiment, however many repeats this plan asked for."""
+    grades = current_grades(db, plan.experiment, plan.graders)
+    return _results(plan, attempt_rows(db, plan.experiment), grades)
+
+
+def _is_partial(plan: FrozenPlan, results: Sequence[TrialResult]) -> bool:
+    sizes = Counter((result.task, result.repeat) for result in results)
+    whole = Counter(task for (task, _), size in sizes.items() if size == len(plan.arms))
+    short = any(whole[task] < plan.terms.repeats for task in plan.graders)
+    return short or whole.total() < len(sizes)
+
+
+def _grade(plan: FrozenPlan) -> GradeLetter:
+    return "B" if any(check.judged for t in plan.tasks for check in t.task.grader) else "A"
+
+
+def _flags(db: Database, plan: FrozenPlan) -> list[Flag]:
+    raised: dict[Flag, bool] = {
+        "body-only": get_fact(db, plan.experiment, "takes-tools") == "no",
+        "no-sandbox": not plan.setup.sandboxed,
+        "generated-tasks": plan.generated,
+    }
+    return [flag for flag, is_raised in raised.items() if is_raised]
+
+
+def _caveats(plan: FrozenPlan, unsettled_usd: float) -> list[str]:
+    tasks = [frozen.task for frozen in plan.tasks]
+    stubs = sorted({name for task in tasks for name in task.stubs})
+    counts = {
+        "Tasks that begin with a setup command": sum(bool(task.setup) for task in tasks),
+        "Tasks with network access": sum(task.network for task in tasks),
+        "Imported checks set aside, since only the treatment could pass them": sum(
+            len(task.set_aside) for task in tasks
+        ),
+    }
+    caveats = [f"{label}: {count}." for label, count in counts.items() if count]
+    if stubs:
+        caveats.append(f"Commands replaced by stubs: {', '.join(stubs)}.")
+    if unsettled_usd:
+        caveats.append(f"The cost holds ${unsettled_usd:.4f} reserved for calls of unknown cost.")
+    return caveats
+
+
+def _commonest(values: Counter[str | None]) -> str | None:
+    return next((value for value, _ in values.most_common() if value), None)
+
+
+def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]]:
+    rows = attempt_rows(db, plan.experiment)
+    grades = current_grades(db, plan.experiment, plan.graders)
+    results = _results(plan, rows, grades)
+    if len(plan.arms) not in Counter((result.task, result.repeat) for result in results).values():
+        raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
+    setup, terms = plan.setup, plan.terms
+    measured = summarize(
+        results,
+        arms=list(plan.arms),
+        twin=terms.twin,
+        activation=setup.activation,
+        partial=_is_partial(plan, results),
+        domains={t.task.id: t.task.domain for t in plan.tasks if t.task.domain},
+    )
+    spent = spending(db, plan.experiment)
+    free = setup.model.provider == "local" or setup.model.price == (0, 0)
+    versions = sorted({row.harness_version for row in rows if row.harness_version})
+    described = {
+        "experiment": plan.experiment,
+        "date": max(row.time for row in rows)[:10],
+        "model": _commonest(Counter(row.model for row in rows)) or setup.model.id,
+        "harness": setup.harness,
+        "harness_version": ", ".join(versions) or None,
+        "activation": setup.activation,
+        "taskset": plan.taskset,
+        "taskset_version": plan.taskset_version,
+        "taskset_digest": plan.taskset_digest,
+        "taskset_locked": plan.locked,
+        "grade": _grade(plan),
+        "cost_usd": round(spent.usd, 6) if spent.calls or free else None,
+        "flags": (*measured.flags, *_flags(db, plan)),
+        "caveats": (*measured.caveats, *_caveats(plan, spent.unsettled_usd)),
+        "command": terms.command,
+    }
+    tier1 = measured.model_copy(update=described)
+    return Card(
+        protocol=terms.protocol, package=terms.package, tier0=terms.tier0, tier1=tier1
+    ), results

@@ -1,0 +1,126 @@
+"""Open a run database, and read and write it safely from several threads and processes."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from upliftbench.spec.errors import InputError
+from upliftbench.store.migrations import APPLICATION_ID, MIGRATIONS
+
+BUSY_SECONDS = 60
+
+
+class StoreError(InputError):
+    pass
+
+
+def is_database(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(16) == b"SQLite format 3\0"
+
+
+class Database:
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        elif not path.is_file():
+            raise StoreError(f"{path}: no such run database; `upliftbench run` makes one")
+        self._lock = threading.RLock()
+        with self._errors_explained():
+            self._sql = sqlite3.connect(
+                path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        try:
+            if self._version() < len(MIGRATIONS):
+                self._migrate()
+        except StoreError:
+            self._sql.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._sql.close()
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._lock, self._errors_explained():
+            return self._sql.execute(query, values).fetchall()
+
+    def insert(self, table: str, row: Mapping[str, object], *, once: bool = False) -> None:
+        """With `once`, a row that is already there is left as it is."""
+        marks = ", ".join("?" * len(row))
+        conflict = " ON CONFLICT DO NOTHING" if once else ""
+        self.rows(
+            f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks}){conflict}", *row.values()
+        )
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._lock, self._errors_explained():
+            if self._sql.in_transaction:
+                yield
+                return
+            self._sql.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                self._sql.commit()
+            finally:
+                self._sql.rollback()
+
+    @contextmanager
+    def holding(self, experiment: str, say: Callable[[str], None]) -> Iterator[None]:
+        """Be the only process that runs this experiment here. The lock dies with the process."""
+        lock = FileLock(f"{self.path.resolve()}.{experiment}.lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            say(f"Another process is running experiment {experiment}; waiting for it to end.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _version(self) -> int:
+        [(application, version, tables)] = self.rows(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        )
+        if tables and application != APPLICATION_ID:
+            raise StoreError(f"{self.path}: this is another program's database; give another path")
+        if version > len(MIGRATIONS):
+            raise StoreError(f"{self.path}: written by a newer UpliftBench; upgrade to open it")
+        return int(version)
+
+    def _migrate(self) -> None:
+        # SQLite does not wait for a busy database when it changes the journal mode.
+        with FileLock(f"{self.path.resolve()}.lock"):
+            self.rows("PRAGMA journal_mode = WAL")
+            with self.transaction():
+                for migration in MIGRATIONS[self._version() :]:
+                    for statement in migration:
+                        self.rows(statement)
+                self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
+                self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    @contextmanager
+    def _errors_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            name = getattr(error, "sqlite_errorname", "")
+            if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+                fix = "the disk may be full. Stored trials are safe: make room, and run it again"
+            elif name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+                fix = "give a run database that is whole"
+            else:
+                fix = "check that the file and its folder can be written"
+            raise StoreError(f"{self.path}: {error}; {fix}") from error

@@ -1,0 +1,83 @@
+"""The money ledger. A charge stands at its worst case until it is settled, across resumes."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from upliftbench.models.faults import Halt, Stopped
+from upliftbench.spec.records import new_id
+from upliftbench.store.database import Database
+
+
+class Spending(NamedTuple):
+    usd: float
+    unsettled_usd: float
+    calls: int
+
+
+def spending(db: Database, experiment: str, shard: tuple[int, int] = (1, 1)) -> Spending:
+    """A shard answers for its own charges, and for its share of those from any other split."""
+    index, count = shard
+    [row] = db.rows(
+        """SELECT total(share * coalesce(settled, reserved)),
+                  total(share * reserved * (settled IS NULL)), count(*)
+           FROM (SELECT charges.usd AS reserved, settlements.usd AS settled,
+                        CASE WHEN shards = ? THEN shard = ? ELSE 1.0 / ? END AS share
+                 FROM charges LEFT JOIN settlements ON charge = id WHERE experiment = ?)""",
+        count,
+        index,
+        count,
+        experiment,
+    )
+    return Spending(*row)
+
+
+class StoredLedger:
+    """`others` are experiments of the same database that draw on the same cap."""
+
+    def __init__(
+        self,
+        db: Database,
+        experiment: str,
+        cap: float | None,
+        shard: tuple[int, int],
+        stop: threading.Event,
+        others: Sequence[str] = (),
+    ) -> None:
+        self._db, self._stop = db, stop
+        self._owner = {"experiment": experiment, "shard": shard[0], "shards": shard[1]}
+        self._cap = None if cap is None else cap / shard[1]
+        self._open: dict[str, float] = {}
+        self._settled = threading.Condition()
+        self.spent = sum(spending(db, name, shard).usd for name in {experiment, *others})
+
+    def reserve(self, usd: float) -> str:
+        charge = new_id()
+        with self._settled:
+            # Calls in flight nearly always cost less than was reserved, so room may yet come.
+            while self._cap is not None and self.spent + sum(self._open.values()) + usd > self._cap:
+                if self.spent + usd > self._cap:
+                    raise Halt(
+                        f"the next call could cost ${usd:.4f}, and ${self.spent:.4f} of the "
+                        f"${self._cap:g} cap is spent; raise --max-cost to go on"
+                    )
+                self._settled.wait(0.1)
+                if self._stop.is_set():
+                    raise Stopped
+            self._open[charge] = usd
+        try:
+            self._db.insert("charges", {"id": charge, **self._owner, "usd": usd})
+        except BaseException:
+            self.settle(charge, None)
+            raise
+        return charge
+
+    def settle(self, charge: str, usd: float | None) -> None:
+        try:
+            if usd is not None:
+                self._db.insert("settlements", {"charge": charge, "usd": usd})
+        finally:
+            with self._settled:
+                if (reserved := self._open.pop(charge, None)) is not None:
+                    self.spent += reserved if usd is None else usd
+                self._settled.notify_all()

@@ -1,0 +1,46 @@
+"""The run database's schema. Add a migration at the end; never edit one that was released.
+
+Rows are only ever added. Large values are blobs, named by their SHA-256 and stored once.
+"""
+
+APPLICATION_ID = int.from_bytes(b"UpLf")
+
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        "CREATE TABLE blobs (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
+        """CREATE TABLE plans (
+            id TEXT PRIMARY KEY, experiment TEXT NOT NULL, protocol TEXT NOT NULL,
+            body TEXT NOT NULL)""",
+        """CREATE TABLE executions (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, experiment TEXT NOT NULL,
+            plan TEXT NOT NULL REFERENCES plans, time TEXT NOT NULL)""",
+        """CREATE TABLE attempts (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, execution TEXT NOT NULL,
+            experiment TEXT NOT NULL, task TEXT NOT NULL, arm TEXT NOT NULL,
+            repeat INTEGER NOT NULL, time TEXT NOT NULL, ending TEXT NOT NULL,
+            activated INTEGER NOT NULL, turns INTEGER NOT NULL, input_tokens INTEGER NOT NULL,
+            output_tokens INTEGER NOT NULL, first_prompt_tokens INTEGER, seconds REAL NOT NULL,
+            model TEXT, harness_version TEXT, needed_human_help INTEGER, faults TEXT NOT NULL,
+            system TEXT NOT NULL, transcript TEXT NOT NULL,
+            workspace_before TEXT NOT NULL, workspace_after TEXT NOT NULL)""",
+        "CREATE INDEX attempts_of_experiment ON attempts (experiment)",
+        """CREATE UNIQUE INDEX one_attempt_counts ON attempts (experiment, task, arm, repeat)
+            WHERE ending != 'fault'""",
+        """CREATE TABLE grades (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
+            attempt TEXT NOT NULL REFERENCES attempts (id), grader TEXT NOT NULL,
+            time TEXT NOT NULL, score REAL, outcomes TEXT NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX grades_of_attempt ON grades (attempt)",
+        """CREATE TABLE charges (
+            id TEXT PRIMARY KEY, experiment TEXT NOT NULL, shard INTEGER NOT NULL,
+            shards INTEGER NOT NULL, usd REAL NOT NULL)""",
+        "CREATE TABLE settlements (charge TEXT PRIMARY KEY REFERENCES charges, usd REAL NOT NULL)",
+        """CREATE TABLE facts (
+            experiment TEXT NOT NULL, name TEXT NOT NULL, value TEXT NOT NULL,
+            PRIMARY KEY (experiment, name))""",
+        """CREATE TABLE notes (
+            seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, experiment TEXT NOT NULL,
+            attempt TEXT, kind TEXT NOT NULL, parent TEXT, time TEXT NOT NULL,
+            text TEXT NOT NULL)""",
+    ),
+)

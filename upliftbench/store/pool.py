@@ -1,0 +1,102 @@
+"""Merge the databases of shards and of independent runs of one experiment."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from upliftbench.spec.errors import InputError
+from upliftbench.store.database import Database
+from upliftbench.store.plans import FrozenPlan, begin_execution, freeze, thaw
+from upliftbench.store.trials import (
+    AttemptRow,
+    add_attempt,
+    add_grade,
+    attempt_rows,
+    get_attempt,
+    grades_of,
+)
+
+_COPIED_WHOLE = {
+    "facts": ("experiment, name, value", ""),
+    "charges": ("id, experiment, shard, shards, usd", ""),
+    "settlements": ("charge, settlements.usd", "JOIN charges ON id = charge"),
+    "notes": ("id, experiment, attempt, kind, parent, time, text", ""),
+}
+
+
+def _difference(first: FrozenPlan, other: FrozenPlan) -> str | None:
+    if first.experiment == other.experiment:
+        tasks = [task for task, grader in first.graders.items() if other.graders[task] != grader]
+        if tasks:
+            return f'the graders or judges of {len(tasks)} of the tasks, first "{tasks[0]}"'
+        return "--stop-early" if first.terms.stop_early != other.terms.stop_early else None
+    ours, theirs = (
+        plan.setup.model_dump(exclude={"model"})
+        | plan.setup.model.identity
+        | {"id": None, "model": plan.setup.model.id, "arms": sorted(plan.arms)}
+        for plan in (first, other)
+    )
+    differences = [
+        f"{'address' if name == 'at' else name} ({ours.get(name)} and {theirs.get(name)})"
+        for name in ours | theirs
+        if ours.get(name) != theirs.get(name)
+    ]
+    labels = {"skills": "the skill's files", "tasks": "the tasks or their caps"}
+    differences += [
+        label for part, label in labels.items() if first.parts[part] != other.parts[part]
+    ]
+    return ", ".join(differences)
+
+
+def _copy_trials(source: Database, target: Database, experiment: str) -> None:
+    """Blocks move whole, so that the arms stay paired."""
+    homes: dict[str, int] = {}
+    taken: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+    for row in attempt_rows(target, experiment):
+        homes[row.id] = row.repeat
+        taken[row.task, row.repeat].update([row.arm] if row.ending != "fault" else [])
+    blocks: defaultdict[tuple[str, int], list[AttemptRow]] = defaultdict(list)
+    for row in attempt_rows(source, experiment):
+        blocks[row.task, row.repeat].append(row)
+    executions = dict(source.rows("SELECT id, execution FROM attempts"))
+    for (task, repeat), rows in sorted(blocks.items()):
+        new = [row for row in rows if row.id not in homes]
+        arms = {row.arm for row in new if row.ending != "fault"}
+        home = next((homes[row.id] for row in rows if row.id in homes), None)
+        if home is None or arms & taken[task, home]:
+            home = next(number for number in count(repeat) if (task, number) not in taken)
+        for row in new:
+            attempt = get_attempt(source, row.id)
+            moved = replace(attempt, trial=replace(attempt.trial, repeat=home))
+            add_attempt(target, experiment, executions[row.id], moved)
+        taken[task, home].update(arms)
+        for row in rows:
+            for grade in grades_of(source, row.id):
+                add_grade(target, grade)
+
+
+def pool(sources: Sequence[tuple[Database, FrozenPlan]], target: Database) -> None:
+    """A record that two databases share counts once. Other trials become further repeats."""
+    first_db, first = sources[0]
+    for db, plan in sources[1:]:
+        if difference := _difference(first, plan):
+            raise InputError(
+                f"cannot pool {first_db.path} with {db.path}: they differ in {difference}"
+            )
+    if first.terms.stop_early and len({db.path.resolve() for db, _ in sources}) > 1:
+        raise InputError("runs made with --stop-early cannot be pooled: each chose when to stop")
+    longest_db, longest = max(sources, key=lambda source: source[1].terms.repeats)
+    with target.transaction():
+        pooled = thaw(longest_db, longest)
+        freeze(target, pooled)
+        for db, _ in sources:
+            if db.path.resolve() == target.path.resolve():
+                continue
+            _copy_trials(db, target, first.experiment)
+            for table, (columns, join) in _COPIED_WHOLE.items():
+                names = [column.rpartition(".")[2] for column in columns.split(", ")]
+                query = f"SELECT {columns} FROM {table} {join} WHERE experiment = ?"
+                for row in db.rows(query, first.experiment):
+                    target.insert(table, dict(zip(names, row, strict=True)), once=True)
+        begin_execution(target, pooled)

@@ -1,0 +1,136 @@
+"""Attempts and grades."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Trial
+from upliftbench.spec.grade import Grade
+from upliftbench.spec.records import Attempt, GradeRecord
+from upliftbench.spec.transcript import Ending, Transcript
+from upliftbench.store.blobs import get_blob, get_tree, put_blob, put_tree
+from upliftbench.store.database import Database
+
+
+class AttemptRow(NamedTuple):
+    """An attempt's figures, which can be read by the hundred thousand."""
+
+    id: str
+    task: str
+    arm: str
+    repeat: int
+    time: str
+    ending: Ending
+    activated: int
+    turns: int
+    input_tokens: int
+    output_tokens: int
+    first_prompt_tokens: int | None
+    seconds: float
+    model: str | None
+    harness_version: str | None
+    needed_human_help: int | None
+    faults: str
+
+    @property
+    def trial(self) -> Trial:
+        return Trial(self.task, self.arm, self.repeat)
+
+
+class GradeRow(NamedTuple):
+    score: float | None
+    outcomes: str
+    faults: int
+
+
+def add_attempt(db: Database, experiment: str, execution: str, attempt: Attempt) -> None:
+    trial, transcript = attempt.trial, attempt.transcript
+    row = AttemptRow(
+        attempt.id,
+        trial.task,
+        trial.arm,
+        trial.repeat,
+        attempt.time,
+        transcript.ending,
+        bool(transcript.skills_loaded),
+        transcript.turns,
+        transcript.usage.input_tokens,
+        transcript.usage.output_tokens,
+        transcript.first_prompt_tokens,
+        transcript.seconds,
+        transcript.model,
+        transcript.harness_version,
+        transcript.needed_human_help,
+        " ".join(transcript.faults),
+    )
+    with db.transaction():
+        blobs = {
+            "system": put_blob(db, transcript.system.encode()),
+            "transcript": put_blob(db, transcript.model_dump_json(exclude={"system"}).encode()),
+            "workspace_before": put_tree(db, attempt.before),
+            "workspace_after": put_tree(db, attempt.after),
+        }
+        owner = {"experiment": experiment, "execution": execution}
+        db.insert("attempts", owner | row._asdict() | blobs)
+
+
+def attempt_rows(db: Database, experiment: str) -> list[AttemptRow]:
+    query = (
+        f"SELECT {', '.join(AttemptRow._fields)} FROM attempts WHERE experiment = ? ORDER BY seq"
+    )
+    return list(map(AttemptRow._make, db.rows(query, experiment)))
+
+
+def get_attempt(db: Database, attempt: str) -> Attempt:
+    rows = db.rows(
+        "SELECT task, arm, repeat, time, system, transcript, workspace_before, workspace_after"
+        " FROM attempts WHERE id = ?",
+        attempt,
+    )
+    if not rows:
+        raise InputError(f'{db.path}: no trial has the id "{attempt}"')
+    task, arm, repeat, time, system, body, before, after = rows[0]
+    transcript = Transcript.model_validate_json(get_blob(db, body))
+    transcript = transcript.model_copy(update={"system": get_blob(db, system).decode()})
+    trees = get_tree(db, before), get_tree(db, after)
+    return Attempt(Trial(task, arm, repeat), transcript, *trees, attempt, time)
+
+
+def add_grade(db: Database, record: GradeRecord) -> None:
+    grade = record.grade
+    with db.transaction():
+        body = put_blob(db, grade.model_dump_json().encode())
+        row = {"id": record.id, "attempt": record.attempt, "grader": record.grader}
+        figures = {"score": grade.score, "outcomes": json.dumps(grade.outcomes)}
+        db.insert("grades", {**row, **figures, "time": record.time, "body": body}, once=True)
+
+
+def grades_of(db: Database, attempt: str) -> list[GradeRecord]:
+    """Every grade that the attempt was ever given, the oldest first."""
+    rows = db.rows(
+        "SELECT grader, body, id, time FROM grades WHERE attempt = ? ORDER BY seq", attempt
+    )
+    return [
+        GradeRecord(attempt, grader, Grade.model_validate_json(get_blob(db, body)), id, time)
+        for grader, body, id, time in rows
+    ]
+
+
+def current_grades(
+    db: Database, experiment: str, graders: Mapping[str, str]
+) -> dict[str, GradeRow]:
+    """By attempt, the last score that its task's present grader gave. A fault erases no score."""
+    rows = db.rows(
+        "SELECT attempt, task, grader, score, outcomes FROM grades"
+        " JOIN attempts ON attempts.id = attempt WHERE experiment = ? ORDER BY grades.seq",
+        experiment,
+    )
+    current: dict[str, GradeRow] = {}
+    ungraded = GradeRow(None, "{}", 0)
+    for attempt, task, grader, score, outcomes in rows:
+        if grader == graders[task]:
+            earlier = current.get(attempt, ungraded)
+            faulted = earlier._replace(faults=earlier.faults + 1) if score is None else None
+            current[attempt] = faulted or GradeRow(score, outcomes, earlier.faults)
+    return current
