@@ -1,0 +1,55 @@
+"""Which skills each arm gets."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from upliftbench.models.server_facts import ServerFacts
+from upliftbench.placebo import build_twin, summarize, without_hooks
+from upliftbench.skills.read import read_package
+from upliftbench.skills.revision import at_revision
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.options import RunOptions
+from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tier1 import TwinSummary
+
+Arms = dict[str, tuple[Skill, ...]]
+
+
+def chosen_skills(path: Path, options: RunOptions) -> tuple[Skill, ...]:
+    skills = read_package(path, options.exclude).skills
+    for name in options.select:
+        if not any(name in skill.aliases for skill in skills):
+            known = ", ".join(skill.name for skill in skills[:20])
+            raise InputError(f'{path}: no skill "{name}" to --select; it has: {known}')
+    wanted = set(options.select)
+    return tuple(without_hooks(s) for s in skills if not wanted or wanted.intersection(s.aliases))
+
+
+def _variants(options: RunOptions) -> Arms:
+    variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
+    if options.against and options.skill:
+        with at_revision(options.skill, options.against) as folder:
+            if folder is None:
+                raise InputError(f"{options.skill} does not exist at {options.against}")
+            variants[options.against] = chosen_skills(folder, options)
+    for name in variants:
+        if name.lower() in ARMS:
+            raise InputError(f'"{name}" is an arm already; give the variant another name')
+    return variants
+
+
+def build_arms(
+    skills: Sequence[Skill], options: RunOptions, facts: ServerFacts
+) -> tuple[Arms, TwinSummary | None]:
+    wanted = {arm.lower() for arm in options.arms}
+    if not wanted or not wanted <= set(ARMS):
+        raise InputError(f"--arms takes any of {','.join(ARMS)}; add other arms with --variant")
+    arms: Arms = {BASELINE: ()} if BASELINE in wanted else {}
+    summary = None
+    if PLACEBO in wanted:
+        twins = [build_twin(s, count=facts.count, tokenizer=facts.tokenizer) for s in skills]
+        arms[PLACEBO], summary = tuple(twin.skill for twin in twins), summarize(twins)
+    if TREATMENT in wanted:
+        arms[TREATMENT] = tuple(skills)
+    return arms | _variants(options), summary

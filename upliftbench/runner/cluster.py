@@ -1,0 +1,150 @@
+"""Run jobs on Dask. Workers use their own keys and disk; only this process writes to the store."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from upliftbench import __version__
+from upliftbench.models.base import Endpoint
+from upliftbench.models.caller import CallRules, Pulse
+from upliftbench.models.connection import remote_endpoint, require_key
+from upliftbench.models.faults import Halt, Stopped
+from upliftbench.runner.crew import Connections, DaemonThreads
+from upliftbench.runner.jobs import Services
+from upliftbench.spec.errors import InputError, missing_extra
+from upliftbench.spec.model import ModelSpec
+from upliftbench.spec.records import new_id
+
+try:
+    import distributed
+except ImportError:
+    raise missing_extra("cluster", "--cluster") from None
+
+T = TypeVar("T")
+CONNECT_SECONDS = 10
+
+_worker_state: dict[str, tuple[Connections, threading.Event]] = {}
+
+
+@dataclass(frozen=True)
+class _Remote:
+    """A worker's line to the process that holds the ledger."""
+
+    run: str
+    job: str
+    timeout: float
+    retries: int
+    concurrency: int
+    version: str = __version__
+
+    def __call__(self, job: Callable[[Services], T]) -> T:
+        if self.version != __version__:
+            raise InputError(
+                f"a worker has UpliftBench {__version__}; install {self.version} there"
+            )
+        fresh = (Connections(self._endpoint, self.concurrency), threading.Event())
+        connections, stop = _worker_state.setdefault(self.run, fresh)
+        self._ask("begin")
+        return job(Services(connections, CallRules(self, self.retries, stop, self._pulse)))
+
+    def reserve(self, usd: float) -> str:
+        return str(self._ask("reserve", usd))
+
+    def settle(self, charge: str, usd: float | None) -> None:
+        self._ask("settle", charge, usd)
+
+    def _endpoint(self, spec: ModelSpec) -> Endpoint:
+        endpoint = remote_endpoint(spec, self.timeout)
+        require_key(endpoint)
+        return endpoint
+
+    def _pulse(self, pulse: Pulse) -> None:
+        distributed.Queue(self.run).put([None, self.job, "pulse", pulse])
+
+    def _ask(self, *request: object) -> object:
+        mailbox = distributed.Variable(new_id())
+        distributed.Queue(self.run).put([mailbox.name, self.job, *request])
+        try:
+            outcome, value = mailbox.get(timeout=self.timeout + 60)
+        except TimeoutError:
+            raise Stopped from None  # the run is gone, and with it the right to spend
+        mailbox.delete()
+        if outcome != "ok":
+            raise Halt(value) if outcome == "halt" else Stopped
+        return value
+
+
+def _stop_worker(run: str) -> None:
+    if state := _worker_state.pop(run, None):
+        state[1].set()
+
+
+class DaskCrew:
+    def __init__(self, client: Any, rules: CallRules, timeout: float, concurrency: int) -> None:
+        self._client, self._rules, self.run = client, rules, new_id()
+        self._limits = (timeout, rules.retries, concurrency)
+        self._executor = client.get_executor(pure=False)
+        self._open: dict[str, list[str]] = {}
+
+    def submit(self, job: Callable[[Services], T]) -> Future[T]:
+        remote = _Remote(self.run, new_id(), *self._limits)
+        future: Future[T] = self._executor.submit(remote, job)
+        future.add_done_callback(lambda _: self._abandon(remote.job))
+        return future
+
+    def listen(self, done: threading.Event) -> None:
+        requests = distributed.Queue(self.run, client=self._client)
+        while not done.is_set():
+            with suppress(TimeoutError):
+                # A reservation may wait for another call to settle, so each gets a thread.
+                DaemonThreads().submit(self._answer, *requests.get(timeout=0.2))
+
+    def _abandon(self, job: str) -> None:
+        """The calls of a worker that died stay charged."""
+        for charge in self._open.pop(job, ()):
+            self._rules.ledger.settle(charge, None)
+
+    def _answer(self, mailbox: str | None, job: str, action: str, *values: Any) -> None:
+        reply: tuple[str, object] = ("ok", None)
+        try:
+            if action == "pulse":
+                self._rules.pulse(*values)
+            elif action == "settle":
+                self._rules.ledger.settle(*values)
+            elif self._rules.stop.is_set():
+                reply = ("stop", None)
+            elif action == "begin":
+                self._abandon(job)  # Dask starts a dead worker's job again
+            else:
+                charge = self._rules.ledger.reserve(*values)
+                self._open.setdefault(job, []).append(charge)
+                reply = ("ok", charge)
+        except (Halt, InputError) as error:
+            reply = ("halt", str(error))
+        except Stopped:
+            reply = ("stop", None)
+        if mailbox:
+            distributed.Variable(mailbox, client=self._client).set(list(reply))
+
+
+@contextmanager
+def dask_crew(
+    address: str, rules: CallRules, timeout: float, concurrency: int
+) -> Iterator[DaskCrew]:
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"no Dask scheduler answers at {address}; check --cluster") from None
+    with client:
+        crew, done = DaskCrew(client, rules, timeout, concurrency), threading.Event()
+        listener = DaemonThreads().submit(crew.listen, done)
+        try:
+            yield crew
+        finally:
+            done.set()
+            with suppress(OSError):
+                listener.exception(timeout=CONNECT_SECONDS)
+                client.run(_stop_worker, crew.run, on_error="ignore")

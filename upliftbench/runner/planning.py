@@ -1,0 +1,112 @@
+"""From what a user asked for to a plan. Nothing here calls a model."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from upliftbench.models.names import parse_model, parse_second_model
+from upliftbench.runner.arms import build_arms
+from upliftbench.runner.hosts import Hosts
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Experiment, Plan, Setup, Terms
+from upliftbench.spec.model import ModelSpec
+from upliftbench.spec.options import MAX_TRIALS, RunOptions
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tasks import LoadedTaskSet
+
+# These change where and how fast a run goes, or are private to its owner, but not what it measures.
+_NOT_ON_THE_CARD = {"db", "plan", "concurrency", "max_cost", "price", "timeout", "retries"}
+_NOT_ON_THE_CARD |= {"shard", "cluster", "base_url", "judge_base_url"}
+
+
+def model_of(options: RunOptions) -> ModelSpec:
+    if not options.model:
+        raise InputError(
+            "no model given; add --model local (free, no key), or openai:ID, anthropic:ID "
+            "or google:ID, or set UPLIFT_MODEL"
+        )
+    given = options.model_dump(include={"temperature", "effort", "price"}, exclude_none=True)
+    return parse_model(options.model, options.base_url).model_copy(update=given)
+
+
+def judges_of(options: RunOptions, model: ModelSpec) -> tuple[ModelSpec, ...]:
+    named = [parse_second_model(name, model, options.judge_base_url) for name in options.judge]
+    return tuple(dict.fromkeys(named)) or (model,)
+
+
+def _public_path(path: str | Path) -> str:
+    """A card is published, so it names no folder outside the working one."""
+    full = Path(path).resolve()
+    return full.relative_to(Path.cwd()).as_posix() if full.is_relative_to(Path.cwd()) else full.name
+
+
+def _command(options: RunOptions) -> str:
+    words = ["upliftbench", "run"]
+    for name, value in options.model_dump(exclude_defaults=True, exclude=_NOT_ON_THE_CARD).items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in ("skill", "taskset"):
+            value = _public_path(value)
+        elif name == "variant":
+            value = tuple(f"{label}={_public_path(path)}" for label, path in value.items())
+        elif name == "arms":
+            value = ",".join(value)
+        for item in value if isinstance(value, tuple) else (value,):
+            if str(item).lower().endswith(".gguf"):
+                item = f"local:{Path(item.partition(':')[2]).name}"
+            words += [flag] if item is True else [flag, str(item)]
+    return shlex.join(words)
+
+
+def _tasks_to_run(
+    taskset: LoadedTaskSet, skills: Sequence[Skill], options: RunOptions
+) -> LoadedTaskSet:
+    names = {alias for skill in skills for alias in skill.aliases}
+    tasks = []
+    for loaded in taskset.tasks:
+        task = loaded.task
+        foreign = bool(skills) and task.skill is not None and task.skill not in names
+        if foreign and not options.select:
+            raise InputError(
+                f'task "{task.id}" is for the skill "{task.skill}", which {options.skill} lacks; '
+                "change the task's `skill`, or run only some skills' tasks with --select"
+            )
+        if not foreign and options.split in (None, task.split):
+            limits = task.limits.overridden_by(options.limits)
+            tasks.append(replace(loaded, task=task.model_copy(update={"limits": limits})))
+    if not tasks:
+        raise InputError(f"{taskset.name}: --split and --select leave no task to run")
+    # A part of a locked set, or one under other caps, is not that set.
+    unchanged = tuple(tasks) == taskset.tasks
+    return replace(taskset, tasks=tuple(tasks), locked=taskset.locked and unchanged)
+
+
+def make_plan(
+    options: RunOptions, hosts: Hosts, skills: Sequence[Skill], taskset: LoadedTaskSet, about: Card
+) -> Plan:
+    """`about` gives the package and Tier 0 parts of the card to come."""
+    model = model_of(options)
+    taskset = _tasks_to_run(taskset, skills, options)
+    tasks = [loaded.task for loaded in taskset.tasks]
+    trials = len(tasks) * options.repeats * (len(options.arms) + len(options.variant))
+    if trials > MAX_TRIALS:
+        raise InputError(f"{trials:,} trials are over the limit of {MAX_TRIALS:,}; lower --repeats")
+    setup = Setup(
+        model=model,
+        harness=options.harness,
+        activation=options.activation,
+        sandboxed=not options.no_sandbox,
+        use_login=options.use_login,
+    )
+    arms, twin = build_arms(skills, options, hosts.facts(model))
+    terms = Terms(
+        repeats=options.repeats,
+        judges=judges_of(options, model) if any(task.needs_judge for task in tasks) else (),
+        stop_early=options.stop_early,
+        package=about.package,
+        tier0=about.tier0,
+        twin=twin,
+        command=_command(options),
+    )
+    return Plan(Experiment(setup, arms, taskset), terms)

@@ -1,0 +1,91 @@
+"""Refuse what is bound to fail, before anything is spent."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from upliftbench.analysis.verdict import can_reach_verdict
+from upliftbench.graders import GradingContext, grader_for
+from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.builtin import system_prompt
+from upliftbench.models.connection import require_key
+from upliftbench.models.prices import listed_model, price_of
+from upliftbench.runner.assignments import assignment_for
+from upliftbench.runner.hosts import Hosts
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Experiment, Plan
+from upliftbench.spec.options import RunOptions
+from upliftbench.spec.protocol import PLACEBO, TREATMENT
+from upliftbench.workspace.sandbox import sandbox_problem
+from upliftbench.workspace.trial import SKILLS
+
+PromptSizes = dict[tuple[str, str], int]
+
+
+def prompt_sizes(experiment: Experiment, count: Callable[[str], int]) -> PromptSizes:
+    """Tokens of the first prompt, by task and arm, as the builtin harness would write it."""
+    tokens = cache(count)
+    return {
+        (name, arm): tokens(system_prompt(assignment_for(experiment, loaded.task, arm), SKILLS))
+        + tokens(loaded.task.prompt)
+        for name, loaded in experiment.tasks.items()
+        for arm in experiment.arms
+    }
+
+
+def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes) -> None:
+    """The checks that a dry run makes too."""
+    model = plan.experiment.setup.model
+    context = hosts.facts(model).context
+    if context is None and not model.base_url and (listing := listed_model(model)):
+        context = listing.context_window
+    (task, arm), size = max(sizes.items(), key=lambda item: item[1])
+    if context and size >= context:
+        raise InputError(
+            f'the prompt is too long: task "{task}" has {size:,} tokens in the {arm} arm, and '
+            f"{model.id} takes {context:,}; shorten it, --select fewer skills or use a larger model"
+        )
+    for spec in plan.models:
+        if options.max_cost is not None and price_of(spec) is None:
+            fix = "give --price IN,OUT" if spec == model else "choose a listed model"
+            raise InputError(
+                f"--max-cost needs a price, and none is known for {spec.id}; "
+                f"{fix}, or try `upliftbench prices --update`"
+            )
+        if options.cluster and spec.provider == "local":
+            raise InputError("workers cannot reach --model local; serve it and give --base-url")
+    if plan.terms.stop_early and options.shard != (1, 1):
+        raise InputError(
+            "--stop-early reads the blocks in order, so it cannot be used with --shard"
+        )
+
+
+def check_machine(plan: Plan, hosts: Hosts, *, agents: bool) -> None:
+    """The checks of the machine that will run the trials, or only grade them."""
+    setup, tasks = plan.experiment.setup, [t.task for t in plan.experiment.taskset.tasks]
+    for spec in plan.models if agents else plan.terms.judges:
+        endpoint = hosts.endpoint(spec)
+        if not (setup.use_login and spec == setup.model and spec not in plan.terms.judges):
+            require_key(endpoint)
+    for kind in sorted({check.kind for task in tasks for check in task.grader}):
+        grader_for(kind).require(GradingContext(sandboxed=setup.sandboxed))
+    if not agents:
+        return
+    if setup.use_login and setup.harness == "builtin":
+        raise InputError("--use-login is for --harness claude-code or codex")
+    harness_for(setup.harness).require(setup)
+    shell = next((task for task in tasks if "bash" in task.offered_tools or task.setup), None)
+    if shell and setup.sandboxed and (problem := sandbox_problem()):
+        raise InputError(
+            f'task "{shell.id}" runs shell commands, but {problem}; '
+            "or give --no-sandbox to run them unconfined"
+        )
+
+
+def warnings_for(plan: Plan) -> Iterator[str]:
+    experiment, terms = plan.experiment, plan.terms
+    compares = {PLACEBO, TREATMENT} <= set(experiment.arms)
+    if compares and not can_reach_verdict(len(experiment.tasks), terms.repeats):
+        yield "even a perfect result could not reach a verdict; add tasks or --repeats"
+    if terms.twin and not terms.twin.matched:
+        gap = terms.twin.worst_gap_pct
+        yield f"the twin is {gap:.1f}% off the skill's tokens, so the verdict will be invalid"

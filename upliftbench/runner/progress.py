@@ -1,0 +1,88 @@
+"""Show how a run is going: a bar in a terminal, and a line now and then in a log."""
+
+import sys
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from upliftbench.models.caller import Pulse
+
+LOG_EVERY = 20
+THROTTLED_FOR = 10
+HUNG_AFTER = 60
+
+
+class Progress:
+    def __init__(self, total: int, timeout: float, say: Callable[[str], None], bar: bool) -> None:
+        self.total, self.done, self.lost, self.spent = total, 0, 0, 0.0
+        self.has_heard = False
+        self._hung_after, self._say = min(HUNG_AFTER, timeout / 2), say
+        self._began = self._last_sign = self._last_line = time.monotonic()
+        self._last_throttle = -float("inf")
+        self._logged_state = "working"
+        interactive = bar and sys.stderr.isatty()
+        self._live = Live(console=Console(stderr=True), transient=True) if interactive else None
+
+    def __enter__(self) -> Self:
+        self._began = self._last_sign = time.monotonic()
+        self.has_heard = False
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+        self._say(f"{self._counts()} in {timedelta(seconds=round(self.seconds))}")
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def pulse(self, pulse: Pulse) -> None:
+        self.has_heard, self._last_sign = True, time.monotonic()
+        if pulse == "throttled":
+            self._last_throttle = self._last_sign
+
+    def advance(self, *, lost: bool) -> None:
+        self.done, self.lost = self.done + 1, self.lost + lost
+        self.has_heard, self._last_sign = True, time.monotonic()
+
+    def refresh(self) -> None:
+        state, now = self._state(), time.monotonic()
+        if self._live:
+            row = Table.grid(padding=(0, 2))
+            row.add_row(ProgressBar(self.total, self.done, width=20), Text(self._line(state)))
+            self._live.update(row)
+        elif state != self._logged_state or now - self._last_line > LOG_EVERY:
+            self._logged_state, self._last_line = state, now
+            self._say(self._line(state))
+
+    def _state(self) -> str:
+        now = time.monotonic()
+        still_waiting = self._last_throttle == self._last_sign
+        if still_waiting or now - self._last_throttle < THROTTLED_FOR:
+            return "throttled"
+        return "hung" if now - self._last_sign > self._hung_after else "working"
+
+    def _counts(self) -> str:
+        lost = f", {self.lost} lost" if self.lost else ""
+        return f"{self.done}/{self.total} trials{lost}" + (
+            f", ${self.spent:.2f}" * bool(self.spent)
+        )
+
+    def _line(self, state: str) -> str:
+        if state == "hung":
+            state = f"hung? no reply for {time.monotonic() - self._last_sign:.0f} s"
+        elif state == "throttled":
+            state = "throttled: backing off"
+        left = round(self.seconds / self.done * (self.total - self.done)) if self.done else None
+        pace = "" if left is None else f", {timedelta(seconds=left)} left"
+        return f"{self._counts()}{pace}, {state}"

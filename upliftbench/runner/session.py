@@ -1,0 +1,129 @@
+"""A runner holds a database and the models' hosts, and runs plans against them."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from upliftbench.models.caller import CallRules
+from upliftbench.models.faults import Halt
+from upliftbench.runner.backlog import Backlog, backlog
+from upliftbench.runner.body_only import is_body_only
+from upliftbench.runner.crew import Connections, Crew, ThreadCrew
+from upliftbench.runner.estimate import Estimate, estimate
+from upliftbench.runner.hosts import Hosts
+from upliftbench.runner.jobs import Services
+from upliftbench.runner.loop import Loop, Shift
+from upliftbench.runner.preflight import (
+    PromptSizes,
+    check_machine,
+    check_plan,
+    prompt_sizes,
+    warnings_for,
+)
+from upliftbench.runner.progress import Progress
+from upliftbench.runner.signals import signals_set
+from upliftbench.spec.experiment import Plan
+from upliftbench.spec.options import RunOptions
+from upliftbench.store.database import Database
+from upliftbench.store.ledger import StoredLedger
+from upliftbench.store.plans import FrozenPlan, begin_execution, freeze
+
+REMOTE_CONCURRENCY, LOCAL_CONCURRENCY = 8, 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: FrozenPlan
+    incomplete: str | None = None
+    """Why some of this run's trials are not done, if any."""
+
+
+class Runner(ExitStack):
+    """`say` gets progress and warnings, a line at a time; `bar` draws progress in a terminal."""
+
+    def __init__(self, options: RunOptions, say: Callable[[str], None], bar: bool = False) -> None:
+        super().__init__()
+        self.options, self.say, self._bar = options, say, bar
+        self.hosts = self.enter_context(Hosts(options.timeout, say))
+        self._sizes: dict[str, PromptSizes] = {}
+
+    @cached_property
+    def db(self) -> Database:
+        return self.enter_context(Database(self.options.db, create=not self.options.plan))
+
+    def prepare(self, plan: Plan) -> Estimate:
+        """Check and freeze a plan, with no model call. A dry run ends here."""
+        sizes = prompt_sizes(plan.experiment, self.hosts.facts(plan.experiment.setup.model).count)
+        self._sizes[plan.id] = sizes
+        check_plan(plan, self.options, self.hosts, sizes)
+        for warning in warnings_for(plan):
+            self.say(f"warning: {warning}")
+        freeze(self.db, plan)
+        return estimate(self.db, plan, backlog(self.db, plan, self.options.shard), sizes)
+
+    def execute(
+        self, plan: Plan, sharing_cap: Sequence[Plan] = (), regrade: bool = False
+    ) -> Outcome:
+        """Do what is left of a plan. Call `prepare` first, unless it is only to `regrade`."""
+        frozen = freeze(self.db, plan)
+        with self.db.holding(plan.experiment.id, self.say):
+            work = backlog(self.db, plan, self.options.shard, regrade=regrade)
+            if work and not self.options.cluster:
+                check_machine(plan, self.hosts, agents=bool(work.to_attempt))
+            execution = begin_execution(self.db, plan)
+            if not work:
+                return Outcome(frozen)
+            if done := work.planned - len(work.to_attempt):
+                self.say(f"Resuming experiment {plan.experiment.id}: {done} trials are stored.")
+            local = plan.experiment.setup.model.provider == "local"
+            most = self.options.concurrency or (LOCAL_CONCURRENCY if local else REMOTE_CONCURRENCY)
+            shift = Shift(self.db, plan, execution, most, threading.Event(), threading.Event())
+            work = work.heaviest_first(self._sizes.get(plan.id, {}))
+            try:
+                return Outcome(frozen, self._work(shift, work, sharing_cap))
+            except Halt as halt:
+                return Outcome(frozen, str(halt))
+            except KeyboardInterrupt:
+                self.say(f"Interrupted. {self.db.path} keeps the trials; run it again to go on.")
+                raise
+            finally:
+                shift.stop.set()
+
+    def _work(self, shift: Shift, work: Backlog, sharing_cap: Sequence[Plan]) -> str | None:
+        options, others = self.options, [plan.experiment.id for plan in sharing_cap]
+        experiment = shift.plan.experiment.id
+        ledger = StoredLedger(
+            self.db, experiment, options.max_cost, options.shard, shift.stop, others
+        )
+        progress = Progress(len(work), options.timeout, self.say, self._bar)
+        rules = CallRules(ledger, options.retries, shift.stop, progress.pulse)
+
+        def tick() -> None:
+            progress.spent = ledger.spent
+            progress.refresh()
+
+        with self._crew(rules, shift.concurrency) as crew:
+            body_only = bool(work.to_attempt) and is_body_only(self.db, shift.plan, crew, self.say)
+            loop = Loop(replace(shift, body_only=body_only), crew, progress)
+            with progress, signals_set(shift.interrupted, shift.stop):
+                loop.run(work, tick)
+        if shift.interrupted.is_set():
+            raise KeyboardInterrupt
+        if loop.halt:
+            raise loop.halt
+        return (
+            f"{progress.lost} trials were lost, the last to {loop.last_fault}"
+            if progress.lost
+            else None
+        )
+
+    def _crew(self, rules: CallRules, concurrency: int) -> AbstractContextManager[Crew]:
+        if self.options.cluster:
+            from upliftbench.runner.cluster import dask_crew
+
+            return dask_crew(self.options.cluster, rules, self.options.timeout, concurrency)
+        return nullcontext(
+            ThreadCrew(Services(Connections(self.hosts.endpoint, concurrency), rules))
+        )
