@@ -1,6 +1,6 @@
 """The card's free part: what the static probes found."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -85,3 +85,8 @@ class Tier0(Value):
             activation=sum(skill.tokens.activation for skill in self.skills),
             resources=sum(skill.tokens.resources for skill in self.skills),
         )
+
+    def fails(self, severity: Severity) -> bool:
+        """Whether any finding is this grave, or graver."""
+        order = get_args(Severity)
+        return any(order.index(found.severity) <= order.index(severity) for found in self.findings)

@@ -1,0 +1,1 @@
+"""The free probes: static-cost, skill-shape and uninstall-clean."""

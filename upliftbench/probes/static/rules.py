@@ -1,0 +1,42 @@
+"""Every rule and its severity. docs/static-probes.md explains each."""
+
+from upliftbench.spec.protocol import Severity
+from upliftbench.spec.tier0 import Finding
+
+# An error: some agent drops the skill, or part of it. A warning: it loads, at a cost.
+RULES: dict[str, Severity] = {
+    "not-utf8": "error",
+    "byte-order-mark": "error",
+    "filename-case": "error",
+    "frontmatter-missing": "error",
+    "frontmatter-not-first": "error",
+    "frontmatter-invalid-yaml": "error",
+    "value-type": "warning",
+    "name-missing": "warning",
+    "name-invalid": "warning",
+    "name-folder-mismatch": "warning",
+    "name-duplicate": "warning",
+    "description-missing": "error",
+    "description-too-long": "error",
+    "description-cut": "warning",
+    "description-short": "warning",
+    "description-long": "note",
+    "body-empty": "warning",
+    "link-broken": "warning",
+    "link-outside-skill": "warning",
+    "symlink-broken": "warning",
+    "symlink-outside": "warning",
+    "reference-unused": "note",
+    "manifest-invalid": "error",
+    "monolith": "warning",
+    "over-budget": "warning",
+    "duplicate-content": "warning",
+    "catalog-overflow": "warning",
+    "hook-unmeasured": "note",
+    "uninstall-residue": "warning",
+}
+
+
+def finding(rule: str, file: str, line: int | None, message: str) -> Finding:
+    """Cards are published, so a message may name files and keys but never quotes the prose."""
+    return Finding(rule=rule, severity=RULES[rule], file=file, line=line, message=message)

@@ -1,0 +1,69 @@
+"""Ask git about the checkout that holds a folder."""
+
+import os
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+# A git hook that runs us sets these for its own repository.
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+class GitError(Exception):
+    """The first line of git's complaint."""
+
+
+class Origin(NamedTuple):
+    repository: str | None = None
+    commit: str | None = None
+
+
+def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments],
+            input=stdin,
+            capture_output=True,
+            env=env | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+        )
+    except FileNotFoundError:
+        raise GitError("git is not installed") from None
+    if done.returncode:
+        raise GitError(done.stderr.decode(errors="replace").strip().partition("\n")[0])
+    return done.stdout
+
+
+def public_url(remote: str) -> str | None:
+    """A remote as a web address, without credentials. None for a path on this machine."""
+    if "://" not in remote:
+        host, colon, path = remote.partition(":")
+        if not colon or "/" in host:
+            return None
+        remote = f"ssh://{host}/{path.lstrip('/')}"
+    try:
+        url = urlsplit(remote)
+        is_web = url.scheme in ("http", "https")
+        port = f":{url.port}" if is_web and url.port else ""
+    except ValueError:
+        return None
+    if url.scheme == "file" or "." not in (url.hostname or "") or "@" in url.path:
+        return None
+    path = url.path.rstrip("/").removesuffix(".git")
+    return f"{url.scheme if is_web else 'https'}://{url.hostname}{port}{path}"
+
+
+def origin(folder: Path, files: Iterable[str]) -> Origin:
+    """Nothing, unless the folder is unchanged since the commit, which holds all of `files`."""
+    try:
+        commit = git(folder, "rev-parse", "--verify", "HEAD").decode().strip()
+        git(folder, "diff", "--quiet", "--no-ext-diff", "HEAD", "--", ".")
+        tracked = set(os.fsdecode(git(folder, "ls-files", "-z")).split("\0"))
+        remote = git(folder, "config", "--default=", "--get", "remote.origin.url")
+    except GitError:
+        return Origin()
+    if not tracked.issuperset(files):
+        return Origin()
+    return Origin(public_url(remote.decode(errors="replace").strip()), commit)
