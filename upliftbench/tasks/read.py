@@ -1,5 +1,6 @@
 """From taskset.yaml to a task set with its files, or to one message that names the line."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from upliftbench.spec.documents import Document, describe, first_problem, read_d
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, Task, TaskSet
 from upliftbench.spec.tree import Tree
+from upliftbench.tasks.lock import is_locked
 from upliftbench.workspace.fixtures import read_fixture
 
 FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
@@ -100,7 +102,7 @@ def load_taskset(taskset: TaskSet, root: Path) -> LoadedTaskSet:
     return LoadedTaskSet(taskset.name, taskset.version, tasks, taskset.generated)
 
 
-def _file_problem(task: Task, root: Path) -> str | None:
+def missing_file(task: Task, root: Path) -> str | None:
     fixture = [task.fixture] if isinstance(task.fixture, str) else []
     secret = [path for check in task.grader for path in check.paths]
     for path in fixture + secret:
@@ -114,6 +116,7 @@ def read_taskset(source: str | Path) -> LoadedTaskSet:
     path = find_taskset(source)
     taskset, document = parse_taskset(path)
     for index, task in enumerate(taskset.tasks):
-        if problem := why_unrunnable(task) or _file_problem(task, path.parent):
+        if problem := why_unrunnable(task) or missing_file(task, path.parent):
             raise document.error(("tasks", index), f'task "{task.id}" {problem}')
-    return load_taskset(taskset, path.parent)
+    loaded = load_taskset(taskset, path.parent)
+    return replace(loaded, locked=is_locked(loaded, path))

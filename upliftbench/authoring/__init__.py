@@ -1,0 +1,1 @@
+"""Help with writing task sets: validate, calibrate, import, draft and mine."""

@@ -1,0 +1,47 @@
+"""`upliftbench taskset validate`: test the graders against answers of known quality."""
+
+from pathlib import Path
+
+import click
+
+from upliftbench.cli import EXIT_GATE_FAILED
+from upliftbench.cli.taskset.shared import format_option
+
+
+@click.command("validate")
+@click.argument("path")
+@click.option(
+    "--only", multiple=True, metavar="ID,...", help="Check only these tasks. Takes globs."
+)
+@click.option(
+    "--skill", type=click.Path(path_type=Path), help="Warn of prompts that name this skill."
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too, such as a missing example.")
+@click.option("--no-sandbox", is_flag=True, help="Run setup and test commands unconfined.")
+@format_option
+def command(
+    path: str,
+    only: tuple[str, ...],
+    skill: Path | None,
+    strict: bool,
+    no_sandbox: bool,
+    format: str,
+) -> int:
+    """Check that right answers pass, and that wrong and empty ones fail. Calls no model.
+
+    Exits 1 when a task fails, and 2 when the file is malformed.
+
+    \b
+    Example:
+      upliftbench taskset validate tasksets/release-notes --only tag-name,fix-*
+    """
+    from upliftbench.authoring.validate import validate
+    from upliftbench.authoring.validation_text import as_json, as_text
+    from upliftbench.skills.read import read_package
+
+    ids = [part.strip() for value in only for part in value.split(",") if part.strip()]
+    names = [one.name for one in read_package(skill).skills] if skill else []
+    result = validate(path, ids, names, sandboxed=not no_sandbox)
+    click.echo(as_json(result) if format == "json" else as_text(result))
+    warned = any(task.warnings or task.missing_examples for task in result.tasks)
+    return 0 if result.passed and not (strict and warned) else EXIT_GATE_FAILED
