@@ -1,7 +1,7 @@
 """Trials in, the measured part of a card out. The order of the trials never matters."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import get_args
 
 from upliftbench.analysis.flags import prompt_gap, trial_flags
@@ -14,6 +14,11 @@ from upliftbench.analysis.pairing import (
     shared_tasks,
     whole_blocks,
 )
+from upliftbench.analysis.points import interval_points, points, rounded
+from upliftbench.analysis.power import to_decide
+from upliftbench.analysis.sequential import Order
+from upliftbench.analysis.stopping import with_sequence
+from upliftbench.analysis.subgroups import domain_summaries, variant_comparisons
 from upliftbench.analysis.verdict import (
     ByArm,
     Verdicts,
@@ -23,35 +28,14 @@ from upliftbench.analysis.verdict import (
 )
 from upliftbench.spec.protocol import ARMS, BASELINE, LOW_HEADROOM, PLACEBO, TREATMENT, Activation
 from upliftbench.spec.results import TrialResult
-from upliftbench.spec.tier1 import ArmSummary, Comparison, Flag, TaskSummary, Tier1, TwinSummary
-from upliftbench.stats import Interval, percentile_interval
+from upliftbench.spec.tier1 import ArmSummary, Flag, TaskSummary, Tier1, TwinSummary
+from upliftbench.stats import percentile_interval
 from upliftbench.stats.bootstrap import DECIMALS
-
-
-def _rounded(value: float, decimals: int = 2) -> float:
-    return round(value, decimals) + 0.0  # adding 0.0 turns -0.0 into 0.0
-
-
-def points(share: float) -> float:
-    """A share of 1 as the card writes it."""
-    return _rounded(100 * share)
-
-
-def interval_points(interval: Interval) -> tuple[float, float]:
-    return points(interval.low), points(interval.high)
-
-
-def comparison(gap: Difference) -> Comparison:
-    return Comparison(
-        difference_pp=points(gap.estimate),
-        ci95=interval_points(gap.interval),
-        ci95_these_tasks=interval_points(gap.interval_these_tasks),
-    )
 
 
 def _mean_of_known(values: Iterable[float | None], decimals: int = 2) -> float | None:
     known = [value for value in values if value is not None]
-    return _rounded(mean(known), decimals) if known else None
+    return rounded(mean(known), decimals) if known else None
 
 
 def _by_arm(results: Sequence[TrialResult], arms: Sequence[str] | None, partial: bool) -> ByArm:
@@ -64,6 +48,15 @@ def _by_arm(results: Sequence[TrialResult], arms: Sequence[str] | None, partial:
         if result.arm in by_arm:
             by_arm[result.arm].append(result)
     return by_arm
+
+
+def _ran_in_full(
+    results: Sequence[TrialResult], arms: Sequence[str] | None, order: Order | None
+) -> bool:
+    if not order:
+        return True
+    whole = whole_blocks(results, arms or list({result.arm for result in results}))
+    return {(result.task, result.repeat) for result in whole}.issuperset(order)
 
 
 def _arm_mean(scores: Scores, tasks: Sequence[str]) -> float | None:
@@ -93,6 +86,11 @@ def _arm_summary(
         output_tokens=_mean_of_known(trial.output_tokens for trial in counted),
         turns=_mean_of_known(trial.turns for trial in counted),
         seconds=_mean_of_known(trial.seconds for trial in counted),
+        needed_human_help=_mean_of_known((t.needed_human_help for t in counted), decimals=4),
+        outcomes={
+            name: rounded(mean(t.outcomes[name] for t in counted if name in t.outcomes), 4)
+            for name in sorted({name for trial in counted for name in trial.outcomes})
+        },
     )
 
 
@@ -111,7 +109,7 @@ def _task_summary(task: str, scores: Mapping[str, Scores], domain: str | None) -
 def _headroom_closed(uplift: Difference | None, placebo: float | None) -> float | None:
     if uplift is None or placebo is None or placebo == 1:
         return None
-    return _rounded(uplift.estimate / (1 - placebo), 3)
+    return rounded(uplift.estimate / (1 - placebo), 3)
 
 
 def summarize(
@@ -122,12 +120,18 @@ def summarize(
     activation: Activation | None = None,
     partial: bool = False,
     domains: Mapping[str, str] = {},
+    stop_early_order: Order | None = None,
+    cost_usd: float | None = None,
+    same_as_treatment: Collection[str] = (),
 ) -> Tier1:
     """Every field and flag that follows from the trials.
 
     `arms` defaults to those in `results`. With `partial`, only the blocks that were attempted in
     every arm are counted. A named variant never narrows the tasks that the uplift is taken on.
+    `stop_early_order` is the plan of a run with --stop-early, whether or not it stopped.
+    `same_as_treatment` names the variants that are the same skill again.
     """
+    partial = partial or not _ran_in_full(results, arms, stop_early_order)
     by_arm = _by_arm(results, arms, partial)
     scores = {arm: scores_of(trials) for arm, trials in by_arm.items()}
     core = [arm for arm in by_arm if arm in ARMS] or list(by_arm)
@@ -140,7 +144,6 @@ def summarize(
     uplift = difference(scores, TREATMENT, PLACEBO, tasks)
     raw_gain = difference(scores, TREATMENT, BASELINE, tasks)
     placebo_effect = difference(scores, PLACEBO, BASELINE, tasks)
-    variants = {arm: difference(scores, TREATMENT, arm, tasks) for arm in by_arm if arm not in ARMS}
 
     matched = twin is None or twin.matched
     if fixed := overriding_verdict(
@@ -161,7 +164,7 @@ def summarize(
         "twin-unmatched": not matched,
         **dict.fromkeys(trial_flags(by_arm, summaries, gap), True),
     }
-    return Tier1(
+    run = Tier1(
         activation=activation,
         n_tasks=len(tasks),
         repeats=min((tried[task] for tried in attempts for task in tasks), default=0),
@@ -173,12 +176,23 @@ def summarize(
         placebo_effect_pp=points(placebo_effect.estimate) if placebo_effect else None,
         raw_gain_pp=points(raw_gain.estimate) if raw_gain else None,
         raw_gain_ci95=interval_points(raw_gain.interval) if raw_gain else None,
+        raw_gain_ci95_these_tasks=(
+            interval_points(raw_gain.interval_these_tasks) if raw_gain and not uplift else None
+        ),
+        cost_usd=cost_usd,
         headroom_closed=_headroom_closed(uplift, means.get(PLACEBO)),
         verdict=verdicts.like_these,
         verdict_these_tasks=verdicts.these_tasks,
         activation_rate=summaries[TREATMENT].activation_rate if TREATMENT in summaries else None,
         flags=tuple(flag for flag in get_args(Flag) if raised.get(flag)),
         twin=twin,
-        variants={arm: comparison(versus) for arm, versus in variants.items() if versus},
+        variants=variant_comparisons(scores, tasks, same_as_treatment),
+        domains=domain_summaries(scores, tasks, domains),
         tasks=tuple(_task_summary(task, scores, domains.get(task)) for task in tasks),
     )
+    if stop_early_order and uplift:
+        return with_sequence(run, results, stop_early_order, fixed)
+    unfinished = {"partial", "lost-could-overturn"}.intersection(run.flags)
+    if uplift and run.leading_verdict == "inconclusive" and not unfinished:
+        return run.model_copy(update={"to_decide": to_decide(uplift, run)})
+    return run

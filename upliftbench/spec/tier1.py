@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from upliftbench.spec.base import Value
+from upliftbench.spec.power import ToDecide
 from upliftbench.spec.protocol import MIN_TASKS, Activation, GradeLetter, Verdict
 
 Interval = tuple[float, float]
@@ -72,8 +73,27 @@ class Comparison(Value):
     """A paired difference between two arms."""
 
     difference_pp: float
-    ci95: Interval
+    ci95: Interval | None = Field(description="Null after an early stop.")
     ci95_these_tasks: Interval
+    comparisons: int = Field(1, description="The intervals are widened for this many together.")
+    same_skill: bool = Field(False, description="An A/A check: any difference is noise.")
+
+
+class DomainSummary(Value):
+    """The uplift, or the raw gain where there is no placebo, on one domain's tasks."""
+
+    n_tasks: int
+    mean_pct: dict[str, float] = Field(description="By arm.")
+    difference_pp: float
+    ci95: Interval | None = Field(description="Widened for the number of domains.")
+
+
+class SequenceSummary(Value):
+    """A run with --stop-early. With the experiment's id, this gives the order of its blocks."""
+
+    tasks: tuple[str, ...] = Field(description="Every planned task, run or not.")
+    repeats: int = Field(description="As planned.")
+    blocks: int = Field(description="Blocks behind `ci95_these_tasks`, in plan order.")
 
 
 class JudgeSummary(Value):
@@ -109,6 +129,7 @@ class Tier1(Value):
     placebo_effect_pp: float | None = None
     raw_gain_pp: float | None = None
     raw_gain_ci95: Interval | None = None
+    raw_gain_ci95_these_tasks: Interval | None = None
     headroom_closed: float | None = None
     verdict: Verdict
     verdict_these_tasks: Verdict
@@ -118,13 +139,16 @@ class Tier1(Value):
     twin: TwinSummary | None = None
     judge: JudgeSummary | None = None
     variants: dict[str, Comparison] = Field({}, description="Treatment minus each named variant.")
+    domains: dict[str, DomainSummary] = {}
+    sequence: SequenceSummary | None = None
+    to_decide: ToDecide | None = None
     tasks: tuple[TaskSummary, ...] = ()
     caveats: tuple[str, ...] = ()
     command: str | None = Field(None, description="The command that runs this experiment again.")
 
     @property
     def leads_with_these_tasks(self) -> bool:
-        return self.n_tasks < MIN_TASKS or "stopped-early" in self.flags
+        return self.n_tasks < MIN_TASKS or "stopped-early" in self.flags or bool(self.sequence)
 
     @property
     def leading_verdict(self) -> Verdict:
