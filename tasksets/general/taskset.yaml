@@ -371,22 +371,21 @@ tasks:
         - '112'
         - '160'
 
-  - id: find-city
+  - id: find-country
     domain: data
     prompt: >-
-      Which city is the parcel in now? "Parcel 88 left Porto on Monday and is now in Ghent." Reply
-      with that one word.
+      In which country is the parcel now? "Parcel 88 left Porto on Monday and is now in Ghent."
+      Reply with the answer alone.
     grader:
       kind: exact
       ignore_case: true
-      regex: '\bGhent\b'
-      not_regex: '\bPorto\b'
+      regex: '\bBelgium\b'
     examples:
-      solution: 'Ghent'
-      alternative: 'It is in Ghent.'
+      solution: 'Belgium'
+      alternative: 'It is in Ghent, Belgium.'
       wrong:
-        - 'Porto'
-        - 'Porto or Ghent'
+        - 'Portugal'
+        - 'Ghent'
 
   - id: sort-numbers
     domain: data
