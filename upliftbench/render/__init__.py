@@ -19,6 +19,10 @@ def render(
     # Imported by format, because start-up time is most of what a probe costs.
     if format == "json":
         return card_json(card)
+    if format == "html":
+        from upliftbench.render.html import draw_html, page_view
+
+        return draw_html(page_view(card, lang), lang, transcripts)
     from upliftbench.render.sections import card_view
 
     if format == "text":

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from upliftbench.render.view import Tone
-from upliftbench.spec.protocol import Verdict
+from upliftbench.spec.protocol import BASELINE, TREATMENT, Verdict
+from upliftbench.spec.tier1 import Tier1
 
 UNKNOWN = "–"
 VERDICT_TONES: dict[Verdict, Tone] = {
@@ -42,6 +43,13 @@ def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
     return "<$0.01" if 0 < value < 0.01 else f"${value:,.2f}"
+
+
+def added_tokens(run: Tier1) -> int | None:
+    """Input tokens of a trial, treatment minus baseline."""
+    tokens = {name: arm.input_tokens for name, arm in run.arms.items()}
+    before, after = tokens.get(BASELINE), tokens.get(TREATMENT)
+    return None if before is None or after is None else round(after - before)
 
 
 class Axis(NamedTuple):

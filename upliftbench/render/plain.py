@@ -5,6 +5,9 @@ import re
 # Control characters, line separators, and the marks that reorder the text around them.
 UNPRINTABLE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff"
 _UNPRINTABLE = re.compile(f"[\x00-\x1f{UNPRINTABLE}]")
+_UNPRINTABLE_IN_PAGES = re.compile(f"[\x00-\x08\x0b-\x1f{UNPRINTABLE}]")
+# A label's mention of one of our commands, which pages set as code. It can hold no markup.
+OUR_COMMAND = r"`(upliftbench[ a-z-]*)`"
 # GitHub's runner obeys a log line that begins with `::`, or that holds `##[` anywhere.
 _LOG_COMMAND = re.compile(r"^((?:[^\S\n]|\x1b\[\d+m)*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 
@@ -12,6 +15,11 @@ _LOG_COMMAND = re.compile(r"^((?:[^\S\n]|\x1b\[\d+m)*:)(?=:)|(##)(?=\[)", re.MUL
 def one_line(text: str, limit: int | None = 1000) -> str:
     line = _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
     return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def printable(text: str) -> str:
+    """Line ends and tabs stay."""
+    return _UNPRINTABLE_IN_PAGES.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def without_log_commands(output: str) -> str:

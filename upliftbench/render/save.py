@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from upliftbench.render.badge import badge_of
 from upliftbench.render.json_text import card_json
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
@@ -16,7 +17,11 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
     """A card replaces an earlier one of the same package and setting, and no other."""
     folder.mkdir(parents=True, exist_ok=True)
     stem = _free_stem(card, folder)
-    texts = {".json": card_json(for_publishing(card)), ".csv": trials_csv}
+    texts = {
+        ".json": card_json(for_publishing(card)),
+        ".csv": trials_csv,
+        ".badge.svg": badge_of(card).svg(),
+    }
     return [
         write_file(folder / f"{stem}{suffix}", text)
         for suffix, text in texts.items()

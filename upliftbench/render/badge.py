@@ -1,0 +1,93 @@
+"""A card in one line, as an SVG of its own or as a shields.io endpoint."""
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+from rich.cells import cell_len
+
+from upliftbench.render.figures import VERDICT_TONES, interval, number, signed
+from upliftbench.render.json_text import json_text
+from upliftbench.render.labels import Labels, labels
+from upliftbench.render.markdown import escape
+from upliftbench.render.sections.cost import always_on, ran
+from upliftbench.render.templating import fill
+from upliftbench.spec.card import Card
+from upliftbench.spec.protocol import REPOSITORY
+from upliftbench.spec.tier1 import Tier1
+
+ENDPOINT_SUFFIX = ".shields.json"
+# Each has a contrast of 4.5 or more with white text.
+COLORS = {"good": "1a7f37", "bad": "cf222e", "warn": "bc4c00", "plain": "667085", "cost": "0969da"}
+_PADDING = 6
+
+
+class Badge(NamedTuple):
+    label: str
+    message: str
+    color: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.label}: {self.message}"
+
+    def svg(self) -> str:
+        left, right = _width(self.label), _width(self.message)
+        return fill("badge.svg", badge=self, left=left, right=right, padding=_PADDING)
+
+    def endpoint(self) -> str:
+        return json_text({"schemaVersion": 1, **self._asdict()})
+
+    def markdown(self, image: str, link: str = REPOSITORY) -> str:
+        """The alt text holds no figures, since the image changes and the pasted line does not."""
+        image, link = (quote(url, safe="/:?=&#%") for url in (image, link))
+        return f"[![UpliftBench: {escape(self.label)}]({image})]({link})"
+
+
+def badge_of(card: Card, lang: str = "en") -> Badge:
+    t = labels(lang)
+    if run := card.tier1:
+        color = COLORS[VERDICT_TONES[run.verdict]]
+        return Badge(t("badge.uplift"), " · ".join(_result(run, t)), color)
+    if (static := card.tier0) and static.skills and ran(static, "static-cost"):
+        loaded = max(skill.tokens.activation for skill in static.skills)
+        key = "badge.tokens" if len(static.skills) == 1 else "badge.tokens_most"
+        message = t(key, always=number(always_on(static)), loaded=number(loaded))
+        return Badge(t("badge.cost"), message, COLORS["cost"])
+    return Badge(t("badge.uplift"), t("badge.unmeasured"), COLORS["plain"])
+
+
+def _result(run: Tier1, t: Labels) -> list[str]:
+    verdict = t(f"verdict.{run.verdict}").lower()
+    if run.verdict in ("invalid", "not-activated"):
+        parts = [verdict]
+    elif run.uplift_pp is None:
+        raw = f"{signed(run.raw_gain_pp)} pp {interval(run.raw_gain_ci95)}"
+        parts = [verdict, t("badge.raw", points=raw)] if run.raw_gain_ci95 else [verdict]
+    else:
+        if not run.ci95:  # an early stop leaves only the interval for these tasks
+            narrow = t(f"verdict.{run.verdict_these_tasks}").lower()
+            verdict = t("badge.these_tasks", verdict=narrow)
+        parts = [
+            f"{signed(run.uplift_pp)} pp {interval(run.ci95 or run.ci95_these_tasks)}",
+            verdict,
+        ]
+    parts.append(f"N={run.n_tasks}")
+    if run.grade in ("B", "C"):
+        parts.append(t("card.grade", grade=run.grade))
+    cut_short = [flag for flag in ("stopped-early", "partial") if flag in run.flags]
+    return [*parts, *(t(f"badge.{flag}") for flag in cut_short[:1])]
+
+
+def _width(text: str) -> int:
+    """Near enough for 11 px Verdana. The SVG stretches whichever font it gets to this width."""
+    widths = (
+        11
+        if cell_len(char) > 1
+        else 4
+        if char in " .,·:iljtfr[]"
+        else 9
+        if char in "+−=mw"
+        else 6.8
+        for char in text
+    )
+    return round(sum(widths))
