@@ -16,7 +16,7 @@ from upliftbench.spec.protocol import (
 )
 from upliftbench.spec.results import TrialResult
 from upliftbench.spec.tier1 import Tier1
-from upliftbench.stats.power import POWER, Population, Spread, chance_to_detect
+from upliftbench.stats.power import POWER, Design, Population, Spread, chance_to_detect
 
 # Pass rates that follow Beta(2, 2): middling, and so about as noisy as scores get.
 ASSUMED = Population(0.5, Spread(between=0.05, within=0.2))
@@ -56,12 +56,14 @@ def population_of(earlier: Sequence[TrialResult]) -> tuple[Population, str, int]
     return Population(mean, spread), "calibration", len(by_task)
 
 
-def plan_power(n_tasks: int, repeats: int, earlier: Sequence[TrialResult] = ()) -> Power:
+def plan_power(
+    n_tasks: int, repeats: int, earlier: Sequence[TrialResult] = (), *, stop_early: bool = False
+) -> Power:
     """For the verdict that would lead the card. `earlier` are trials of this set and model."""
     population, rests_on, earlier_tasks = population_of(earlier)
-    these_tasks = n_tasks < MIN_TASKS
+    these_tasks = stop_early or n_tasks < MIN_TASKS
     now, with_tasks, with_repeats = (
-        population.smallest_uplift(n, r, these_tasks=these_tasks)
+        population.smallest_uplift(Design(n, r, these_tasks, stop_early))
         for n, r in ((n_tasks, repeats), (2 * n_tasks, repeats), (n_tasks, 2 * repeats))
     )
     if now is None and population.mean > 0.8:
@@ -91,7 +93,9 @@ def to_decide(uplift: Difference, run: Tier1) -> ToDecide | None:
         return (run.n_tasks, count) if these_tasks else (count, run.repeats)
 
     def chance(distance: float, count: int) -> float:
-        return chance_to_detect(distance, spread, *plan(count), these_tasks=these_tasks)
+        return chance_to_detect(
+            distance, spread, Design(*plan(count), these_tasks, bool(run.sequence))
+        )
 
     def within_band(count: int) -> float:
         return chance(NO_EFFECT_BAND - size, count) + chance(NO_EFFECT_BAND + size, count) - 1

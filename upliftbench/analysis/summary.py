@@ -95,12 +95,17 @@ def _arm_summary(
 
 
 def _task_summary(task: str, scores: Mapping[str, Scores], domain: str | None) -> TaskSummary:
-    by_arm = {arm: tasks[task].values() for arm, tasks in scores.items() if task in tasks}
+    by_arm = {
+        arm: [score for _, score in sorted(tasks[task].items())]
+        for arm, tasks in scores.items()
+        if task in tasks
+    }
     return TaskSummary(
         id=task,
         domain=domain,
         mean_pct={arm: points(mean(values)) for arm, values in by_arm.items()},
         trials={arm: len(values) for arm, values in by_arm.items()},
+        scores={arm: tuple(round(x, 6) for x in values) for arm, values in by_arm.items()},
         flaky=any(min(values) != max(values) for values in by_arm.values()),
         saturated=all(min(values) == 1 for values in by_arm.values()),
     )
@@ -191,7 +196,7 @@ def summarize(
         tasks=tuple(_task_summary(task, scores, domains.get(task)) for task in tasks),
     )
     if stop_early_order and uplift:
-        return with_sequence(run, results, stop_early_order, fixed)
+        run = with_sequence(run, results, stop_early_order, fixed)
     unfinished = {"partial", "lost-could-overturn"}.intersection(run.flags)
     if uplift and run.leading_verdict == "inconclusive" and not unfinished:
         return run.model_copy(update={"to_decide": to_decide(uplift, run)})

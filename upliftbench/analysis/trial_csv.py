@@ -1,10 +1,13 @@
 """The trial CSV: one row for each trial, from which a card's figures follow."""
 
+import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import get_args
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS, TREATMENT
@@ -17,12 +20,19 @@ STATUSES: Mapping[str, Status] = {status: status for status in get_args(Status)}
 # Marks a named variant, so that a misspelt arm is not taken for one.
 VARIANT = "variant:"
 FAULT_SEPARATOR = "|"
+_OUTCOMES = TypeAdapter(dict[str, FiniteFloat])
+
+
+def _truth(value: bool | None) -> str | None:
+    return None if value is None else str(value).lower()
 
 
 def _cells(result: TrialResult) -> list[object]:
     written = {
         "arm": result.arm if result.arm in ARMS else VARIANT + result.arm,
-        "activated": None if result.activated is None else str(result.activated).lower(),
+        "activated": _truth(result.activated),
+        "needed_human_help": _truth(result.needed_human_help),
+        "outcomes": json.dumps(dict(result.outcomes), sort_keys=True) if result.outcomes else None,
         "faults": FAULT_SEPARATOR.join(result.faults),
     }
     return [written[name] if name in written else getattr(result, name) for name in COLUMNS]
@@ -63,6 +73,13 @@ def _outcome(row: Row) -> tuple[float | None, Status]:
     return score, status
 
 
+def _outcomes(row: Row) -> dict[str, float]:
+    try:
+        return _OUTCOMES.validate_json(text) if (text := row.text("outcomes")) else {}
+    except ValidationError:
+        raise row.bad("outcomes", 'write JSON such as {"lines": 12}, or rename it') from None
+
+
 def _trial(row: Row) -> TrialResult:
     if not (task := row.text("task")):
         raise row.bad("task", "name the task on every row")
@@ -85,6 +102,8 @@ def _trial(row: Row) -> TrialResult:
         faults=tuple(filter(None, row.text("faults").split(FAULT_SEPARATOR))),
         model=row.text("model") or None,
         id=row.text("id") or None,
+        needed_human_help=row.truth("needed_human_help"),
+        outcomes=_outcomes(row),
     )
 
 

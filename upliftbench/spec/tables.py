@@ -106,7 +106,7 @@ class Row:
         return bool(number)
 
 
-def _column_names(cells: Sequence[str]) -> list[str]:
+def column_names(cells: Sequence[str]) -> list[str]:
     return [re.sub(r"[\s_-]+", "_", cell.strip("\ufeff").strip().casefold()) for cell in cells]
 
 
@@ -121,7 +121,7 @@ def _find_header(
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            names = _column_names(cells)
+            names = column_names(cells)
             missing = [name for name in required if name not in names]
             if not missing:
                 return number, separator, names
@@ -143,6 +143,15 @@ def _records(
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise InputError.at(path, line, f"invalid CSV ({error}); check this row's quotes") from None
+
+
+def header_of(path: Path, required: Sequence[str]) -> list[str] | None:
+    """The names in the header that `read_rows` would find, if there is one."""
+    lines = io.StringIO(read_text(path, MAX_TABLE_BYTES))
+    try:
+        return [name for name in _find_header(path, lines, required)[2] if name]
+    except InputError:
+        return None
 
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
@@ -170,7 +179,7 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
                 path, line, f"the header has {width} cells and this row {len(cells)}; {fix}"
             )
         last = cells[needed - 1].strip().casefold()
-        if last == names[needed - 1] and _column_names(cells)[:width] == names[:width]:
+        if last == names[needed - 1] and column_names(cells)[:width] == names[:width]:
             continue
         yield Row(
             path, line, separator, {n: cells[i] for n, i in columns.items() if i < len(cells)}

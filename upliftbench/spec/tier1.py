@@ -53,6 +53,7 @@ class TaskSummary(Value):
     domain: str | None = None
     mean_pct: dict[str, float] = Field(description="By arm.")
     trials: dict[str, int] = Field(description="By arm.")
+    scores: dict[str, tuple[float, ...]] = Field({}, description="By arm, from 0 to 1.")
     flaky: bool = Field(False, description="Its score varies between repeats of one arm.")
     saturated: bool = Field(False, description="Every trial of every arm has full marks.")
 

@@ -2,17 +2,34 @@
 
 from collections.abc import Iterator
 
+from upliftbench.render.figures import dollars
 from upliftbench.render.labels import Labels
-from upliftbench.render.view import Section, Sentence
+from upliftbench.render.view import Block, Section, Sentence
 from upliftbench.spec.card import Card
+from upliftbench.spec.power import ToDecide
+from upliftbench.spec.protocol import MIN_TASKS
 from upliftbench.spec.tier1 import Tier1
 
 
 def sections(card: Card, t: Labels) -> Iterator[Section]:
-    if card.tier1:
-        yield Section("next", t("next.title"), [Sentence(t(f"next.{_advice(card.tier1)}"))])
+    if run := card.tier1:
+        blocks: list[Block] = [Sentence(t(f"next.{_advice(run)}"))]
+        if run.to_decide and run.leading_verdict == "inconclusive":
+            blocks.append(Sentence(_to_decide(run.to_decide, t)))
+        yield Section("next", t("next.title"), blocks)
     elif card.tier0 and card.tier0.skills and not card.tier0.change:
         yield Section("next", t("next.title"), [Sentence(t("cost.next"))])
+
+
+def _to_decide(needed: ToDecide, t: Labels) -> str:
+    cost = needed.more_cost_usd
+    return t(
+        "next.to_decide",
+        plan=f"{t('card.tasks', n=needed.n_tasks)} × {t('card.repeats', n=needed.repeats)}",
+        verdict=t(f"verdict.{needed.verdict}").lower(),
+        n=needed.more_trials,
+        cost=t("next.no_price") if cost is None else t("next.cost", cost=dollars(cost)),
+    )
 
 
 def _advice(run: Tier1) -> str:
@@ -25,6 +42,8 @@ def _advice(run: Tier1) -> str:
         return "partial"
     if verdict in ("inconclusive", "no-effect") and "low-headroom" in run.flags:
         return "low_headroom"
+    if verdict == "helps" and run.sequence and len(run.sequence.tasks) >= MIN_TASKS:
+        return "helps_sequence"
     if verdict in ("helps", "inconclusive") and run.leads_with_these_tasks:
         return f"{verdict}_these_tasks"
     return verdict

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from upliftbench.render.figures import VERDICT_TONES, dollars, interval, percent, signed
+from upliftbench.render.figures import VERDICT_TONES, dollars, interval, number, percent, signed
 from upliftbench.render.labels import Labels
 from upliftbench.render.view import Estimate, Facts, Intervals, Section, Tone
 from upliftbench.spec.card import Card
-from upliftbench.spec.tier1 import Interval, Tier1
+from upliftbench.spec.tier1 import Interval, JudgeSummary, Tier1
 
 
 def estimate(label: str, point: float, bounds: Interval, tone: Tone = "plain") -> Estimate:
@@ -30,23 +30,25 @@ def sections(card: Card, t: Labels) -> Iterator[Section]:
     if rows:
         yield Section("uplift", t("uplift.title"), [Intervals(rows)])
     elif run.raw_gain_pp is not None and run.raw_gain_ci95:
-        raw = estimate(t("uplift.like_these"), run.raw_gain_pp, run.raw_gain_ci95)
-        yield Section("uplift", t("uplift.raw_title"), [Intervals([raw])])
-    if run.variants:
-        yield Section("variants", t("variants.title"), [Intervals(list(_variants(run, t)))])
+        raw = {"like_these": run.raw_gain_ci95, "these": run.raw_gain_ci95_these_tasks}
+        rows = [estimate(t(f"uplift.{key}"), run.raw_gain_pp, b) for key, b in raw.items() if b]
+        yield Section("uplift", t("uplift.raw_title"), [Intervals(rows)])
     yield Section("figures", t("uplift.figures"), [Facts(list(_facts(run, t)))])
 
 
-def _variants(run: Tier1, t: Labels) -> Iterator[Estimate]:
-    for name, variant in run.variants.items():
-        yield estimate(f"{name} · {t('uplift.like_these')}", variant.difference_pp, variant.ci95)
-        if run.leads_with_these_tasks:
-            label = f"{name} · {t('uplift.these')}"
-            yield estimate(label, variant.difference_pp, variant.ci95_these_tasks)
+def _judge_facts(judge: JudgeSummary, t: Labels) -> Iterator[tuple[str, str]]:
+    yield t("judge.models"), t("card.comma").join(judge.models)
+    kappa = t("judge.kappa", kappa=number(judge.kappa, 2), n=judge.samples)
+    yield t("judge.agreement"), t("judge.unmeasured") if judge.kappa is None else kappa
+    if judge.disagreement is not None:
+        yield t("judge.disagreement"), t("card.points", value=number(100 * judge.disagreement, 1))
 
 
 def _facts(run: Tier1, t: Labels) -> Iterator[tuple[str, str]]:
     yield t("uplift.n"), f"{t('card.tasks', n=run.n_tasks)} × {t('card.repeats', n=run.repeats)}"
+    if (sequence := run.sequence) and "stopped-early" in run.flags:
+        planned = len(sequence.tasks) * sequence.repeats
+        yield t("uplift.stopped"), t("uplift.blocks", n=sequence.blocks, planned=planned)
     if run.headroom_closed is not None:
         yield t("uplift.headroom"), percent(100 * run.headroom_closed)
     for key, points in (("placebo_effect", run.placebo_effect_pp), ("raw_gain", run.raw_gain_pp)):
@@ -62,5 +64,7 @@ def _facts(run: Tier1, t: Labels) -> Iterator[tuple[str, str]]:
         if twin.left_out:
             rest = [f"+{len(twin.left_out) - 3:,}"] if len(twin.left_out) > 3 else []
             yield t("uplift.left_out"), t("card.comma").join([*twin.left_out[:3], *rest])
+    if judge := run.judge:
+        yield from _judge_facts(judge, t)
     if run.cost_usd is not None:
         yield t("uplift.cost"), dollars(run.cost_usd)

@@ -27,7 +27,8 @@ def sections(card: Card, t: Labels) -> Iterator[Section]:
         loss, gain = (math.ceil(round(max(0, x) * 10, 6)) / 10 for x in (-bounds[0], bounds[1]))
         blocks.append(Sentence(t("says.ruled_out", gain=number(gain, 1), loss=number(loss, 1))))
     if scoped:
-        why = "says.stopped_early" if "stopped-early" in run.flags else "says.few_tasks"
+        why = "says.sequence" if run.sequence else "says.few_tasks"
+        why = "says.stopped_early" if "stopped-early" in run.flags else why
         blocks.append(Sentence(t(why, verdict=t(f"verdict.{run.verdict}").lower()), quiet=True))
     yield Section("verdict", "", blocks)
 
