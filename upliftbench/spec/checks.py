@@ -84,20 +84,30 @@ class TestsCheck(BaseCheck):
         return (self.files,) if self.files else ()
 
 
-class RubricCheck(BaseCheck):
-    """A judge's score. With neither checklist nor dimensions, it uses the default dimensions."""
+# The outcomes that every check with a judge reports: its score, and a panel's range.
+JUDGE_SCORE, JUDGE_DISAGREEMENT = "judge_score", "judge_disagreement"
+
+
+class JudgeCheck(BaseCheck):
+    """A model reads the task, the final answer and files of the workspace."""
 
     judged: ClassVar[bool] = True
 
+    files: Annotated[tuple[WorkspacePath, ...], BeforeValidator(as_list)] | None = Field(
+        None,
+        description="Workspace files (globs) that the judge reads; by default, the changed ones.",
+    )
+
+
+class RubricCheck(JudgeCheck):
+    """A judge's score. With neither checklist nor dimensions, it uses the default dimensions."""
+
     kind: Literal["rubric"]
     checklist: Texts = Field((), description="Statements that a good answer makes true.")
-    dimensions: dict[str, dict[str, Text]] = Field(
+    dimensions: dict[Text, dict[str, Text]] = Field(
         {}, description="Name to anchors, each anchor a score from 1 to 5 and what earns it."
     )
     reference: str | None = Field(None, description="What a good answer says, for the judge.")
-    files: Annotated[tuple[WorkspacePath, ...], BeforeValidator(as_list)] = Field(
-        (), description="Workspace files (globs) that the judge reads beside the answer."
-    )
 
     @model_validator(mode="after")
     def _is_one_scale(self) -> Self:
@@ -109,6 +119,13 @@ class RubricCheck(BaseCheck):
                     f'dimension "{name}" needs anchors from 1 to 5, both ends included'
                 )
         return self
+
+
+class RecallCheck(JudgeCheck):
+    """A judge counts the facts that the answer surfaces, and those that it invents."""
+
+    kind: Literal["recall"]
+    facts: Texts = Field((), description="By default, the facts of the task's counterpart.")
 
 
 Point = tuple[float, float]
@@ -192,6 +209,6 @@ class VisualDiffCheck(PageCheck):
 
 
 Check = Annotated[
-    ExactCheck | TestsCheck | RubricCheck | BrowserCheck | VisualDiffCheck,
+    ExactCheck | TestsCheck | RubricCheck | RecallCheck | BrowserCheck | VisualDiffCheck,
     Field(discriminator="kind"),
 ]
