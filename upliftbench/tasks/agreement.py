@@ -1,0 +1,93 @@
+"""taskset.judges.json: how well judges agreed with reference labels. No lock covers it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from upliftbench.spec.base import Value, content_hash
+from upliftbench.spec.checks import JudgeCheck
+from upliftbench.spec.documents import read_text
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.model import ModelSpec
+from upliftbench.spec.tasks import LoadedTaskSet, Task
+from upliftbench.spec.tier1 import JudgeSummary
+
+_HASH_LENGTH = 16
+
+
+class Agreement(Value):
+    """What is known of one judge, or one panel."""
+
+    summary: JudgeSummary | None = Field(None, description="Null until a measurement is whole.")
+    labels: str | None = Field(None, description="The name of the labels' file, if there was one.")
+    tasks: dict[str, str] = Field({}, description="How each judged task was graded, as a hash.")
+    scores: dict[str, float] = Field({}, description="By answer, so that none is paid for twice.")
+
+
+class Agreements(Value):
+    format: Literal[1]
+    panels: dict[str, Agreement]
+
+
+def short_hash(value: object) -> str:
+    return content_hash(value)[:_HASH_LENGTH]
+
+
+def agreement_path(taskset_file: Path) -> Path:
+    return taskset_file.with_suffix(".judges.json")
+
+
+def _panel_key(judges: Sequence[ModelSpec]) -> str:
+    """A hash, since the file is published and a judge's address may be private."""
+    return short_hash(sorted(content_hash(judge.identity) for judge in judges))
+
+
+def judging_hash(task: Task) -> str:
+    """All that a judge is told of a task."""
+    checks = [check for check in task.grader if isinstance(check, JudgeCheck)]
+    return short_hash(
+        [
+            task.model_dump(include={"prompt", "counterpart"}, exclude_defaults=True),
+            [(check.version, check.model_dump(exclude_defaults=True)) for check in checks],
+        ]
+    )
+
+
+def judged_tasks(taskset: LoadedTaskSet) -> dict[str, str]:
+    return {t.task.id: judging_hash(t.task) for t in taskset.tasks if t.task.needs_judge}
+
+
+def _panels(taskset_file: Path) -> dict[str, Agreement]:
+    file = agreement_path(taskset_file)
+    if not file.is_file():
+        return {}
+    try:
+        return Agreements.model_validate_json(read_text(file)).panels
+    except ValidationError:
+        fix = "restore it, upgrade upliftbench, or delete it and run `upliftbench taskset judge`"
+        raise InputError.at(file, None, f"not a record that this release can read; {fix}") from None
+
+
+def read_agreement(taskset_file: Path, judges: Sequence[ModelSpec]) -> Agreement:
+    return _panels(taskset_file).get(_panel_key(judges), Agreement())
+
+
+def write_agreement(taskset_file: Path, judges: Sequence[ModelSpec], agreement: Agreement) -> None:
+    """Other judges' records stay."""
+    record = Agreements(format=1, panels=_panels(taskset_file) | {_panel_key(judges): agreement})
+    file = agreement_path(taskset_file)
+    draft = file.with_suffix(".tmp")
+    draft.write_bytes(f"{record.model_dump_json(indent=2)}\n".encode())
+    draft.replace(file)
+
+
+def find_agreement(
+    taskset_file: Path, taskset: LoadedTaskSet, judges: Sequence[ModelSpec]
+) -> JudgeSummary | None:
+    """None unless these very judges were measured, and on these tasks as they are graded now."""
+    if not (tasks := judged_tasks(taskset)):
+        return None
+    agreement = read_agreement(taskset_file, judges)
+    return agreement.summary if tasks.items() <= agreement.tasks.items() else None
