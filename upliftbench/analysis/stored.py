@@ -1,5 +1,6 @@
 """From a run database to a card."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -31,6 +32,7 @@ def _results(
         faults = [kind for attempt in tries for kind in attempt.faults.split()]
         score: float | None = None
         status: Status = "lost"
+        outcomes: dict[str, float] = {}
         if row.ending == "capped" or row.ending == "refused":
             score, status = 0.0, row.ending
         elif row.ending == "finished":
@@ -38,7 +40,8 @@ def _results(
                 continue  # stopped before grading: not lost, only not done
             score, status = grade.score, "lost" if grade.score is None else "graded"
             faults += ["grader-fault"] * grade.faults
-        counted = row.first_prompt_tokens is not None
+            outcomes = {} if grade.outcomes == "{}" else json.loads(grade.outcomes)
+        counted, helped = row.first_prompt_tokens is not None, row.needed_human_help
         results.append(
             TrialResult(
                 task=row.task,
@@ -55,6 +58,8 @@ def _results(
                 faults=tuple(faults),
                 model=row.model,
                 id=row.id,
+                needed_human_help=None if helped is None else bool(helped),
+                outcomes=outcomes,
             )
         )
     return results

@@ -2,18 +2,21 @@
 
 import io
 import os
+import signal
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
 from upliftbench import __version__
-from upliftbench.spec.errors import InputError
+from upliftbench.spec.errors import IncompleteRunError, InputError
 
 EXIT_GATE_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
+CONFIG = Path("upliftbench.yaml")
 
 # Each is the `command` of the module with that name.
 COMMANDS = (
@@ -31,6 +34,16 @@ class LazyGroup(click.Group):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and name not in ("demo", "init") and CONFIG.is_file():
+            from upliftbench.cli.config import default_map
+
+            ctx.default_map = default_map(ctx, CONFIG, command, rest)
+        return name, command, rest
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -59,6 +72,10 @@ def _exit_code() -> int:
         return _fail(error.format_message())
     except InputError as error:
         return _fail(str(error))
+    except IncompleteRunError as error:
+        reason = " ".join(str(error).split())
+        click.echo(f"incomplete: {reason}. To go on, run the same command again.", err=True)
+        return EXIT_INCOMPLETE
     except (click.Abort, KeyboardInterrupt):
         return EXIT_INTERRUPTED
     except OSError as error:
@@ -71,4 +88,5 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(_exit_code())

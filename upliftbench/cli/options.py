@@ -4,7 +4,7 @@ import functools
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,26 @@ lang_option = click.option(
     envvar="UPLIFT_LANG",
     help="The language of the output.",
 )
+
+
+experiment_option = click.option(
+    "--experiment", metavar="ID", help="Which experiment of a database; by default the latest."
+)
+
+
+class CommaList(click.ParamType[tuple[str, ...]]):
+    """Some of `choices`, with commas between."""
+
+    name = "list"
+
+    def __init__(self, choices: Sequence[str]) -> None:
+        self._choice = click.Choice(choices, case_sensitive=False)
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[str, ...]:
+        words = value.replace(",", " ").split() if isinstance(value, str) else value
+        return tuple(self._choice.convert(word, param, ctx) for word in words)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 from upliftbench.models.base import Endpoint
 from upliftbench.models.names import key_variable
-from upliftbench.spec.errors import InputError
+from upliftbench.spec.errors import IncompleteRunError, InputError
 
 LONGEST_WAIT = 600
 
 
-class Halt(Exception):
+class Halt(IncompleteRunError):
     """The run stops here, and can go on later: the cap is reached, or the quota is spent."""
 
 

@@ -11,6 +11,7 @@ from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import Connection
 from upliftbench.models.faults import Fault, Stopped
 from upliftbench.models.tool_support import takes_tools
+from upliftbench.runner.dialogue import Dialogue
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.grade import Grade
 from upliftbench.spec.model import ModelSpec
@@ -18,7 +19,7 @@ from upliftbench.spec.tasks import Task
 from upliftbench.spec.transcript import Transcript
 from upliftbench.spec.tree import Tree
 from upliftbench.workspace.trees import TreeTooLargeError
-from upliftbench.workspace.trial import SetupError, Workspace, open_workspace
+from upliftbench.workspace.trial import SetupError, StoppedError, Workspace, open_workspace
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ class AgentJob:
             with self._workspace(services) as workspace:
                 return self._attempt(workspace, services)
         except SetupError as error:
-            if services.rules.stop.is_set():
-                raise Stopped from None
-            raise InputError(f'task "{self.task.id}": its setup failed: {error}') from None
+            raise InputError(f'task "{self.task.id}": its {error}') from None
+        except StoppedError:
+            raise Stopped from None
 
     def _workspace(self, services: Services) -> AbstractContextManager[Workspace | None]:
         assignment, task = self.assignment, self.task
@@ -76,7 +77,9 @@ class AgentJob:
         again = False
         try:
             with harness_for(setup.harness).start(self.assignment, workspace, recording) as agent:
-                agent.send(self.task.prompt)
+                context = GradingContext((), setup.sandboxed, services.rules.stop)
+                other = services.caller(setup.counterpart) if setup.counterpart else None
+                Dialogue(self.task, agent, recording, workspace, context, other).hold()
             transcript = recording.transcript("finished")
         except Ended as end:
             if services.rules.stop.is_set() and end.ending != "refused":
@@ -86,6 +89,8 @@ class AgentJob:
             transcript, again = recording.transcript(end.ending, str(end)), end.again
         except Fault as fault:
             transcript = recording.transcript("fault", str(fault))
+        except TreeTooLargeError:
+            transcript = recording.transcript("capped", "the workspace's size")
         try:
             after = workspace.snapshot() if workspace else before
         except TreeTooLargeError:

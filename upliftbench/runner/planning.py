@@ -12,13 +12,14 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Experiment, Plan, Setup, Terms
 from upliftbench.spec.model import ModelSpec
-from upliftbench.spec.options import MAX_TRIALS, RunOptions
+from upliftbench.spec.options import MAX_TRIALS, OUTSIDE_THE_PLAN, RunOptions
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import LoadedTaskSet
+from upliftbench.store.database import Database
+from upliftbench.store.plans import plan_by_id, thaw
 
-# These change where and how fast a run goes, or are private to its owner, but not what it measures.
-_NOT_ON_THE_CARD = {"db", "plan", "concurrency", "max_cost", "price", "timeout", "retries"}
-_NOT_ON_THE_CARD |= {"shard", "cluster", "base_url", "judge_base_url"}
+# Addresses are private to their owner.
+_NOT_ON_THE_CARD = {*OUTSIDE_THE_PLAN, "base_url", "judge_base_url"}
 
 
 def model_of(options: RunOptions) -> ModelSpec:
@@ -34,6 +35,11 @@ def model_of(options: RunOptions) -> ModelSpec:
 def judges_of(options: RunOptions, model: ModelSpec) -> tuple[ModelSpec, ...]:
     named = [parse_second_model(name, model, options.judge_base_url) for name in options.judge]
     return tuple(dict.fromkeys(named)) or (model,)
+
+
+def _counterpart(options: RunOptions, model: ModelSpec) -> ModelSpec:
+    name = options.counterpart
+    return parse_second_model(name, model, options.judge_base_url) if name else model
 
 
 def _public_path(path: str | Path) -> str:
@@ -98,6 +104,7 @@ def make_plan(
         activation=options.activation,
         sandboxed=not options.no_sandbox,
         use_login=options.use_login,
+        counterpart=_counterpart(options, model) if any(t.counterpart for t in tasks) else None,
     )
     arms, twin = build_arms(skills, options, hosts.facts(model))
     terms = Terms(
@@ -110,3 +117,20 @@ def make_plan(
         command=_command(options),
     )
     return Plan(Experiment(setup, arms, taskset), terms)
+
+
+def stored_plan(db: Database, plan_id: str, options: RunOptions) -> Plan:
+    """A frozen plan. Only its price can be changed, which is no part of what it measures."""
+    plan = thaw(db, plan_by_id(db, plan_id))
+    if options.price is None:
+        return plan
+    setup = plan.experiment.setup
+
+    def repriced(spec: ModelSpec) -> ModelSpec:
+        same = (spec.provider, spec.id) == (setup.model.provider, setup.model.id)
+        return spec.model_copy(update={"price": options.price}) if same else spec
+
+    other = setup.counterpart and repriced(setup.counterpart)
+    priced = setup.model_copy(update={"model": repriced(setup.model), "counterpart": other})
+    terms = plan.terms.model_copy(update={"judges": tuple(map(repriced, plan.terms.judges))})
+    return Plan(replace(plan.experiment, setup=priced), terms)

@@ -13,6 +13,7 @@ from upliftbench.runner.assignments import assignment_for
 from upliftbench.runner.hosts import Hosts
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Experiment, Plan
+from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
 from upliftbench.workspace.sandbox import sandbox_problem
@@ -32,6 +33,14 @@ def prompt_sizes(experiment: Experiment, count: Callable[[str], int]) -> PromptS
     }
 
 
+def require_price(spec: ModelSpec, options: RunOptions) -> None:
+    if options.max_cost is not None and price_of(spec) is None:
+        raise InputError(
+            f"--max-cost needs a price, and none is known for {spec.id}; try `upliftbench prices "
+            "--update`, or give the model under test a --price IN,OUT"
+        )
+
+
 def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes) -> None:
     """The checks that a dry run makes too."""
     model = plan.experiment.setup.model
@@ -45,12 +54,7 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
             f"{model.id} takes {context:,}; shorten it, --select fewer skills or use a larger model"
         )
     for spec in plan.models:
-        if options.max_cost is not None and price_of(spec) is None:
-            fix = "give --price IN,OUT" if spec == model else "choose a listed model"
-            raise InputError(
-                f"--max-cost needs a price, and none is known for {spec.id}; "
-                f"{fix}, or try `upliftbench prices --update`"
-            )
+        require_price(spec, options)
         if options.cluster and spec.provider == "local":
             raise InputError("workers cannot reach --model local; serve it and give --base-url")
     if plan.terms.stop_early and options.shard != (1, 1):

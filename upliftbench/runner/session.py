@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from upliftbench.analysis.stored import NothingToReport, stored_card
 from upliftbench.models.caller import CallRules
 from upliftbench.models.faults import Halt
 from upliftbench.runner.backlog import Backlog, backlog
@@ -24,8 +25,11 @@ from upliftbench.runner.preflight import (
 )
 from upliftbench.runner.progress import Progress
 from upliftbench.runner.signals import signals_set
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.experiment import Plan
 from upliftbench.spec.options import RunOptions
+from upliftbench.spec.results import TrialResult
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import StoredLedger
 from upliftbench.store.plans import FrozenPlan, begin_execution, freeze
@@ -90,6 +94,14 @@ class Runner(ExitStack):
                 raise
             finally:
                 shift.stop.set()
+
+    def report(self, outcome: Outcome) -> tuple[Card, list[TrialResult]]:
+        try:
+            return stored_card(self.db, outcome.plan)
+        except NothingToReport:
+            if outcome.incomplete:
+                raise IncompleteRunError(outcome.incomplete) from None
+            raise
 
     def _work(self, shift: Shift, work: Backlog, sharing_cap: Sequence[Plan]) -> str | None:
         options, others = self.options, [plan.experiment.id for plan in sharing_cap]

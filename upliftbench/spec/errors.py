@@ -1,8 +1,12 @@
-"""The one error that users see."""
+"""The errors that users see."""
 
 from os import PathLike
+from typing import TYPE_CHECKING
 
 from upliftbench.spec.protocol import REPOSITORY
+
+if TYPE_CHECKING:
+    from upliftbench.spec.card import Card
 
 
 class InputError(Exception):
@@ -11,6 +15,14 @@ class InputError(Exception):
     @classmethod
     def at(cls, file: str | PathLike[str], line: int | None, message: str) -> "InputError":
         return cls(f"{file}:{line}: {message}" if line else f"{file}: {message}")
+
+
+class IncompleteRunError(Exception):
+    """A cap or faults ended the work early; it can be resumed. `card` covers what was done."""
+
+    def __init__(self, reason: str, card: "Card | None" = None) -> None:
+        super().__init__(reason)
+        self.card = card
 
 
 def missing_extra(extra: str, needed_for: str) -> InputError:

@@ -1,12 +1,14 @@
 """What a user asks of a run. The fields are the flags of `upliftbench run`."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from upliftbench.spec.base import Authored
 from upliftbench.spec.checks import as_list
+from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import HarnessName
 from upliftbench.spec.model import Effort
 from upliftbench.spec.protocol import ARMS, DEFAULT_REPEATS, Activation
@@ -15,6 +17,18 @@ from upliftbench.spec.tasks import Limits
 DEFAULT_DB = Path(".uplift/runs.db")
 MAX_TRIALS = 1_000_000
 MAX_CONCURRENCY = 512
+VARIABLES = {"model": "UPLIFT_MODEL", "base_url": "UPLIFT_BASE_URL", "max_cost": "UPLIFT_MAX_COST"}
+# These change where and how fast a run goes, and what it may spend, but not what it measures.
+OUTSIDE_THE_PLAN = frozenset(
+    {"db", "plan", "concurrency", "max_cost", "price", "timeout", "retries", "shard", "cluster"}
+)
+
+
+def _is_a_part(shard: tuple[int, int]) -> tuple[int, int]:
+    if not 1 <= shard[0] <= shard[1]:
+        raise ValueError("I of I/N runs from 1 to N")
+    return shard
+
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Dollars = Annotated[float, Field(ge=0)]
@@ -32,7 +46,7 @@ class RunOptions(Authored):
     against: str | None = None
     select: Names = ()
     exclude: Names = ()
-    split: str | None = None
+    split: Literal["dev", "held-out"] | None = None
     repeats: int = Field(DEFAULT_REPEATS, ge=1)
     stop_early: bool = False
 
@@ -55,7 +69,7 @@ class RunOptions(Authored):
     price: tuple[Dollars, Dollars] | None = None
     timeout: float = Field(600, gt=0)
     retries: int = Field(6, ge=0)
-    shard: tuple[int, int] = (1, 1)
+    shard: Annotated[tuple[int, int], AfterValidator(_is_a_part)] = (1, 1)
     cluster: str | None = None
 
     @property
@@ -63,3 +77,16 @@ class RunOptions(Authored):
         """Only those that were given, to lay over a task's own."""
         given = {name: getattr(self, f"max_{name}") for name in Limits.model_fields}
         return Limits(**{name: value for name, value in given.items() if value is not None})
+
+
+def checked_options(given: Mapping[str, object]) -> RunOptions:
+    try:
+        return RunOptions.model_validate(given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        flag, unknown = (
+            str(problem["loc"][0]).replace("_", "-"),
+            problem["type"] == "extra_forbidden",
+        )
+        message = "no such option" if unknown else problem["msg"].removeprefix("Value error, ")
+        raise InputError(f"--{flag}: {message}") from None

@@ -2,12 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from upliftbench.spec.base import Authored, content_hash
-from upliftbench.spec.checks import Check, Text, Texts, WorkspacePath, as_list
+from upliftbench.spec.checks import (
+    Check,
+    ExactCheck,
+    TestsCheck,
+    Text,
+    Texts,
+    WorkspacePath,
+    as_list,
+)
 from upliftbench.spec.tree import Tree, tree_digest
 
 ToolName = Literal["read_file", "write_file", "bash"]
@@ -54,6 +62,30 @@ class Examples(Authored):
     wrong: ExampleList = ()
 
 
+class Lifeline(Authored):
+    """One canned reply, sent once if the agent ends before it is done."""
+
+    reply: Text
+    done: Annotated[
+        tuple[Annotated[ExactCheck | TestsCheck, Field(discriminator="kind")], ...],
+        BeforeValidator(as_list),
+    ] = Field(min_length=1, description="Whether the agent finished, not whether it is right.")
+
+    @model_validator(mode="after")
+    def _hides_nothing(self) -> Self:
+        if any(check.paths for check in self.done) or not any(c.weight for c in self.done):
+            raise ValueError("`done` takes no `files` and no weight of 0; those are for the grader")
+        return self
+
+
+class Counterpart(Authored):
+    """A person, played by a second model, whom the agent may question."""
+
+    role: str = Field("", description="Who the person is, such as: You own a small bakery.")
+    facts: Texts = Field(min_length=1, description="The agent learns these only by asking.")
+    turns: int = Field(6, ge=1, description="Answers given before a final answer is demanded.")
+
+
 class Task(Authored):
     id: Text
     prompt: Text
@@ -75,6 +107,8 @@ class Task(Authored):
         None, description="By default all three with a fixture or setup, and none without."
     )
     limits: Limits = Limits()
+    lifeline: Lifeline | None = None
+    counterpart: Counterpart | None = None
     examples: Examples = Examples()
     lacks: Texts = Field((), description="What an import could not carry over. Blocks a run.")
     set_aside: Texts = Field((), description="Imported checks that only the treatment could pass.")

@@ -1,6 +1,7 @@
 """The run database's schema. Add a migration at the end; never edit one that was released.
 
-Rows are only ever added. Large values are blobs, named by their SHA-256 and stored once.
+Trials, grades, charges and notes are only ever added. Large values are blobs,
+named by their SHA-256 and stored once.
 """
 
 APPLICATION_ID = int.from_bytes(b"UpLf")

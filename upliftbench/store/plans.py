@@ -74,8 +74,11 @@ def freeze(db: Database, plan: Plan) -> FrozenPlan:
                 for loaded in taskset.tasks
             ),
         )
-        row = {"id": plan.id, "experiment": experiment.id, "protocol": plan.terms.protocol}
-        db.insert("plans", {**row, "body": frozen.model_dump_json()}, once=True)
+        # What the id leaves out, such as a price or a local port, follows the latest command.
+        db.rows(
+            "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
+            *(plan.id, experiment.id, plan.terms.protocol, frozen.model_dump_json()),
+        )
     return frozen
 
 

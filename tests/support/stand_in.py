@@ -1,0 +1,228 @@
+"""A scriptable model on loopback, in OpenAI's, Gemini's and Anthropic's wire formats.
+
+    with StandIn(lambda call: "42" if "rule" in call.system else "no idea") as server:
+        upliftbench("run", ..., *server.flags())
+
+A script gets a Call, and returns text, Say(...), tool(...) or Error(...).
+"""
+
+import json
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+KEY = "sk-dummy-0123456789abcdef"
+PATHS = {"openai": "/v1", "anthropic": "", "google": "/v1beta/openai"}
+
+
+@dataclass
+class Call:
+    """`messages` holds (role, text), with the roles user, assistant and tool."""
+
+    provider: str
+    body: dict
+    headers: dict
+    system: str
+    messages: list
+    tools: list
+    number: int = 0
+
+    @property
+    def prompt(self):
+        return self.messages[0][1]
+
+    @property
+    def last(self):
+        return self.messages[-1][1]
+
+    @property
+    def tool_results(self):
+        return [text for role, text in self.messages if role == "tool"]
+
+    @property
+    def tokens(self):
+        offered = json.dumps(self.body["tools"]) if self.tools else ""
+        return 4 + len(self.system + offered + "".join(text for _, text in self.messages)) // 4
+
+
+@dataclass
+class Say:
+    """`stop` is done, length or refusal."""
+
+    text: str = ""
+    calls: tuple = ()
+    stop: str = "done"
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int = 10
+    cached: int = 0
+    thinking: int = 0
+
+
+@dataclass
+class Error:
+    status: int
+    message: str = "something went wrong"
+    code: str = "error"
+    headers: dict = field(default_factory=dict)
+    body: object = None
+
+
+def tool(name, /, **arguments):
+    return Say(calls=((name, arguments),))
+
+
+def _text(content):
+    if isinstance(content, list):
+        return "".join(_text(block.get("text") or block.get("content")) for block in content)
+    return content or ""
+
+
+def _read(provider, body, headers):
+    system, messages = _text(body.get("system")), []
+    for message in body["messages"]:
+        content = message.get("content")
+        if message["role"] == "system":
+            system = content
+        elif isinstance(content, list) and content[0]["type"] == "tool_result":
+            messages += [("tool", _text([block])) for block in content]
+        else:
+            messages.append((message["role"], _text(content)))
+    tools = [item.get("function", item)["name"] for item in body.get("tools", ())]
+    return Call(provider, body, headers, system, messages, tools)
+
+
+def _chat_completion(call, say):
+    message = {"role": "assistant", "content": say.text or None}
+    if say.calls:
+        signed = {"extra_content": {"google": {"thought_signature": "c2lnbmVk"}}}
+        message["tool_calls"] = [
+            {
+                "id": f"call_{len(call.messages)}_{index}",
+                "type": "function",
+                "function": {"name": name, "arguments": json.dumps(arguments)},
+                **(signed if call.provider == "google" else {}),
+            }
+            for index, (name, arguments) in enumerate(say.calls)
+        ]
+    reasons = {"done": "tool_calls" if say.calls else "stop", "refusal": "content_filter"}
+    read = say.input_tokens or call.tokens
+    return {
+        "id": "chatcmpl-1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": say.model or call.body["model"],
+        "choices": [
+            {"index": 0, "message": message, "finish_reason": reasons.get(say.stop, say.stop)}
+        ],
+        "usage": {
+            "prompt_tokens": read,
+            # Gemini counts thinking in the total alone.
+            "completion_tokens": say.output_tokens + say.thinking * (call.provider != "google"),
+            "total_tokens": read + say.output_tokens + say.thinking,
+            "prompt_tokens_details": {"cached_tokens": say.cached},
+        },
+    }
+
+
+def _anthropic_message(call, say):
+    content = [{"type": "text", "text": say.text}] if say.text else []
+    content += [
+        {"type": "tool_use", "id": f"toolu_{len(call.messages)}_{i}", "name": name, "input": given}
+        for i, (name, given) in enumerate(say.calls)
+    ]
+    reasons = {"done": "tool_use" if say.calls else "end_turn", "length": "max_tokens"}
+    return {
+        "id": "msg_1",
+        "type": "message",
+        "role": "assistant",
+        "model": say.model or call.body["model"],
+        "content": content,
+        "stop_reason": reasons.get(say.stop, say.stop),
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": (say.input_tokens or call.tokens) - say.cached,
+            "cache_read_input_tokens": say.cached,
+            "cache_creation_input_tokens": 0,
+            "output_tokens": say.output_tokens + say.thinking,
+        },
+    }
+
+
+def _error_body(provider, error):
+    if error.body is not None:
+        return error.body
+    if provider == "anthropic":
+        return {"type": "error", "error": {"type": error.code, "message": error.message}}
+    if provider == "google":
+        return [{"error": {"code": error.status, "message": error.message, "status": error.code}}]
+    return {"error": {"message": error.message, "type": error.code, "code": error.code}}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        self._send(404, {"error": {"message": "not found"}})
+
+    def do_POST(self):
+        server, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
+        provider = "google" if self.path.startswith(PATHS["google"]) else "openai"
+        provider = "anthropic" if self.path.endswith("/messages") else provider
+        call = _read(provider, body, {name.lower(): value for name, value in self.headers.items()})
+        with server.lock:
+            server.calls.append(call)
+            call.number = len(server.calls)
+        time.sleep(server.delay)
+        answer = server.script(call)
+        if isinstance(answer, Error):
+            self._send(answer.status, _error_body(provider, answer), answer.headers)
+        else:
+            wire = _anthropic_message if provider == "anthropic" else _chat_completion
+            self._send(200, wire(call, Say(answer) if isinstance(answer, str) else answer))
+
+    def _send(self, status, body, headers=None):
+        data = json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content-type": "application/json", **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+
+class StandIn(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def __init__(self, script, delay=0):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.script, self.delay, self.calls, self.lock = script, delay, [], threading.Lock()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """A client that was killed is no error of ours; a broken script is."""
+        if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):
+            super().handle_error(request, client_address)
+
+    def url(self, provider="openai"):
+        return f"http://127.0.0.1:{self.server_port}{PATHS[provider]}"
+
+    def options(self, provider="openai", model="stand-in"):
+        """For `upliftbench.run(**server.options())`."""
+        return {"model": f"{provider}:{model}", "base_url": self.url(provider)}
+
+    def flags(self, provider="openai", model="stand-in"):
+        return ["--model", f"{provider}:{model}", "--base-url", self.url(provider)]

@@ -1,0 +1,124 @@
+"""The public functions. Each imports what it needs when called, so that `probe` stays light."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.spec.protocol import DEFAULT_BUDGET
+
+if TYPE_CHECKING:
+    from upliftbench.runner.session import Runner
+    from upliftbench.spec.experiment import Plan
+
+StrPath = str | os.PathLike[str]
+_log = logging.getLogger("upliftbench")
+
+
+def probe(
+    path: StrPath,
+    *,
+    only: Sequence[str] = (),
+    budget: int = DEFAULT_BUDGET,
+    against: str | None = None,
+    ignore: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Card:
+    """The Tier 0 card of a skill, a plugin or a repository. No model is called."""
+    from upliftbench.probes.tier0 import StaticOptions, static_card
+
+    options = StaticOptions(
+        only=_names(only),
+        budget=budget,
+        against=against,
+        ignore_rules=_names(ignore),
+        exclude=_names(exclude),
+    )
+    return static_card(Path(path), options)
+
+
+def run(
+    skill: StrPath | None = None,
+    taskset: StrPath | None = None,
+    model: str | None = None,
+    **options: Any,
+) -> Card:
+    """Run an experiment, or resume it, and return its card.
+
+    `options` are the flags of `upliftbench run`, such as `repeats=5` or `max_cost=2`. It never
+    asks before spending. Progress goes to the logger "upliftbench".
+    """
+    from upliftbench.runner.session import Runner
+    from upliftbench.spec.options import VARIABLES, checked_options
+
+    ambient = {name: os.environ[var] for name, var in VARIABLES.items() if os.environ.get(var)}
+    given = {"skill": skill, "taskset": taskset, "model": model, **options}
+    chosen = checked_options(ambient | {k: v for k, v in given.items() if v is not None})
+    with Runner(chosen, _log_line) as runner:
+        plan = plan_for(runner)
+        runner.prepare(plan)
+        outcome = runner.execute(plan)
+        card, _ = runner.report(outcome)
+    if outcome.incomplete:
+        raise IncompleteRunError(outcome.incomplete, card)
+    return card
+
+
+def load_card(source: StrPath, *, experiment: str | None = None) -> Card:
+    """The card of a run database, a saved card, a trial CSV or another tool's results."""
+    from upliftbench.analysis.sources import load_source
+
+    return load_source(Path(source), experiment).card
+
+
+def plan_for(runner: Runner) -> Plan:
+    """The plan that a runner's options ask for: a frozen one, or one made from the files."""
+    from upliftbench.runner.arms import chosen_skills
+    from upliftbench.runner.planning import make_plan, model_of, stored_plan
+    from upliftbench.tasks.read import read_taskset
+
+    options = runner.options
+    if options.plan:
+        return stored_plan(runner.db, options.plan, options)
+    if options.skill is None:
+        raise InputError("no skill given; add --skill PATH, a folder that holds a SKILL.md")
+    model_of(options)
+    skills = chosen_skills(options.skill, options)
+    if options.taskset:
+        taskset = read_taskset(options.taskset)
+    else:
+        from upliftbench.authoring.own_evals import own_taskset
+
+        taskset = own_taskset(options.skill, runner.say)
+    about = about_skills(options.skill, options.exclude, [s.path for s in skills])
+    return make_plan(options, runner.hosts, skills, taskset, about)
+
+
+def about_skills(path: Path, exclude: Sequence[str], chosen: Sequence[str]) -> Card:
+    """The static part of a run's card, for the skills in the `chosen` folders. No script runs."""
+    from upliftbench.probes.tier0 import StaticOptions, static_card
+
+    card = static_card(path, StaticOptions(exclude=tuple(exclude), run_scripts=False))
+    if card.tier0 is None or len(card.tier0.skills) == len(chosen):
+        return card
+    skills = tuple(skill for skill in card.tier0.skills if skill.path in chosen)
+    inside = tuple(f"{folder}/" for folder in chosen)
+    findings = tuple(found for found in card.tier0.findings if found.file.startswith(inside))
+    name = f"{card.package.name}/{'+'.join(skill.name for skill in skills)}"
+    return Card(
+        package=card.package.model_copy(update={"name": name}),
+        tier0=card.tier0.model_copy(update={"skills": skills, "findings": findings}),
+    )
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _log_line(line: str) -> None:
+    _log.log(logging.WARNING if line.startswith("warning:") else logging.INFO, line)

@@ -1,0 +1,41 @@
+"""`upliftbench demo`: a card of the bundled skill."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from upliftbench.api import plan_for, probe
+from upliftbench.cli.options import Output, card_output, emit, say
+
+SKILL = Path(__file__).parents[1] / "bundled" / "house-rules"
+
+
+@click.command("demo")
+@click.option("--live", is_flag=True, help="Run all three arms on the embedded model.")
+@card_output
+def command(live: bool, output: Output) -> None:
+    """Show a card of a bundled skill. It needs no key.
+
+    \b
+    Example:
+      upliftbench demo --live
+    """
+    if not live:
+        emit(probe(SKILL), output)
+        say("To measure this skill on the embedded model: upliftbench demo --live")
+        return
+    from upliftbench.cli.running import show_outcome
+    from upliftbench.runner.session import Runner
+    from upliftbench.spec.options import RunOptions
+    from upliftbench.tasks.read import SHIPPED
+
+    # A database of its own, so that each demo is a real run and leaves nothing behind.
+    with TemporaryDirectory(prefix="upliftbench-demo-") as scratch:
+        options = RunOptions(
+            skill=SKILL, taskset=SHIPPED / "house-rules", model="local", db=Path(scratch, "runs.db")
+        )
+        with Runner(options, say, bar=True) as runner:
+            plan = plan_for(runner)
+            runner.prepare(plan)
+            show_outcome(runner, runner.execute(plan), output)

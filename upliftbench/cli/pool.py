@@ -1,0 +1,62 @@
+"""`upliftbench pool`: join the databases of shards and of independent runs."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from upliftbench.analysis.stored import stored_card
+from upliftbench.analysis.trial_csv import trials_csv
+from upliftbench.cli.gate import fail_on_option, gate
+from upliftbench.cli.options import Output, card_output, emit, experiment_option, say
+from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.store.database import Database
+from upliftbench.store.plans import latest_plan
+from upliftbench.store.pool import pool
+
+
+@click.command("pool")
+@click.option("--db", "listed", multiple=True, metavar="A,B", help="The databases. Repeatable.")
+@click.argument("more", nargs=-1, metavar="[DB]...")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="DB",
+    help="Keep the pooled trials here. Without it, only the card is printed.",
+)
+@experiment_option
+@fail_on_option
+@card_output
+def command(
+    listed: tuple[str, ...],
+    more: tuple[str, ...],
+    out: Path | None,
+    experiment: str | None,
+    fail_on: tuple[str, ...],
+    output: Output,
+) -> int:
+    """Join shards, or independent runs of one experiment, and print their card.
+
+    \b
+    Example:
+      upliftbench pool --db shard-1.db,shard-2.db --out pooled.db
+    """
+    paths = [Path(name.strip()) for item in listed for name in item.split(",") if name.strip()]
+    paths += map(Path, more)
+    if not paths:
+        raise InputError("no databases given; write --db A,B")
+    with ExitStack() as stack:
+        databases = [stack.enter_context(Database(path)) for path in paths]
+        sources = [(db, latest_plan(db, experiment)) for db in databases]
+        path = out or Path(stack.enter_context(TemporaryDirectory()), "pooled.db")
+        target = stack.enter_context(Database(path, create=True))
+        with target.holding(sources[0][1].experiment, say):
+            pool(sources, target)
+        card, trials = stored_card(target, latest_plan(target))
+    emit(card, output, trials_csv(trials) if output.save else None)
+    if card.tier1 and {"partial", "lost-trials"}.intersection(card.tier1.flags):
+        raise IncompleteRunError(
+            "planned trials are missing; resume the shards and pool again", card
+        )
+    return gate(card, fail_on)

@@ -1,0 +1,68 @@
+"""`upliftbench run`: measure a skill against its placebo."""
+
+import shlex
+
+import click
+from click.core import ParameterSource
+
+from upliftbench.api import plan_for
+from upliftbench.cli.gate import fail_on_option, gate
+from upliftbench.cli.options import Output, card_output, say
+from upliftbench.cli.run_options import FLAGS, run_options
+from upliftbench.cli.running import (
+    confirm_spending,
+    dry_run_option,
+    estimate_lines,
+    show_outcome,
+    yes_option,
+)
+from upliftbench.runner.estimate import Estimate
+from upliftbench.runner.session import Runner
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.options import DEFAULT_DB, OUTSIDE_THE_PLAN, RunOptions
+
+
+@click.command("run")
+@run_options(*FLAGS)
+@dry_run_option
+@yes_option
+@fail_on_option
+@card_output
+def command(
+    options: RunOptions, dry_run: bool, yes: bool, fail_on: tuple[str, ...], output: Output
+) -> int:
+    """Measure a skill against its placebo. The same command again resumes the run.
+
+    \b
+    Example:
+      upliftbench run --skill skills/release-notes --taskset tasks --model local
+    """
+    if options.plan:
+        _refuse_changes_to_the_plan()
+    with Runner(options, say, bar=True) as runner:
+        plan = plan_for(runner)
+        estimate = runner.prepare(plan)
+        if dry_run:
+            click.echo(_dry_run(estimate, options, output))
+            return 0
+        confirm_spending([estimate], options, yes)
+        card = show_outcome(runner, runner.execute(plan), output)
+    return gate(card, fail_on)
+
+
+def _refuse_changes_to_the_plan() -> None:
+    source = click.get_current_context().get_parameter_source
+    for name in FLAGS:
+        if name not in OUTSIDE_THE_PLAN and source(name) is ParameterSource.COMMANDLINE:
+            flag = name.replace("_", "-")
+            raise InputError(f"--plan runs exactly what was frozen; leave out --{flag}, or --plan")
+
+
+def _dry_run(estimate: Estimate, options: RunOptions, output: Output) -> str:
+    if output.format == "json":
+        return estimate.model_dump_json(indent=2)
+    words = ["upliftbench", "run", "--plan", estimate.plan]
+    words += [] if options.db == DEFAULT_DB else ["--db", str(options.db)]
+    words += [] if options.max_cost is None else ["--max-cost", f"{options.max_cost:g}"]
+    lines = [*estimate_lines(estimate), f"To run exactly this: {shlex.join(words)}"]
+    return "\n".join(f"    {line}" if output.format == "markdown" else line for line in lines)

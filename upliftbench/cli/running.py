@@ -1,0 +1,74 @@
+"""What the commands that spend money share: the estimate, the question and the ending."""
+
+import sys
+from collections.abc import Iterator, Sequence
+
+import click
+
+from upliftbench.analysis.trial_csv import trials_csv
+from upliftbench.cli.evidence import task_transcripts
+from upliftbench.cli.options import Output, emit, say
+from upliftbench.render.plain import one_line
+from upliftbench.runner.estimate import Estimate
+from upliftbench.runner.session import Outcome, Runner
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import IncompleteRunError
+from upliftbench.spec.options import RunOptions
+
+MAX_FILES_LISTED = 50
+
+yes_option = click.option("--yes", "-y", is_flag=True, help="Spend without asking.")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print the trials, the cost and a plan id. No model is called."
+)
+
+
+def _cost(estimates: Sequence[Estimate]) -> str:
+    costs = [estimate.cost_usd for estimate in estimates]
+    if None in costs:
+        return "unknown, since no price is listed; give --price IN,OUT"
+    total = sum(filter(None, costs))
+    return "under $0.01" if 0 < total < 0.01 else f"about ${total:,.2f}" if total else "free"
+
+
+def _listed(title: str, paths: Sequence[str]) -> Iterator[str]:
+    if paths:
+        yield title
+        yield from (f"  - {one_line(path)}" for path in paths[:MAX_FILES_LISTED])
+    if len(paths) > MAX_FILES_LISTED:
+        yield f"  - and {len(paths) - MAX_FILES_LISTED:,} more; --format json lists all"
+
+
+def estimate_lines(estimate: Estimate) -> Iterator[str]:
+    e = estimate
+    basis = "from earlier trials" if e.from_earlier_trials else "the output is a guess"
+    yield f"Plan {e.plan} (experiment {e.experiment}) on {e.model}"
+    shape = f"{e.tasks:,} tasks × {len(e.arms)} arms × {e.repeats:,} repeats"
+    yield f"Trials  {e.trials:,} ({shape}), {e.trials_to_run:,} still to run"
+    yield f"Arms    {', '.join(e.arms)}"
+    yield f"Tokens  about {e.input_tokens:,} in and {e.output_tokens:,} out ({basis})"
+    yield f"Cost    {_cost([e])}"
+    yield from _listed("The agent can see:", e.visible)
+    yield from _listed("Hidden from it:", e.hidden)
+
+
+def confirm_spending(estimates: Sequence[Estimate], options: RunOptions, yes: bool) -> None:
+    """With no cap, a paid run in a terminal asks first."""
+    paid = [e for e in estimates if e.cost_usd != 0 and (e.trials_to_run or e.trials_to_grade)]
+    if not paid:
+        return
+    cap = "no --max-cost" if options.max_cost is None else f"capped at ${options.max_cost:g}"
+    say(f"{sum(e.trials_to_run for e in paid):,} trials to run, {cap}. Cost: {_cost(paid)}.")
+    asks = options.max_cost is None and not yes and sys.stdin.isatty()
+    if asks and not click.confirm("Go on?", err=True):
+        raise IncompleteRunError("nothing was spent")
+
+
+def show_outcome(runner: Runner, outcome: Outcome, output: Output) -> Card:
+    """Print a run's card, and then end with exit code 3 if trials are missing."""
+    card, trials = runner.report(outcome)
+    transcripts = task_transcripts(runner.db, card, trials) if output.format == "html" else None
+    emit(card, output, trials_csv(trials) if output.save else None, transcripts=transcripts)
+    if outcome.incomplete:
+        raise IncompleteRunError(outcome.incomplete, card)
+    return card

@@ -1,0 +1,56 @@
+"""Model calls outside a trial, such as drafting tasks. They are metered like any other."""
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from upliftbench.models.base import Request
+from upliftbench.models.caller import Caller, CallRules
+from upliftbench.models.connection import require_key
+from upliftbench.models.faults import Fault
+from upliftbench.runner.crew import Connections
+from upliftbench.runner.preflight import require_price
+from upliftbench.runner.session import REMOTE_CONCURRENCY, Runner
+from upliftbench.spec.errors import IncompleteRunError
+from upliftbench.spec.model import ModelSpec
+from upliftbench.spec.records import new_id
+from upliftbench.spec.transcript import Message
+from upliftbench.store.ledger import StoredLedger
+
+
+class Asker:
+    """All of one asker's calls share --max-cost. With an `account`, so do earlier ones under it."""
+
+    def __init__(self, runner: Runner, account: str | None = None) -> None:
+        options, stop = runner.options, threading.Event()
+        self._runner = runner
+        self.ledger = StoredLedger(runner.db, account or new_id(), options.max_cost, (1, 1), stop)
+        self._rules = CallRules(self.ledger, options.retries, stop)
+        self._connections = Connections(runner.hosts.endpoint, REMOTE_CONCURRENCY)
+        runner.callback(stop.set)
+
+    def caller(self, model: ModelSpec) -> Caller:
+        require_price(model, self._runner.options)
+        require_key(self._runner.hosts.endpoint(model))
+        return Caller(self._connections(model), self._rules)
+
+    def ask(
+        self,
+        model: ModelSpec,
+        system: str,
+        *turns: str,
+        json_schema: Mapping[str, Any] | None = None,
+        output_tokens: int = 4096,
+    ) -> str:
+        """The reply's text. `turns` alternate between user and assistant, the user first."""
+        messages = tuple(
+            Message(role="assistant" if index % 2 else "user", text=text)
+            for index, text in enumerate(turns)
+        )
+        try:
+            reply = self.caller(model).call(
+                Request(system, messages, output_tokens, (), json_schema)
+            )
+        except Fault as fault:
+            raise IncompleteRunError(f"{model.id} did not answer ({fault}); try again") from None
+        return reply.message.text
