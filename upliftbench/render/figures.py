@@ -63,7 +63,7 @@ class Axis(NamedTuple):
     def around(cls, values: Iterable[float]) -> "Axis":
         points = [-1.0, 1.0, *(max(-100.0, min(100.0, value)) for value in values)]
         low, high = min(points), max(points)
-        step = next(step for step in (5, 10, 20, 50) if high - low <= 4 * step)
+        step = next(step for step in (5, 10, 20, 25, 50) if high - low <= 4 * step)
         return cls(int(low // step) * step, -int(-high // step) * step, step)
 
     @property

@@ -13,6 +13,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.tier1 import Tier1
 
 MAX_PAGE_ROWS = 500
+_FIRST = ("change", "verdict", "arms", "uplift", "next", "flags")
 
 
 def draw_html(view: View, lang: str = "en", transcripts: TaskTranscripts | None = None) -> str:
@@ -30,6 +31,8 @@ def page_view(card: Card, lang: str) -> View:
         section._replace(blocks=[*section.blocks, glance]) if section.key == "verdict" else section
         for section in view.sections
     ]
+    # A terminal is read from its last line, and a page from its first.
+    sections.sort(key=lambda section: section.key not in _FIRST)
     return view._replace(sections=sections)
 
 
