@@ -1,0 +1,1 @@
+"""Tier 0 inside GitHub Actions: the sticky comment, the job summary and annotations."""

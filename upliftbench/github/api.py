@@ -1,0 +1,103 @@
+"""Call GitHub's API, and tell the failures that are worth another try from the rest."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import requests
+
+from upliftbench import __version__
+from upliftbench.render.plain import one_line
+from upliftbench.spec.errors import InputError
+
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 30
+TRIES = 4
+RATE_LIMIT_SECONDS = 60
+LONGEST_WAIT_SECONDS = 120
+
+
+class ApiError(Exception):
+    """`wait` is the least pause before another try, or None if one would fail alike."""
+
+    def __init__(self, reason: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(one_line(reason, 200))
+        self.status, self.wait = status, wait
+
+
+def _wait(response: requests.Response) -> float | None:
+    """A rate limit is a 403 too, like a missing permission."""
+    headers, status = response.headers, response.status_code
+    if (after := headers.get("retry-after", "")).isdigit():
+        return int(after)
+    if status in (403, 429):
+        reset = headers.get("x-ratelimit-reset", "")
+        if headers.get("x-ratelimit-remaining") == "0" and reset.isdigit():
+            return int(reset) - time.time()
+        if status == 429 or "rate limit" in response.text.lower():
+            return RATE_LIMIT_SECONDS
+    return 0 if status >= 500 else None
+
+
+def _error(response: requests.Response) -> ApiError:
+    message = response.reason
+    with suppress(ValueError, LookupError, TypeError):
+        message = response.json()["message"]
+    return ApiError(f"{response.status_code} {message}", response.status_code, _wait(response))
+
+
+def retrying(action: Callable[[], T]) -> T:
+    for attempt in range(TRIES - 1):
+        try:
+            return action()
+        except ApiError as error:
+            if error.wait is None or error.wait > LONGEST_WAIT_SECONDS:
+                raise
+            time.sleep(max(error.wait, 2**attempt))
+    return action()
+
+
+class Api:
+    def __init__(self, url: str, token: str) -> None:
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("GITHUB_TOKEN holds a character that no token has; copy it again")
+        self.url, self._token = url, token
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        return self._send(method, self.url + path, body)[0]
+
+    def graphql(self, query: str) -> Any:
+        # An Enterprise server has /api/v3 and /api/graphql.
+        return self._send("POST", self.url.removesuffix("/v3") + "/graphql", {"query": query})[0]
+
+    def every(self, path: str) -> Iterator[Any]:
+        url: str | None = f"{self.url}{path}?per_page=100"
+        while url:
+            if not url.startswith(self.url + "/"):
+                raise ApiError("the next page is not at GITHUB_API_URL")
+            page, url = self._send("GET", url)
+            yield from page
+
+    def _send(self, method: str, url: str, body: object = None) -> tuple[Any, str | None]:
+        """The answer, and the address of its next page."""
+        headers = {
+            "Accept": "application/vnd.github+json",
+            "User-Agent": f"upliftbench/{__version__}",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        try:
+            response = requests.request(
+                method, url, json=body, headers=headers, auth=self._sign, timeout=TIMEOUT_SECONDS
+            )
+            if not response.ok:
+                raise _error(response)
+            return response.json(), response.links.get("next", {}).get("url")
+        except requests.RequestException as error:
+            raise ApiError(f"{type(error).__name__} at {self.url}", wait=0) from None
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        """As `auth`, because a ~/.netrc would replace a plain header."""
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request

@@ -1,0 +1,91 @@
+"""The job that we run in, as the GITHUB_* variables describe it, and its output files."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import AliasChoices, AliasPath, Field, ValidationError
+
+from upliftbench.render.plain import one_line
+from upliftbench.spec.base import Value
+from upliftbench.spec.errors import InputError
+
+
+class Event(Value):
+    """The few fields that we need of any event's payload."""
+
+    pull_request: int | None = Field(None, validation_alias=AliasPath("pull_request", "number"))
+    head: str | None = Field(None, validation_alias=AliasPath("pull_request", "head", "sha"))
+    head_repository: str | None = Field(
+        None, validation_alias=AliasPath("pull_request", "head", "repo", "full_name")
+    )
+    base: str | None = Field(
+        None,
+        validation_alias=AliasChoices(
+            AliasPath("pull_request", "base", "sha"), AliasPath("merge_group", "base_sha"), "before"
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Job:
+    event: Event
+    repository: str
+    api_url: str
+    workspace: Path
+    url: str | None
+    """The run's page, which shows the summary."""
+
+    @property
+    def from_fork(self) -> bool:
+        """A fork that was deleted has no name."""
+        return (self.event.head_repository or "").lower() != self.repository.lower()
+
+    def locate(self, path: Path) -> str:
+        """A path as the repository knows it."""
+        return Path(os.path.relpath(path.resolve(), self.workspace)).as_posix()
+
+
+def _read_event(path: str | None) -> Event:
+    if not path:
+        return Event()
+    try:
+        return Event.model_validate_json(Path(path).read_text("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        problem = error.errors()[0]["msg"]
+        raise InputError.at(
+            path, None, f"not a GitHub event ({problem}); check GITHUB_EVENT_PATH"
+        ) from None
+
+
+def current_job() -> Job:
+    if not (repository := os.environ.get("GITHUB_REPOSITORY")):
+        raise InputError(
+            "GITHUB_REPOSITORY is not set; pr-comment runs in GitHub Actions. To see the same "
+            "card here, run: upliftbench probe . --against main --format markdown"
+        )
+    server = os.environ.get("GITHUB_SERVER_URL") or "https://github.com"
+    run = os.environ.get("GITHUB_RUN_ID")
+    return Job(
+        event=_read_event(os.environ.get("GITHUB_EVENT_PATH")),
+        repository=repository,
+        api_url=(os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
+        workspace=Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(),
+        url=run and f"{server}/{repository}/actions/runs/{run}",
+    )
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.environ.get(variable):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(text)
+
+
+def write_summary(markdown: str) -> None:
+    _append("GITHUB_STEP_SUMMARY", markdown)
+
+
+def write_outputs(outputs: Mapping[str, object]) -> None:
+    lines = (f"{name}={one_line(str(value), None)}\n" for name, value in outputs.items())
+    _append("GITHUB_OUTPUT", "".join(lines))
