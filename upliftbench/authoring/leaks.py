@@ -37,16 +37,23 @@ def _echo_passes(task: Task) -> bool:
     return grade(Submission(LoadedTask(task), task.prompt, {}), GradingContext()).score == 1
 
 
+def names_skill(task: Task, skills: Sequence[str] = ()) -> str | None:
+    for name in filter(None, (task.skill, *skills, "SKILL.md")):
+        # A skill called "pricing" is named by "the pricing skill", not by every talk of pricing.
+        forms = (f"{name} skill", f"skill {name}", f"/{name}") if name.isalpha() else (name,)
+        if any(_names(re.sub("[`'\"]", "", task.prompt), form) for form in forms):
+            return name
+    return None
+
+
 def prompt_leaks(loaded: LoadedTask, skills: Sequence[str]) -> Iterator[str]:
     task = loaded.task
     if part := next((part for part in _telling_parts(loaded) if _names(task.prompt, part)), None):
         yield f"the prompt names its solution, {part[:60]!r}; describe the need instead"
     elif _echo_passes(task):
         yield "the prompt names its solution: an answer that only repeats it passes"
-    for name in filter(None, (task.skill, *skills, "SKILL.md")):
-        if _names(task.prompt, name):
-            yield f'the prompt names the skill ("{name}"), which the baseline lacks; leave it out'
-            break
+    if name := names_skill(task, skills):
+        yield f'the prompt names the skill ("{name}"), which the baseline lacks; leave it out'
 
 
 def fixture_leaks(loaded: LoadedTask, path: Path) -> Iterator[str]:

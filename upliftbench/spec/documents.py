@@ -139,6 +139,10 @@ def read_document(path: Path) -> Document:
             raise InputError.at(path, error.lineno, f"invalid JSON: {error.msg}") from None
         except (RecursionError, ValueError):
             raise InputError.at(path, None, "JSON too deeply nested or too large") from None
+    return parse_yaml(path, text)
+
+
+def parse_yaml(path: Path, text: str) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _AsTyped
     try:

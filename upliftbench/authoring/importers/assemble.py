@@ -1,0 +1,97 @@
+"""From what an importer found to tasks that are fair to every arm."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+
+from upliftbench.authoring.importers.base import ALL_TOOLS, NewTask
+from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
+from upliftbench.authoring.treatment_only import needs_the_skill
+from upliftbench.authoring.wording import listed
+from upliftbench.spec.checks import Check, RubricCheck
+from upliftbench.spec.tasks import Task, TaskSet
+from upliftbench.spec.tree import Tree
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])")
+
+
+def _keep_fair(task: NewTask, texts: Iterable[str], unfair: Callable[[str], bool]) -> list[str]:
+    kept: list[str] = []
+    for text in filter(str.strip, texts):
+        (task.set_aside if unfair(text) else kept).append(text)
+    return kept
+
+
+def _fair_checks(task: NewTask, unfair: Callable[[str], bool]) -> list[Check]:
+    checks: list[Check] = []
+    for check in task.checks:
+        if check.kind == "rubric" and check.checklist:
+            if kept := _keep_fair(task, check.checklist, unfair):
+                checks.append(check.model_copy(update={"checklist": tuple(kept)}))
+        elif check.kind == "exact" and check.contains == ("SKILL.md",) and not check.file:
+            task.set_aside.append('contains "SKILL.md"')
+        else:
+            checks.append(check)
+    return checks
+
+
+def set_aside_unfair(task: NewTask, skills: Collection[str], own_files: Collection[str]) -> bool:
+    """Settle the task's checks. True if its reference spoke of the skill, and was cut."""
+    unfair = partial(
+        needs_the_skill,
+        skills=[*skills, task.skill] if task.skill else skills,
+        own_files={*own_files, *task.skill_files},
+        given=" ".join([task.prompt, *(task.fixture or ())]),
+    )
+    unchecked = not (task.checks or task.statements or task.set_aside)
+    task.checks = _fair_checks(task, unfair)
+    sentences = _SENTENCE_END.split((task.reference or "").strip())
+    kept = [sentence for sentence in sentences if not unfair(sentence)]
+    reference = " ".join(kept) or None
+    if checklist := _keep_fair(task, task.statements, unfair):
+        task.check("rubric", checklist=checklist, reference=reference, weight=len(checklist))
+    elif unchecked:
+        _keep_fair(task, sentences, unfair)
+        if reference:
+            statement = "The answer is or does what the reference describes."
+            task.check("rubric", checklist=statement, reference=reference)
+    return bool(checklist) and len(kept) < len(sentences)
+
+
+def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -> Task:
+    fields = {"id": name, "prompt": task.prompt, "skill": task.skill} | task.fields
+    if task.fixture:
+        fields["fixture"] = f"fixtures/{folder}"
+        folders[f"fixtures/{folder}"] = task.fixture
+    if task.grader_files:
+        folders[f"graders/{folder}"] = task.grader_files
+    checks, has_workspace = [], bool(task.fixture or fields.get("setup"))
+    for check in task.checks:
+        if check.kind == "tests" and task.grader_files:
+            check = check.model_copy(update={"files": f"graders/{folder}"})
+        elif isinstance(check, RubricCheck) and has_workspace and not check.files:
+            check = check.model_copy(update={"files": ("**",)})
+        checks.append(check)
+    reads_files = any(c.kind == "tests" or (c.kind == "exact" and c.file) for c in checks)
+    if reads_files and not has_workspace:
+        fields.setdefault("tools", ALL_TOOLS)
+    lacks = list(dict.fromkeys(task.lacks))
+    if not lacks and not any(check.weight for check in checks):
+        lacks = ["a check that every arm can pass" if task.set_aside else "a check to grade it by"]
+    return Task.model_validate(
+        fields | {"grader": checks, "lacks": lacks, "set_aside": task.set_aside}
+    )
+
+
+def assemble(name: str, found: Sequence[NewTask], notes: Sequence[str]) -> NewTaskSet:
+    ids, folder_names, tasks, renamed = UniqueNames(), UniqueNames(), [], []
+    folders: dict[str, Tree] = {}
+    for task in found:
+        wanted = task.id.strip() or "task"
+        if (unique := ids.take(wanted)) != wanted:
+            renamed.append(unique)
+        tasks.append(_finished(task, unique, folder_names.take(slug(unique) or "task"), folders))
+    if renamed:
+        notes = [*notes, f"ids that were used twice are now {listed(renamed)}"]
+    taskset = TaskSet(name=name, version=FIRST_VERSION, tasks=tuple(tasks))
+    return NewTaskSet(taskset, folders, tuple(dict.fromkeys(notes)))

@@ -1,0 +1,72 @@
+"""case.json: name, workspace, prompt, exclude, artifacts and verify."""
+
+import re
+import shlex
+from pathlib import Path
+
+from upliftbench.authoring.importers.base import (
+    Foreign,
+    Found,
+    NewTask,
+    Prompt,
+    Strings,
+    folded_keys,
+    found_in,
+)
+from upliftbench.spec.documents import Document
+from upliftbench.spec.tree import Tree
+from upliftbench.workspace.fixtures import read_fixture
+
+
+class Case(Foreign):
+    name: str | None = None
+    skill: str | None = None
+    workspace: str | None = None
+    prompt: Prompt
+    exclude: Strings = []
+    artifacts: Strings = []
+    verify: str | list[str | list[str]] = []
+
+
+def recognizes(document: Document) -> bool:
+    keys = folded_keys(document.data).keys()
+    return document.path.name.lower() == "case.json" or bool(keys & {"workspace", "verify"})
+
+
+def _command(verify: str | list[str | list[str]]) -> str:
+    if isinstance(verify, str):
+        return verify.strip()
+    words = [item for item in verify if isinstance(item, str)]
+    if len(words) == len(verify) > 1 and " " not in words[0]:
+        return shlex.join(words)
+    commands = [item if isinstance(item, str) else shlex.join(item) for item in verify]
+    return " && ".join(f"({c})" for c in commands) if len(commands) > 1 else "".join(commands)
+
+
+def _unseen_files(command: str, fixture: Tree, folders: list[Path]) -> Tree:
+    """What the command names and the agent does not get, such as an excluded test."""
+    holder = NewTask("", "")
+    for word in re.findall(r"[\w./-]*\w", command):
+        name = word.removeprefix("./")
+        folder = next((f for f in folders if found_in(name, [f], f)), None)
+        if folder and not any(Path(path).is_relative_to(name) for path in fixture):
+            holder.copy(name, [folder], folder)
+    return holder.fixture or {}
+
+
+def read(document: Document) -> Found:
+    case, folder = document.validate(Case), document.path.resolve().parent
+    task = NewTask(case.name or folder.name, case.prompt, case.skill)
+    task.fields |= {"artifacts": case.artifacts, "exclude": case.exclude}
+    workspace = (folder / Path((case.workspace or ".").replace("\\", "/")).expanduser()).resolve()
+    if case.workspace and not workspace.is_dir():
+        task.lacks.append(f'the folder "{case.workspace}"')
+    elif case.workspace:
+        path = folder / document.path.name
+        itself = path.relative_to(workspace).as_posix() if workspace in path.parents else None
+        files = read_fixture(workspace, ".", case.exclude)
+        task.put(".", {name: file for name, file in files.items() if name != itself})
+    if command := _command(case.verify):
+        task.check("tests", command=command)
+        task.grader_files = _unseen_files(command, task.fixture or {}, [workspace, folder])
+    return Found([task], case.name, case)

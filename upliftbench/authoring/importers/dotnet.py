@@ -1,0 +1,118 @@
+"""The eval.yaml of dotnet's skill-validator: `scenarios`."""
+
+from pathlib import Path
+
+from upliftbench.authoring.importers.base import (
+    Foreign,
+    Found,
+    NewTask,
+    Prompt,
+    Strings,
+    folded_keys,
+    whole_text,
+)
+from upliftbench.authoring.new_taskset import slug
+from upliftbench.spec.documents import Document
+from upliftbench.workspace.fixtures import read_fixture
+
+_OUTPUT_CHECKS = {
+    "output_contains": "contains",
+    "output_not_contains": "not_contains",
+    "output_matches": "regex",
+    "output_not_matches": "not_regex",
+}
+
+
+class Assertion(Foreign):
+    type: str
+    path: str | None = None
+    value: str | None = None
+    pattern: str | None = None
+
+
+class InputFile(Foreign):
+    path: str
+    content: str | None = None
+    source: str | None = None
+
+
+class Setup(Foreign):
+    copy_test_files: bool = False
+    files: list[InputFile] = []
+    commands: Strings = []
+
+
+class Scenario(Foreign):
+    name: str = ""
+    prompt: Prompt
+    setup: Setup = Setup()
+    assertions: list[Assertion] = []
+    rubric: Strings = []
+    expect_tools: Strings = []
+    reject_tools: Strings = []
+    timeout: float | None = None
+    max_turns: int | None = None
+
+
+class Scenarios(Foreign):
+    scenarios: list[Scenario] = []
+
+
+def recognizes(document: Document) -> bool:
+    keys = folded_keys(document.data)
+    return "scenarios" in keys and "prompts" not in keys
+
+
+def _add(task: NewTask, assertion: Assertion) -> None:
+    kind, path = assertion.type.lower(), assertion.path
+    operand = whole_text(assertion.pattern) if assertion.pattern else assertion.value
+    if kind in _OUTPUT_CHECKS:
+        task.check("exact", ignore_case=True, **{_OUTPUT_CHECKS[kind]: operand})
+    elif kind in ("file_exists", "file_not_exists") and path:
+        task.check_files(path, exist=kind == "file_exists")
+    elif kind == "file_contains" and path and assertion.value:
+        task.check_files(path, holding=assertion.value)
+    elif kind == "exit_success":
+        task.check("exact", regex=r"\S")
+    else:
+        task.cannot_carry(kind, operand or path)
+
+
+def _fill(task: NewTask, setup: Setup, path: Path) -> None:
+    folder = path.resolve().parent
+    if setup.copy_test_files:
+        files = read_fixture(folder, ".", [f"/{path.name}"])
+        if "SKILL.md" in files or not files:
+            task.lacks.append(f"its test files, in a folder of their own with {path.name}")
+        else:
+            task.put(".", files)
+    root = folder.parent if (folder.parent / "SKILL.md").exists() else folder
+    for file in setup.files:
+        if file.content is None:
+            task.copy(file.source or file.path, (folder, root), root, to=file.path)
+        else:
+            task.put(file.path, file.content)
+    if setup.commands:
+        task.fields["setup"] = "\n".join(setup.commands)
+
+
+def _task(scenario: Scenario, number: int, path: Path) -> NewTask:
+    task = NewTask(slug(scenario.name) or str(number), scenario.prompt)
+    task.limit(seconds=scenario.timeout, turns=scenario.max_turns)
+    _fill(task, scenario.setup, path)
+    for assertion in scenario.assertions:
+        _add(task, assertion)
+    task.statements += scenario.rubric
+    for key in ("expect_tools", "reject_tools"):
+        for tool in getattr(scenario, key):
+            if tool.lower() == "skill":
+                task.set_aside.append(f"{key}: {tool}")
+            else:
+                task.cannot_carry(key, tool)
+    return task
+
+
+def read(document: Document) -> Found:
+    parsed = document.validate(Scenarios)
+    tasks = [_task(one, n, document.path) for n, one in enumerate(parsed.scenarios, 1)]
+    return Found(tasks, parsed=parsed)

@@ -1,0 +1,138 @@
+"""evals.json: skill-creator and agentskills.io (`evals`), BenchFlow (`cases`), NVIDIA (a list)."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AliasChoices, BeforeValidator, Field, RootModel
+
+from upliftbench.authoring.importers.base import (
+    Foreign,
+    Found,
+    Listed,
+    NewTask,
+    Prompt,
+    Strings,
+    folded_keys,
+    whole_text,
+)
+from upliftbench.spec.documents import Document
+
+# An assertion's type, to the key of our exact check.
+_MECHANICAL = {
+    "contains_pattern": "regex",
+    "not_contains_pattern": "not_regex",
+    "contains_phrase": "contains",
+    "not_contains_phrase": "not_contains",
+    "regex": "regex",
+    "contains": "contains",
+    "not_contains": "not_contains",
+}
+_JUDGED = (None, "llm", "semantic", "qualitative")
+
+
+class Assertion(Foreign):
+    text: str = Field("", validation_alias=AliasChoices("text", "description", "name"))
+    type: str | None = None
+    operand: str | None = Field(None, validation_alias=AliasChoices("pattern", "phrase", "value"))
+
+
+class InputFile(Foreign):
+    path: str
+    content: str | None = None
+
+
+def _under(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda item: item if isinstance(item, dict) else {key: item})
+
+
+Assertions = Annotated[list[Annotated[Assertion, _under("text")]], Listed]
+
+
+class Case(Foreign):
+    id: str | None = None
+    name: str | None = None
+    prompt: Prompt = Field(validation_alias=AliasChoices("prompt", "question"))
+    reference: str | None = Field(
+        None, validation_alias=AliasChoices("expected_output", "ground_truth")
+    )
+    files: Annotated[list[Annotated[InputFile, _under("path")]], Listed] = []
+    expectations: Assertions = []
+    assertions: Assertions = []
+    expected_behavior: Assertions = []
+    expected_skill: str | None = None
+    expected_script: Strings = []
+    environment: object = None
+
+
+class Defaults(Foreign):
+    timeout_sec: float | None = None
+
+
+class Evals(Foreign):
+    skill_name: str | None = None
+    defaults: Defaults = Defaults()
+    evals: list[Case] = []
+    cases: list[Case] = []
+    trigger: object = None
+
+
+def _is_case(data: object) -> bool:
+    return bool(folded_keys(data).keys() & {"prompt", "question"})
+
+
+def recognizes(document: Document) -> bool:
+    data = document.data
+    if isinstance(data, list):
+        return not data or any(map(_is_case, data))
+    return _is_case(data) or bool(folded_keys(data).keys() & {"evals", "cases"})
+
+
+def _add(task: NewTask, assertion: Assertion) -> None:
+    kind = assertion.type.lower() if assertion.type else None
+    if kind in _MECHANICAL and assertion.operand:
+        key = _MECHANICAL[kind]
+        operand = whole_text(assertion.operand) if "regex" in key else assertion.operand
+        task.check("exact", **{key: operand})
+    elif kind in _JUDGED and not assertion.operand and assertion.text.strip():
+        task.statements.append(assertion.text)
+    elif kind or assertion.operand or assertion.model_extra:
+        task.cannot_carry(kind or "untyped", assertion.text or assertion.operand)
+
+
+def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
+    name = case.id or case.name or str(number)
+    task = NewTask(name, case.prompt, case.expected_skill or evals.skill_name)
+    task.reference, task.skill_files = case.reference, set(case.expected_script)
+    task.limit(seconds=evals.defaults.timeout_sec)
+    for assertion in (*case.expectations, *case.assertions, *case.expected_behavior):
+        _add(task, assertion)
+    folder = path.resolve().parent
+    evals_folder = next((f for f in (folder, folder.parent) if f.name == "evals"), None)
+    root = evals_folder.parent if evals_folder else folder
+    inner = evals_folder or folder
+    for file in case.files:
+        if file.content is None:
+            task.copy(file.path, (root, folder, inner / "files", inner / "fixtures"), root)
+        else:
+            task.put(file.path, file.content)
+    if case.environment:
+        task.lacks.append("its `environment`")
+    if (folder / "Dockerfile").exists():
+        task.lacks.append("the environment that its Dockerfile builds")
+    return task
+
+
+def read(document: Document) -> Found:
+    if isinstance(document.data, list):
+        present = replace(document, data=[case for case in document.data if case is not None])
+        evals = Evals(cases=present.validate(RootModel[list[Case]]).root)
+    elif folded_keys(document.data).keys() & {"evals", "cases"}:
+        evals = document.validate(Evals)
+    else:
+        evals = Evals(cases=[document.validate(Case)])
+    cases = enumerate(evals.evals + evals.cases, 1)
+    tasks = [_task(case, number, evals, document.path) for number, case in cases]
+    name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
+    notes = ["its trigger queries are for `upliftbench probe --triggers`"] if evals.trigger else []
+    return Found(tasks, name, evals, notes)

@@ -1,0 +1,84 @@
+"""A CSV of prompts and answers."""
+
+import re
+
+from upliftbench.authoring.importers.base import Found, NewTask
+from upliftbench.authoring.wording import counted
+from upliftbench.spec.documents import Document
+from upliftbench.spec.tables import MAX_LINES_TO_HEADER, SEPARATORS, Row, read_rows
+
+SUFFIXES = (".csv", ".tsv")
+_PROMPT = ("prompt", "prompts", "question", "input")
+_ANSWER = ("answer", "answers", "expected", "expected_answer", "expected_output", "ground_truth")
+_OPTIONAL = ("id", "match", "skill", "domain", "split")
+_MATCHES = ("words", "equals", "contains", "regex", "judge")
+# Nobody repeats a longer answer word for word.
+_MOST_WORDS = 6
+_FIRST_CJK = "\u2e80"
+
+
+def recognizes(document: Document) -> bool:
+    return document.path.suffix.lower() in SUFFIXES
+
+
+def _header(text: str) -> tuple[str, str, list[str]]:
+    """The prompt's column, the answer's and all of them."""
+    for line in text.split("\n", MAX_LINES_TO_HEADER)[:MAX_LINES_TO_HEADER]:
+        cells = (cell.strip('\ufeff" ').casefold() for cell in re.split(f"[{SEPARATORS}]", line))
+        names = [re.sub(r"[\s_-]+", "_", cell) for cell in cells if cell]
+        prompt = next((name for name in _PROMPT if name in names), None)
+        if prompt and (answer := next((name for name in _ANSWER if name in names), None)):
+            return prompt, answer, names
+    return _PROMPT[0], _ANSWER[0], []
+
+
+def whole_words(answer: str) -> str:
+    """4 is not found in 14, 4.5 or -4, nor "art" in "part". Chinese has no gaps to look for."""
+
+    def edge(char: str, for_digit: str, for_letter: str) -> str:
+        return for_digit if char.isdigit() else for_letter * (char.isalpha() and char < _FIRST_CJK)
+
+    before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
+    after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
+    return before + r"\s+".join(map(re.escape, answer.split())) + after
+
+
+def _grade(task: NewTask, row: Row, answer: str) -> None:
+    match = row.text("match").casefold()
+    if match and match not in _MATCHES:
+        raise row.bad("match", f"write one of {', '.join(_MATCHES)}, or leave it empty")
+    match = match or ("judge" if len(answer.split()) > _MOST_WORDS else "words")
+    if match == "judge":
+        task.check("rubric", checklist="The answer agrees with the reference.", reference=answer)
+        return
+    if match == "words":
+        # The option "A" is not the article "a".
+        task.check("exact", regex=whole_words(answer), ignore_case=len(answer) > 1)
+    else:
+        task.check("exact", ignore_case=match != "regex", **{match: answer})
+    if match != "regex":
+        task.fields["examples"] = {"solution": answer}
+
+
+def read(document: Document) -> Found:
+    prompt, answer, columns = _header(document.text)
+    tasks = []
+    for number, row in enumerate(read_rows(document.path, (prompt, answer), _OPTIONAL), 1):
+        if not row.text(prompt):
+            raise row.bad(prompt, "fill in or remove the row")
+        split = re.sub(r"[\s_]+", "-", row.text("split").casefold()) or "dev"
+        if split not in ("dev", "held-out"):
+            raise row.bad("split", "write dev or held-out")
+        task = NewTask(row.text("id") or str(number), row.text(prompt), row.text("skill") or None)
+        task.fields |= {"domain": row.text("domain") or None, "split": split}
+        if row.text(answer):
+            _grade(task, row, row.text(answer))
+        else:
+            task.lacks.append("an answer")
+        tasks.append(task)
+    notes = []
+    if unread := [name for name in columns if name not in (prompt, answer, *_OPTIONAL)]:
+        notes.append(f"columns not carried over: {', '.join(unread)}")
+    if judged := sum(check.judged for task in tasks for check in task.checks):
+        notes.append(f"a judge grades {counted(judged, 'task')}; the `match` column changes that")
+    return Found(tasks, document.path.stem, notes=notes)

@@ -1,0 +1,154 @@
+"""A waza suite: eval.yaml, and the task files that its globs name."""
+
+from pathlib import Path
+from typing import Annotated
+
+from upliftbench.authoring.importers.base import (
+    Foreign,
+    Found,
+    Listed,
+    NewTask,
+    Prompt,
+    Strings,
+    folded_keys,
+    whole_text,
+)
+from upliftbench.spec.documents import Document, read_document
+
+
+class ContentPattern(Foreign):
+    path: str
+    must_match: Strings = []
+    must_not_match: Strings = []
+
+
+class GraderConfig(Foreign):
+    contains: Strings = []
+    not_contains: Strings = []
+    contains_cs: Strings = []
+    not_contains_cs: Strings = []
+    regex_match: Strings = []
+    regex_not_match: Strings = []
+    must_exist: Strings = []
+    must_not_exist: Strings = []
+    content_patterns: list[ContentPattern] = []
+    assertions: Strings = []
+    prompt: str | None = None
+
+
+class Grader(Foreign):
+    type: str = "code"
+    name: str = ""
+    weight: float = 1
+    config: GraderConfig = GraderConfig()
+
+
+class InputFile(Foreign):
+    path: str
+    content: str | None = None
+
+
+class Inputs(Foreign):
+    prompt: Prompt
+    files: Annotated[list[InputFile], Listed] = []
+
+
+class Expected(Foreign):
+    output_contains: Strings = []
+    output_contains_any: Strings = []
+    output_not_contains: Strings = []
+
+
+class WazaTask(Foreign):
+    id: str | None = None
+    enabled: bool = True
+    inputs: Inputs
+    expected: Expected = Expected()
+    graders: list[Grader] = []
+    timeout_seconds: float | None = None
+
+
+class Config(Foreign):
+    timeout_seconds: float | None = None
+
+
+class Suite(Foreign):
+    name: str | None = None
+    skill: str | None = None
+    config: Config = Config()
+    graders: list[Grader] = []
+    tasks: Strings = []
+
+
+def recognizes(document: Document) -> bool:
+    keys = folded_keys(document.data)
+    globs = keys.get("tasks")
+    is_suite = isinstance(globs, list) and any(isinstance(glob, str) for glob in globs)
+    return is_suite or "prompt" in folded_keys(keys.get("inputs"))
+
+
+def _conditions(config: GraderConfig) -> list[dict[str, object]]:
+    rules: list[dict[str, object]] = []
+    rules += [{"contains": text, "ignore_case": True} for text in config.contains]
+    rules += [{"not_contains": text, "ignore_case": True} for text in config.not_contains]
+    rules += [{"contains": text} for text in config.contains_cs]
+    rules += [{"not_contains": text} for text in config.not_contains_cs]
+    rules += [{"regex": whole_text(text)} for text in config.regex_match]
+    rules += [{"not_regex": whole_text(text)} for text in config.regex_not_match]
+    for file in config.content_patterns:
+        rules += [{"file": file.path, "regex": whole_text(x)} for x in file.must_match]
+        rules += [{"file": file.path, "not_regex": whole_text(x)} for x in file.must_not_match]
+    return rules
+
+
+def _add(task: NewTask, grader: Grader) -> None:
+    config, rules = grader.config, _conditions(grader.config)
+    count = len(rules) + len(config.must_exist) + len(config.must_not_exist)
+    if grader.type in ("skill_invocation", "trigger"):
+        task.set_aside.append(f"{grader.type} {grader.name}".strip())
+    elif grader.type == "prompt" and config.prompt:
+        task.check("rubric", checklist=config.prompt, weight=grader.weight)
+    elif grader.type in ("text", "file") and count and not config.model_extra:
+        share = grader.weight / count  # waza scores the share of conditions that hold
+        for rule in rules:
+            task.check("exact", weight=share, **rule)
+        for path in config.must_exist + config.must_not_exist:
+            task.check_files(path, exist=path in config.must_exist, weight=share)
+    else:
+        task.cannot_carry(grader.type, "; ".join(config.assertions) or grader.name)
+
+
+def _task(source: WazaTask, path: Path, suite: Suite, root: Path) -> NewTask:
+    task = NewTask(source.id or path.stem, source.inputs.prompt, suite.skill)
+    task.limit(seconds=source.timeout_seconds or suite.config.timeout_seconds)
+    for file in source.inputs.files:
+        if file.content is None:
+            task.copy(file.path, [root / "fixtures"], root)
+        else:
+            task.put(file.path, file.content)
+    for key in Expected.model_fields:
+        if texts := getattr(source.expected, key):
+            task.check("exact", ignore_case=True, **{key.removeprefix("output_"): texts})
+    for grader in suite.graders + source.graders:
+        _add(task, grader)
+    return task
+
+
+def read(document: Document) -> Found:
+    root = document.path.parent
+    if "inputs" in folded_keys(document.data):
+        source = document.validate(WazaTask)
+        root = root.resolve().parent if root.resolve().name == "tasks" else root
+        note = "this is one task; import the suite's eval.yaml to get its graders too"
+        return Found([_task(source, document.path, Suite(), root)], None, source, [note])
+    suite, notes = document.validate(Suite), []
+    sources: dict[Path, WazaTask] = {}
+    for index, glob in enumerate(suite.tasks):
+        if not glob.strip(".") or Path(glob).is_absolute():
+            raise document.error(("tasks", index), "give a glob such as tasks/*.yaml")
+        if not (paths := sorted(root.glob(glob))):
+            notes.append(f"no file matches {glob}")
+        sources |= {path: read_document(path).validate(WazaTask) for path in paths}
+    notes += [f"{path.name} is not enabled" for path, one in sources.items() if not one.enabled]
+    tasks = [_task(one, path, suite, root) for path, one in sources.items() if one.enabled]
+    return Found(tasks, suite.name, [suite, *sources.values()], notes)

@@ -1,0 +1,28 @@
+"""`upliftbench taskset import`: turn another tool's tasks into a task set."""
+
+from pathlib import Path
+
+import click
+
+from upliftbench.cli.taskset.shared import out_option
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(path_type=Path))
+@out_option
+def command(file: Path, out: Path) -> None:
+    """Turn evals that you already have into a task set. Nothing in them is run.
+
+    Reads evals.json, case.json, a CSV of prompts and answers, and the files of promptfoo, waza,
+    Harbor, dotnet scenarios, SkillBench and Claude Code plugin evals. FILE may be a folder of them.
+
+    \b
+    Example:
+      upliftbench taskset import skills/release-notes/evals/evals.json --out tasksets/release-notes
+    """
+    from upliftbench.authoring.import_report import import_report
+    from upliftbench.authoring.importers import import_tasks
+    from upliftbench.authoring.new_taskset import write_taskset
+
+    new = import_tasks(file)
+    click.echo("\n".join(import_report(new, write_taskset(new, out))))
