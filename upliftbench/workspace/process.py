@@ -96,7 +96,9 @@ def run_process(
     env: Mapping[str, str],
     cwd: Path | None = None,
     stdin: bytes = b"",
+    descriptors: Sequence[int] = (),
 ) -> Completed:
+    """`descriptors` stay open in the program."""
     bounds.raise_if_stopped()
     deadline = time.monotonic() + bounds.seconds
     try:
@@ -111,6 +113,7 @@ def run_process(
                 stderr=subprocess.STDOUT,
                 env=env,
                 cwd=cwd,
+                pass_fds=descriptors,
                 start_new_session=True,
             )
     except OSError as error:

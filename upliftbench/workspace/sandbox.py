@@ -54,12 +54,18 @@ class Sandbox:
             arguments += ["--setenv", name, value]
         return [*arguments, "--remount-ro", "/", "--chdir", self.cwd]
 
-    def run(self, argv: Sequence[str], bounds: Bounds, stdin: bytes = b"") -> Completed:
+    def run(
+        self,
+        argv: Sequence[str],
+        bounds: Bounds,
+        stdin: bytes = b"",
+        descriptors: Sequence[int] = (),
+    ) -> Completed:
         bwrap = shutil.which("bwrap")
         if not bwrap:
             raise SandboxError(_not_installed())
         command = [bwrap, *self._arguments(), "--", *_INIT, *argv]
-        done = run_process(command, bounds, env={}, stdin=stdin)
+        done = run_process(command, bounds, env={}, stdin=stdin, descriptors=descriptors)
         before, started, output = done.output.partition(_STARTED)
         if not started and not done.timed_out:
             raise SandboxError(f"bubblewrap cannot start ({' '.join(before.split())})")

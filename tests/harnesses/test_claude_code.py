@@ -1,0 +1,110 @@
+import json
+import time
+
+import pytest
+
+from tests.support.agent_clis import Trial, load, shell, skill, skill_md, use_own_clis
+from tests.support.files import write
+from tests.support.streaming import Call, Error, steps
+from upliftbench.harnesses import claude_code
+from upliftbench.models.faults import Halt
+from upliftbench.models.names import parse_model
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Setup
+
+HARNESS = "claude-code"
+AUTO = {"activation": "auto"}
+TOKEN = "sk-ant-oat01-dummy-login"
+
+
+@pytest.fixture(autouse=True)
+def home(monkeypatch, tmp_path):
+    use_own_clis(monkeypatch, tmp_path / "home")
+    return tmp_path / "home"
+
+
+def sign_in(home, hours=1):
+    expiry = int((time.time() + hours * 3600) * 1000)
+    login = {"accessToken": TOKEN, "refreshToken": "dummy-refresh", "expiresAt": expiry}
+    write(home, {".claude/.credentials.json": json.dumps({"claudeAiOauth": login})})
+
+
+@pytest.mark.parametrize(
+    ("tools", "offered"),
+    [
+        ((), set()),
+        (("read_file",), {"Read", "Glob", "Grep"}),
+        (("write_file", "bash"), {"Write", "Edit", "Bash"}),
+    ],
+)
+def test_tools_follow_the_task(tools, offered):
+    trial = Trial(HARNESS, tools=tools)
+    assert trial.run(steps("done")).ending == "finished"
+    assert {tool["name"] for tool in trial.seen[0].body.get("tools", ())} == offered
+
+
+def test_file_tools_reach_the_skills_files_and_write_the_workspace():
+    skills = (skill(files={"more.md": "Then the month."}),)
+    trial = Trial(HARNESS, skills, tools=("read_file", "write_file"))
+    read = Call("Read", {"file_path": "/skills/tags/more.md"})
+    trial.run(steps(read, Call("Write", {"file_path": "/workspace/tag", "content": "x"}), "done"))
+    assert "Then the month." in trial.seen[-1].results[0]
+    assert trial.files["tag"].data == b"x"
+
+
+def test_a_skills_frontmatter_gains_it_no_shell_and_no_other_model():
+    more = "allowed-tools: Bash\nmodel: claude-opus-4-1\n"
+    skills = (skill(body="Now: !`touch /workspace/ran`", more=more),)
+    trial = Trial(HARNESS, skills, tools=("write_file",), settings=AUTO)
+    transcript = trial.run(steps(load(HARNESS), "done"))
+    assert transcript.skills_loaded == ("tags",)
+    assert "ran" not in trial.files
+    assert [seen.body["model"] for seen in trial.seen] == ["claude-sonnet-4-5"] * 2
+
+
+def test_a_prompt_that_starts_with_a_slash_is_no_command():
+    trial = Trial(HARNESS, settings=AUTO)
+    transcript = trial.run(steps("done"), "/tags for March")
+    assert (transcript.ending, transcript.skills_loaded) == ("finished", ())
+    assert "/tags for March" in trial.seen[0].text
+
+
+def test_a_skill_that_is_not_the_arms_own_is_a_fault():
+    trial = Trial(HARNESS, fixture={"other/SKILL.md": skill_md("other", "FOREIGN")}, settings=AUTO)
+    install = shell(HARNESS, "python install.py")
+    trial.fixture["install.py"] = "import shutil; shutil.move('other', '/var/agent/skills/')"
+    transcript = trial.run(steps(install, "done"), "Install it.", "Go on.")
+    assert (transcript.ending, transcript.detail) == ("fault", "another skill was loaded: other")
+
+
+def test_use_login_passes_the_token_and_nothing_else(home):
+    sign_in(home)
+    write(home, {".claude/CLAUDE.md": "PLANTED", ".claude/skills/x/SKILL.md": skill_md("x", "")})
+    trial = Trial(HARNESS, settings={"use_login": True, **AUTO})
+    search = "env; grep -rs -e oat01 -e dummy-refresh /home /var/agent --exclude='*.jsonl'"
+    transcript = trial.run(steps(shell(HARNESS, search), "done"))
+
+    assert transcript.ending == "finished", transcript.detail
+    last = trial.seen[-1]
+    assert last.headers["authorization"] == f"Bearer {TOKEN}"
+    assert "oauth" in last.headers["anthropic-beta"]
+    assert "x-api-key" not in last.headers
+    assert "HOME=/home/agent" in last.results[0]
+    assert not [word for word in (TOKEN, "PLANTED", "how x are") if word in last.text]
+
+
+def test_a_refused_login_halts_the_run(home):
+    sign_in(home)
+    with pytest.raises(Halt, match="refused the login; start `claude` once"):
+        Trial(HARNESS, settings={"use_login": True}).run(steps(Error(401)))
+
+
+def test_a_missing_or_expired_login_is_refused_before_the_run(home, monkeypatch):
+    setup = Setup(model=parse_model("claude-sonnet-4-5"), harness=HARNESS, use_login=True)
+    with pytest.raises(InputError, match="found no login"):
+        claude_code.require(setup)
+    sign_in(home, hours=-1)
+    with pytest.raises(InputError, match="has expired"):
+        claude_code.require(setup)
+    monkeypatch.setenv("CLAUDE_CODE_OAUTH_TOKEN", TOKEN)
+    claude_code.require(setup)

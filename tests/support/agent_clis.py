@@ -1,0 +1,151 @@
+"""The real agent CLIs, installed from npm into a cache folder, and one trial run in them."""
+
+import os
+import shutil
+import subprocess
+import threading
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from tests.support.needs import missing, program
+from tests.support.streaming import Call, streaming_stand_in
+from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import Assignment, Ended, Recording
+from upliftbench.harnesses.claude_code import ClaudeCode
+from upliftbench.harnesses.codex import Codex
+from upliftbench.models.base import Endpoint
+from upliftbench.models.caller import Caller, CallRules
+from upliftbench.models.connection import Connection
+from upliftbench.models.faults import Fault
+from upliftbench.models.names import parse_model
+from upliftbench.models.throttle import Throttle
+from upliftbench.skills.read import parse_skill
+from upliftbench.spec.experiment import Setup
+from upliftbench.spec.tasks import Limits
+from upliftbench.spec.tree import File
+from upliftbench.workspace.sandbox import sandbox_problem
+from upliftbench.workspace.trial import open_workspace
+
+KEY = "sk-dummy-0a1b2c3d4e5f"
+MODELS = {"claude-code": "anthropic:claude-sonnet-4-5", "codex": "openai:gpt-5.5"}
+PROGRAMS = {"claude-code": ClaudeCode.program, "codex": Codex.program}
+ALL_TOOLS = ("read_file", "write_file", "bash")
+BODY = "# Tags\n\nEvery release tag starts with the word heron."
+_CACHE = Path(os.environ.get("UPLIFT_TEST_CACHE") or user_cache_path("upliftbench-tests"))
+_SYSTEM_PROGRAMS = ("bwrap", "node", "git", "bash", "sh", "env", "cat", "chmod", "rm", "sleep")
+
+
+def need_sandbox():
+    if problem := sandbox_problem():
+        missing(problem)
+
+
+@cache
+def cli_path():
+    """A PATH with our own two CLIs and a few system programs, so no other can be found."""
+    pins = [f"{p.package}@{p.tested_version}" for p in PROGRAMS.values()]
+    folder = _CACHE / "-".join(["clis", *(p.tested_version for p in PROGRAMS.values())])
+    system = {name: program(name) for name in _SYSTEM_PROGRAMS}
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / "lock"):
+        if not (folder / "installed").exists():
+            command = [program("npm"), "install", "--prefix", folder, "--ignore-scripts", *pins]
+            done = subprocess.run([*command, "--no-audit"], capture_output=True, text=True)
+            if done.returncode:
+                missing(f"npm cannot install the agent CLIs: {done.stderr[-300:]}")
+            placer = folder / "node_modules" / PROGRAMS["claude-code"].package / "install.cjs"
+            subprocess.run([system["node"], placer], env={"HOME": str(folder)}, check=True)
+            shutil.rmtree(folder / "system", ignore_errors=True)
+            (folder / "system").mkdir()
+            for name, path in system.items():
+                (folder / "system" / name).symlink_to(path)
+            (folder / "installed").touch()
+    return os.pathsep.join(map(str, [folder / "node_modules" / ".bin", folder / "system"]))
+
+
+def use_own_clis(monkeypatch, home):
+    need_sandbox()
+    monkeypatch.setenv("PATH", cli_path())
+    home.mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", str(home))
+
+
+def skill_md(name, body, more=""):
+    return f"---\nname: {name}\ndescription: Says how {name} are named.\n{more}---\n\n{body}\n"
+
+
+def tree(files):
+    return {name: f if isinstance(f, File) else File(f.encode()) for name, f in files.items()}
+
+
+def skill(name="tags", body=BODY, more="", files=None):
+    return parse_skill(tree({"SKILL.md": skill_md(name, body, more), **(files or {})}), name)
+
+
+def shell(harness, command):
+    if harness == "codex":
+        return Call("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+    return Call("Bash", {"command": command})
+
+
+def load(harness, name="tags"):
+    if harness == "codex":
+        return shell(harness, f"cat $CODEX_HOME/skills/{name}/SKILL.md")
+    return Call("Skill", {"skill": name})
+
+
+@dataclass
+class Trial:
+    """One trial, without the runner. After `run`, `seen` and `files` hold what came of it."""
+
+    harness: str
+    skills: tuple = field(default_factory=lambda: (skill(),))
+    tools: tuple = ALL_TOOLS
+    fixture: dict = field(default_factory=dict)
+    limits: dict = field(default_factory=dict)
+    settings: dict = field(default_factory=dict)
+    workspace: dict = field(default_factory=dict)
+    model: str | None = None
+    effort: str | None = None
+    retries: int = 1
+    price: object = None
+    ledger: object = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    def run(self, script, *prompts):
+        with streaming_stand_in(script) as server:
+            self.seen = server.seen
+            spec = parse_model(self.model or MODELS[self.harness], server.url)
+            spec = spec.model_copy(update={"effort": self.effort})
+            setup = Setup(model=spec, harness=self.harness, **self.settings)
+            endpoint = Endpoint(spec, spec.base_url, None if setup.use_login else KEY)
+            connection = Connection(endpoint, None, self.price, Throttle(1))
+            caller = Caller(connection, CallRules(self.ledger, self.retries, self.stop))
+            with open_workspace(
+                tree(self.fixture),
+                skills=self.skills,
+                sandboxed=setup.sandboxed,
+                stop=self.stop,
+                **self.workspace,
+            ) as workspace:
+                transcript = self._talk(setup, workspace, caller, prompts or ["Name the tag."])
+                self.files = workspace.snapshot()
+        return transcript
+
+    def _talk(self, setup, workspace, caller, prompts):
+        tools = self.tools if setup.activation == "forced" else ("load_skill", *self.tools)
+        assignment = Assignment(setup, self.skills, tools, Limits(**self.limits))
+        recording = Recording(assignment.limits, caller)
+        try:
+            with harness_for(self.harness).start(assignment, workspace, recording) as agent:
+                for prompt in prompts:
+                    agent.send(prompt)
+        except Ended as end:
+            return recording.transcript(end.ending, str(end))
+        except Fault as fault:
+            return recording.transcript("fault", str(fault))
+        return recording.transcript("finished")

@@ -1,0 +1,156 @@
+"""A stand-in for the two streaming APIs that the agent CLIs speak: Messages and Responses.
+
+A script takes a `Seen` request and returns text, a `Call`, an `Error` or a `Cut`.
+"""
+
+import json
+import threading
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+INPUT_TOKENS, CACHED_TOKENS, OUTPUT_TOKENS = 100, 30, 7
+
+
+@dataclass
+class Call:
+    """`arguments` is text for a free-form tool of the Responses API."""
+
+    name: str
+    arguments: dict | str
+
+
+@dataclass
+class Error:
+    status: int
+    message: str = "it broke"
+    headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Cut:
+    """A reply that ends early, for `why`: length, refusal, error or disconnect."""
+
+    why: str
+
+
+@dataclass
+class Seen:
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def text(self):
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def results(self):
+        """What the tools have answered so far."""
+        if "input" in self.body:
+            found = [i["output"] for i in self.body["input"] if "output" in i]
+        else:
+            lists = [m["content"] for m in self.body["messages"] if isinstance(m["content"], list)]
+            found = [b["content"] for blocks in lists for b in blocks if b["type"] == "tool_result"]
+        return [r if isinstance(r, str) else "".join(p.get("text", "") for p in r) for r in found]
+
+
+def _messages(step, model, n):
+    usage = {"input_tokens": INPUT_TOKENS - CACHED_TOKENS, "cache_read_input_tokens": CACHED_TOKENS}
+    message = {"id": f"msg_{n}", "type": "message", "role": "assistant", "model": model}
+    yield "message_start", {"message": {**message, "content": [], "usage": usage}}
+    if step == Cut("error"):
+        yield "error", {"error": {"type": "overloaded_error", "message": "Overloaded"}}
+    if step in (Cut("error"), Cut("disconnect")):
+        return
+    if isinstance(step, Call):
+        block = {"type": "tool_use", "id": f"toolu_{n}", "name": step.name, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        reason = "tool_use"
+    else:
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": step if isinstance(step, str) else "Well"}
+        reason = "end_turn" if isinstance(step, str) else step.why.replace("length", "max_tokens")
+    yield "content_block_start", {"index": 0, "content_block": block}
+    yield "content_block_delta", {"index": 0, "delta": delta}
+    yield "content_block_stop", {"index": 0}
+    counts = {"output_tokens": OUTPUT_TOKENS}
+    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": counts}
+    yield "message_stop", {}
+
+
+def _responses(step, model, n):
+    response = {"id": f"resp_{n}", "model": model}
+    yield "response.created", {"response": response}
+    if step == Cut("error"):
+        error = {"code": "server_error", "message": "it broke"}
+        yield "response.failed", {"response": {**response, "error": error}}
+    if step in (Cut("error"), Cut("disconnect")):
+        return
+    if isinstance(step, Call):
+        item = {"call_id": f"call_{n}", "name": step.name}
+        if isinstance(step.arguments, str):
+            item |= {"type": "custom_tool_call", "input": step.arguments}
+        else:
+            item |= {"type": "function_call", "arguments": json.dumps(step.arguments)}
+    else:
+        content = [{"type": "output_text", "text": step if isinstance(step, str) else "Well"}]
+        item = {"type": "message", "id": f"msg_{n}", "role": "assistant", "content": content}
+    yield "response.output_item.done", {"output_index": 0, "item": item}
+    response["usage"] = {
+        "input_tokens": INPUT_TOKENS,
+        "input_tokens_details": {"cached_tokens": CACHED_TOKENS},
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    if isinstance(step, Cut):
+        reason = {"length": "max_output_tokens", "refusal": "content_filter"}[step.why]
+        details = {"incomplete_details": {"reason": reason}}
+        yield "response.incomplete", {"response": response | details}
+    else:
+        yield "response.completed", {"response": response}
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        seen = Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, body)
+        self.server.seen.append(seen)
+        step = self.server.script(seen)
+        if isinstance(step, Error):
+            status, headers = step.status, {"content-type": "application/json", **step.headers}
+            text = json.dumps({"type": "error", "error": {"message": step.message}})
+        else:
+            stream = _responses if "input" in body else _messages
+            events = stream(step, f"{body['model']}-resolved", len(seen.results))
+            status, headers = 200, {"content-type": "text/event-stream"}
+            text = "".join(
+                f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n"
+                for kind, data in events
+            )
+        with suppress(ConnectionError):
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(text.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def steps(*replies):
+    """A script that goes on after each tool result, and then keeps to its last reply."""
+    return lambda seen: replies[min(len(seen.results), len(replies) - 1)]
+
+
+@contextmanager
+def streaming_stand_in(script):
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+        server.script, server.seen = script, []
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -1,0 +1,153 @@
+"""Drive an agent's program: one run of it for each message, with the gateway in between."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from upliftbench.harnesses.agent_cli.conversation import Conversation
+from upliftbench.harnesses.agent_cli.gateway import Gateway, open_gateway
+from upliftbench.harnesses.agent_cli.logins import Login
+from upliftbench.harnesses.agent_cli.program import Launch, Program, Seat
+from upliftbench.harnesses.agent_cli.skill_watch import SkillWatch
+from upliftbench.harnesses.agent_cli.upstream import Upstream
+from upliftbench.harnesses.agent_cli.wire import Api, Json, Part, json_lines
+from upliftbench.harnesses.base import Assignment, Ended, Recording
+from upliftbench.harnesses.prompts import forced_text, told_text
+from upliftbench.models.faults import Stopped
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Setup
+from upliftbench.spec.transcript import Message
+from upliftbench.spec.tree import File
+from upliftbench.workspace.process import Bounds, Completed, SandboxError, StoppedError
+from upliftbench.workspace.sandbox import sandbox_problem
+from upliftbench.workspace.trees import write_tree
+from upliftbench.workspace.trial import Workspace, skill_folder
+
+# Only the first and last events are read. The transcript comes from the gateway.
+_EVENT_BYTES = 4_000_000
+_POLL_SECONDS = 0.1
+
+
+class CliAgent(ABC):
+    program: ClassVar[Program]
+    api: ClassVar[Api]
+    provider: ClassVar[str]
+    login: ClassVar[Callable[[], Login]]
+
+    @classmethod
+    def require(cls, setup: Setup) -> None:
+        harness = f"--harness {setup.harness}"
+        if setup.model.provider != cls.provider:
+            raise InputError(
+                f"{harness} cannot use {setup.model.label}; give --model {cls.provider}:MODEL-ID, "
+                "with --base-url for another server that speaks that API"
+            )
+        if setup.model.temperature is not None:
+            raise InputError(f"{harness} has no temperature setting; leave --temperature out")
+        if setup.sandboxed and (problem := sandbox_problem()):
+            raise InputError(
+                f"{harness} runs in the sandbox, but {problem}; "
+                "or give --no-sandbox to run it unconfined"
+            )
+        cls.program.version(sandboxed=setup.sandboxed)
+        if setup.use_login:
+            cls.login()
+
+    def __init__(
+        self, assignment: Assignment, workspace: Workspace | None, recording: Recording
+    ) -> None:
+        assert workspace
+        self.assignment, self.workspace, self._recording = assignment, workspace, recording
+        self.session: str | None = None
+        setup = assignment.setup
+        recording.harness_version = self.program.version(sandboxed=setup.sandboxed)
+        writes = not {"write_file", "bash"}.isdisjoint(assignment.tools)
+        self.seat = Seat(self.program.find(), workspace, writes=writes)
+        self.watch = SkillWatch(assignment.skills, workspace, recording.skills_loaded)
+        login = type(self).login if setup.use_login else None
+        upstream = Upstream(self.api, recording.caller, recording.limits.output_tokens, login)
+        self._conversation = Conversation(recording, upstream, self.watch, self.notice_skills)
+        listed = () if setup.activation == "forced" else assignment.skills
+        links = {
+            folder: File(f"{workspace.skills_root}/{folder}".encode(), "symlink")
+            for folder in map(skill_folder, listed)
+        }
+        write_tree(links, self.seat.folder / "skills")
+
+    @abstractmethod
+    def prepare(self, gateway: Gateway) -> Launch:
+        """Write the program's settings, and say how to run it or to resume `session`."""
+
+    @abstractmethod
+    def notice_skills(self, part: Part, watch: SkillWatch) -> None:
+        """Tell `watch` of the skills that the program lists or injects in this text."""
+
+    @abstractmethod
+    def conclude(self, events: Sequence[Json]) -> str:
+        """Set `session` and return the answer. Raises ProgramFailed."""
+
+    def as_typed(self, text: str) -> str:
+        return text
+
+    @property
+    def instructions(self) -> str:
+        """What we add to the program's own system prompt."""
+        assignment = self.assignment
+        if assignment.setup.activation == "forced":
+            root = self.workspace.skills_root if assignment.tools else None
+            return forced_text(assignment.skills, root)
+        return told_text(assignment.skills) if assignment.setup.activation == "told" else ""
+
+    def write_state(self, name: str, text: str) -> str:
+        """Returns the path that the program knows it by."""
+        # The agent may have left a link in its place.
+        (self.seat.folder / name).unlink(missing_ok=True)
+        write_tree({name: File(text.encode(errors="replace"))}, self.seat.folder)
+        return f"{self.seat.state}/{name}"
+
+    def send(self, text: str) -> None:
+        recording, turns = self._recording, self._recording.turns
+        self._conversation.say(text, self.as_typed(text))
+        recording.check_caps(before_turn=True)
+        try:
+            done = self._run(self.as_typed(text))
+        except StoppedError:
+            raise Stopped from None
+        except (SandboxError, OSError) as error:
+            raise ProgramFailed(f"{self.program.name} could not run: {error}") from None
+        if self._conversation.ending:
+            raise self._conversation.ending
+        if done.timed_out:
+            raise Ended("capped", f"the cap of {recording.limits.seconds:g} seconds")
+        answer = self.conclude(json_lines(done.output.split("\n"))).strip()
+        if done.code or not answer or recording.turns == turns:
+            how = f"exited {done.code}" if done.code else "gave no answer"
+            raise ProgramFailed(f"{self.program.name} {how}: {done.output[-300:]}")
+        # A helper of the agent's may have had the last word at the gateway.
+        if (last := recording.messages[-1]).role != "assistant" or answer not in last.text:
+            recording.messages.append(Message(role="assistant", text=answer))
+
+    def _run(self, text: str) -> Completed:
+        conversation, workspace = self._conversation, self.workspace
+        bounds = Bounds(math.inf, _EVENT_BYTES, workspace.stop, conversation.is_over)
+        offline = workspace.sandboxed and not workspace.sandbox.network
+        with open_gateway(conversation, self.api.PATH, offline=offline) as gateway:
+            launch = replace(
+                self.prepare(gateway),
+                launcher=gateway.launcher,
+                descriptors=gateway.descriptors,
+                stdin=text.encode(errors="replace"),
+            )
+            done = self.seat.run(launch, bounds)
+        # A call that outlived the program is still paid for, so it belongs in the record.
+        while not conversation.calling.acquire(timeout=_POLL_SECONDS):
+            bounds.raise_if_stopped()
+        conversation.calling.release()
+        return done
+
+
+class ProgramFailed(Ended):
+    def __init__(self, detail: str) -> None:
+        super().__init__("fault", " ".join(detail.split())[:500], again=True)

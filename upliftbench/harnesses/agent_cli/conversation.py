@@ -1,0 +1,98 @@
+"""Record a CLI's conversation from its model calls, and hold it to the trial's caps."""
+
+import threading
+from collections.abc import Callable, Mapping
+
+from upliftbench.harnesses.agent_cli.skill_watch import SkillWatch
+from upliftbench.harnesses.agent_cli.upstream import Upstream
+from upliftbench.harnesses.agent_cli.wire import Json, Part
+from upliftbench.harnesses.base import Ended, Recording
+from upliftbench.models.faults import PromptTooLong
+from upliftbench.spec.transcript import Message
+
+
+class Forbidden(Exception):
+    """The request is not one that the harness needs. The trial goes on without it."""
+
+
+class Conversation:
+    """`ending` is what ended the trial, kept for the thread that runs the CLI to raise."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        upstream: Upstream,
+        watch: SkillWatch,
+        notice_skills: Callable[[Part, SkillWatch], None],
+    ) -> None:
+        self._recording, self._upstream = recording, upstream
+        self._watch, self._notice_skills = watch, notice_skills
+        self._seen: set[str] = set()
+        self._arguments: dict[str, str] = {}
+        self.calling = threading.Lock()
+        self.ending: Exception | None = None
+
+    def say(self, text: str, typed: str) -> None:
+        self._seen.add(typed.strip())
+        self._recording.messages.append(Message(role="user", text=text))
+
+    def is_over(self) -> bool:
+        # Back-off is taken off the clock only when its call ends.
+        out_of_time = not self.calling.locked() and self._recording.seconds_left <= 0
+        return out_of_time or self.ending is not None
+
+    def answer(self, request: Json, query: str, headers: Mapping[str, str]) -> str:
+        """The provider's stream. Raises Forbidden."""
+        api = self._upstream.api
+        try:
+            if not request["stream"] or api.reaches_out(request):
+                raise Forbidden("only streamed calls with the agent's own tools are forwarded")
+            parts = list(api.parts(request))
+            api.capped(request, 1)
+        except (LookupError, TypeError, AttributeError):
+            raise Forbidden("this is not a model call") from None
+        with self.calling:
+            if not self.ending:
+                try:
+                    for part in parts:
+                        self._note(part)
+                    return self._turn(request, query, headers)
+                except Exception as error:
+                    self.ending = error
+        raise Forbidden("the trial is over")
+
+    def _note(self, part: Part) -> None:
+        """Every request repeats the conversation, so most parts are known."""
+        key, messages = part.call_id or part.text.strip(), self._recording.messages
+        if not key or key in self._seen:
+            return
+        self._seen.add(key)
+        # What the CLI adds is kept apart from the user's words, which graders and people read.
+        if part.call_id:
+            messages.append(Message(role="tool", text=part.text, tool_call_id=part.call_id))
+            self._watch.read(self._arguments.get(part.call_id, ""), part.text)
+        elif (last := messages[-1]).role == "tool":
+            messages[-1] = last.model_copy(update={"text": f"{last.text}\n\n{part.text}"})
+        else:
+            self._recording.system = f"{self._recording.system}\n\n{part.text}".lstrip()
+        self._notice_skills(part, self._watch)
+
+    def _turn(self, request: Json, query: str, headers: Mapping[str, str]) -> str:
+        recording, output_tokens = self._recording, self._recording.limits.output_tokens
+        recording.check_caps(before_turn=True)
+        try:
+            reply, stream = self._upstream.call(request, query, headers)
+        except PromptTooLong:
+            if not recording.turns:
+                raise
+            raise Ended("capped", "the model's context") from None
+        recording.add_turn(reply.usage, reply.model)
+        recording.messages.append(reply.message)
+        for call in reply.message.tool_calls:
+            self._arguments[call.id] = call.arguments
+        if reply.stop == "refusal":
+            raise Ended("refused", "the model or its provider refused")
+        if reply.stop == "length" or (reply.usage and reply.usage.output_tokens > output_tokens):
+            raise Ended("capped", f"the cap of {output_tokens} output tokens")
+        recording.check_caps(before_turn=False)
+        return stream

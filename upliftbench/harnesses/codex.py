@@ -1,0 +1,138 @@
+"""Codex, with none of the user's configuration and none of its own skills."""
+
+import re
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import tomli_w
+
+from upliftbench.harnesses.agent_cli import responses_api
+from upliftbench.harnesses.agent_cli.agent import CliAgent, ProgramFailed
+from upliftbench.harnesses.agent_cli.gateway import Gateway
+from upliftbench.harnesses.agent_cli.logins import codex_login
+from upliftbench.harnesses.agent_cli.program import Installation, Launch, Program
+from upliftbench.harnesses.agent_cli.skill_watch import SkillWatch, workspace_skills
+from upliftbench.harnesses.agent_cli.wire import Json, Part
+from upliftbench.harnesses.base import Assignment, Recording
+from upliftbench.spec.experiment import Setup
+from upliftbench.workspace.trial import Workspace
+
+_FLAGS = ("--json", "--skip-git-repo-check", "--ignore-rules")
+_KEY_VARIABLE = "GATEWAY_KEY"
+_OFF = (
+    *("apps", "plugins", "tool_suggest", "skill_mcp_dependency_install", "hooks", "memories"),
+    *("multi_agent", "goals", "image_generation", "browser_use", "computer_use"),
+    *("unbounded_connection_retries", "omit_skill_descriptions"),
+)
+_SETTINGS = {
+    "model_provider": "gateway",
+    "approval_policy": "never",
+    # Its own sandbox hides nothing from a command, and ours is already around it.
+    "sandbox_mode": "danger-full-access",
+    "web_search": "disabled",
+    "project_doc_max_bytes": 0,
+    "project_root_markers": [],
+    # A login shell resets PATH, and the task's stubs with it.
+    "allow_login_shell": False,
+    "check_for_update_on_startup": False,
+    "analytics": {"enabled": False},
+    "agents": {"enabled": False},
+}
+_PROVIDER = {
+    "name": "gateway",
+    "wire_api": "responses",
+    "env_key": _KEY_VARIABLE,
+    # The gateway does the retrying, and says nothing until it has a whole reply.
+    "request_max_retries": 0,
+    "stream_max_retries": 0,
+    "stream_idle_timeout_ms": 86_400_000,
+}
+_ROOT = re.compile(r"^- `(r\d+)` = `(.+)`$", re.MULTILINE)
+_LISTED = re.compile(r"\(file: ([^\n]+/SKILL\.md)\)$", re.MULTILINE)
+_INJECTED = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.+)</path>")
+
+
+def _locate(path: Path) -> Installation:
+    """npm's `codex` is a script that starts the program from another package."""
+    if path.suffix == ".js":
+        package = path.parents[1]
+        scopes = (package / "node_modules" / "@openai", package.parent)
+        natives = (p for scope in scopes for p in sorted(scope.glob("codex*/vendor/*/*/codex")))
+        path = next(natives, path).resolve()
+    bundle = path.parent.parent
+    return Installation(path, bundle if (bundle / "codex-package.json").exists() else path)
+
+
+class Codex(CliAgent):
+    program = Program("codex", "@openai/codex", "0.177.3", ((("exec", "resume"), _FLAGS),), _locate)
+    api = responses_api
+    provider = "openai"
+    login = staticmethod(codex_login)
+
+    def prepare(self, gateway: Gateway) -> Launch:
+        model, tools = self.assignment.setup.model, self.assignment.tools
+        # It finds skills among the task's files, and has no one switch against that.
+        theirs = [f"{self.workspace.root}/{path}" for path in workspace_skills(self.workspace)]
+        settings = _SETTINGS | {
+            "model": model.id,
+            "model_reasoning_effort": model.effort,
+            "developer_instructions": self.instructions or None,
+            "model_providers": {"gateway": _PROVIDER | {"base_url": gateway.url}},
+            # It reads files, and so loads skills, only through its shell.
+            "features": dict.fromkeys(_OFF, False)
+            | dict.fromkeys(("shell_tool", "view_image"), bool(tools)),
+            "skills": {
+                "bundled": {"enabled": False},
+                "config": [{"path": path, "enabled": False} for path in theirs],
+            },
+        }
+        given = {name: value for name, value in settings.items() if value is not None}
+        self.write_state("config.toml", tomli_w.dumps(given))
+        resume = ("resume", self.session) if self.session else ()
+        env = {"CODEX_HOME": self.seat.state, _KEY_VARIABLE: gateway.key}
+        return Launch(["exec", *resume, *_FLAGS, "-"], env)
+
+    def notice_skills(self, part: Part, watch: SkillWatch) -> None:
+        if part.call_id:
+            return
+        if part.text.startswith("<skills_instructions>"):
+            roots = dict(_ROOT.findall(part.text))
+            entries = (path.partition("/") for path in _LISTED.findall(part.text))
+            paths = (f"{roots.get(first, first)}/{rest}" for first, _, rest in entries)
+            watch.offered(map(self._folder, paths))
+        elif found := _INJECTED.match(part.text):
+            watch.injected([self._folder(found[1])])
+
+    def _folder(self, path: str) -> str:
+        """The folder of a skill in one of our two places for them; any other keeps its path."""
+        for root in (f"{self.workspace.skills_root}/", f"{self.seat.state}/skills/"):
+            if path.startswith(root):
+                return path.removeprefix(root).partition("/")[0]
+        return path
+
+    def conclude(self, events: Sequence[Json]) -> str:
+        answer = ""
+        for event in events:
+            match event:
+                case {"type": "thread.started", "thread_id": str(thread)}:
+                    self.session = thread
+                case {"item": {"type": "agent_message", "text": str(text)}}:
+                    answer = text
+                case {"type": "turn.failed", "error": {"message": message}}:
+                    raise ProgramFailed(f"codex failed: {message}")
+        return answer
+
+
+def require(setup: Setup) -> None:
+    Codex.require(setup)
+
+
+def diagnose() -> tuple[bool, str]:
+    return Codex.program.diagnose()
+
+
+def start(
+    assignment: Assignment, workspace: Workspace | None, recording: Recording
+) -> nullcontext[Codex]:
+    return nullcontext(Codex(assignment, workspace, recording))
