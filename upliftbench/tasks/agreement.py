@@ -1,4 +1,4 @@
-"""taskset.judges.json: how well judges agreed with reference labels. No lock covers it."""
+"""taskset.judges: how well judges agreed with reference labels. No lock covers it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +36,7 @@ def short_hash(value: object) -> str:
 
 
 def agreement_path(taskset_file: Path) -> Path:
-    return taskset_file.with_suffix(".judges.json")
+    return taskset_file.with_suffix(".judges")
 
 
 def _panel_key(judges: Sequence[ModelSpec]) -> str:
@@ -78,7 +78,7 @@ def write_agreement(taskset_file: Path, judges: Sequence[ModelSpec], agreement: 
     """Other judges' records stay."""
     record = Agreements(format=1, panels=_panels(taskset_file) | {_panel_key(judges): agreement})
     file = agreement_path(taskset_file)
-    draft = file.with_suffix(".tmp")
+    draft = file.with_suffix(".judges.tmp")
     draft.write_bytes(f"{record.model_dump_json(indent=2)}\n".encode())
     draft.replace(file)
 
