@@ -1,18 +1,27 @@
-"""Whatever a command takes as SOURCE, as a card and the trials behind it."""
+"""Whatever a command takes as SOURCE, as cards and the trials behind them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from upliftbench.analysis import trial_csv
+from upliftbench.analysis.foreign import foreign_cohorts
+from upliftbench.analysis.foreign.cohort import Cohort
+from upliftbench.analysis.sequential import replay_order
 from upliftbench.analysis.stored import stored_card
 from upliftbench.analysis.summary import summarize
-from upliftbench.analysis.trial_csv import read_trials
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.card_file import read_card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.results import TrialResult
+from upliftbench.spec.tables import shown
 from upliftbench.store.database import Database, is_database
 from upliftbench.store.plans import latest_plan
+
+MAX_CARDS = 50
+_GIVE = "give a run database, a card, a trial CSV or another tool's results"
 
 
 class Source(NamedTuple):
@@ -22,17 +31,97 @@ class Source(NamedTuple):
     trials: Sequence[TrialResult] | None
 
 
-def load_source(path: Path, experiment: str | None = None) -> Source:
-    if not path.is_file():
-        problem = "is a folder" if path.is_dir() else "no such file"
-        raise InputError.at(path, None, f"{problem}; give a run database, a card or a trial CSV")
+@dataclass(frozen=True)
+class Selection:
+    """Which part of a file of results to read. The fields are flags of `card` and `compare`."""
+
+    model: str | None = None
+    cohort: str | None = None
+    activation: str | None = None
+    outcome: str | None = None
+
+
+EVERYTHING = Selection()
+
+
+def _names(cohort: Cohort) -> dict[str, list[str | None]]:
+    return {
+        "model": [cohort.model, cohort.tier],
+        "cohort": [cohort.revision, cohort.date],
+        "activation": [cohort.activation],
+    }
+
+
+def _listed(cohorts: Sequence[Cohort], flag: str) -> list[str]:
+    names = (next(filter(None, _names(cohort)[flag]), None) for cohort in cohorts)
+    return [shown(name) for name in dict.fromkeys(names) if name]
+
+
+def _selected(path: Path, cohorts: list[Cohort], selection: Selection) -> list[Cohort]:
+    for flag in ("model", "cohort", "activation"):
+        if wanted := getattr(selection, flag):
+            kept = [cohort for cohort in cohorts if wanted in _names(cohort)[flag]]
+            if not kept:
+                has = ", ".join(_listed(cohorts, flag)[:10]) or "none"
+                raise InputError.at(path, None, f"no {flag} {shown(wanted)}; it has {has}")
+            cohorts = kept
+    return cohorts
+
+
+def _too_many(path: Path, cohorts: Sequence[Cohort]) -> InputError:
+    choices = {flag: _listed(cohorts, flag) for flag in _names(cohorts[0])}
+    flags = [f"--{flag} ({', '.join(x[:10])})" for flag, x in choices.items() if len(x) > 1]
+    fix = f"pick one with {' and '.join(flags)}" if flags else "save each in a file of its own"
+    problem = f"holds {len(cohorts):,} sets of results, which are never averaged"
+    return InputError.at(path, None, f"{problem}; in `card` or `compare`, {fix}")
+
+
+def _from_trial_csv(path: Path) -> Source:
+    """A run's trials do not show that it stopped early, but the card saved beside them does."""
+    trials, order = trial_csv.read_trials(path), None
+    with suppress(InputError, FileNotFoundError):
+        run = read_card(path.with_suffix(".json")).tier1
+        order = replay_order(run) if run else None
+    models = {trial.model for trial in trials}
+    tier1 = summarize(trials, stop_early_order=order)
+    tier1 = tier1.model_copy(update={"model": models.pop()}) if len(models) == 1 else tier1
+    return Source(Card(package=PackageInfo(name=path.stem), tier1=tier1), trials)
+
+
+def _our_own(path: Path, experiment: str | None) -> Source:
     if is_database(path):
         with Database(path) as db:
             return Source(*stored_card(db, latest_plan(db, experiment)))
-    if experiment:
+    if path.suffix.lower() != ".json":
+        return _from_trial_csv(path)
+    card, beside = read_card(path), path.with_suffix(".csv")
+    return Source(card, trial_csv.read_trials(beside) if card.tier1 and beside.is_file() else None)
+
+
+def load_sources(
+    path: Path,
+    experiment: str | None = None,
+    selection: Selection = EVERYTHING,
+    most: int = MAX_CARDS,
+) -> list[Source]:
+    """One for each model, cohort and activation that the file holds."""
+    if not path.exists():
+        raise InputError.at(path, None, f"no such file; {_GIVE}")
+    stored = path.is_file() and is_database(path)
+    if experiment and not stored:
         raise InputError.at(path, None, "is not a run database, so leave --experiment out")
-    if path.suffix.lower() == ".json":
-        card, beside = read_card(path), path.with_suffix(".csv")
-        return Source(card, read_trials(beside) if card.tier1 and beside.is_file() else None)
-    trials = read_trials(path)
-    return Source(Card(package=PackageInfo(name=path.stem), tier1=summarize(trials)), trials)
+    if not stored and (cohorts := foreign_cohorts(path, selection.outcome)):
+        if len(cohorts := _selected(path, cohorts, selection)) > most:
+            raise _too_many(path, cohorts)
+        return [Source(c.card(), c.results if c.has_two_arms else None) for c in cohorts]
+    if not path.is_file():
+        raise InputError.at(path, None, f"is a folder with no results; {_GIVE}")
+    if flags := [flag for flag, value in vars(selection).items() if value]:
+        raise InputError.at(path, None, f"holds one run of ours, so leave --{flags[0]} out")
+    return [_our_own(path, experiment)]
+
+
+def load_source(
+    path: Path, experiment: str | None = None, selection: Selection = EVERYTHING
+) -> Source:
+    return load_sources(path, experiment, selection, most=1)[0]

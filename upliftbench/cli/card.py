@@ -1,41 +1,85 @@
-"""`upliftbench card`: print the card of a run."""
+"""`upliftbench card`: print the card of a run, or several in one table."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from upliftbench.analysis.sources import load_source
+from upliftbench.analysis.side_by_side import side_by_side
+from upliftbench.analysis.sources import MAX_CARDS, Selection, Source, load_sources
 from upliftbench.analysis.trial_csv import trials_csv
+from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.evidence import task_transcripts
 from upliftbench.cli.gate import fail_on_option, gate
-from upliftbench.cli.options import Output, card_output, emit, experiment_option
+from upliftbench.cli.options import Output, card_output, emit, experiment_option, say
+from upliftbench.cli.selection import print_comparison, selection_options
+from upliftbench.render.save import save
+from upliftbench.spec.errors import InputError
 from upliftbench.store.database import Database, is_database
 
 
+def _print_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Output) -> int:
+    if len(found) > MAX_CARDS:
+        raise InputError(f"a table holds at most {MAX_CARDS} cards; give fewer")
+    table = side_by_side([card for card, _ in found])
+    slots = {
+        (card.package.name, run.taskset_digest, run.model, run.harness, run.activation)
+        for card in table.cards
+        if (run := card.tier1)
+    }
+    if output.save and len(slots) < len(found):
+        raise InputError("these cards would be saved over each other; pick one --cohort or SOURCE")
+    print_comparison(table, output.format, output.lang)
+    if output.save:
+        for card, trials in found:
+            for path in save(card, trials_csv(trials) if trials else None, output.save):
+                say(f"Saved {path}")
+    if failed := sorted({row.verdict for row in table.rows}.intersection(fail_on)):
+        say(f"Failed: a verdict in the table is {' or '.join(failed)}.")
+        return EXIT_GATE_FAILED
+    return 0
+
+
 @click.command("card")
-@click.argument("source", type=click.Path(path_type=Path))
+@click.argument(
+    "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(path_type=Path)
+)
 @experiment_option
+@selection_options
+@click.option("--cohort", metavar="REV", help="In a study: this skill_rev.")
 @click.option("--task", metavar="ID", help="The task whose transcripts an HTML card shows.")
 @fail_on_option
 @card_output
 def command(
-    source: Path, experiment: str | None, task: str | None, fail_on: tuple[str, ...], output: Output
+    sources: tuple[Path, ...],
+    experiment: str | None,
+    selection: Selection,
+    cohort: str | None,
+    task: str | None,
+    fail_on: tuple[str, ...],
+    output: Output,
 ) -> int:
-    """Print the card of a run database, a saved card or a trial CSV.
+    """Print the card of a run database, a saved card, a trial CSV or another tool's results.
+
+    Several sources, or several models in one file, give a table with a row for each, corrected
+    for the number of rows. Other tools' results: skill-creator's benchmark.json, grading.json or
+    iteration folder, SkillBench's results.json, and a study's data.csv.
 
     \b
-    Example:
+    Examples:
       upliftbench card .uplift/runs.db --format html > card.html
+      upliftbench card results/my-skill--*.json
+      upliftbench card data.csv --model small --activation told
     """
-    card, trials = load_source(source, experiment)
-    transcripts = None
-    if output.format == "html" and trials and is_database(source):
-        with Database(source) as db:
+    selection = replace(selection, cohort=cohort)
+    found = [one for path in sources for one in load_sources(path, experiment, selection)]
+    if len(found) > 1:
+        return _print_table(found, fail_on, output)
+    (card, trials), transcripts = found[0], None
+    if output.format == "html" and trials and sources[0].is_file() and is_database(sources[0]):
+        with Database(sources[0]) as db:
             transcripts = task_transcripts(db, card, trials, task)
-    emit(
-        card,
-        output,
-        trials_csv(trials) if trials and output.save else None,
-        transcripts=transcripts,
-    )
+    saved = trials_csv(trials) if trials and output.save else None
+    emit(card, output, saved, transcripts=transcripts)
     return gate(card, fail_on)

@@ -13,7 +13,7 @@ class Interval(NamedTuple):
     high: float
 
 
-def _central(means: Floats, level: float) -> Interval:
+def central(means: Floats, level: float) -> Interval:
     tail = (1 - checked_level(level)) / 2
     low, high = np.quantile(means, [tail, 1 - tail]).clip(-1, 1)
     return Interval(float(low), float(high))
@@ -24,7 +24,7 @@ def paired_interval(differences: Iterable[float], level: float = 0.95, seed: int
 
     Rubin's Bayesian bootstrap (1981), with half an observation added at -1 and at +1.
     """
-    return _central(Sample.of(checked(differences, "differences")).bayesian_means(seed), level)
+    return central(Sample.of(checked(differences, "differences")).bayesian_means(seed), level)
 
 
 def these_tasks_interval(
@@ -34,11 +34,11 @@ def these_tasks_interval(
 
     The same bootstrap as `paired_interval`, with all blocks pooled in one draw.
     """
-    return _central(Sample.of_blocks(by_task).bayesian_means(seed), level)
+    return central(Sample.of_blocks(by_task).bayesian_means(seed), level)
 
 
 def percentile_interval(
     differences: Iterable[float], level: float = 0.95, seed: int = 0
 ) -> Interval:
     """Efron's percentile bootstrap (1979). Too narrow on small sets; for comparison only."""
-    return _central(Sample.of(checked(differences, "differences")).resampled_means(seed), level)
+    return central(Sample.of(checked(differences, "differences")).resampled_means(seed), level)

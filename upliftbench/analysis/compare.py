@@ -1,0 +1,131 @@
+"""Did an edit make the skill worse? Two cards in, the difference and its gate out."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, get_args
+
+from upliftbench.analysis.pairing import mean
+from upliftbench.analysis.points import interval_points, points, rounded
+from upliftbench.spec.base import content_hash
+from upliftbench.spec.card import Card
+from upliftbench.spec.comparison import (
+    DEFAULT_MARGIN,
+    Flip,
+    Mismatch,
+    Setting,
+    Shift,
+    Standing,
+    Unfit,
+    VersionComparison,
+)
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import TREATMENT
+from upliftbench.spec.tier1 import Tier1
+from upliftbench.stats import Interval
+from upliftbench.stats.unpaired import two_runs_interval
+
+OVERHEAD = ("input_tokens", "output_tokens", "turns", "seconds")
+# A score that only drifts across one half has not flipped.
+SMALLEST_FLIP = 0.25
+
+
+def arm_scores(run: Tier1, arm: str) -> dict[str, Sequence[float]]:
+    return {task.id: task.scores[arm] for task in run.tasks if task.scores.get(arm)}
+
+
+def _treated(card: Card, side: str) -> tuple[Tier1, dict[str, Sequence[float]]]:
+    if (
+        card.tier1
+        and TREATMENT in card.tier1.arms
+        and (scores := arm_scores(card.tier1, TREATMENT))
+    ):
+        return card.tier1, scores
+    raise InputError(f"the {side} card has no task scores of a treatment arm; give a run's card")
+
+
+def _settings(run: Tier1) -> dict[Setting, str | None]:
+    digest = run.taskset_digest and f"({run.taskset_digest[:12]})"
+    return {
+        "model": run.model,
+        "harness": run.harness,
+        "taskset": " ".join(filter(None, (run.taskset, run.taskset_version, digest))),
+        "activation": run.activation,
+        "grade": run.grade,
+        "judge": ", ".join(sorted(run.judge.models)) if run.judge else run.grade and "none",
+    }
+
+
+def _mismatches(old: Tier1, new: Tier1) -> Iterator[Mismatch]:
+    before, after = _settings(old), _settings(new)
+    ids = [sorted(task.id for task in run.tasks) for run in (old, new)]
+    if not (old.taskset_digest and new.taskset_digest) and ids[0] != ids[1]:
+        before["taskset"], after["taskset"] = (f"{len(x)} ({content_hash(x)[:12]})" for x in ids)
+    for setting, one in before.items():
+        if one and (other := after[setting]) and one != other:
+            yield Mismatch(setting=setting, old=one, new=other)
+
+
+def _unfit(run: Tier1) -> Unfit | None:
+    reasons: tuple[Unfit, ...] = get_args(Unfit)
+    return next((why for why in reasons if why in (run.verdict, *run.flags)), None)
+
+
+def _lost_share(run: Tier1) -> float:
+    arm = run.arms[TREATMENT]
+    return arm.errors / max(arm.trials + arm.errors, 1)
+
+
+def standing(interval: Interval, margin: float, lost: float = 0) -> Standing:
+    """A loss that is shown to be smaller than the margin is safe. Figures are shares of 1."""
+    low, high = interval.low - lost, interval.high + lost
+    if low > 0:
+        return "better"
+    if low > -margin:
+        return "safe"
+    return "worse" if high < 0 else "not-shown-safe"
+
+
+def _overhead(old: Tier1, new: Tier1) -> Iterator[tuple[str, Shift]]:
+    for name in OVERHEAD:
+        before, after = (getattr(run.arms[TREATMENT], name) for run in (old, new))
+        if before is not None and after is not None:
+            yield name, Shift(old=before, new=after, change=rounded(after - before))
+
+
+def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionComparison:
+    """Also for two cohorts of a study. There is no verdict unless only the skill differs."""
+    (old_run, before), (new_run, after) = _treated(old, "old"), _treated(new, "new")
+    if not (tasks := sorted(before.keys() & after.keys())):
+        raise InputError("the two runs have no task in common; run both on the same task set")
+    means = {task: (mean(before[task]), mean(after[task])) for task in tasks}
+    old_mean, new_mean = (mean(side) for side in zip(*means.values(), strict=True))
+    interval = two_runs_interval([(after[task], before[task]) for task in tasks])
+    mismatches = tuple(_mismatches(old_run, new_run))
+    sides: dict[Literal["old", "new"], Tier1] = {"old": old_run, "new": new_run}
+    unfit = {side: why for side, run in sides.items() if (why := _unfit(run))}
+    lost = _lost_share(old_run) + _lost_share(new_run)
+    settings = _settings(old_run), _settings(new_run)
+    return VersionComparison(
+        old=old.package,
+        new=new.package,
+        n_tasks=len(tasks),
+        only_old=len(before) - len(tasks),
+        only_new=len(after) - len(tasks),
+        old_pct=points(old_mean),
+        new_pct=points(new_mean),
+        difference_pp=points(new_mean - old_mean),
+        ci95_these_tasks=interval_points(interval),
+        margin_pp=margin_pp,
+        lost_pp=points(lost),
+        verdict=None if mismatches or unfit else standing(interval, margin_pp / 100, lost),
+        mismatches=mismatches,
+        unfit=unfit,
+        unchecked=tuple(
+            name for name in get_args(Setting)[:3] if not all(side[name] for side in settings)
+        ),
+        flipped=tuple(
+            Flip(task=task, old_pct=points(was), new_pct=points(now))
+            for task, (was, now) in sorted(means.items(), key=lambda x: x[1][1] - x[1][0])
+            if (was > 0.5) != (now > 0.5) and abs(now - was) >= SMALLEST_FLIP
+        ),
+        overhead=dict(_overhead(old_run, new_run)),
+    )

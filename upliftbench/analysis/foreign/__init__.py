@@ -1,0 +1,56 @@
+"""Results that other tools wrote. Each reader gives one `Cohort` for each model and setting."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from upliftbench.analysis.foreign import skill_creator, skillbench, study_csv
+from upliftbench.analysis.foreign.cohort import Cohort
+from upliftbench.spec.card_file import MAX_CARD_BYTES
+from upliftbench.spec.documents import Document, read_text
+from upliftbench.spec.tables import header_of
+
+# By a key that the format's first run has.
+RUN_READERS: dict[str, Callable[[Document, str], list[Cohort]]] = {
+    "configuration": skill_creator.read_benchmark,
+    "tasks": skillbench.read_skillbench,
+}
+_GRADINGS = ("*/*/grading.json", "*/*/*/grading.json")
+
+
+def _from_json(path: Path, name: str) -> list[Cohort]:
+    text = read_text(path, MAX_CARD_BYTES)
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return []  # the card's reader says what is wrong
+    # Finding an error's line parses the file as YAML, which is slow on a large one.
+    document = Document(path, text if len(text) < 200_000 else "", data)
+    match data:
+        case {"package": _}:
+            return []
+        case {"expectations": _}:
+            return skill_creator.read_gradings([path], name)
+        case {"runs": [dict() as first, *_]}:
+            return next((read(document, name) for k, read in RUN_READERS.items() if k in first), [])
+    return []
+
+
+def _is_a_study(path: Path) -> bool:
+    """By any of its own names, so that a missing column is reported in the study's terms."""
+    if header_of(path, ["task", "arm"]):
+        return False
+    return any(header_of(path, [name]) for name in ("scenario", "rep"))
+
+
+def foreign_cohorts(path: Path, outcome: str | None = None) -> list[Cohort]:
+    """Empty when the file or folder is in none of these formats."""
+    if path.is_dir():
+        if (path / "data.csv").is_file():
+            return foreign_cohorts(path / "data.csv", outcome)
+        gradings = [found for pattern in _GRADINGS for found in path.glob(pattern)]
+        return skill_creator.read_gradings(gradings, path.resolve().name) if gradings else []
+    name = path.resolve().parent.name or path.stem
+    if path.suffix.lower() == ".json":
+        return _from_json(path, name)
+    return study_csv.read_study(path, name, outcome) if _is_a_study(path) else []

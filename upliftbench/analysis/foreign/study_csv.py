@@ -1,0 +1,159 @@
+"""A study's data.csv. Each cohort, model and activation in it gets a card of its own."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from upliftbench.analysis.foreign.cohort import Cohort
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT, Activation
+from upliftbench.spec.results import Status, TrialResult
+from upliftbench.spec.tables import TRUTH, Row, column_names, header_of, read_rows, shown
+
+REQUIRED = ("scenario", "arm", "rep")
+NOT_OUTCOMES = (
+    *REQUIRED,
+    *("skill_rev", "model", "model_id", "used_skill", "needed_human_help", "capped", "method"),
+    *("turns", "input_tokens", "output_tokens", "tag"),
+)
+STUDY_ARMS: dict[str, tuple[str, Activation | None]] = {
+    "noskill": (BASELINE, None),
+    "undirected": (TREATMENT, "auto"),
+    "directed": (TREATMENT, "told"),
+    "placebo-undirected": (PLACEBO, "auto"),
+    "placebo-directed": (PLACEBO, "told"),
+    **{arm: (arm, None) for arm in (BASELINE, PLACEBO, TREATMENT)},
+}
+_ARMS_BY_LETTERS = {name.replace("-", ""): meaning for name, meaning in STUDY_ARMS.items()}
+
+
+class _Setting(NamedTuple):
+    revision: str
+    tier: str
+    model: str
+
+
+def _figure(row: Row, column: str) -> float | None:
+    truth = TRUTH.get(row.text(column).casefold())
+    number = row.number(column) if truth is None else float(truth)
+    if number is not None and not math.isfinite(number):
+        raise row.bad(column, "write a smaller number")
+    return number
+
+
+def _figures(rows: Sequence[Row], columns: Sequence[str]) -> dict[str, list[float | None]]:
+    """The columns that hold only numbers. Notes and labels are no outcomes."""
+    figures = {}
+    for column in columns:
+        try:
+            values = [_figure(row, column) for row in rows]
+        except InputError:
+            continue
+        if any(value is not None for value in values):
+            figures[column] = values
+    return figures
+
+
+def _score_column(path: Path, outcomes: Sequence[str], chosen: str | None) -> str:
+    if not outcomes:
+        raise InputError.at(path, None, "no outcome column; add one named score, from 0 to 1")
+    (name,) = column_names([chosen or ("score" if len(outcomes) > 1 else outcomes[0])])
+    if name not in outcomes:
+        problem = f"no outcome is named {shown(name)}" if chosen else "several outcome columns"
+        listed = ", ".join(map(shown, outcomes[:10]))
+        raise InputError.at(path, None, f"{problem}; name the score with --outcome: {listed}")
+    return name
+
+
+def _trial(row: Row, arm: str, column: str) -> TrialResult:
+    if not (task := row.text("scenario")):
+        raise row.bad("scenario", "name the scenario on every row")
+    if (repeat := row.count("rep")) is None:
+        raise row.bad("rep", "number each scenario's trials in an arm 1, 2, 3")
+    score = _figure(row, column)
+    if score is not None and not 0 <= score <= 1:
+        raise row.bad(column, "a score is from 0 to 1, true/false or pass/fail")
+    status: Status = "capped" if row.truth("capped") else "lost" if score is None else "graded"
+    return TrialResult(
+        task,
+        arm,
+        repeat,
+        0.0 if status == "capped" else score,
+        status,
+        activated=row.truth("used_skill"),
+        turns=row.count("turns"),
+        input_tokens=row.count("input_tokens"),
+        output_tokens=row.count("output_tokens"),
+        id=row.text("tag") or None,
+        needed_human_help=row.truth("needed_human_help"),
+    )
+
+
+def _settings(rows: Sequence[Row]) -> Iterator[_Setting]:
+    """A lost trial may lack the model's id. It joins its tier's model, if there is just one."""
+    given = [_Setting(*map(row.text, ("skill_rev", "model", "model_id"))) for row in rows]
+    spellings: dict[str, str] = {}
+    given = [s._replace(tier=spellings.setdefault(s.tier.casefold(), s.tier)) for s in given]
+    ids: dict[tuple[str, str], set[str]] = {}
+    for setting in given:
+        ids.setdefault(setting[:2], set()).update(filter(None, [setting.model]))
+    for setting in given:
+        known = ids[setting[:2]]
+        yield setting._replace(model=min(known)) if len(known) == 1 else setting
+
+
+_Groups = dict[tuple[_Setting, Activation | None], list[TrialResult]]
+
+
+def _grouped(rows: Sequence[Row], column: str, others: dict[str, list[float | None]]) -> _Groups:
+    groups: _Groups = {}
+    lines: dict[tuple[object, ...], int] = {}
+    for index, (row, setting) in enumerate(zip(rows, _settings(rows), strict=True)):
+        letters = "".join(filter(str.isalpha, row.text("arm").casefold()))
+        if letters not in _ARMS_BY_LETTERS:
+            raise row.bad("arm", f"write one of {', '.join(STUDY_ARMS)}")
+        arm, activation = _ARMS_BY_LETTERS[letters]
+        trial = _trial(row, arm, column)
+        key = (setting, activation, arm, trial.task, trial.repeat)
+        if (earlier := lines.setdefault(key, row.line)) != row.line:
+            raise row.error(f"duplicate of line {earlier}; remove one, or give it its own rep")
+        further = {name: x for name, values in others.items() if (x := values[index]) is not None}
+        groups.setdefault((setting, activation), []).append(replace(trial, outcomes=further))
+    return groups
+
+
+def read_study(path: Path, name: str, outcome: str | None = None) -> list[Cohort]:
+    """`outcome` names the score's column. The noskill arm serves both activations."""
+    header = header_of(path, REQUIRED) or []  # if there is none, `read_rows` says why
+    rows = list(read_rows(path, REQUIRED, header))
+    if not rows:
+        raise InputError.at(path, None, "no trials below the header; add a row for each")
+    outcomes = [column for column in header if column not in NOT_OUTCOMES]
+    column = _score_column(path, outcomes, outcome)
+    groups = _grouped(rows, column, _figures(rows, [x for x in outcomes if x != column]))
+    caveats = [] if column == "score" else [f"The score is the column {shown(column)}."]
+    if any(row.truth("capped") and _figure(row, column) for row in rows):
+        caveats.append("Capped trials count as 0, although the file gives some of them a score.")
+    cohorts: list[Cohort] = []
+    used: set[int] = set()
+    for (setting, activation), trials in groups.items():
+        if not any(trial.arm == TREATMENT for trial in trials):
+            continue
+        # A run without the skill may be filed under no revision of it.
+        shared = groups.get((setting, None)) or groups.get(
+            (setting._replace(revision=""), None), []
+        )
+        baseline = [trial for trial in shared if trial.arm == BASELINE]
+        results = [*baseline, *(trial for trial in trials if trial.arm != BASELINE)]
+        used.update(map(id, results))
+        if any(trial.repeat == 0 for trial in results):
+            results = [replace(trial, repeat=trial.repeat + 1) for trial in results]
+        revision, tier, model = (part or None for part in setting)
+        cohorts.append(Cohort(name, results, model, tier, revision, activation))
+    if not cohorts:
+        raise InputError.at(path, None, "no row has the arm directed or undirected; add them")
+    if unused := len(rows) - len(used):
+        caveats.append(f"Rows left out, having no skill arm of their model and kind: {unused:,}.")
+    return [replace(cohort, caveats=caveats) for cohort in cohorts]

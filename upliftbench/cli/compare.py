@@ -1,0 +1,93 @@
+"""`upliftbench compare`: did an edit make the skill worse?"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from upliftbench.analysis.compare import compare
+from upliftbench.analysis.sources import Selection, load_source
+from upliftbench.cli import EXIT_GATE_FAILED
+from upliftbench.cli.options import CommaList, lang_option, say
+from upliftbench.cli.selection import print_comparison, selection_options
+from upliftbench.render.comparison import obstacles
+from upliftbench.render.labels import labels
+from upliftbench.render.plain import one_line
+from upliftbench.spec.card import Card
+from upliftbench.spec.comparison import DEFAULT_MARGIN, VersionComparison
+from upliftbench.spec.errors import InputError
+from upliftbench.store.database import is_database
+
+FAILING = {"worse": {"worse"}, "not-shown-safe": {"worse", "not-shown-safe"}}
+
+
+def _card(path: Path, part: str | None, selection: Selection) -> Card:
+    if path.is_file() and is_database(path):
+        return load_source(path, part, selection).card
+    return load_source(path, None, replace(selection, cohort=part)).card
+
+
+def _gate(change: VersionComparison, fail_on: tuple[str, ...]) -> int:
+    if fail_on and change.verdict is None:
+        reasons = one_line(" ".join(obstacles(change, labels("en"))))
+        raise InputError(f"cannot gate. {reasons} Finish both runs with the same settings.")
+    if any(change.verdict in FAILING[name] for name in fail_on):
+        say(f"Failed: the new version is {change.verdict}.")
+        return EXIT_GATE_FAILED
+    return 0
+
+
+@click.command("compare")
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@click.option(
+    "--margin",
+    type=float,
+    default=DEFAULT_MARGIN,
+    show_default=True,
+    metavar="POINTS",
+    help="The smallest loss that matters.",
+)
+@click.option(
+    "--fail-on",
+    type=CommaList(list(FAILING)),
+    default=(),
+    metavar="worse|not-shown-safe",
+    help="Exit 1 on a shown loss, or unless a loss of the margin is ruled out.",
+)
+@click.option("--old", "old_part", metavar="ID", help="OLD's experiment, or its cohort in a study.")
+@click.option("--new", "new_part", metavar="ID", help="NEW's experiment, or its cohort in a study.")
+@selection_options
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown", "json", "html"], case_sensitive=False),
+    default="text",
+    show_default=True,
+    help="How to print the comparison.",
+)
+@lang_option
+def command(
+    old: Path,
+    new: Path,
+    margin: float,
+    fail_on: tuple[str, ...],
+    old_part: str | None,
+    new_part: str | None,
+    selection: Selection,
+    format: str,
+    lang: str,
+) -> int:
+    """Compare two runs of a skill on the tasks that both have.
+
+    OLD and NEW are anything that `card` reads. A gate is refused, with exit 2, when the model,
+    harness or task set differs.
+
+    \b
+    Example:
+      upliftbench compare results/old.json .uplift/runs.db --margin 5 --fail-on not-shown-safe
+    """
+    if not 0 <= margin <= 100:
+        raise InputError(f"--margin is {margin:g}; give points from 0 to 100, such as 5")
+    change = compare(_card(old, old_part, selection), _card(new, new_part, selection), margin)
+    print_comparison(change, format, lang)
+    return _gate(change, fail_on)

@@ -1,0 +1,78 @@
+"""Cards set against each other: two versions of a skill, or several cards in one table."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from upliftbench.spec.base import Value
+from upliftbench.spec.card import Card, PackageInfo
+from upliftbench.spec.protocol import PROTOCOL_VERSION, Verdict
+from upliftbench.spec.tier1 import Interval
+
+DEFAULT_MARGIN = 5.0
+Standing = Literal["better", "safe", "not-shown-safe", "worse"]
+Setting = Literal["model", "harness", "taskset", "activation", "grade", "judge"]
+Unfit = Literal["invalid", "partial", "stopped-early", "model-changed"]
+
+
+class Mismatch(Value):
+    setting: Setting
+    old: str
+    new: str
+
+
+class Flip(Value):
+    """A task that mostly passed in one version and mostly failed in the other."""
+
+    task: str
+    old_pct: float
+    new_pct: float
+
+
+class Shift(Value):
+    old: float
+    new: float
+    change: float
+
+
+class VersionComparison(Value):
+    """New minus old in the treatment arm, on the tasks that both have, in points."""
+
+    protocol: str = PROTOCOL_VERSION
+    old: PackageInfo
+    new: PackageInfo
+    n_tasks: int
+    only_old: int = Field(description="Tasks that the new run lacks.")
+    only_new: int
+    old_pct: float
+    new_pct: float
+    difference_pp: float
+    ci95_these_tasks: Interval
+    margin_pp: float
+    lost_pp: float = Field(description="How far lost trials could move the difference.")
+    verdict: Standing | None = Field(description="Null when the runs cannot be gated.")
+    mismatches: tuple[Mismatch, ...]
+    unfit: dict[Literal["old", "new"], Unfit] = Field(description="Runs that no gate can rest on.")
+    unchecked: tuple[Setting, ...] = Field(description="Settings that a side does not record.")
+    flipped: tuple[Flip, ...]
+    overhead: dict[str, Shift] = Field(description="Means of a trial, over each whole run.")
+
+
+class TableRow(Value):
+    label: str
+    measure: Literal["uplift", "raw-gain"]
+    n_tasks: int
+    control_pct: float | None
+    treatment_pct: float | None
+    difference_pp: float | None
+    interval: Interval | None = Field(description="Null for a run with --stop-early.")
+    these_tasks: bool
+    verdict: Verdict
+
+
+class CardTable(Value):
+    """One row for each card. The rows' intervals hold together at 95%; nothing is averaged."""
+
+    protocol: str = PROTOCOL_VERSION
+    rows: tuple[TableRow, ...]
+    cards: tuple[Card, ...]

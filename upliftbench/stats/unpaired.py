@@ -1,0 +1,36 @@
+"""The difference between two separate runs of the same tasks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from upliftbench.stats.bootstrap import Sample
+from upliftbench.stats.intervals import Interval, central
+
+_MOST_VALUES = 101
+
+
+def _shares(scores: Sequence[float]) -> list[tuple[float, float]]:
+    counts = Counter(scores)
+    if len(counts) > _MOST_VALUES:
+        counts = Counter(round(score, 2) for score in scores)
+    return [(score, count / len(scores)) for score, count in sorted(counts.items())]
+
+
+def two_runs_interval(
+    by_task: Sequence[tuple[Sequence[float], Sequence[float]]], level: float = 0.95, seed: int = 0
+) -> Interval:
+    """First minus second on exactly these tasks, from each task's scores in the two runs.
+
+    As `these_tasks_interval`, but repeat 1 of one run has no tie to repeat 1 of the other. So
+    every pairing within a task shares its weight, which is that of the fewer repeats.
+    """
+    weight = len(by_task) / sum(1 / min(len(first), len(second)) for first, second in by_task)
+    masses: defaultdict[float, float] = defaultdict(float)
+    for first, second in by_task:
+        for (one, share), (other, other_share) in product(_shares(first), _shares(second)):
+            masses[one - other] += weight * share * other_share
+    sample = Sample.of(np.array(list(masses)), np.array(list(masses.values())))
+    return central(sample.bayesian_means(seed), level)
