@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from upliftbench.skills import frontmatter
-from upliftbench.skills.listing import MAX_SKILL_FILE_BYTES, Listing, is_within, parent
+from upliftbench.skills.listing import MAX_SKILL_FILE_BYTES, Listing, ancestors, is_within, parent
 from upliftbench.skills.manifests import Manifests
 from upliftbench.skills.text import text_of
 from upliftbench.spec.errors import InputError
@@ -64,12 +63,6 @@ class MainFile:
         return self.frontmatter.text("description")
 
 
-def ancestors(folder: str) -> Iterator[str]:
-    while folder != ".":
-        folder = parent(folder)
-        yield folder
-
-
 def _main_files(listing: Listing) -> dict[str, MainFile]:
     """By folder. Another letter case counts only where the file is plainly a skill."""
     found: dict[str, MainFile] = {}
@@ -111,7 +104,7 @@ def discover(listing: Listing, manifests: Manifests) -> tuple[list[MainFile], di
                 listed.add(target)
     # A manifest that names none of the skills says nothing about them.
     shipped = listed and listed | {
-        f for f in mains if f == "." or manifests.skill_folders.intersection(ancestors(f))
+        f for f in mains if f == "." or manifests.whole_folders.intersection(ancestors(f))
     }
 
     def is_example(folder: str) -> bool:

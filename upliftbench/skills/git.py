@@ -20,20 +20,26 @@ class Origin(NamedTuple):
     commit: str | None = None
 
 
-def git(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+def start_git(folder: Path, *arguments: str) -> subprocess.Popen[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
-        done = subprocess.run(
+        return subprocess.Popen(
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments],
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=env | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
         )
     except FileNotFoundError:
         raise GitError("git is not installed") from None
-    if done.returncode:
-        raise GitError(done.stderr.decode(errors="replace").strip().partition("\n")[0])
-    return done.stdout
+
+
+def git(folder: Path, *arguments: str) -> str:
+    with start_git(folder, *arguments) as process:
+        output, complaint = process.communicate()
+    if process.returncode:
+        raise GitError(complaint.decode(errors="replace").strip().partition("\n")[0])
+    return output.decode(errors="replace").removesuffix("\n")
 
 
 def public_url(remote: str) -> str | None:
@@ -58,12 +64,12 @@ def public_url(remote: str) -> str | None:
 def origin(folder: Path, files: Iterable[str]) -> Origin:
     """Nothing, unless the folder is unchanged since the commit, which holds all of `files`."""
     try:
-        commit = git(folder, "rev-parse", "--verify", "HEAD").decode().strip()
+        commit = git(folder, "rev-parse", "--verify", "HEAD")
         git(folder, "diff", "--quiet", "--no-ext-diff", "HEAD", "--", ".")
-        tracked = set(os.fsdecode(git(folder, "ls-files", "-z")).split("\0"))
+        tracked = set(git(folder, "ls-files", "-z").split("\0"))
         remote = git(folder, "config", "--default=", "--get", "remote.origin.url")
     except GitError:
         return Origin()
     if not tracked.issuperset(files):
         return Origin()
-    return Origin(public_url(remote.decode(errors="replace").strip()), commit)
+    return Origin(public_url(remote), commit)

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
 
 TASKSET_FILE = re.compile(r"(?:^|/)taskset\.ya?ml$", re.I)
 
+_SECRET = re.compile(
+    r"(?:^|/)\.(?:env(?!\.(?:example|sample|template)$)(?:\.[^/]*|rc)?|netrc|pypirc|git-credentials)$",
+    re.I,
+)
 _HIDDEN = re.compile(
     r"""
     # Deeper down, folders with these names are usually what the skill teaches.
@@ -20,16 +24,19 @@ _HIDDEN = re.compile(
     | (?:^|/) (?: (?:[^/]*[._-])? (?:evals?|eval[_-](?:set|queries)|triggers|test-prompts)
                   \.(?:jsonl?|ya?ml)
                 | (?:taskset|upliftbench|promptfooconfig)\.(?:ya?ml|lock)
-                | \.env (?!\.(?:example|sample|template)$) (?:\.[^/]*|rc)?
                 | [^/]*\.pyc | \._[^/]* | \.DS_Store | Thumbs\.db | desktop\.ini )$
     """,
     re.I | re.X,
 )
 
 
+def is_secret(path: str) -> bool:
+    return bool(_SECRET.search(path))
+
+
 def is_hidden(path: str) -> bool:
     """Evaluations, secrets and litter, by the path within the skill's folder."""
-    return bool(_HIDDEN.search(path))
+    return is_secret(path) or bool(_HIDDEN.search(path))
 
 
 def globs(patterns: Sequence[str]) -> "GitIgnoreSpec":

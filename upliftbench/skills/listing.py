@@ -2,11 +2,13 @@
 
 import bisect
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
+from upliftbench.skills.hidden import globs
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import File
 
@@ -30,6 +32,12 @@ def parent(path: str) -> str:
     return path.rpartition("/")[0] or "."
 
 
+def ancestors(path: str) -> Iterator[str]:
+    while path != ".":
+        path = parent(path)
+        yield path
+
+
 def is_within(path: str, folder: str) -> bool:
     return folder in (".", path) or path.startswith(folder + "/")
 
@@ -45,6 +53,8 @@ class Listing:
     """Where each symlink ends; None if that is outside the package."""
     skipped: frozenset[str]
     """Folders that were not entered, with a closing slash, and excluded files."""
+
+    is_on_disk: ClassVar[bool] = True
 
     @cached_property
     def _sorted(self) -> list[str]:
@@ -62,8 +72,24 @@ class Listing:
         target = self.links.get(path, path)
         return target if target in self.files else None
 
+    def resolve(self, path: str) -> str | None:
+        """`path` with its symlinks followed, whether or not it exists; None if that is outside."""
+        at: str | None = "."
+        for part in path.split("/"):
+            if at is None or (at == "." and part == ".."):
+                return None
+            at = parent(at) if part == ".." else at if part in ("", ".") else join(at, part)
+            at = self.links.get(at, at)
+        return at
+
+    def exists(self, path: str) -> bool:
+        """What was not entered is given the benefit of the doubt."""
+        if path in self.files or path in self.folders or path in self.skipped:
+            return True
+        return any(f"{folder}/" in self.skipped for folder in (path, *ancestors(path)))
+
     def size(self, path: str, limit: int = MAX_FILE_BYTES) -> int:
-        size = os.lstat(f"{self.root}/{path}").st_size
+        size = self._size(path)
         if size > limit:
             fix = "split it, or leave it out with --exclude"
             raise InputError.at(path, None, f"over the limit of {limit // 10**6} MB; {fix}")
@@ -71,6 +97,12 @@ class Listing:
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> File:
         self.size(path, limit)
+        return self._read(path)
+
+    def _size(self, path: str) -> int:
+        return os.lstat(f"{self.root}/{path}").st_size
+
+    def _read(self, path: str) -> File:
         with open(f"{self.root}/{path}", "rb") as stream:  # noqa: PTH123 (pathlib is slower)
             executable = os.fstat(stream.fileno()).st_mode & 0o100
             return File(stream.read(), "executable" if executable else "file")
@@ -88,13 +120,20 @@ def _entries(root: Path, pending: list[str]) -> Iterator[tuple[str, os.DirEntry[
             yield from ((join(folder, entry.name), entry) for entry in entries)
 
 
-def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
-    root = root.resolve()
-    excluded = None
-    if exclude:
-        from upliftbench.skills.hidden import globs
+def skip_rule(exclude: Sequence[str]) -> Callable[[str], bool]:
+    """Whether a path is left out. A folder's path ends with a slash."""
+    spec = globs(exclude) if exclude else None
 
-        excluded = globs(exclude).match_file
+    def is_skipped(path: str) -> bool:
+        name = path.removesuffix("/").rpartition("/")[2]
+        return name in _NOT_ENTERED or (spec is not None and spec.match_file(path))
+
+    return is_skipped
+
+
+def list_package(root: Path, exclude: Sequence[str] = (), ignored: Container[str] = ()) -> Listing:
+    """`ignored` holds exact paths, written as `skipped` is."""
+    root, is_skipped = root.resolve(), skip_rule(exclude)
     files, folders, skipped, pending = set(), {"."}, set(), ["."]
     links: dict[str, str | None] = {}
     for count, (path, entry) in enumerate(_entries(root, pending)):
@@ -106,7 +145,7 @@ def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
         is_folder = entry.is_dir(follow_symlinks=False)
         marked = path + "/" * is_folder
         is_environment = is_folder and os.access(f"{entry.path}/pyvenv.cfg", os.F_OK)
-        if entry.name in _NOT_ENTERED or is_environment or (excluded and excluded(marked)):
+        if is_environment or marked in ignored or is_skipped(marked):
             skipped.add(marked)
         elif is_folder:
             folders.add(path)

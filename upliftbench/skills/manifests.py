@@ -17,6 +17,8 @@ class Manifests:
     name: str | None = None
     skill_folders: set[str] = field(default_factory=set)
     """Each is a skill, or a folder of skills."""
+    whole_folders: set[str] = field(default_factory=set)
+    """Skills at any depth in these are shipped."""
     plugins: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Each plugin's settings, by its folder."""
     invalid: dict[str, int | None] = field(default_factory=dict)
@@ -59,6 +61,8 @@ def read_manifests(listing: Listing) -> Manifests:
         for path in named + default:
             path = path.removesuffix("/SKILL.md")
             found.skill_folders.add(listing.links.get(path) or path)
+        # Where skills are named one by one, deeper ones that go unnamed are left out on purpose.
+        found.whole_folders.update(named or default)
     name = market.get("name") if len(entries) > 1 else found.plugins.get(".", {}).get("name")
     found.name = name if isinstance(name, str) else None
     return found

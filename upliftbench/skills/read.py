@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upliftbench.skills import listing as limits
-from upliftbench.skills.discover import MainFile, Reason, ancestors, discover
+from upliftbench.skills.discover import MainFile, Reason, discover
 from upliftbench.skills.hidden import TASKSET_FILE, globs, is_hidden
-from upliftbench.skills.listing import Listing, is_within, join, list_package, parent
+from upliftbench.skills.listing import Listing, ancestors, is_within, join, list_package, parent
 from upliftbench.skills.manifests import Manifests, read_manifests
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import SKILL_FILE, Package, Skill
@@ -100,7 +100,10 @@ def package_folder(path: Path) -> Path:
 
 def survey(path: Path, exclude: Sequence[str] = ()) -> Survey:
     """Read all that can be read. The package may have no skills."""
-    listing = list_package(package_folder(path), exclude)
+    return survey_listing(list_package(package_folder(path), exclude), exclude)
+
+
+def survey_listing(listing: Listing, exclude: Sequence[str] = ()) -> Survey:
     manifests = read_manifests(listing)
     mains, set_aside = discover(listing, manifests)
     folders = {main.folder for main in mains}
@@ -111,10 +114,10 @@ def survey(path: Path, exclude: Sequence[str] = ()) -> Survey:
         count += len(seen) + len(hidden)
         size += len(main.file.data) + sum(map(listing.size, seen.values()))
         if count > limits.MAX_FILES:
-            raise limits.too_many_files(path)
+            raise limits.too_many_files(listing.root)
         if size > limits.MAX_TOTAL_BYTES:
-            limit = f"{limits.MAX_TOTAL_BYTES // 10**6} MB"
-            raise InputError.at(path, None, f"skills over the limit of {limit}; use --exclude")
+            problem = f"skills over the limit of {limits.MAX_TOTAL_BYTES // 10**6} MB"
+            raise InputError.at(listing.root, None, f"{problem}; use --exclude")
         chosen.append((main, seen, hidden))
     skills = []
     for main, seen, hidden in chosen:

@@ -28,6 +28,7 @@ class SkillCost(Value):
     path: str
     tokens: SkillTokens
     files: dict[str, int] = Field({}, description="Tokens of each resource.")
+    listed: bool = Field(True, description="False if Claude Code leaves it out of its catalog.")
 
 
 class Finding(Value):
@@ -72,8 +73,8 @@ class Tier0(Value):
         (), description="What stayed behind; or why the scripts did not run and what they touch."
     )
     skills: tuple[SkillCost, ...] = ()
-    hook_tokens: int = Field(0, description="Text that session-start hooks always add.")
-    duplicate_pct: float = 0
+    hook_tokens: int = Field(0, description="Estimated text that session-start hooks always add.")
+    duplicate_pct: float = Field(0, description="The share of prose, in bytes, that is a repeat.")
     set_aside: tuple[SetAside, ...] = ()
     findings: tuple[Finding, ...] = ()
     change: Change | None = None

@@ -1,19 +1,115 @@
-"""static-cost: what each skill costs in tokens."""
+"""static-cost: what each skill costs in tokens, and what costs too much."""
 
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from upliftbench.probes.static.rules import finding
+from upliftbench.skills.listing import ancestors
+from upliftbench.skills.read import Survey
 from upliftbench.skills.text import text_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tier0 import SkillCost, SkillTokens
+from upliftbench.spec.tier0 import Finding, SkillCost, SkillTokens
+from upliftbench.spec.tree import File
+
+LISTING_CHARACTERS = 8_000
+ENTRY_CHARACTERS = 1_536
+_HIDDEN_FROM_CODEX = re.compile(rb"^[ \t]*allow_implicit_invocation:[ \t]*false\b", re.M | re.I)
 
 
-def skill_cost(skill: Skill) -> SkillCost:
-    texts = {path: text_of(file) for path, file in skill.resources.items()}
-    files = {path: count_tokens(text) for path, text in texts.items() if text is not None}
-    tokens = SkillTokens(
-        catalog=count_tokens(f"{skill.name}: {skill.description}"),
-        activation=count_tokens(skill.body),
-        resources=sum(files.values()),
-    )
-    return SkillCost(
-        name=skill.name, description=skill.description, path=skill.path, tokens=tokens, files=files
-    )
+def is_listed(skill: Skill) -> bool:
+    """Whether Claude Code shows the model this skill, or leaves it for the user to call."""
+    return str(skill.frontmatter.get("disable-model-invocation")).lower() != "true"
+
+
+def entry_text(skill: Skill) -> str:
+    """What Claude Code lists after the name."""
+    when = skill.frontmatter.get("when_to_use")
+    return f"{skill.description} {when}" if isinstance(when, str) else skill.description
+
+
+def _catalog_entry(skill: Skill) -> str:
+    return f"{skill.name}: {skill.description}"
+
+
+def _count(source: str | File) -> int | None:
+    text = text_of(source) if isinstance(source, File) else source
+    return None if text is None else count_tokens(text)
+
+
+class Tally:
+    """Counts each text once, however many skills or revisions hold it."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str | File, int | None] = {}
+
+    def costs(self, skills: Sequence[Skill]) -> tuple[SkillCost, ...]:
+        sources = {
+            source
+            for skill in skills
+            for source in (_catalog_entry(skill), skill.body, *skill.resources.values())
+            if source not in self._counts
+        }
+        # tiktoken lets go of the interpreter's lock while it encodes.
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            self._counts.update(zip(sources, pool.map(_count, sources), strict=True))
+        return tuple(map(self._cost, skills))
+
+    def _cost(self, skill: Skill) -> SkillCost:
+        counts = {path: self._counts[file] for path, file in skill.resources.items()}
+        files = {path: count for path, count in counts.items() if count is not None}
+        return SkillCost(
+            name=skill.name,
+            description=skill.description,
+            path=skill.path,
+            tokens=SkillTokens(
+                catalog=self._counts[_catalog_entry(skill)] or 0,
+                activation=self._counts[skill.body] or 0,
+                resources=sum(files.values()),
+            ),
+            files=files,
+            listed=is_listed(skill),
+        )
+
+
+def over_budget(found: Survey, costs: Sequence[SkillCost], budget: int) -> Iterator[Finding]:
+    for cost in costs:
+        body, resources = cost.tokens.activation, cost.tokens.resources
+        if body + resources > budget:
+            message = (
+                f"The skill holds {body + resources:,} tokens (body {body:,}, resources "
+                f"{resources:,}), over the budget of {budget:,}. Trim it, or raise the budget."
+            )
+            yield finding("over-budget", found.main_files[cost.path].path, 1, message)
+
+
+def _listing_sizes(skills: Sequence[Skill]) -> dict[str, int]:
+    sizes = {"Claude Code": 0, "Codex": 0}
+    for skill in skills:
+        label = len(skill.name) + len(": ")
+        if is_listed(skill):
+            sizes["Claude Code"] += label + min(len(entry_text(skill)), ENTRY_CHARACTERS)
+        policy = skill.files.get("agents/openai.yaml")
+        if not (policy and _HIDDEN_FROM_CODEX.search(policy.data)):
+            sizes["Codex"] += label + len(skill.description)
+    return sizes
+
+
+def catalog_overflow(found: Survey) -> Iterator[Finding]:
+    """A marketplace's plugins are installed one by one, so each is measured alone."""
+    plugins = defaultdict(list)
+    for skill in found.package.skills:
+        above = (skill.path, *ancestors(skill.path))
+        plugins[next((at for at in above if at in found.manifests.plugins), ".")].append(skill)
+    for folder, skills in plugins.items():
+        agent, size = max(_listing_sizes(skills).items(), key=lambda item: item[1])
+        if size > LISTING_CHARACTERS:
+            message = (
+                f"These {len(skills):,} skills take {size:,} characters of {agent}'s listing, "
+                f"which by default drops descriptions past {LISTING_CHARACTERS:,}. "
+                "Shorten the descriptions, or split the package."
+            )
+            yield finding("catalog-overflow", folder, None, message)

@@ -1,0 +1,102 @@
+"""Find a package's install scripts, and say what reading them shows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from upliftbench.skills.listing import Listing, parent
+from upliftbench.skills.read import Survey
+from upliftbench.skills.text import text_of
+
+# In order of preference, where one script comes in several languages.
+INTERPRETERS = {"sh": "bash", "bash": "bash", "": "bash", "zsh": "zsh", "py": "python3"}
+INTERPRETERS |= {"js": "node", "mjs": "node", "cjs": "node", "ps1": "pwsh", "bat": "cmd"}
+_SCRIPT = re.compile(
+    r"(?:^|/)(?:([a-z0-9_-]+)[-_])?(install|uninstall|setup)(?:[-_]([a-z0-9_-]+))?(?:\.(\w+))?$",
+    re.I,
+)
+_AGENT = re.compile("claude|codex|cursor|gemini|copilot|windsurf|aider|opencode|openclaw|hooks?$")
+_SCRIPT_FOLDER = re.compile(r"(?:^|/)(?:scripts?|bin|hooks|tools|install|installer|setup)$")
+_AGENT_FOLDER = re.compile(r"\.(?!github$|devcontainer$|ci$|circleci$|husky$)[^/]+")
+_HOME_PATH = re.compile(r"""(?:~|\$HOME|\$\{HOME\})["']?(/[\w./-]*\w)""")
+_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.M)
+_SIGNS = {
+    "uses the network": r"\b(?:curl|wget|npx|git clone|(?:npm|pip3?|brew|apt-get) install)\b",
+    "uses sudo": r"(?m)(?:^|[;&|])[ \t]*sudo\b",
+    "schedules a job": r"\b(?:crontab|launchctl|systemctl)\b",
+    "names an agent's settings": r"settings(?:\.local)?\.json|config\.toml",
+    "names a shell profile": r"\.(?:bashrc|zshrc|bash_profile|zprofile|profile)\b",
+}
+_MAX_PATHS = 6
+
+
+class Installer(NamedTuple):
+    install: str
+    uninstall: str | None
+    flag: tuple[str, ...] = ()
+    """What makes the install script uninstall."""
+
+
+def home_of(script: str) -> str:
+    """The folder that a user runs it from."""
+    return _SCRIPT_FOLDER.sub("", parent(script)) or "."
+
+
+def script_text(listing: Listing, path: str) -> str:
+    return text_of(listing.read(listing.follow(path) or path)) or ""
+
+
+def _scripts(found: Survey) -> dict[tuple[str, str], dict[str, str]]:
+    """The best script for each verb, by what it installs: a folder, and a variant of the name."""
+    homes, ranked = {".", *found.manifests.plugins, *found.main_files}, []
+    for path in found.listing.below("."):
+        name = path.rpartition("/")[2].lower()
+        match = ("install" in name or "setup" in name) and _SCRIPT.search(name)
+        if not match or (suffix := match[4] or "") not in INTERPRETERS:
+            continue
+        home = home_of(path)
+        is_at_home = home in homes or parent(path) in homes or _AGENT_FOLDER.fullmatch(home)
+        if not is_at_home or not found.listing.follow(path):
+            continue
+        # A bare INSTALL is a document, and setup.py builds a Python package.
+        if not suffix and not script_text(found.listing, path).startswith("#!"):
+            continue
+        if match[2] == "setup" and INTERPRETERS[suffix] != "bash":
+            continue
+        variant = (match[1] or "") + (match[3] or "")
+        ranked.append((list(INTERPRETERS).index(suffix), path, home, variant, match[2]))
+    groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for _, path, home, variant, verb in sorted(ranked):
+        groups[home, variant].setdefault(verb, path)
+    return groups
+
+
+def find_installers(found: Survey) -> list[Installer]:
+    groups, installers = _scripts(found), []
+    for (home, variant), scripts in sorted(groups.items()):
+        install, uninstall = scripts.get("install"), scripts.get("uninstall")
+        # scripts/setup.sh and install-fonts.sh are more often a skill's tools than its installer.
+        if (setup := scripts.get("setup")) and (uninstall or parent(setup) == home):
+            install = install or setup
+        if not install or (variant and not uninstall and not _AGENT.search(variant)):
+            continue
+        if not uninstall and "--uninstall" in script_text(found.listing, install):
+            installers.append(Installer(install, install, ("--uninstall",)))
+        else:
+            shared = groups.get((home, ""), {}).get("uninstall")
+            installers.append(Installer(install, uninstall or shared))
+    return installers
+
+
+def read_installer(listing: Listing, installer: Installer) -> Iterator[str]:
+    """What the scripts appear to touch, for when they cannot be run."""
+    for path in dict.fromkeys(filter(None, installer[:2])):
+        text = _COMMENT.sub("", script_text(listing, path))
+        signs = [sign for sign, pattern in _SIGNS.items() if re.search(pattern, text)]
+        if paths := [f"~{name}" for name in dict.fromkeys(_HOME_PATH.findall(text))]:
+            more = f" and {len(paths) - _MAX_PATHS} more" if len(paths) > _MAX_PATHS else ""
+            signs.insert(0, f"names {', '.join(paths[:_MAX_PATHS])}{more}")
+        yield f"{path}, read but not run: {'; '.join(signs) or 'names no path in the home folder'}"
+    if not installer.uninstall:
+        yield f"{installer.install} has no uninstall script"
