@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from upliftbench.authoring.new_taskset import NewTaskSet
-from upliftbench.authoring.wording import counted, one_line
+from upliftbench.authoring.wording import counted
+from upliftbench.render.plain import one_line
 from upliftbench.spec.tasks import Task
 
 
@@ -12,13 +13,13 @@ def set_aside(tasks: Sequence[Task]) -> Iterator[str]:
     for task in tasks:
         for check in task.set_aside:
             why = "set aside, since only the treatment could pass it"
-            yield one_line(f'task "{task.id}": {why}: {one_line(check, 120)}')
+            yield one_line(f'task "{task.id}": {why}: {one_line(check, 400)}')
 
 
 def lacking(tasks: Sequence[Task]) -> Iterator[str]:
     for task in tasks:
         if task.lacks:
-            yield one_line(f'task "{task.id}" lacks {"; ".join(task.lacks)}')
+            yield one_line(f'task "{task.id}" lacks {"; ".join(task.lacks)}', None)
 
 
 def import_report(new: NewTaskSet, path: Path) -> Iterator[str]:

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.representer import SafeRepresenter
 
-from upliftbench.authoring.wording import one_line
+from upliftbench.render.plain import one_line
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import Task, TaskSet
 from upliftbench.spec.tree import Tree
@@ -29,8 +29,8 @@ class NewTaskSet:
     notes: tuple[str, ...] = ()
 
 
-def slug(text: str) -> str:
-    return re.sub(r"[\W_]+", "-", text.casefold()).strip("-")[:60].rstrip("-")
+def slug(text: str, length: int | None = 60) -> str:
+    return re.sub(r"[\W_]+", "-", text.casefold()).strip("-")[:length].rstrip("-")
 
 
 class UniqueNames:

@@ -9,7 +9,8 @@ from upliftbench.authoring.importers.assemble import assemble
 from upliftbench.authoring.importers.base import NewTask
 from upliftbench.authoring.leaks import names_skill
 from upliftbench.authoring.new_taskset import NewTaskSet
-from upliftbench.authoring.wording import counted, listed, one_line
+from upliftbench.authoring.wording import counted, listed
+from upliftbench.render.plain import one_line
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import Package, Skill

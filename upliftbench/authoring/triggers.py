@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from upliftbench.authoring.wording import one_line
+from upliftbench.render.plain import one_line
 from upliftbench.spec.checks import as_list
 from upliftbench.spec.documents import Document, Location, read_document
 from upliftbench.spec.tables import TRUTH

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 from upliftbench.authoring.validate import EXAMPLE_KINDS, Validation
 from upliftbench.authoring.wording import counted, listed
+from upliftbench.render.plain import one_line
 
 
 def _lines(result: Validation) -> Iterator[str]:
@@ -27,7 +28,7 @@ def _lines(result: Validation) -> Iterator[str]:
 
 
 def as_text(result: Validation) -> str:
-    return "\n".join(_lines(result))
+    return "\n".join(one_line(line, None) for line in _lines(result))
 
 
 def as_json(result: Validation) -> str:

@@ -12,9 +12,3 @@ def counted(number: int, noun: str) -> str:
 def listed(names: Sequence[str]) -> str:
     shown, more = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
     return f"{shown} and {more:,} more" if more > 0 else shown
-
-
-def one_line(text: str, most: int | None = None) -> str:
-    """Someone else's text, safe in a terminal or a comment."""
-    line = " ".join("".join(char if char.isprintable() else " " for char in text).split())
-    return f"{line[:most]}…" if most and len(line) > most else line

@@ -8,7 +8,7 @@ from upliftbench.authoring.importers.base import ALL_TOOLS, NewTask
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
 from upliftbench.authoring.treatment_only import needs_the_skill
 from upliftbench.authoring.wording import listed
-from upliftbench.spec.checks import Check, RubricCheck
+from upliftbench.spec.checks import Check
 from upliftbench.spec.tasks import Task, TaskSet
 from upliftbench.spec.tree import Tree
 
@@ -69,8 +69,6 @@ def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -
     for check in task.checks:
         if check.kind == "tests" and task.grader_files:
             check = check.model_copy(update={"files": f"graders/{folder}"})
-        elif isinstance(check, RubricCheck) and has_workspace and not check.files:
-            check = check.model_copy(update={"files": ("**",)})
         checks.append(check)
     reads_files = any(c.kind == "tests" or (c.kind == "exact" and c.file) for c in checks)
     if reads_files and not has_workspace:

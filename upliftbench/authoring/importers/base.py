@@ -1,6 +1,5 @@
 """What the importers share: a lenient model for other tools' files, and a task being built."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from upliftbench.authoring.wording import one_line
+from upliftbench.render.plain import one_line
 from upliftbench.spec.base import Value
 from upliftbench.spec.checks import Check, as_list
 from upliftbench.spec.documents import Document, describe, first_problem
@@ -66,14 +65,6 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
         yield from (prefix + key for key in value.model_extra or () if not key.startswith("_"))
         for name, info in type(value).model_fields.items():
             yield from unread_keys(getattr(value, name), f"{prefix}{info.alias or name}.")
-
-
-def whole_text(pattern: str) -> str:
-    """Elsewhere ^ and $ mean the ends of the text; in our checks, of each line."""
-    pattern = re.sub(r"\(\?<(?=[A-Za-z])", "(?P<", pattern)
-    flags = found[0] if (found := re.match(r"\(\?[a-z]+\)", pattern)) else ""
-    anchored = re.search(r"(?<![\[\\])\^|(?<!\\)\$", pattern)
-    return f"{flags}(?-m:{pattern[len(flags) :]})" if anchored and "m" not in flags else pattern
 
 
 def found_in(name: str, bases: Sequence[Path], within: Path) -> Path | None:

@@ -9,9 +9,9 @@ from upliftbench.authoring.importers.base import (
     Prompt,
     Strings,
     folded_keys,
-    whole_text,
 )
 from upliftbench.authoring.new_taskset import slug
+from upliftbench.authoring.patterns import whole_text
 from upliftbench.spec.documents import Document
 from upliftbench.workspace.fixtures import read_fixture
 

@@ -14,8 +14,8 @@ from upliftbench.authoring.importers.base import (
     Prompt,
     Strings,
     folded_keys,
-    whole_text,
 )
+from upliftbench.authoring.patterns import whole_text
 from upliftbench.spec.documents import Document
 
 # An assertion's type, to the key of our exact check.

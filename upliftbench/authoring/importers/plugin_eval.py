@@ -12,8 +12,8 @@ from upliftbench.authoring.importers.base import (
     Strings,
     folded_keys,
     found_in,
-    whole_text,
 )
+from upliftbench.authoring.patterns import whole_text
 from upliftbench.skills.frontmatter import split
 from upliftbench.spec.documents import Document, parse_yaml, read_document, read_text
 

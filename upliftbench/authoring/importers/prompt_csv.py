@@ -3,6 +3,7 @@
 import re
 
 from upliftbench.authoring.importers.base import Found, NewTask
+from upliftbench.authoring.patterns import whole_words
 from upliftbench.authoring.wording import counted
 from upliftbench.spec.documents import Document
 from upliftbench.spec.tables import MAX_LINES_TO_HEADER, SEPARATORS, Row, read_rows
@@ -14,7 +15,6 @@ _OPTIONAL = ("id", "match", "skill", "domain", "split")
 _MATCHES = ("words", "equals", "contains", "regex", "judge")
 # Nobody repeats a longer answer word for word.
 _MOST_WORDS = 6
-_FIRST_CJK = "\u2e80"
 
 
 def recognizes(document: Document) -> bool:
@@ -30,17 +30,6 @@ def _header(text: str) -> tuple[str, str, list[str]]:
         if prompt and (answer := next((name for name in _ANSWER if name in names), None)):
             return prompt, answer, names
     return _PROMPT[0], _ANSWER[0], []
-
-
-def whole_words(answer: str) -> str:
-    """4 is not found in 14, 4.5 or -4, nor "art" in "part". Chinese has no gaps to look for."""
-
-    def edge(char: str, for_digit: str, for_letter: str) -> str:
-        return for_digit if char.isdigit() else for_letter * (char.isalpha() and char < _FIRST_CJK)
-
-    before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
-    after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
-    return before + r"\s+".join(map(re.escape, answer.split())) + after
 
 
 def _grade(task: NewTask, row: Row, answer: str) -> None:

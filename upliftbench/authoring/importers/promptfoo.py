@@ -13,10 +13,10 @@ from upliftbench.authoring.importers.base import (
     NewTask,
     folded_keys,
     found_in,
-    whole_text,
 )
 from upliftbench.authoring.new_taskset import slug
-from upliftbench.authoring.wording import one_line
+from upliftbench.authoring.patterns import whole_text
+from upliftbench.render.plain import one_line
 from upliftbench.spec.documents import Document, read_document, read_text
 
 _VARIABLE = re.compile(r"\{\{\s*(\w+)\s*\}\}")

@@ -9,7 +9,7 @@ from upliftbench.cli.taskset.shared import out_option
 
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path))
-@out_option
+@out_option("imported-tasks")
 def command(file: Path, out: Path) -> None:
     """Turn evals that you already have into a task set. Nothing in them is run.
 

@@ -1,8 +1,11 @@
 """Options that several `taskset` commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import click
+
+from upliftbench.cli.options import Command
 
 format_option = click.option(
     "--format",
@@ -11,10 +14,21 @@ format_option = click.option(
     show_default=True,
     help="How to print the result.",
 )
-out_option = click.option(
-    "--out",
-    required=True,
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Where to write taskset.yaml and its files. Nothing is overwritten.",
+count_option = click.option(
+    "--count",
+    type=click.IntRange(1, 500),
+    default=10,
+    show_default=True,
+    help="How many tasks to make, at most.",
 )
+
+
+def out_option(default: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--out",
+        default=default,
+        show_default=True,
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Where to write taskset.yaml and its files. Nothing is overwritten.",
+    )

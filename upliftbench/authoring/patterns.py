@@ -1,0 +1,24 @@
+"""Regular expressions for the exact checks that we write for the user."""
+
+import re
+
+_FIRST_CJK = "\u2e80"
+
+
+def whole_text(pattern: str) -> str:
+    """Elsewhere ^ and $ mean the ends of the text; in our checks, of each line."""
+    pattern = re.sub(r"\(\?<(?=[A-Za-z])", "(?P<", pattern)
+    flags = found[0] if (found := re.match(r"\(\?[a-z]+\)", pattern)) else ""
+    anchored = re.search(r"(?<![\[\\])\^|(?<!\\)\$", pattern)
+    return f"{flags}(?-m:{pattern[len(flags) :]})" if anchored and "m" not in flags else pattern
+
+
+def whole_words(answer: str) -> str:
+    """4 is not found in 14, 4.5 or -4, nor "art" in "part". Chinese has no gaps to look for."""
+
+    def edge(char: str, for_digit: str, for_letter: str) -> str:
+        return for_digit if char.isdigit() else for_letter * (char.isalpha() and char < _FIRST_CJK)
+
+    before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
+    after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
+    return before + r"\s+".join(map(re.escape, answer.split())) + after

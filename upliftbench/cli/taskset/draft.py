@@ -1,0 +1,53 @@
+"""`upliftbench taskset draft`: have a model propose tasks for a skill."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from upliftbench.authoring.draft import BIAS, SCHEMA, SYSTEM, Drafter
+from upliftbench.authoring.new_taskset import require_free, write_taskset
+from upliftbench.authoring.wording import counted
+from upliftbench.cli.options import say
+from upliftbench.cli.run_options import MODEL_FLAGS, run_options
+from upliftbench.cli.taskset.shared import count_option, out_option
+from upliftbench.runner.arms import chosen_skills
+from upliftbench.runner.ask import Asker
+from upliftbench.runner.planning import model_of
+from upliftbench.runner.session import Runner
+from upliftbench.skills.read import package_folder
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.options import RunOptions
+
+
+@click.command("draft")
+@click.argument("path", metavar="SKILL", type=click.Path(path_type=Path))
+@out_option("drafted-tasks")
+@count_option
+@run_options(*MODEL_FLAGS, "select", "exclude", "max_output_tokens", "timeout", "retries")
+def command(path: Path, out: Path, count: int, options: RunOptions) -> None:
+    """Have a model propose tasks for a skill. Those that validate are kept, marked as generated.
+
+    \b
+    Example:
+      upliftbench taskset draft skills/release-notes --out tasks --model openai:gpt-5-mini
+    """
+    skills, model = chosen_skills(path, options), model_of(options)
+    name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
+    require_free(out)
+    with Runner(options, say) as runner:
+        asker, cap = Asker(runner), options.limits.output_tokens
+        drafter = Drafter(
+            skills, partial(asker.ask, model, SYSTEM, json_schema=SCHEMA, output_tokens=cap), say
+        )
+        try:
+            drafter.draft(count)
+        finally:  # what was paid for is kept, whatever stopped the drafting
+            if drafter.tasks:
+                file = write_taskset(drafter.taskset(name, model.label), out)
+                wrote = f"{len(drafter.tasks)} of {counted(count, 'task')}"
+                click.echo(f"Wrote {wrote} to {file}; dropped {drafter.dropped}.\n{BIAS}")
+            if asker.ledger.spent:
+                say(f"Spent ${asker.ledger.spent:.4f}.")
+    if not drafter.tasks:
+        raise InputError(f"{model.label} proposed no task that validates; try a stronger --model")
