@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -80,7 +81,8 @@ def plan_for(runner: Runner) -> Plan:
     """The plan that a runner's options ask for: a frozen one, or one made from the files."""
     from upliftbench.runner.arms import chosen_skills
     from upliftbench.runner.planning import make_plan, model_of, stored_plan
-    from upliftbench.tasks.read import read_taskset
+    from upliftbench.tasks.agreement import find_agreement
+    from upliftbench.tasks.read import find_taskset, read_taskset
 
     options = runner.options
     if options.plan:
@@ -96,7 +98,12 @@ def plan_for(runner: Runner) -> Plan:
 
         taskset = own_taskset(options.skill, runner.say)
     about = about_skills(options.skill, options.exclude, [s.path for s in skills])
-    return make_plan(options, runner.hosts, skills, taskset, about)
+    plan = make_plan(options, runner.hosts, skills, taskset, about)
+    if not (options.taskset and plan.terms.judges):
+        return plan
+    file, judges = find_taskset(options.taskset), plan.terms.judges
+    agreement = find_agreement(file, plan.experiment.taskset, judges)
+    return replace(plan, terms=plan.terms.model_copy(update={"agreement": agreement}))
 
 
 def about_skills(path: Path, exclude: Sequence[str], chosen: Sequence[str]) -> Card:

@@ -4,15 +4,17 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from upliftbench.analysis.judging import judged
+from upliftbench.analysis.sequential import plan_order
 from upliftbench.analysis.summary import summarize
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.protocol import GradeLetter
+from upliftbench.spec.protocol import ARMS, TREATMENT
 from upliftbench.spec.results import Status, TrialResult
 from upliftbench.spec.tier1 import Flag
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
-from upliftbench.store.plans import FrozenPlan, get_fact
+from upliftbench.store.plans import TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
 from upliftbench.store.trials import AttemptRow, GradeRow, attempt_rows, current_grades
 
 
@@ -78,13 +80,14 @@ def _is_partial(plan: FrozenPlan, results: Sequence[TrialResult]) -> bool:
     return short or whole.total() < len(sizes)
 
 
-def _grade(plan: FrozenPlan) -> GradeLetter:
-    return "B" if any(check.judged for t in plan.tasks for check in t.task.grader) else "A"
+def _same_as_treatment(plan: FrozenPlan) -> list[str]:
+    trees = {arm: [skill.tree for skill in skills] for arm, skills in plan.arms.items()}
+    return [arm for arm in trees if arm not in ARMS and trees[arm] == trees.get(TREATMENT)]
 
 
 def _flags(db: Database, plan: FrozenPlan) -> list[Flag]:
     raised: dict[Flag, bool] = {
-        "body-only": get_fact(db, plan.experiment, "takes-tools") == "no",
+        "body-only": get_fact(db, plan.experiment, TAKES_TOOLS) == "no",
         "no-sandbox": not plan.setup.sandboxed,
         "generated-tasks": plan.generated,
     }
@@ -120,6 +123,10 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     if len(plan.arms) not in Counter((result.task, result.repeat) for result in results).values():
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
     setup, terms = plan.setup, plan.terms
+    spent = spending(db, plan.experiment)
+    free = all(m.provider == "local" or m.price == (0, 0) for m in (setup.model, *terms.judges))
+    priced = free or (spent.calls and not get_fact(db, plan.experiment, UNPRICED))
+    order = plan_order(plan.experiment, plan.graders, terms.repeats) if terms.stop_early else None
     measured = summarize(
         results,
         arms=list(plan.arms),
@@ -127,9 +134,12 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         activation=setup.activation,
         partial=_is_partial(plan, results),
         domains={t.task.id: t.task.domain for t in plan.tasks if t.task.domain},
+        stop_early_order=order,
+        cost_usd=round(spent.usd, 6) if priced else None,
+        same_as_treatment=_same_as_treatment(plan),
     )
-    spent = spending(db, plan.experiment)
-    free = setup.model.provider == "local" or setup.model.price == (0, 0)
+    tasks = [frozen.task for frozen in plan.tasks]
+    grade, judge, judge_flags = judged(tasks, setup.model, terms.judges, terms.agreement, results)
     versions = sorted({row.harness_version for row in rows if row.harness_version})
     described = {
         "experiment": plan.experiment,
@@ -142,9 +152,9 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "taskset_version": plan.taskset_version,
         "taskset_digest": plan.taskset_digest,
         "taskset_locked": plan.locked,
-        "grade": _grade(plan),
-        "cost_usd": round(spent.usd, 6) if spent.calls or free else None,
-        "flags": (*measured.flags, *_flags(db, plan)),
+        "grade": grade,
+        "judge": judge,
+        "flags": (*measured.flags, *_flags(db, plan), *judge_flags),
         "caveats": (*measured.caveats, *_caveats(plan, spent.unsettled_usd)),
         "command": terms.command,
     }

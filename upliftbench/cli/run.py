@@ -16,7 +16,8 @@ from upliftbench.cli.running import (
     show_outcome,
     yes_option,
 )
-from upliftbench.runner.estimate import Estimate
+from upliftbench.render.power import power_sentences
+from upliftbench.runner.estimate import Estimate, power_of
 from upliftbench.runner.session import Runner
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.options import DEFAULT_DB, OUTSIDE_THE_PLAN, RunOptions
@@ -43,7 +44,8 @@ def command(
         plan = plan_for(runner)
         estimate = runner.prepare(plan)
         if dry_run:
-            click.echo(_dry_run(estimate, options, output))
+            power = power_of(runner.db, plan)
+            click.echo(_dry_run(estimate.model_copy(update={"power": power}), options, output))
             return 0
         confirm_spending([estimate], options, yes)
         card = show_outcome(runner, runner.execute(plan), output)
@@ -64,5 +66,6 @@ def _dry_run(estimate: Estimate, options: RunOptions, output: Output) -> str:
     words = ["upliftbench", "run", "--plan", estimate.plan]
     words += [] if options.db == DEFAULT_DB else ["--db", str(options.db)]
     words += [] if options.max_cost is None else ["--max-cost", f"{options.max_cost:g}"]
-    lines = [*estimate_lines(estimate), f"To run exactly this: {shlex.join(words)}"]
+    power = power_sentences(estimate.power, output.lang) if estimate.power else []
+    lines = [*estimate_lines(estimate), *power, f"To run exactly this: {shlex.join(words)}"]
     return "\n".join(f"    {line}" if output.format == "markdown" else line for line in lines)

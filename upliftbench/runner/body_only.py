@@ -8,7 +8,7 @@ from upliftbench.runner.jobs import ToolSupportJob
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Plan
 from upliftbench.store.database import Database
-from upliftbench.store.plans import get_fact, put_fact
+from upliftbench.store.plans import TAKES_TOOLS, get_fact, put_fact
 
 
 def is_body_only(db: Database, plan: Plan, crew: Crew, say: Callable[[str], None]) -> bool:
@@ -18,7 +18,7 @@ def is_body_only(db: Database, plan: Plan, crew: Crew, say: Callable[[str], None
     offers_tools = any(tools_for(experiment, task) for task in tasks)
     if setup.harness != "builtin" or not model.may_be_self_hosted or not offers_tools:
         return False
-    answer = get_fact(db, experiment.id, "takes-tools")
+    answer = get_fact(db, experiment.id, TAKES_TOOLS)
     answer = answer or ("yes" if crew.submit(ToolSupportJob(model)).result() else "no")
     if answer == "no":
         if setup.activation != "forced" or any(task.offered_tools for task in tasks):
@@ -27,5 +27,5 @@ def is_body_only(db: Database, plan: Plan, crew: Crew, say: Callable[[str], None
                 "such as local:1.7B, or --activation forced on tasks that need no tools"
             )
         say(f"warning: {model.id} cannot take tools, so it gets the skill's body alone")
-    put_fact(db, experiment.id, "takes-tools", answer)
+    put_fact(db, experiment.id, TAKES_TOOLS, answer)
     return answer == "no"

@@ -2,15 +2,19 @@
 
 from statistics import fmean
 
+from upliftbench.analysis.power import plan_power
+from upliftbench.analysis.stored import stored_results
 from upliftbench.models.prices import price_of
 from upliftbench.runner.assignments import tools_for
 from upliftbench.runner.backlog import Backlog
 from upliftbench.runner.preflight import PromptSizes
 from upliftbench.spec.base import Value
 from upliftbench.spec.experiment import Plan, Trial
+from upliftbench.spec.power import Power
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.transcript import Usage
 from upliftbench.store.database import Database
+from upliftbench.store.plans import FrozenPlan, plans_run
 from upliftbench.store.trials import attempt_rows
 
 # Guesses, used until the experiment has trials of its own.
@@ -38,6 +42,7 @@ class Estimate(Value):
     from_earlier_trials: bool
     visible: tuple[str, ...]
     hidden: tuple[str, ...]
+    power: Power | None = None
 
 
 def _guess(plan: Plan, trial: Trial, sizes: PromptSizes) -> tuple[float, float]:
@@ -109,3 +114,17 @@ def estimate(db: Database, plan: Plan, work: Backlog, sizes: PromptSizes) -> Est
         visible=tuple(f"{skill.name}/{path}" for skill in skills for path in sorted(skill.files)),
         hidden=tuple(f"{skill.name}/{path}" for skill in skills for path in skill.hidden),
     )
+
+
+def power_of(db: Database, plan: Plan) -> Power:
+    """From the fullest earlier run or calibration of these tasks on this model, if there is one."""
+    experiment = plan.experiment
+
+    def is_alike(earlier: FrozenPlan) -> bool:
+        ours, theirs = experiment.setup, earlier.setup
+        same_agent = (ours.model.identity, ours.harness) == (theirs.model.identity, theirs.harness)
+        return same_agent and earlier.parts["tasks"] == experiment.parts["tasks"]
+
+    runs = [stored_results(db, earlier) for earlier in plans_run(db) if is_alike(earlier)]
+    terms, fullest = plan.terms, max(runs, key=len, default=[])
+    return plan_power(len(experiment.tasks), terms.repeats, fullest, stop_early=terms.stop_early)

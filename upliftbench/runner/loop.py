@@ -15,6 +15,7 @@ from upliftbench.runner.backlog import Backlog
 from upliftbench.runner.crew import Crew
 from upliftbench.runner.jobs import AgentJob, AgentResult, GradeJob
 from upliftbench.runner.progress import Progress
+from upliftbench.runner.stopper import Stopper
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Plan, Trial
 from upliftbench.spec.grade import Grade
@@ -43,8 +44,8 @@ class Shift:
 
 
 class Loop:
-    def __init__(self, shift: Shift, crew: Crew, progress: Progress) -> None:
-        self._shift, self._crew, self._progress = shift, crew, progress
+    def __init__(self, shift: Shift, crew: Crew, progress: Progress, stopper: Stopper) -> None:
+        self._shift, self._crew, self._progress, self._stopper = shift, crew, progress, stopper
         self._running: dict[Future[Any], Trial | Attempt] = {}
         self._trials: deque[Trial] = deque()
         self._tries: Counter[Trial] = Counter()
@@ -124,14 +125,18 @@ class Loop:
         elif result.again and self._tries[trial] < ATTEMPTS_IN_ONE_RUN:
             self._trials.appendleft(trial)
         else:
-            self._count(transcript.detail if transcript.ending == "fault" else None)
+            lost = transcript.ending == "fault"
+            self._count(trial, None if lost else 0, transcript.detail if lost else None)
 
     def _keep_grade(self, attempt: Attempt, grade: Grade) -> None:
         grader = self._shift.plan.graders[attempt.trial.task]
         add_grade(self._shift.db, GradeRecord(attempt.id, grader, grade))
-        self._count(grade.fault)
+        self._count(attempt.trial, grade.score, grade.fault)
 
-    def _count(self, fault: str | None) -> None:
+    def _count(self, trial: Trial, score: float | None, fault: str | None) -> None:
+        self._stopper.add(trial, score)
+        if self._stopper.decided:
+            self._trials = deque(filter(self._stopper.is_needed, self._trials))
         self._progress.advance(lost=fault is not None)
         self.last_fault = fault or self.last_fault
         self._lost_in_a_row = 0 if fault is None else self._lost_in_a_row + 1

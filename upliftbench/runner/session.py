@@ -6,9 +6,10 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from upliftbench.analysis.stored import NothingToReport, stored_card
+from upliftbench.analysis.stored import NothingToReport, stored_card, stored_results
 from upliftbench.models.caller import CallRules
 from upliftbench.models.faults import Halt
+from upliftbench.models.prices import price_of
 from upliftbench.runner.backlog import Backlog, backlog
 from upliftbench.runner.body_only import is_body_only
 from upliftbench.runner.crew import Connections, Crew, ThreadCrew
@@ -25,6 +26,7 @@ from upliftbench.runner.preflight import (
 )
 from upliftbench.runner.progress import Progress
 from upliftbench.runner.signals import signals_set
+from upliftbench.runner.stopper import Stopper
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.experiment import Plan
@@ -32,7 +34,7 @@ from upliftbench.spec.options import RunOptions
 from upliftbench.spec.results import TrialResult
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import StoredLedger
-from upliftbench.store.plans import FrozenPlan, begin_execution, freeze
+from upliftbench.store.plans import UNPRICED, FrozenPlan, begin_execution, freeze, put_fact
 
 REMOTE_CONCURRENCY, LOCAL_CONCURRENCY = 8, 3
 
@@ -74,11 +76,17 @@ class Runner(ExitStack):
         frozen = freeze(self.db, plan)
         with self.db.holding(plan.experiment.id, self.say):
             work = backlog(self.db, plan, self.options.shard, regrade=regrade)
+            stopper = Stopper(
+                plan, stored_results(self.db, frozen) if plan.terms.stop_early else ()
+            )
+            work = replace(work, to_attempt=list(filter(stopper.is_needed, work.to_attempt)))
             if work and not self.options.cluster:
                 check_machine(plan, self.hosts, agents=bool(work.to_attempt))
             execution = begin_execution(self.db, plan)
             if not work:
                 return Outcome(frozen)
+            if any(price_of(model) is None for model in plan.models):
+                put_fact(self.db, plan.experiment.id, UNPRICED, "yes")
             if done := work.planned - len(work.to_attempt):
                 self.say(f"Resuming experiment {plan.experiment.id}: {done} trials are stored.")
             local = plan.experiment.setup.model.provider == "local"
@@ -86,7 +94,7 @@ class Runner(ExitStack):
             shift = Shift(self.db, plan, execution, most, threading.Event(), threading.Event())
             work = work.heaviest_first(self._sizes.get(plan.id, {}))
             try:
-                return Outcome(frozen, self._work(shift, work, sharing_cap))
+                return Outcome(frozen, self._work(shift, work, stopper, sharing_cap))
             except Halt as halt:
                 return Outcome(frozen, str(halt))
             except KeyboardInterrupt:
@@ -103,7 +111,9 @@ class Runner(ExitStack):
                 raise IncompleteRunError(outcome.incomplete) from None
             raise
 
-    def _work(self, shift: Shift, work: Backlog, sharing_cap: Sequence[Plan]) -> str | None:
+    def _work(
+        self, shift: Shift, work: Backlog, stopper: Stopper, sharing_cap: Sequence[Plan]
+    ) -> str | None:
         options, others = self.options, [plan.experiment.id for plan in sharing_cap]
         experiment = shift.plan.experiment.id
         ledger = StoredLedger(
@@ -118,12 +128,12 @@ class Runner(ExitStack):
 
         with self._crew(rules, shift.concurrency) as crew:
             body_only = bool(work.to_attempt) and is_body_only(self.db, shift.plan, crew, self.say)
-            loop = Loop(replace(shift, body_only=body_only), crew, progress)
+            loop = Loop(replace(shift, body_only=body_only), crew, progress, stopper)
             with progress, signals_set(shift.interrupted, shift.stop):
                 loop.run(work, tick)
         if shift.interrupted.is_set():
             raise KeyboardInterrupt
-        if loop.halt:
+        if loop.halt and not (stopper.decided and isinstance(loop.halt, Halt)):
             raise loop.halt
         return (
             f"{progress.lost} trials were lost, the last to {loop.last_fault}"

@@ -14,7 +14,7 @@ from upliftbench.spec.protocol import PROTOCOL_VERSION, Activation
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier0 import Tier0
-from upliftbench.spec.tier1 import TwinSummary
+from upliftbench.spec.tier1 import JudgeSummary, TwinSummary
 from upliftbench.spec.tree import tree_digest
 
 HarnessName = Literal["builtin", "claude-code", "codex"]
@@ -79,6 +79,7 @@ class Terms(Value):
     protocol: str = PROTOCOL_VERSION
     repeats: int
     judges: tuple[ModelSpec, ...] = ()
+    agreement: JudgeSummary | None = None
     stop_early: bool = False
     package: PackageInfo
     tier0: Tier0 | None = None

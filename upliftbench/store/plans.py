@@ -12,6 +12,10 @@ from upliftbench.spec.tree import Tree
 from upliftbench.store.blobs import get_tree, put_tree
 from upliftbench.store.database import Database
 
+TAKES_TOOLS = "takes-tools"
+UNPRICED = "unpriced"
+"""Some calls were made with no known price, so the ledger does not hold the whole cost."""
+
 
 class FrozenSkill(Value):
     path: str
@@ -141,3 +145,8 @@ def get_fact(db: Database, experiment: str, name: str) -> str | None:
 
 def put_fact(db: Database, experiment: str, name: str, value: str) -> None:
     db.insert("facts", {"experiment": experiment, "name": name, "value": value}, once=True)
+
+
+def plans_run(db: Database) -> list[FrozenPlan]:
+    """The last plan of each experiment, the latest first."""
+    return [latest_plan(db, experiment) for experiment in experiments(db)]
