@@ -13,6 +13,8 @@ AIM = 0.002
 MEASUREMENTS_TO_AIM = 5
 MAX_MEASUREMENTS = 24
 LONGEST_SLOT = 120
+# No real tokenizer is this much more frugal than o200k. A broken one would grow the text for ever.
+MAX_RATE = 10
 
 
 def within_tolerance(original: int, twin: int) -> bool:
@@ -37,6 +39,8 @@ def fit(
                 return tried[0]
             # The writer reckons in o200k tokens, which `count` may not.
             rate = count_tokens(text) / tokens if tokens and count is not count_tokens else 1
+            if rate > MAX_RATE:
+                break
             if not draft.resize(round((target - tokens) * rate) or target - tokens):
                 break
         if within_tolerance(target, tried[0][1]):
