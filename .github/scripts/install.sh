@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Install this copy of UpliftBench apart from the job's Python, and print its bin folder.
-# Usage: install.sh static|full
+# Usage: install.sh static|plain|models
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -15,13 +15,13 @@ if [[ ! -e $folder/complete ]]; then
     --target "$folder/uv" uv==0.13.15
   uv() { "$folder/uv/bin/uv" --quiet --no-config "$@"; }
   uv venv --no-project --python '>=3.11' "$folder/env"
-  if [[ $1 == static ]]; then
-    # Most of the download, and the static probes import none of it.
-    printf '%s\n' anthropic genai-prices numpy openai scipy >"$folder/unused.txt"
-    what=(--excludes "$folder/unused.txt" .)
-  else
-    what=('.[local,browser]')
-  fi
+  # Most of the download, and the static probes import none of it.
+  printf '%s\n' anthropic genai-prices numpy openai scipy >"$folder/heavy.txt"
+  case $1 in
+    static) what=(--excludes "$folder/heavy.txt" .) ;;
+    plain) what=(.) ;;
+    models) what=('.[local,browser]') ;;
+  esac
   uv pip install --python "$folder/env" --reinstall-package upliftbench "${what[@]}"
   touch "$folder/complete"
 fi >&2

@@ -1,9 +1,6 @@
 """Find the commit that a change starts from, in a checkout that is usually shallow."""
 
-import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from upliftbench.github.job import Event
@@ -16,7 +13,7 @@ _COMMIT = re.compile(r"(?!0+$)[0-9a-f]{7,64}")
 def _git(folder: Path, *arguments: str) -> str | None:
     """None if git fails, or is missing: actions/checkout then downloads files with no history."""
     try:
-        return git(folder, *arguments).decode(errors="replace")
+        return git(folder, *arguments)
     except GitError:
         return None
 
@@ -36,19 +33,5 @@ def fetch_commit(commit: str, folder: Path) -> bool:
     if _git(folder, "cat-file", "-e", f"{commit}^{{commit}}") is not None:
         return True
     # A depth would cut a full clone's history for the job's later steps.
-    depth = ["--depth=1"] * (_git(folder, "rev-parse", "--is-shallow-repository") == "true\n")
+    depth = ["--depth=1"] * (_git(folder, "rev-parse", "--is-shallow-repository") == "true")
     return _git(folder, "fetch", "--no-tags", *depth, "origin", commit) is not None
-
-
-@contextmanager
-def standing_in_if_deleted(path: Path) -> Iterator[Path]:
-    """Git keeps no empty folder, so a change that deletes the last skill removes the path too."""
-    folder = path.parent if path.name.lower() == "skill.md" else path
-    missing = [part for part in (folder, *folder.parents) if not os.path.lexists(part)]
-    for part in reversed(missing):
-        part.mkdir()
-    try:
-        yield folder
-    finally:
-        for part in missing:
-            part.rmdir()

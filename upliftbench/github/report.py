@@ -10,7 +10,7 @@ from upliftbench.github import comments
 from upliftbench.github import markdown as md
 from upliftbench.github.annotations import Annotation, annotate, commands
 from upliftbench.github.api import ApiError
-from upliftbench.github.base import base_commit, fetch_commit, standing_in_if_deleted
+from upliftbench.github.base import base_commit, fetch_commit
 from upliftbench.github.job import Job, write_outputs, write_summary
 from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render import render
@@ -19,6 +19,7 @@ from upliftbench.render.markdown import escape
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import Severity
+from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.spec.tier0 import Finding, Tier0
 
 
@@ -31,9 +32,9 @@ class Reporter:
     def report_package(
         self, path: Path, options: StaticOptions, fail_on: Severity | None, comment: bool
     ) -> Tier0:
-        with standing_in_if_deleted(path) as folder:
-            base, notes = self._base(folder)
-            card = static_card(folder, replace(options, against=base))
+        folder = path.parent if path.name.lower() == SKILL_FILE.lower() else path
+        base, notes = self._base(folder)
+        card = static_card(folder, replace(options, against=base))
         assert card.tier0
         where = self.job.locate(folder)
         write_outputs({"card": _save(card), **_totals(card.tier0)})
@@ -66,8 +67,10 @@ class Reporter:
         return self.t("github.cut_comment", summary=link)
 
     def _base(self, folder: Path) -> tuple[str | None, list[Annotation]]:
-        base = base_commit(self.job.event, folder)
-        if base and not fetch_commit(base, folder):
+        # The change may have deleted the folder.
+        checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+        base = base_commit(self.job.event, checkout)
+        if base and not fetch_commit(base, checkout):
             return None, [Annotation("warning", self.t("github.no_base", commit=base[:7]))]
         return base, []
 

@@ -1,0 +1,63 @@
+"""A real repository with a change, checked out as actions/checkout does it."""
+
+import subprocess
+
+from tests.github.stand_in import REPOSITORY
+from tests.support.files import write_skill
+
+BROKEN = "See [the guide](references/guide.md)."
+
+
+def git(folder, *arguments):
+    settings = ["user.name=Test", "user.email=test@example.com", "commit.gpgsign=false"]
+    command = ["git", "-C", folder, *(word for one in settings for word in ("-c", one))]
+    done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
+    return done.stdout.strip()
+
+
+class Repository:
+    """`main` holds the skills `tags` and `notes`. Edit `origin`, then call `pull_request`."""
+
+    def __init__(self, folder):
+        self.origin, self.checkout = folder / "origin", folder / "checkout"
+        self.skill("tags", "Tag each release as rel-MM.N.")
+        self.skill("notes", "Write one line a change.")
+        git(self.origin, "init", "--initial-branch=main")
+        git(folder, "init", "checkout")
+        git(self.checkout, "remote", "add", "origin", self.origin.as_uri())
+        self.base = self.commit()
+        git(self.origin, "switch", "--create", "topic")
+
+    def skill(self, name, body):
+        write_skill(self.origin / "skills" / name, body)
+
+    def commit(self):
+        git(self.origin, "add", "--all")
+        git(self.origin, "commit", "--allow-empty", "--message=Change")
+        return git(self.origin, "rev-parse", "HEAD")
+
+    def _check_out(self):
+        git(self.checkout, "fetch", "--depth=1", "origin", "+HEAD:refs/remotes/pull/7/merge")
+        git(self.checkout, "checkout", "--force", "--detach", "pull/7/merge")
+
+    def pull_request(self, source=REPOSITORY):
+        head = self.commit()
+        git(self.origin, "switch", "--detach", "main")
+        git(self.origin, "merge", "--no-ff", "topic")
+        self._check_out()
+        git(self.origin, "switch", "topic")
+        sides = {
+            "base": {"sha": self.base, "ref": "main", "repo": {"full_name": REPOSITORY}},
+            "head": {"sha": head, "ref": "topic", "repo": source and {"full_name": source}},
+        }
+        return {"action": "synchronize", "number": 7, "pull_request": {"number": 7, **sides}}
+
+    def push(self):
+        after = self.commit()
+        self._check_out()
+        return {"ref": "refs/heads/topic", "before": self.base, "after": after}
+
+    def add_too_much(self):
+        """Findings that come to far more than a comment holds."""
+        links = (f"[{n}](missing/{'_/' * 400}{n}.md)" for n in range(120))
+        self.skill("tags", "\n\n".join(links))

@@ -1,0 +1,58 @@
+import re
+import subprocess
+
+from ruamel.yaml import YAML
+
+from tests.support.cli import upliftbench
+from tests.support.needs import ROOT, program
+from upliftbench.github.shards import has_run
+from upliftbench.store.database import Database
+
+OURS = sorted(ROOT.glob(".github/workflows/*.yml"))
+
+
+def load(path):
+    return YAML(typ="safe").load(path)
+
+
+def passes(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_actionlint_passes_on_ours_and_on_those_that_init_writes(tmp_path):
+    upliftbench("init")
+    written = sorted(tmp_path.glob(".github/workflows/*.yml"))
+    assert len(written) == 2
+    passes(program("actionlint"), *OURS, *written)
+
+
+def test_shellcheck_passes():
+    passes(program("shellcheck"), ROOT / ".ci/run", *ROOT.glob(".github/scripts/*.sh"))
+
+
+def test_no_expression_is_pasted_into_a_script():
+    jobs = [job for path in OURS for job in load(path)["jobs"].values()]
+    steps = [s for job in [*jobs, load(ROOT / "action.yml")["runs"]] for s in job.get("steps", [])]
+    assert not [step for step in steps if "${{" in step.get("run", "")]
+
+
+def test_the_paid_workflow_starts_only_by_hand_and_init_passes_everything_on():
+    ours = load(ROOT / ".github/workflows/benchmark.yml")["on"]
+    theirs = load(ROOT / "upliftbench/cli/starter/dispatch.yml")
+    assert list(ours) == ["workflow_dispatch", "workflow_call"]
+    assert theirs["on"] == {"workflow_dispatch": ours["workflow_dispatch"]}
+    call = theirs["jobs"]["benchmark"]
+    assert call["with"] == {x: f"${{{{ inputs.{x} }}}}" for x in ours["workflow_call"]["inputs"]}
+    assert list(call["secrets"]) == list(ours["workflow_call"]["secrets"])
+
+
+def test_the_manual_names_every_input_and_output():
+    action, workflow = load(ROOT / "action.yml"), load(ROOT / ".github/workflows/benchmark.yml")
+    names = {*action["inputs"], *action["outputs"], *workflow["on"]["workflow_call"]["inputs"]}
+    assert names <= set(re.findall(r"`([\w-]+)`", (ROOT / "docs/action.md").read_text("utf-8")))
+
+
+def test_a_shard_that_never_began_is_left_out_of_the_pool(tmp_path):
+    with Database(tmp_path / "shard.db", create=True):
+        assert not has_run(tmp_path / "shard.db")

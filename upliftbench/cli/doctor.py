@@ -1,0 +1,83 @@
+"""`upliftbench doctor`: what this machine has, and how to get the rest."""
+
+import os
+import platform
+import shutil
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import NamedTuple
+
+import click
+
+from upliftbench import __version__
+from upliftbench.graders.chromium import HOW_TO_GET, find_chromium
+from upliftbench.harnesses import claude_code, codex
+from upliftbench.models.names import KEY_VARIABLES, SHARED_KEY
+from upliftbench.spec.protocol import REPOSITORY
+from upliftbench.workspace.sandbox import sandbox_problem
+
+# Each extra's purpose, and the modules that it brings.
+EXTRAS = {
+    "local": ("--model local", ("xllamacpp", "gguf", "huggingface_hub", "safetensors")),
+    "browser": ("browser and visual-diff checks", ("playwright", "PIL")),
+    "cluster": ("--cluster", ("distributed",)),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    needed_for: str
+    ok: bool
+    detail: str = ""
+    """What was found, or else the fix."""
+
+
+def _programs() -> Iterator[Check]:
+    git = shutil.which("git")
+    fix = "install it from https://git-scm.com"
+    yield Check("git", "--against and git fixtures", bool(git), git or fix)
+    problem = sandbox_problem()
+    yield Check("bubblewrap", "install scripts and agents' commands", not problem, problem or "")
+    browser = find_chromium()
+    yield Check("Chromium", EXTRAS["browser"][0], bool(browser), browser or HOW_TO_GET)
+
+
+def _extras() -> Iterator[Check]:
+    for extra, (needed_for, modules) in EXTRAS.items():
+        present = all(map(find_spec, modules))
+        fix = f"pip install 'upliftbench[{extra}] @ git+{REPOSITORY}'"
+        yield Check(extra, needed_for, present, "" if present else fix)
+
+
+def _agents() -> Iterator[Check]:
+    yield Check("Claude Code", "--harness claude-code", *claude_code.diagnose())
+    yield Check("Codex", "--harness codex", *codex.diagnose())
+
+
+def _keys() -> Iterator[Check]:
+    uses = {f"--model {provider}:ID": names for provider, names in KEY_VARIABLES.items() if names}
+    for needed_for, names in {**uses, "any provider, in place of its own": (SHARED_KEY,)}.items():
+        found = [name for name in names if os.environ.get(name, "").strip()]
+        yield Check((found or names)[0], needed_for, bool(found))
+
+
+GROUPS = {"Programs": _programs, "Extras": _extras, "Agents": _agents, "Keys": _keys}
+
+
+@click.command("doctor")
+def command() -> None:
+    """Say what is installed, and how to get the rest. Calls no model and shows no key.
+
+    \b
+    Example:
+      upliftbench doctor
+    """
+    click.echo(f"UpliftBench {__version__}, Python {platform.python_version()}")
+    click.echo("`upliftbench probe` works as it is. Each of these adds something.")
+    for title, checks in GROUPS.items():
+        click.secho(f"\n{title}", bold=True)
+        for name, needed_for, ok, detail in checks():
+            state = click.style("ok     ", "green") if ok else click.style("missing", "yellow")
+            click.echo(f"  {state}  {name:<18} for {needed_for}")
+            if detail:
+                click.echo(f"{'':11}{' '.join(detail.split())}")

@@ -1,0 +1,76 @@
+"""`upliftbench init`: set a repository up, and overwrite nothing."""
+
+import json
+import os
+from pathlib import Path
+from string import Template
+
+import click
+
+from upliftbench.cli.options import say
+from upliftbench.skills.git import GitError, git
+from upliftbench.skills.read import survey
+from upliftbench.spec.options import DEFAULT_DB
+
+TEMPLATES = Path(__file__).with_name("starter")
+FILES = {
+    "upliftbench.yaml": "config.yaml",
+    "evals/taskset.yaml": "tasks.yaml",
+    ".github/workflows/upliftbench.yml": "pull-request.yml",
+    ".github/workflows/upliftbench-run.yml": "dispatch.yml",
+}
+NEXT = """
+Next:
+  1. upliftbench probe .          What your skills cost. Pull requests now get this as a comment.
+  2. Edit evals/taskset.yaml      Put your own tasks in place of the examples.
+  3. upliftbench run --model local --dry-run"""
+
+
+@click.command("init")
+def command() -> None:
+    """Write upliftbench.yaml, a starter task set and the workflows here. Overwrites nothing.
+
+    \b
+    Example:
+      cd my-skills && upliftbench init
+    """
+    skills = survey(Path()).package.skills
+    values = {"skill": json.dumps(skills[0].path if len(skills) == 1 else ".", ensure_ascii=False)}
+    for name, template in FILES.items():
+        text = Template((TEMPLATES / template).read_text("utf-8")).safe_substitute(values)
+        click.echo(f"Wrote {name}" if _create(Path(name), text) else f"Kept  {name}, which exists")
+    if _ignore_runs(Path(".gitignore")):
+        click.echo(f"Added {DEFAULT_DB.parent}/ to .gitignore")
+    click.echo(NEXT)
+    if not skills:
+        say("warning: there is no SKILL.md in or below this folder yet")
+    if _is_below_the_top():
+        say("warning: GitHub reads workflows only at a repository's top; run init there")
+
+
+def _create(path: Path, text: str) -> bool:
+    if os.path.lexists(path):
+        return False
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        file.write(text.encode())
+    return True
+
+
+def _ignore_runs(gitignore: Path) -> bool:
+    before = gitignore.read_bytes() if gitignore.exists() else b""
+    patterns = before.decode("utf-8-sig", "replace").splitlines()
+    if str(DEFAULT_DB.parent) in (pattern.rstrip().strip("/") for pattern in patterns):
+        return False
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    unended = before and not before.endswith(b"\n")
+    with gitignore.open("ab") as file:
+        file.write((newline if unended else b"") + f"{DEFAULT_DB.parent}/".encode() + newline)
+    return True
+
+
+def _is_below_the_top() -> bool:
+    try:
+        return bool(git(Path(), "rev-parse", "--show-prefix").strip())
+    except GitError:
+        return False

@@ -1,0 +1,15 @@
+# Defaults for upliftbench's flags, by their long names. A flag that you give wins.
+skill: $skill
+taskset: evals
+
+# The static probes, and so the pull-request comment:
+# budget: 10000
+# ignore: [reference-unused]
+
+# Model runs. `local` is free and needs no key; others are openai:ID, anthropic:ID and google:ID.
+# model: local
+# max-cost: 5
+
+# Under a command's name, a flag applies to that command alone:
+# pr-comment:
+#   fail-on: error

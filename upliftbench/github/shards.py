@@ -1,0 +1,17 @@
+"""For the dispatched workflow: list a folder's databases, in the form that `pool --db` takes."""
+
+import sys
+from pathlib import Path
+
+from upliftbench.store.database import Database
+from upliftbench.store.plans import experiments
+
+
+def has_run(path: Path) -> bool:
+    """A shard that stopped at once, say for want of a key, leaves only the plan."""
+    with Database(path) as db:
+        return bool(experiments(db))
+
+
+if __name__ == "__main__":
+    print(*filter(has_run, sorted(Path(sys.argv[1]).glob("*.db"))), sep=",")
