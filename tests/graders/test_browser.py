@@ -88,10 +88,25 @@ def test_a_missing_page_scores_zero(files):
     "page", ["<script>for (;;);</script>", "<button id=add onclick='for (;;);'>Add</button>"]
 )
 def test_a_hanging_page_scores_zero_and_spares_the_next(page):
-    result = browse(page, COUNT_TO_ONE, seconds=2)
+    result = browse(page, COUNT_TO_ONE, seconds=0.5)
     assert result.score == 0
-    assert "not done in 2 s" in result.checks[0].log
+    assert "not done in 0.5 s" in result.checks[0].log
     passes(browse(COUNTER, COUNT_TO_ONE))
+
+
+def test_a_wait_that_never_ends_scores_zero():
+    result = browse(COUNTER, [{"expect": "await new Promise(() => {})"}], seconds=0.5)
+    assert result.score == 0
+
+
+def test_a_page_may_redirect_but_not_for_ever():
+    redirect = "<script>location.replace('next.html')</script>"
+    passes(browse({"index.html": redirect, "next.html": COUNTER}, COUNT_TO_ONE))
+    assert browse({"index.html": redirect, "next.html": redirect}, COUNT_TO_ONE).score == 0
+
+
+def test_a_link_to_another_site_scores_zero():
+    assert browse("<a id=add href='https://elsewhere.test/'>Add</a>", COUNT_TO_ONE).score == 0
 
 
 def test_a_stop_is_a_fault_not_a_zero():
@@ -145,7 +160,8 @@ def test_the_page_cannot_patch_what_the_check_calls():
 
 def test_threads_share_the_browser_but_no_state():
     def once(number):
-        page = f"<p>{number}</p><script>document.title = localStorage.n = ~~localStorage.n + 1</script>"
+        count = "document.title = localStorage.n = ~~localStorage.n + 1"
+        page = f"<p>{number}</p><script>{count}</script>"
         return browse(page, [{"expect": "document.title == 1 && text('p') % 2 == 0"}]).score
 
     with ThreadPoolExecutor(6) as pool:

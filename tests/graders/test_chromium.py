@@ -1,7 +1,12 @@
 import os
+import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -13,31 +18,13 @@ from upliftbench.spec.errors import InputError
 psutil = pytest.importorskip("psutil")
 
 CHECK = {"kind": "browser", "steps": [{"expect": "shown('p')"}]}
-# Grades one page for each line that it reads.
+HANGS = "<script>for (;;);</script>"
+# Grades a page that hangs, once a first one has started the browser.
 GRADER = f"""
-import sys
 from tests.support.pages import grade_page
-for page in sys.stdin:
-    print(grade_page({CHECK}, page).score, flush=True)
+print(grade_page({CHECK}, "<p>Hello").score, flush=True)
+grade_page({CHECK}, "{HANGS}")
 """
-
-
-@contextmanager
-def grading_process():
-    need_chromium()
-    with subprocess.Popen(
-        [sys.executable, "-c", GRADER],
-        cwd=ROOT,
-        env={**os.environ, "OPENAI_API_KEY": "dummy"},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        bufsize=1,
-    ) as process:
-        process.stdin.write("<p>Hello\n")
-        assert process.stdout.readline() == "1.0\n"
-        (driver,) = psutil.Process(process.pid).children()
-        yield process, driver
 
 
 def is_alive(process):
@@ -46,30 +33,84 @@ def is_alive(process):
     return False
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_no_process_is_left_behind(killed):
-    with grading_process() as (process, driver):
-        started = [driver, *driver.children(recursive=True)]
-        assert len(started) > 2
-        if killed:
-            process.kill()
-    for _ in range(300):
-        if not psutil.wait_procs(list(filter(is_alive, started)), timeout=0.2)[1]:
-            break
-    assert not any(map(is_alive, started))
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return result
 
 
-def test_a_lost_browser_is_a_fault_and_is_started_again():
-    with grading_process() as (process, driver):
+def our_browser():
+    """The Chromium that this process started."""
+    assert grade_page(CHECK, "<p>Hello").score == 1
+    started = filter(is_alive, psutil.Process().children(recursive=True))
+    return next(child for child in started if "--remote-debugging-pipe" in child.cmdline())
+
+
+def busy_tab(browser):
+    for child in browser.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if "--type=renderer" in " ".join(child.cmdline()) and child.cpu_times().user > 0.4:
+                return child
+    return None
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "kill"])
+def test_nothing_is_left_behind_and_the_browser_gets_no_key(ending):
+    need_chromium()
+    with (
+        TemporaryDirectory() as scratch,  # tmp_path is too long for Chromium's socket
+        subprocess.Popen(
+            [sys.executable, "-c", GRADER],
+            cwd=ROOT,
+            env={**os.environ, "OPENAI_API_KEY": "dummy", "TMPDIR": scratch},
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process,
+    ):
+        assert process.stdout.readline() == b"1.0\n"
+        (driver,) = psutil.Process(process.pid).children()
         (browser,) = driver.children()
-        assert "OPENAI_API_KEY" not in browser.environ()
-        process.stdin.write("<script>for (;;);</script>\n")
-        with suppress(psutil.TimeoutExpired):
-            browser.wait(2)
-        os.killpg(browser.pid, 9)
-        assert process.stdout.readline() == "None\n"
-        process.stdin.write("<p>Again\n")
-        assert process.stdout.readline() == "1.0\n"
+        variables = browser.environ()
+        wait_until(lambda: busy_tab(browser))
+        started = [driver, *driver.children(recursive=True)]
+        if ending == "kill":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGINT)
+        process.wait(60)
+        wait_until(lambda: not any(map(is_alive, started)))
+        assert list(Path(scratch).iterdir()) == []
+        assert "OPENAI_API_KEY" not in variables
+
+
+@pytest.mark.parametrize("part", ["tab", "browser", "driver"])
+def test_a_crash_is_a_fault_and_spares_the_next_page(part):
+    browser = our_browser()
+    with ThreadPoolExecutor() as pool:
+        grading = pool.submit(grade_page, CHECK, HANGS)
+        tab = wait_until(lambda: busy_tab(browser))
+        {"tab": tab, "browser": browser, "driver": browser.parent()}[part].kill()
+    assert grading.result().score is None
+    assert "Chromium" in grading.result().fault
+    assert grade_page(CHECK, "<p>Again").score == 1
+
+
+def test_a_stalled_machine_costs_the_page_nothing():
+    browser = our_browser()
+    check = {"kind": "browser", "seconds": 1.5, "steps": [{"expect": "shown('p')"}]}
+    page = "<p>Hello<script>for (let end = Date.now() + 1000; Date.now() < end; );</script>"
+    with ThreadPoolExecutor() as pool:
+        grading = pool.submit(grade_page, check, page)
+        while not (tab := busy_tab(browser)) and not grading.done():
+            time.sleep(0.02)
+        if tab:  # otherwise the machine is slow without our help
+            tab.suspend()
+            time.sleep(1.5)
+            tab.resume()
+    assert grading.result().score == 1
 
 
 def test_a_browser_that_cannot_start_is_a_fault(monkeypatch):

@@ -34,7 +34,20 @@ PROGRAMS = (
     "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
 )
 HOW_TO_GET = "install it, run `playwright install chromium`, or set UPLIFT_CHROMIUM to its path"
+FEATURES_OFF = (
+    # Our list replaces Playwright's, so it repeats those that input and navigation depend on.
+    "PaintHolding",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "MediaRouter",
+    # Each of these starts a process for every context, which no check uses.
+    "WebUIOmniboxPopup",
+    "WebUIOmniboxAimPopup",
+    "PreloadTopChromeWebUI",
+    "SpareRendererForSitePerProcess",
+)
 FLAGS = (
+    f"--disable-features={','.join(FEATURES_OFF)}",
     # Interception misses WebSockets, preconnects and WebRTC. With these, no host resolves,
     # not even a numeric address, and WebRTC sends no UDP.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -53,6 +66,12 @@ BROWSER_SECONDS = 120
 
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0] or type(error).__name__
+
+
+async def _close(context: BrowserContext) -> None:
+    # Only a live browser answers this, so a lost one is never blamed on the page.
+    await context.cookies()
+    await context.close()
 
 
 class _Host:
@@ -79,7 +98,13 @@ class _Host:
     async def _driver(self) -> Playwright:
         from playwright.async_api import async_playwright
 
-        self._playwright = self._playwright or await async_playwright().start()
+        if self._playwright:
+            # A driver that was killed says nothing until it is asked for something.
+            with suppress(Exception):
+                await (await self._playwright.request.new_context()).dispose()
+                return self._playwright
+        self._browsers.clear()
+        self._playwright = await async_playwright().start()
         return self._playwright
 
     async def bundled_path(self) -> str:
@@ -88,11 +113,12 @@ class _Host:
 
     async def _browser(self, path: str, sandboxed: bool) -> Browser:
         async with self._starting:
+            driver = await self._driver()
             browser = self._browsers.get((path, sandboxed))
             if browser and browser.is_connected():
                 return browser
             try:
-                browser = await (await self._driver()).chromium.launch(
+                browser = await driver.chromium.launch(
                     executable_path=path,
                     args=FLAGS,
                     env={k: v for k, v in os.environ.items() if k.startswith(KEPT_VARIABLES)},
@@ -112,9 +138,10 @@ class _Host:
         self, path: str, sandboxed: bool, job: Callable[[BrowserContext], Awaitable[T]]
     ) -> T:
         async with self._slots:
-            browser = await self._browser(path, sandboxed)
             try:
+                browser = await self._browser(path, sandboxed)
                 opening = browser.new_context(
+                    viewport={"width": 800, "height": 600},
                     service_workers="block",
                     accept_downloads=False,
                     locale="en-US",
@@ -124,9 +151,7 @@ class _Host:
                 try:
                     return await job(context)
                 finally:
-                    # Only a live browser answers this, so a lost one is never blamed on the page.
-                    await asyncio.wait_for(context.cookies(), BROWSER_SECONDS)
-                    await asyncio.wait_for(context.close(), BROWSER_SECONDS)
+                    await asyncio.wait_for(_close(context), BROWSER_SECONDS)
             except Exception as error:
                 if isinstance(error, GraderFault):
                     raise

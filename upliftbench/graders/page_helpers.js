@@ -31,6 +31,7 @@ const frames = async (count) => {
 };
 
 // The rest is for the grader. Waits count frames, so a busy machine only makes them longer.
+class _Point extends Array {}
 const _attempt = async (job) => {
   try {
     return { value: await job() };
@@ -38,13 +39,19 @@ const _attempt = async (job) => {
     return { problem: String(error).slice(0, 200) };
   }
 };
+const _within = async (limit, job) => {
+  let result;
+  const ended = job.then((value) => (result = value));
+  while (!result && limit-- > 0) await Promise.race([ended, frames(1)]);
+  return result ?? { problem: "it never ended" };
+};
 const _poll = async (patience, test) => {
   await frames(2); // or "still closed" would pass before the page had reacted
+  while (document.readyState !== "complete") await frames(1);
   for (;;) {
     const { value, problem } = await _attempt(test);
-    if (value) return { value: Array.isArray(value) ? value : true };
-    if (document.readyState === "complete" && patience-- <= 0)
-      return { problem: problem ?? `it stayed ${value === "" ? "empty" : value}` };
+    if (value) return { value: value instanceof _Point ? [...value] : true };
+    if (patience-- <= 0) return { problem: problem ?? `it stayed ${value === "" ? "empty" : value}` };
     await frames(1);
   }
 };
@@ -56,6 +63,6 @@ const _aim = (selector) => {
     if (!must(selector).contains(document.elementFromPoint(...centre(selector))))
       must(selector).scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });
     if (last !== (last = String(centre(selector)))) throw new Error(`${selector} keeps moving`);
-    return centre(selector);
+    return _Point.from(centre(selector));
   };
 };
