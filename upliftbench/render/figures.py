@@ -1,6 +1,7 @@
 """How numbers are written and scaled, alike in every language and format."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from upliftbench.render.view import Tone
@@ -31,6 +32,7 @@ def signed(value: float | None, digits: int = 1) -> str:
     return f"{value:+,.{digits}f}".replace("-", "−")
 
 
+@lru_cache(maxsize=1024)
 def percent(value: float | None, digits: int = 1) -> str:
     return UNKNOWN if value is None else f"{number(value, digits)}%"
 

@@ -10,7 +10,10 @@ _NEEDS_ESCAPE = re.compile(rf"[{UNPRINTABLE}]|#(?=#\[)")
 
 
 def json_text(value: object) -> str:
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    return inert_json(json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def inert_json(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 

@@ -8,9 +8,10 @@ from rich.cells import cell_len
 
 from upliftbench.render import view as v
 from upliftbench.render.cells import bar, fit, plot
-from upliftbench.render.plain import one_line, without_log_commands
+from upliftbench.render.plain import OUR_COMMAND, one_line, without_log_commands
 
-_MARKUP = re.compile(r"[\\`*_\[\]|~$#]|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )")
+_MARKUP = re.compile(r"[\\`*_\[\]|~$#]|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub makes mentions, references, links and emoji even of escaped text. A zero-width space
 # stops it.
 _AUTOLINK = re.compile(r"@|#(?=\d)|\bGH-(?=\d)|:(?=//|[\w+-]+:)|\bwww(?=\.)", re.IGNORECASE)
@@ -23,7 +24,7 @@ def _as_html(text: str) -> str:
 
 def escape(text: str) -> str:
     """Any text as one line of Markdown that shows that text."""
-    return _MARKUP.sub(r"\\\g<0>", _as_html(text))
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", _as_html(text)))
 
 
 def draw_markdown(view: v.View) -> str:
@@ -47,7 +48,8 @@ def _draw(block: v.Block) -> str:
             title = escape(f"{word} ({scope})" if scope else word)
             return f"### {_MARKS[tone]}{title}\n\n{escape(sentence)}"
         case v.Sentence(text, quiet):
-            return f"<sub>{escape(text)}</sub>" if quiet else escape(text)
+            line = re.sub(OUR_COMMAND.replace("`", r"\\`"), r"<code>\1</code>", escape(text))
+            return f"<sub>{line}</sub>" if quiet else line
         case v.Command(text):
             return _fenced([one_line(text, None)])
         case v.Facts(facts):

@@ -1,7 +1,8 @@
 """The templates, with autoescaping always on."""
 
 import re
-from functools import cache
+from collections.abc import Callable, Hashable
+from functools import cache, lru_cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -12,6 +13,12 @@ from upliftbench.render.plain import OUR_COMMAND, printable
 
 def _with_code(text: str) -> Markup:
     return Markup(re.sub(OUR_COMMAND, r"<code>\1</code>", str(escape(text))))
+
+
+@lru_cache(maxsize=4096)
+def _once(arguments: tuple[Hashable, ...], macro: Callable[..., Markup]) -> Markup:
+    """Most tasks have one of a few rows of scores, which are dear to draw anew on every page."""
+    return macro(*arguments)
 
 
 @cache
@@ -27,6 +34,9 @@ def _environment() -> Environment:
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "on": lambda value, axis: f"{100 * axis.share(value):.1f}%",
+        "once": lambda arguments, macro: _once(tuple(arguments), macro),
+        "pairs": lambda mapping: tuple(mapping.items()),
+        "tuple": tuple,
         "signed": signed,
         "with_code": _with_code,
     }

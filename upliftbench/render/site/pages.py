@@ -1,0 +1,156 @@
+"""Every file of the site, as a path and its text. The same results give the same text."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from importlib.resources import files
+from typing import get_args
+
+from upliftbench.analysis.trial_csv import read_trials, trials_csv
+from upliftbench.render.badge import badge_of
+from upliftbench.render.figures import VERDICT_TONES
+from upliftbench.render.html import page_view
+from upliftbench.render.json_text import inert_json, json_text
+from upliftbench.render.labels import LANGUAGES, Labels, labels
+from upliftbench.render.sections.uplift import estimate
+from upliftbench.render.site import cost_board, uplift_boards
+from upliftbench.render.site.board import Part
+from upliftbench.render.site.entries import Entry
+from upliftbench.render.site.ranking import Standing, standings
+from upliftbench.render.templating import fill
+from upliftbench.render.view import Estimate
+from upliftbench.spec.documents import read_text
+from upliftbench.spec.protocol import PROTOCOL_VERSION, REPOSITORY, Verdict
+from upliftbench.spec.tables import MAX_TABLE_BYTES
+
+# The front page, from top to bottom. To add a table: a file with `parts(entries, t)`, its labels,
+# and a line here.
+PARTS: tuple[Callable[[Sequence[Entry], Labels], Iterable[Part]], ...] = (
+    uplift_boards.parts,
+    cost_board.parts,
+)
+
+# From here on, drawing on several cores repays their start-up.
+MANY_CARDS = 100
+
+_FORMULA = re.compile(r"""[\r\n,;\t|][ "]*[=+\-@]""")
+_EXAMPLES: dict[Verdict, tuple[float, float, float]] = {
+    "helps": (22, 9, 35),
+    "inconclusive": (12, -6, 30),
+    "no-effect": (0.5, -3, 4),
+    "hurts": (-14, -24, -4),
+}
+
+
+def site_files(entries: Sequence[Entry]) -> dict[str, str]:
+    site = {
+        "assets/site.css": _assets("base.css", "card.css", "site/site.css"),
+        "assets/site.js": _assets("site/site.js"),
+    }
+    for own in _of_each_card(entries):
+        site |= own
+    site["index.json"] = _index(entries, site)
+    for lang in LANGUAGES:
+        site |= dict(_front_pages(entries, labels(lang)))
+    return site
+
+
+def _of_each_card(entries: Sequence[Entry]) -> Iterable[dict[str, str]]:
+    if len(entries) < MANY_CARDS:
+        return map(_card_files, entries)
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        return list(pool.map(_card_files, entries, chunksize=25))
+
+
+def _assets(*names: str) -> str:
+    folder = files("upliftbench.render") / "templates"
+    return "\n".join(folder.joinpath(name).read_text("utf-8") for name in names)
+
+
+def _folder(lang: str) -> str:
+    return "" if lang == LANGUAGES[0] else f"{lang}/"
+
+
+def _data(entry: Entry) -> dict[str, str]:
+    data = {f"cards/{entry.name}.json": inert_json(entry.card.model_dump_json(indent=2))}
+    if entry.card.tier1 and entry.trials_path.exists():
+        text = read_text(entry.trials_path, MAX_TABLE_BYTES)
+        # Our own CSV is safe as it is. One that a spreadsheet might run is written afresh.
+        if _FORMULA.search(f"\n{text}"):
+            text = trials_csv(read_trials(entry.trials_path))
+        data[f"cards/{entry.name}.csv"] = text
+    return data
+
+
+def _page(path: str, template: str, t: Labels, **values: object) -> tuple[str, str]:
+    home = _folder(t.lang)
+    values |= {
+        "root": "../" * (home + path).count("/"),
+        "languages": [(lang, _folder(lang), labels(lang)("site.language")) for lang in LANGUAGES],
+        "repository": REPOSITORY,
+        "protocol": PROTOCOL_VERSION,
+    }
+    return home + path, fill(f"site/{template}", t=t, home=home, path=path, **values)
+
+
+def _front_pages(entries: Sequence[Entry], t: Labels) -> Iterator[tuple[str, str]]:
+    parts = [part for build in PARTS for part in build(entries, t)]
+    given = {row.verdict for part in parts for board in part.boards for row in board.rows}
+    verdicts = [verdict for verdict in get_args(Verdict) if verdict in given]
+    yield _page("index.html", "index.html", t, parts=parts, verdicts=verdicts)
+    yield _page("guide.html", "guide.html", t, examples=list(_examples(t)), tones=VERDICT_TONES)
+
+
+def _card_files(entry: Entry) -> dict[str, str]:
+    own = _data(entry)
+    for lang in LANGUAGES:
+        badge, stem = badge_of(entry.card, lang), f"{_folder(lang)}badges/{entry.name}"
+        link = f"SITE_URL/{_folder(lang)}{entry.page}"
+        path, page = _page(
+            entry.page,
+            "card.html",
+            labels(lang),
+            view=page_view(entry.card, lang),
+            entry=entry,
+            badge=badge,
+            markdown=badge.markdown(f"SITE_URL/{stem}.svg", link),
+            has_trials=f"cards/{entry.name}.csv" in own,
+        )
+        own |= {path: page, f"{stem}.svg": badge.svg(), f"{stem}.json": badge.endpoint()}
+    return own
+
+
+def _examples(t: Labels) -> Iterator[Estimate]:
+    for verdict, (point, low, high) in _EXAMPLES.items():
+        yield estimate(t(f"verdict.{verdict}"), point, (low, high), VERDICT_TONES[verdict])
+
+
+def _index(entries: Sequence[Entry], data: dict[str, str]) -> str:
+    ranked, unranked = standings(entries)
+    placed = {one.entry.name: one for group in (*ranked, *unranked) for one in group}
+    cards = [
+        {
+            "name": entry.name,
+            "page": entry.page,
+            "card": f"cards/{entry.name}.json",
+            "trials": path if (path := f"cards/{entry.name}.csv") in data else None,
+            "badge": f"badges/{entry.name}.svg",
+            "endpoint": f"badges/{entry.name}.json",
+            "package": entry.card.package.model_dump(),
+            "tokens": entry.card.tier0.totals.model_dump() if entry.card.tier0 else None,
+            "tier1": _summary(placed[entry.name]) if entry.name in placed else None,
+        }
+        for entry in entries
+    ]
+    return json_text({"format": 1, "protocol": PROTOCOL_VERSION, "cards": cards})
+
+
+def _summary(standing: Standing) -> dict[str, object]:
+    fields = {
+        *("model", "harness", "activation", "taskset", "taskset_digest", "grade", "n_tasks"),
+        *("repeats", "uplift_pp", "ci95", "ci95_these_tasks", "verdict", "verdict_these_tasks"),
+        "flags",
+    }
+    figures = standing.run.model_dump(include=fields)
+    return figures | {"rank": standing.rank, "not_ranked": standing.reasons}
