@@ -19,6 +19,7 @@ ENDPOINT_SUFFIX = ".shields.json"
 # Each has a contrast of 4.5 or more with white text.
 COLORS = {"good": "1a7f37", "bad": "cf222e", "warn": "bc4c00", "plain": "667085", "cost": "0969da"}
 _PADDING = 6
+_WIDTHS = dict.fromkeys(" .,·:iljtfr[]", 4) | dict.fromkeys("+−=mw", 9)
 
 
 class Badge(NamedTuple):
@@ -80,14 +81,4 @@ def _result(run: Tier1, t: Labels) -> list[str]:
 
 def _width(text: str) -> int:
     """Near enough for 11 px Verdana. The SVG stretches whichever font it gets to this width."""
-    widths = (
-        11
-        if cell_len(char) > 1
-        else 4
-        if char in " .,·:iljtfr[]"
-        else 9
-        if char in "+−=mw"
-        else 6.8
-        for char in text
-    )
-    return round(sum(widths))
+    return round(sum(11 if cell_len(char) > 1 else _WIDTHS.get(char, 6.8) for char in text))

@@ -1,0 +1,93 @@
+"""Does a card follow from its trials? Its figures are worked out again, and compared.
+
+They must be equal, since the intervals' draws are seeded and a card's figures are rounded.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from upliftbench.analysis.sequential import replay_order
+from upliftbench.analysis.summary import summarize
+from upliftbench.analysis.trial_csv import read_trials
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.results import TrialResult
+from upliftbench.spec.tier1 import Tier1
+
+# Flags are compared as a set. The others do not follow from the trials alone.
+_NOT_COMPARED = {"flags", "caveats", "cost_usd", "to_decide"}
+
+
+def audit_file(card: Card, trials_path: Path) -> str | None:
+    """One line on why the card does not follow from that trial CSV, or None if it does."""
+    if not card.tier1:
+        return None
+    if not trials_path.is_file():
+        return f"its trials are missing; add {trials_path.name}, which --save writes with the card"
+    try:
+        first, *rest = audit(card.tier1, read_trials(trials_path)) or [None]
+    except InputError as error:
+        return f"its trials cannot be read: {error}"
+    more = f" ({len(rest):,} more differ)" if rest else ""
+    return first and f"{first}{more}; write the card and {trials_path.name} again with --save"
+
+
+def audit(run: Tier1, trials: Sequence[TrialResult]) -> list[str]:
+    """Each way in which the card differs from what the trials give."""
+    found = list(_faults(run, trials, partial=False))
+    # The flag stands both for an unfinished run, which drops broken blocks, and for a CSV with
+    # gaps, which keeps them.
+    if found and "partial" in run.flags:
+        return min(list(_faults(run, trials, partial=True)), found, key=len)
+    return found
+
+
+def _faults(run: Tier1, trials: Sequence[TrialResult], partial: bool) -> Iterator[str]:
+    expected = summarize(
+        trials,
+        twin=run.twin,
+        activation=run.activation,
+        partial=partial,
+        domains={task.id: task.domain for task in run.tasks if task.domain},
+        stop_early_order=replay_order(run),
+        same_as_treatment=[name for name, variant in run.variants.items() if variant.same_skill],
+    )
+    derived = (expected.model_fields_set & run.model_fields_set) - _NOT_COMPARED
+    headline = ("uplift_pp", "ci95", "verdict")
+    for name in dict.fromkeys((*headline, *(x for x in Tier1.model_fields if x in derived))):
+        yield from _differences(f"tier1.{name}", getattr(run, name), getattr(expected, name))
+    for flag in expected.flags:
+        if flag not in run.flags:
+            yield f'tier1.flags lacks "{flag}", which the trials raise'
+    models = {trial.model for trial in trials if trial.model}
+    if run.model and models and run.model not in models:
+        yield f"tier1.model is {run.model}, but the trials name {', '.join(sorted(models))}"
+
+
+def _differences(where: str, claimed: object, expected: object) -> Iterator[str]:
+    match claimed, expected:
+        case BaseModel() as stated, BaseModel():
+            # A card from an earlier release says nothing of the fields added since.
+            for name in sorted(stated.model_fields_set):
+                yield from _differences(
+                    f"{where}.{name}", getattr(stated, name), getattr(expected, name)
+                )
+        case dict() as stated, dict() as given:
+            if stated.keys() != given.keys():
+                yield f"{where} has {sorted(stated)}, but the trials give {sorted(given)}"
+            for key in sorted(stated.keys() & given.keys()):
+                yield from _differences(f"{where}.{key}", stated[key], given[key])
+        case tuple() as listed, tuple() as wanted:
+            if len(listed) != len(wanted):
+                yield f"{where} has {len(listed)} items, but the trials give {len(wanted)}"
+                return
+            for index, pair in enumerate(zip(listed, wanted, strict=True)):
+                yield from _differences(f"{where}[{index}]", *pair)
+        case _ if claimed != expected:
+            yield f"{where} is {_shown(claimed)}, but the trials give {_shown(expected)}"
+
+
+def _shown(value: object) -> str:
+    return "null" if value is None else str(value)

@@ -1,0 +1,56 @@
+"""`upliftbench site`: build the static leaderboard from saved cards."""
+
+from pathlib import Path
+
+import click
+
+from upliftbench.cli import EXIT_GATE_FAILED
+from upliftbench.spec.errors import InputError
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("site")
+@click.option("--results", type=FOLDER, default="results", show_default=True, help="The cards.")
+@click.option("--out", type=FOLDER, default="site", show_default=True, help="The site's folder.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Write nothing. Exit 1 if the site is stale, or a card does not follow from its trials.",
+)
+def command(results: Path, out: Path, check: bool) -> int:
+    """Build the leaderboard, with a page and a badge for each saved card.
+
+    \b
+    Example:
+      upliftbench probe skills/ --save
+      upliftbench site
+    """
+    from upliftbench.render.site.entries import read_entries
+    from upliftbench.render.site.folder import stale_files, write_site
+    from upliftbench.render.site.pages import site_files
+
+    if out.resolve().is_relative_to(results.resolve()):
+        raise InputError.at(out, None, f"is inside {results}; give --out a folder outside it")
+    entries = read_entries(results)
+    site = site_files(entries)
+    cards = f"{len(entries):,} card{'' if len(entries) == 1 else 's'}"
+    if not check:
+        write_site(site, out)
+        click.echo(f"Built {out / 'index.html'} from {cards}.")
+        return 0
+
+    from upliftbench.analysis.audit import audit_file
+    from upliftbench.render.plain import one_line
+
+    faults = [
+        f"{entry.path}: {fault}"
+        for entry in entries
+        if (fault := audit_file(entry.card, entry.trials_path))
+    ]
+    if stale := stale_files(site, out):
+        more = f", with {len(stale) - 1:,} more files" if len(stale) > 1 else ""
+        faults.append(f"{out / stale[0]}: stale{more}; run this command without --check")
+    for line in faults or [f"{out} is up to date, and all is well with {cards}."]:
+        click.echo(one_line(line))
+    return EXIT_GATE_FAILED if faults else 0

@@ -1,0 +1,68 @@
+"""The cards in a folder of results."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from upliftbench.render.badge import ENDPOINT_SUFFIX
+from upliftbench.render.save import for_publishing, slug
+from upliftbench.spec.base import content_hash
+from upliftbench.spec.card import Card
+from upliftbench.spec.card_file import read_card
+from upliftbench.spec.errors import InputError
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`name` is safe in any path or URL."""
+
+    name: str
+    path: Path
+    card: Card
+
+    @property
+    def page(self) -> str:
+        return f"cards/{self.name}.html"
+
+    @property
+    def trials_path(self) -> Path:
+        return self.path.with_suffix(".csv")
+
+
+def read_entries(results: Path) -> list[Entry]:
+    """Every card in the folder and below it, by name."""
+    if not results.is_dir():
+        fix = "save a card there with --save, or name another folder with --results"
+        raise InputError.at(results, None, f"no such folder; {fix}")
+    entries: list[Entry] = []
+    faults: list[InputError] = []
+    for path in sorted(results.rglob("*.[Jj][Ss][Oo][Nn]")):
+        relative = path.relative_to(results)
+        if path.name.endswith(ENDPOINT_SUFFIX) or any(part[0] == "." for part in relative.parts):
+            continue
+        try:
+            entries.append(_entry(path, relative))
+        except InputError as fault:
+            faults.append(fault)
+    if len(faults) > 1:
+        raise InputError(f"{faults[0]} (the first of {len(faults)} bad cards)")
+    if faults:
+        raise faults[0]
+    return sorted(entries, key=lambda entry: entry.name)
+
+
+def _entry(path: Path, relative: Path) -> Entry:
+    # A submitted link could otherwise publish any file of the machine that builds the site.
+    for file in (path, path.with_suffix(".csv")):
+        if file.is_symlink():
+            raise InputError.at(file, None, "is a symlink; put the file itself among the results")
+    return Entry(_name(relative), path, for_publishing(read_card(path)))
+
+
+def _name(relative: Path) -> str:
+    """From the file's path alone, so that a page's address outlives any other card."""
+    stem = relative.as_posix().removesuffix(".json")
+    if len(stem) <= 220 and all(part == slug(part, 220) for part in stem.split("--")):
+        return stem
+    # `slug` never gives an underscore, so this cannot be another card's plain name.
+    return f"{slug(re.sub(r'(?i)[.]json$', '', stem), 120)}_{content_hash(stem)[:12]}"

@@ -1,0 +1,82 @@
+"""Which results the protocol ranks, and against which others."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from upliftbench.render.site.entries import Entry
+from upliftbench.spec.protocol import MIN_RANKED_REPEATS, MIN_TASKS, PLACEBO, PROTOCOL_VERSION
+from upliftbench.spec.tier1 import Tier1
+
+
+class Standing(NamedTuple):
+    entry: Entry
+    run: Tier1
+    rank: int | None = None
+    reasons: tuple[str, ...] = ()
+
+
+class Standings(NamedTuple):
+    """One list for each table. Unranked results are split by grade alone."""
+
+    ranked: list[list[Standing]]
+    unranked: list[list[Standing]]
+
+
+def reasons_not_ranked(run: Tier1, protocol: str) -> tuple[str, ...]:
+    stopped = "stopped-early" in run.flags
+    reasons = {
+        "invalid": run.verdict == "invalid",
+        "no-placebo": PLACEBO not in run.arms,
+        "not-activated": run.verdict == "not-activated",
+        "few-tasks": run.n_tasks < MIN_TASKS,
+        "few-repeats": run.repeats < MIN_RANKED_REPEATS,
+        "stopped-early": stopped,
+        # Ending a run by hand when it looks good is an early stop too.
+        "partial": "partial" in run.flags and not stopped,
+        "unlocked": not run.taskset_locked,
+        "grade-c": run.grade == "C",
+        "model-changed": "model-changed" in run.flags,
+        "unknown-setting": not all(
+            (run.taskset_digest, run.model, run.harness, run.activation, run.grade)
+        ),
+        "old-protocol": protocol.split(".")[0] != PROTOCOL_VERSION.split(".")[0],
+    }
+    found = tuple(reason for reason, applies in reasons.items() if applies)
+    return found or (("invalid",) if run.uplift_pp is None or not run.ci95 else ())
+
+
+def _grade(run: Tier1) -> tuple[str, ...]:
+    return run.grade or "unknown", "uncalibrated" * ("judge-uncalibrated" in run.flags)
+
+
+def _setting(run: Tier1) -> tuple[str, ...]:
+    judges = sorted(run.judge.models) if run.judge else []
+    parts = (run.taskset, run.taskset_digest, run.model, run.harness, run.activation, *judges)
+    return *_grade(run), *map(str, parts)
+
+
+def _ranked(group: list[Standing]) -> list[Standing]:
+    """Equal uplifts share a rank."""
+    first_at: dict[float | None, int] = {}
+    ordered = sorted(group, key=lambda standing: -(standing.run.uplift_pp or 0))
+    return [
+        standing._replace(rank=first_at.setdefault(standing.run.uplift_pp, place))
+        for place, standing in enumerate(ordered, 1)
+    ]
+
+
+def standings(entries: Iterable[Entry]) -> Standings:
+    ranked: dict[tuple[str, ...], list[Standing]] = {}
+    unranked: dict[tuple[str, ...], list[Standing]] = {}
+    for entry in entries:
+        if not (run := entry.card.tier1):
+            continue
+        if reasons := reasons_not_ranked(run, entry.card.protocol):
+            unranked.setdefault(_grade(run), []).append(Standing(entry, run, None, reasons))
+        else:
+            ranked.setdefault(_setting(run), []).append(Standing(entry, run))
+    largest_first = sorted(ranked, key=lambda key: (key[:2], -len(ranked[key]), key))
+    return Standings(
+        [_ranked(ranked[key]) for key in largest_first],
+        [unranked[key] for key in sorted(unranked)],
+    )
