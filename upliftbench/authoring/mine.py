@@ -73,7 +73,7 @@ def _commits(repository: Path, options: MineOptions) -> Iterator[Commit]:
 
 
 def _changed(repository: Path, commit: Commit) -> list[str]:
-    flags = ("-rz", "--name-only", "--no-renames", "--diff-filter=d")
+    flags = ("-r", "-z", "--name-only", "--no-renames", "--diff-filter=d")
     return _git(repository, "diff-tree", *flags, commit.parent, commit.id).split("\0")[:-1]
 
 

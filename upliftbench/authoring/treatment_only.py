@@ -46,7 +46,8 @@ def _names_a_skill(statement: str, skills: Iterable[str]) -> bool:
     # "Uses pricing tiers" is a fair check of a skill called pricing; "Routes to pricing" is not.
     lead = rf"\b(?:{_CALLS}|{_POINTS_TO})\s+(?:(?:\S+\s+){{0,3}}?to\s+)?(?:the\s+)?[`'\"/]?"
     end = r"(?=[`'\"]?\s*(?:$|[,;.)]|(?:or|and|for|when|first|before)\b))"
-    return any(re.search(lead + re.escape(name) + end, statement, re.I) for name in skills)
+    named = (name for name in skills if name.lower() in statement.lower())
+    return any(re.search(lead + re.escape(name) + end, statement, re.I) for name in named)
 
 
 def needs_the_skill(

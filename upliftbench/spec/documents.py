@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -122,6 +123,8 @@ def describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
         known = {name for part in parts for name in part.get("properties", ())} - {key}
         close = difflib.get_close_matches(str(key).lower(), known, n=1)
         return f'unknown key "{key}"; ' + (f'did you mean "{close[0]}"?' if close else "remove it")
+    if problem["type"] == "string_too_short" or problem.get("ctx") == {"pattern": r"\S"}:
+        return f"{key} is empty; fill it in"
     if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
@@ -132,9 +135,16 @@ def describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
 def read_document(path: Path) -> Document:
     """Read JSON or YAML, by the file's suffix. YAML's scalars arrive as text, or None."""
     text = read_text(path)
+
+    def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+            raise InputError.at(path, None, f'an object has the key "{key}" twice; keep one')
+        return mapping
+
     if path.suffix.lower() == ".json":
         try:
-            return Document(path, text, json.loads(text))
+            return Document(path, text, json.loads(text, object_pairs_hook=each_key_once))
         except json.JSONDecodeError as error:
             raise InputError.at(path, error.lineno, f"invalid JSON: {error.msg}") from None
         except (RecursionError, ValueError):

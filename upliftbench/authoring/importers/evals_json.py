@@ -16,6 +16,7 @@ from upliftbench.authoring.importers.base import (
     folded_keys,
 )
 from upliftbench.authoring.patterns import whole_text
+from upliftbench.authoring.wording import listed
 from upliftbench.spec.documents import Document
 
 # An assertion's type, to the key of our exact check.
@@ -100,7 +101,7 @@ def _add(task: NewTask, assertion: Assertion) -> None:
         task.cannot_carry(kind or "untyped", assertion.text or assertion.operand)
 
 
-def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
+def _task(case: Case, number: int, evals: Evals, path: Path, source: bytes) -> NewTask:
     name = case.id or case.name or str(number)
     task = NewTask(name, case.prompt, case.expected_skill or evals.skill_name)
     task.reference, task.skill_files = case.reference, set(case.expected_script)
@@ -116,6 +117,8 @@ def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
             task.copy(file.path, (root, folder, inner / "files", inner / "fixtures"), root)
         else:
             task.put(file.path, file.content)
+    if any(file.data == source for file in (task.fixture or {}).values()):
+        task.lacks.append(f"`files` without {path.name}, which holds the answers")
     if case.environment:
         task.lacks.append("its `environment`")
     if (folder / "Dockerfile").exists():
@@ -132,7 +135,10 @@ def read(document: Document) -> Found:
     else:
         evals = Evals(cases=[document.validate(Case)])
     cases = enumerate(evals.evals + evals.cases, 1)
-    tasks = [_task(case, number, evals, document.path) for number, case in cases]
+    source = document.path.read_bytes()
+    tasks = [_task(case, number, evals, document.path, source) for number, case in cases]
     name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
     notes = ["its trigger queries are for `upliftbench probe --triggers`"] if evals.trigger else []
+    if unused := [t.id for t in tasks if t.reference and t.checks and not t.statements]:
+        notes.append(f"the expected output is not graded, only the assertions, in {listed(unused)}")
     return Found(tasks, name, evals, notes)

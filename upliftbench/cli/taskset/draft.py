@@ -8,6 +8,7 @@ import click
 from upliftbench.authoring.draft import BIAS, SCHEMA, SYSTEM, Drafter
 from upliftbench.authoring.new_taskset import require_free, write_taskset
 from upliftbench.authoring.wording import counted
+from upliftbench.cli import EXIT_INCOMPLETE
 from upliftbench.cli.options import say
 from upliftbench.cli.run_options import MODEL_FLAGS, run_options
 from upliftbench.cli.taskset.shared import count_option, out_option
@@ -16,7 +17,7 @@ from upliftbench.runner.ask import Asker
 from upliftbench.runner.planning import model_of
 from upliftbench.runner.session import Runner
 from upliftbench.skills.read import package_folder
-from upliftbench.spec.errors import InputError
+from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import RunOptions
 
 
@@ -25,7 +26,7 @@ from upliftbench.spec.options import RunOptions
 @out_option("drafted-tasks")
 @count_option
 @run_options(*MODEL_FLAGS, "select", "exclude", "max_output_tokens", "timeout", "retries")
-def command(path: Path, out: Path, count: int, options: RunOptions) -> None:
+def command(path: Path, out: Path, count: int, options: RunOptions) -> int:
     """Have a model propose tasks for a skill. Those that validate are kept, marked as generated.
 
     \b
@@ -42,6 +43,11 @@ def command(path: Path, out: Path, count: int, options: RunOptions) -> None:
         )
         try:
             drafter.draft(count)
+        except IncompleteRunError as stop:
+            if not drafter.tasks:
+                raise
+            say(f"incomplete: {stop}. For more tasks, draft into another --out.")
+            return EXIT_INCOMPLETE
         finally:  # what was paid for is kept, whatever stopped the drafting
             if drafter.tasks:
                 file = write_taskset(drafter.taskset(name, model.label), out)
@@ -51,3 +57,4 @@ def command(path: Path, out: Path, count: int, options: RunOptions) -> None:
                 say(f"Spent ${asker.ledger.spent:.4f}.")
     if not drafter.tasks:
         raise InputError(f"{model.label} proposed no task that validates; try a stronger --model")
+    return 0

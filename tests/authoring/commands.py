@@ -1,0 +1,51 @@
+"""Run the command line in this process, which is much quicker than starting another."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+from tests.support.files import write
+from upliftbench.cli import _exit_code
+from upliftbench.graders import GradingContext, Submission, grade
+from upliftbench.spec.tree import File
+from upliftbench.tasks import parse_taskset, read_taskset
+
+
+def cli(*args, code=0):
+    out, err = io.StringIO(), io.StringIO()
+    argv = mock.patch("sys.argv", ["upliftbench", *map(str, args)])
+    with argv, redirect_stdout(out), redirect_stderr(err):
+        returned = _exit_code()
+    assert returned == code, (returned, out.getvalue(), err.getvalue())
+    return SimpleNamespace(out=out.getvalue(), err=err.getvalue())
+
+
+def taskset(*args, code=0):
+    return cli("taskset", *args, code=code)
+
+
+def refused(*args):
+    return taskset(*args, code=2).err.splitlines()[-1]
+
+
+def write_tasks(*tasks, files=None, **fields):
+    text = json.dumps({"name": "set", "version": "1.0.0", **fields, "tasks": tasks}, indent=1)
+    return write(Path("set"), {"taskset.yaml": text, **(files or {})})
+
+
+def imported(files, source=None):
+    """Write the files, import the first, and return the tasks and what was printed."""
+    texts = {k: v if isinstance(v, str | bytes) else json.dumps(v) for k, v in files.items()}
+    write(Path("in"), texts)
+    done = taskset("import", Path("in", source or next(iter(files))), "--out", "out")
+    return parse_taskset(Path("out/taskset.yaml"))[0].tasks, done.out
+
+
+def score(answer="", files=None, task=0):
+    """What an imported task makes of an answer."""
+    loaded = read_taskset("out").tasks[task]
+    laid = {name: File(text.encode()) for name, text in (files or {}).items()}
+    return grade(Submission(loaded, answer, {**loaded.fixture, **laid}), GradingContext()).score

@@ -1,0 +1,70 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.authoring.commands import refused, taskset
+from tests.support.files import write, write_skill
+from tests.support.stand_in import Error, StandIn
+from upliftbench.tasks import read_taskset
+
+GOOD = {
+    "id": "Third tag",
+    "prompt": "Which tag comes third?",
+    "must_contain": ["rel-3"],
+    "solution": "rel-3",
+    "alternative": "Use REL-3.",
+    "wrong": "rel-30",
+}
+
+
+@pytest.fixture
+def skill():
+    return write_skill(Path("release-tags"), "Tag rel-N.", {"evals/evals.json": "held back"})
+
+
+def replying(*replies):
+    def script(call):
+        reply = replies[min(call.number, len(replies)) - 1]
+        return json.dumps({"tasks": reply}) if isinstance(reply, list) else reply
+
+    return StandIn(script)
+
+
+def test_only_proposals_that_validate_are_written(skill):
+    faulty = [
+        GOOD,
+        GOOD | {"prompt": "And then?", "wrong": "not rel-3"},
+        GOOD | {"prompt": "Is it rel-3?"},
+        GOOD | {"prompt": "What does release-tags say?"},
+        GOOD | {"must_contain": []},
+    ]
+    with replying([GOOD, *faulty], "{cut", [GOOD | {"prompt": "After rel-2?"}]) as server:
+        done = taskset("draft", skill, "--out", "out", "--count", "2", *server.flags())
+    drafted = read_taskset("out")
+    assert drafted.generated
+    assert [loaded.task.id for loaded in drafted.tasks] == ["third-tag", "third-tag-2"]
+    assert "Wrote 2 of 2 tasks to out/taskset.yaml; dropped 5." in done.out
+    assert "Tag rel-N." in server.calls[0].prompt
+    assert "held back" not in server.calls[0].prompt
+    taskset("validate", "out", "--strict")
+
+
+def test_an_existing_set_is_refused_before_any_call(skill):
+    write(Path("out"), {"taskset.yaml": "mine"})
+    with replying([GOOD]) as server:
+        assert "already exists" in refused("draft", skill, "--out", "out", *server.flags())
+    assert not server.calls
+
+
+def test_a_model_that_proposes_nothing_valid_is_given_up_on(skill):
+    with replying("Sure!") as server:
+        assert "no task that validates" in refused("draft", skill, "--count", "1", *server.flags())
+    assert len(server.calls) == 3
+    assert not Path("drafted-tasks").exists()
+
+
+def test_tasks_that_were_paid_for_survive_a_fault(skill):
+    with replying([GOOD], Error(500)) as server:
+        taskset("draft", skill, "--out", "out", "--retries", "0", *server.flags(), code=3)
+    assert len(read_taskset("out").tasks) == 1
