@@ -16,6 +16,7 @@ _KEY = re.compile(r"""^(["']?)([A-Za-z_][\w.-]*)\1[ \t]*:""", re.M)
 # Characters that YAML refuses, or takes for a line end or for indentation.
 _UNUSUAL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 _ONE_LINE_TEXT = re.compile(r""" +(?:"([^"\\]*)"|'([^']*)'|([^\W\d_].*))""")
+_INNER_KEY = re.compile(r"  ([A-Za-z][A-Za-z0-9_-]{0,99}):")
 _KEYWORDS = frozenset({"true", "false", "null"})
 
 
@@ -80,7 +81,7 @@ def load_yaml(text: str) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
-    from upliftbench.spec.documents import YamlLimitError, check_yaml_limits
+    from upliftbench.spec.documents import MAX_YAML_DEPTH, YamlLimitError, check_yaml_limits
 
     yaml = YAML(typ="safe", pure=True)
     yaml.constructor.yaml_constructors = {
@@ -88,7 +89,9 @@ def load_yaml(text: str) -> Any:
         "tag:yaml.org,2002:timestamp": type(yaml.constructor).construct_scalar,
     }
     try:
-        check_yaml_limits(text)
+        # Each level of nesting needs one of these marks, and an alias needs an anchor.
+        if "&" in text or sum(map(text.count, "[{-:?")) * 2 > MAX_YAML_DEPTH:
+            check_yaml_limits(text)
         return yaml.load(text)
     except YamlLimitError as error:
         raise FrontmatterLimitError(str(error)) from None
@@ -97,16 +100,33 @@ def load_yaml(text: str) -> Any:
         return InvalidYaml(min(mark.line, text.rstrip().count("\n")) if mark else 0)
 
 
+def _one_line_text(line: str) -> str | None:
+    match = _ONE_LINE_TEXT.fullmatch(line.rstrip(" "))
+    if not match or _UNUSUAL.search(line):
+        return None
+    if (plain := match[3]) is None:
+        return match[1] or match[2] or ""
+    return None if ": " in plain + " " or " #" in plain or plain.lower() in _KEYWORDS else plain
+
+
+def _flat_mapping(lines: list[str]) -> dict[str, str] | None:
+    mapping = {}
+    for line in lines:
+        match = _INNER_KEY.match(line)
+        text = match and _one_line_text(line[match.end() :])
+        if not match or text is None or match[1] in mapping or match[1].lower() in _KEYWORDS:
+            return None
+        mapping[match[1]] = text
+    return mapping
+
+
 @lru_cache(maxsize=4096)
 def _value(source: str) -> object:
-    """One entry's value. Most are one line of text, for which the YAML library is slow."""
-    line = source.rstrip(" \n")
-    if (match := _ONE_LINE_TEXT.fullmatch(line)) and not _UNUSUAL.search(line):
-        plain = match[3]
-        if plain is None:
-            return match[1] or match[2] or ""
-        if not (": " in plain + " " or " #" in plain or plain.lower() in _KEYWORDS):
-            return plain
+    """One entry's value. The YAML library is slow, so the two usual forms are read here."""
+    first, *rest = source.rstrip(" \n").split("\n")
+    simple = _one_line_text(first) if not rest else None if first else _flat_mapping(rest)
+    if simple is not None:
+        return simple
     loaded = load_yaml("key:" + source)
     return loaded["key"] if isinstance(loaded, dict) and len(loaded) == 1 else InvalidYaml(0)
 

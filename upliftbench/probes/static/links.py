@@ -9,6 +9,7 @@ from upliftbench.probes.static.prose import documents
 from upliftbench.probes.static.rules import finding
 from upliftbench.skills.discover import MainFile
 from upliftbench.skills.listing import Listing, ancestors, is_within, join, parent
+from upliftbench.skills.read import Survey
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier0 import Finding
 
@@ -25,7 +26,9 @@ _LINK = re.compile(
 )
 _SKILL_VARIABLE = re.compile(r"^(?:\$\{?CLAUDE_SKILL_DIR\}?|\{baseDir\})/")
 _NOT_A_FILE = re.compile(r"^(?:[a-z][a-z0-9+.-]*:|[/~@]|www\.)|[<>{}$*\[\]|…]|\.\.\.|path/to", re.I)
-_LOOKS_LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w{0,7}$|/$|^\.\.?/")
+_LOOKS_LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w{0,7}$")
+_LOOKS_LIKE_A_FOLDER = re.compile(r"/$|^\.\.?/")
+_USUAL_FOLDER = re.compile(r"(?:\./)?(?:references?|scripts|assets|templates|examples)/")
 # Links in these belong to the document that the agent will write.
 _SPECIMEN = re.compile(r"template|example|sample|(?:^|/)assets/", re.I)
 
@@ -58,28 +61,37 @@ def _targets(text: str) -> Iterator[tuple[int, str]]:
             for groups in _LINK.findall(_CODE_SPAN.sub("code", line)):
                 address = _SKILL_VARIABLE.sub("./", "".join(groups))
                 target = unquote(re.split("[#?]", address)[0])
-                if _LOOKS_LIKE_A_FILE.search(target) and not _NOT_A_FILE.search(target):
+                is_path = _LOOKS_LIKE_A_FILE.search(target) or _LOOKS_LIKE_A_FOLDER.search(target)
+                if is_path and not _NOT_A_FILE.search(target):
                     yield number, target
 
 
-def _problem(listing: Listing, skill: str, file: str, target: str) -> tuple[str, str] | None:
+def _problem(found: Survey, skill: str, file: str, target: str) -> Finding | None:
     # Agents also try a path from the skill's own folder.
     paths = [posixpath.normpath(join(folder, target)) for folder in (parent(file), skill)]
-    ends = {path: listing.resolve(path) for path in paths}
-    # What lies outside the package is never looked at.
-    reached = [path for path, end in ends.items() if end and listing.exists(end)]
+    ends = {path: found.listing.resolve(path) for path in paths}
+    reached = [path for path, end in ends.items() if end and found.listing.exists(end)]
     if any(is_within(path, skill) for path in reached):
         return None
-    if reached or paths[0].startswith("../") or paths[0] == "..":
-        fix = "Move the file into the skill."
-        return "link-outside-skill", f"{target} is lost when this skill is installed alone. {fix}"
-    if ends[paths[0]] is None:  # through a symlink, which has its own finding
+    if reached and not found.main_files.keys().isdisjoint({reached[0], *ancestors(reached[0])}):
+        # Packages are mostly installed whole, and their skills refer to each other a great deal.
+        message = "This skill links into others, which are missing when it is installed alone."
+        outside = finding("link-outside-skill", file, None, f"{message} Say that it needs them.")
+        return outside.model_copy(update={"severity": "note"})
+    # What lies outside the package is never looked at.
+    if reached or (paths[0] + "/").startswith("../"):
+        message = f"{target} is lost when this skill is installed alone. Move it into the skill."
+        return finding("link-outside-skill", file, None, message)
+    # A symlink has its own finding. A folder such as docs/api/ is one in the user's project.
+    is_ours = _LOOKS_LIKE_A_FILE.search(target) or _USUAL_FOLDER.match(target)
+    if ends[paths[0]] is None or not is_ours:
         return None
-    return "link-broken", f"{target} does not exist. Add the file, or mend the path and its case."
+    message = f"{target} does not exist. Add the file, or mend the path and its letter case."
+    return finding("link-broken", file, None, message)
 
 
-def check_links(listing: Listing, main: MainFile, skill: Skill) -> Iterator[Finding]:
-    """A target is reported once in each skill."""
+def check_links(found: Survey, main: MainFile, skill: Skill) -> Iterator[Finding]:
+    """The same message is given once in each skill."""
     texts = {main.path: "\n" * main.parts.head.count("\n") + main.parts.body}
     for path, text in documents(skill):
         if path.lower().endswith(".md") and not _SPECIMEN.search(path):
@@ -87,10 +99,10 @@ def check_links(listing: Listing, main: MainFile, skill: Skill) -> Iterator[Find
     seen = set()
     for file, text in texts.items():
         for line, target in _targets(text):
-            problem = _problem(listing, skill.path, file, target)
-            if problem and problem not in seen:
-                seen.add(problem)
-                yield finding(problem[0], file, line, problem[1])
+            problem = _problem(found, skill.path, file, target)
+            if problem and problem.message not in seen:
+                seen.add(problem.message)
+                yield problem.model_copy(update={"line": line})
 
 
 def check_symlinks(listing: Listing, folders: set[str]) -> Iterator[Finding]:

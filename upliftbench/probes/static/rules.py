@@ -20,7 +20,7 @@ RULES: dict[str, Severity] = {
     "description-missing": "error",
     "description-too-long": "error",
     "description-cut": "warning",
-    "description-short": "warning",
+    "description-short": "note",
     "description-long": "note",
     "body-empty": "warning",
     "body-long": "note",

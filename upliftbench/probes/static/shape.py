@@ -52,7 +52,7 @@ def check_shape(found: Survey, costs: Sequence[SkillCost]) -> Iterator[Finding]:
     for skill, cost in zip(found.package.skills, costs, strict=True):
         main = found.main_files[skill.path]
         yield from _body(main, skill, cost.tokens.activation)
-        yield from check_links(found.listing, main, skill)
+        yield from check_links(found, main, skill)
         yield from check_unused(skill)
     yield from extra_keys(mains)
     yield from _namesakes(mains)

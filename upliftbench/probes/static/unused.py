@@ -13,6 +13,7 @@ from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.spec.tier0 import Finding
 
 _MAX_LISTED = 3
+_MAX_LOOKED_UP = 100
 _WORD = re.compile(r"[\w%./`*<>{}$-]+", re.A)
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.A)
 _WILDCARD = re.compile(r"[*<{$]")
@@ -35,9 +36,9 @@ def _mentions(text: str) -> set[str]:
 
 def _unnamed(skill: Skill) -> list[str]:
     paths = [path for path, _ in documents(skill)]
-    # SKILL.md names nearly all, so the other files are seldom searched.
     sources = [SKILL_FILE, *paths, *(skill.resources.keys() - set(paths))]
-    left = set(paths)
+    # SKILL.md names nearly all in full, so its words, and the other files, are seldom searched.
+    left = set(paths) - {path for path in paths[:_MAX_LOOKED_UP] if path in skill.body}
     by_name = defaultdict(set)
     for path in paths:
         name = path.rpartition("/")[2].lower()
