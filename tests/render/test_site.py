@@ -139,6 +139,7 @@ def test_a_malformed_card_is_named_with_its_fault(tmp_path):
 def test_any_file_name_gets_a_safe_page_of_its_own(tmp_path):
     names = ["a-b", "a b", "A-B!", "sub/a-b", '"><x #?', "技能", "con", "a--b"]
     write(tmp_path, {f"{name}.json": card_json(static()) for name in names})
+    write(tmp_path, {"sub/summary.json": '{"kappa": 1}', "a.badge.shields.json": "{}"})
     given = {entry.name for entry in read_entries(tmp_path)}
     assert len(given) == len(names)
     assert {"a-b", "a--b"} <= given

@@ -1,5 +1,6 @@
 """The cards in a folder of results."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from upliftbench.render.badge import ENDPOINT_SUFFIX
 from upliftbench.render.save import for_publishing, slug
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
-from upliftbench.spec.card_file import read_card
+from upliftbench.spec.card_file import MAX_CARD_BYTES, read_card
+from upliftbench.spec.documents import read_text
 from upliftbench.spec.errors import InputError
 
 
@@ -43,12 +45,22 @@ def read_entries(results: Path) -> list[Entry]:
         try:
             entries.append(_entry(path, relative))
         except InputError as fault:
-            faults.append(fault)
+            if path.parent == results or not _is_other_data(path):
+                faults.append(fault)
     if len(faults) > 1:
         raise InputError(f"{faults[0]} (the first of {len(faults)} bad cards)")
     if faults:
         raise faults[0]
     return sorted(entries, key=lambda entry: entry.name)
+
+
+def _is_other_data(path: Path) -> bool:
+    """Subfolders also hold JSON that was never meant as a card, such as a study's summary."""
+    try:
+        data = json.loads(read_text(path, MAX_CARD_BYTES))
+    except (InputError, RecursionError, ValueError):
+        return False
+    return not isinstance(data, dict) or not data.keys() & {"package", "tier0", "tier1"}
 
 
 def _entry(path: Path, relative: Path) -> Entry:

@@ -13,7 +13,6 @@ from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.html import page_view
 from upliftbench.render.json_text import inert_json, json_text
 from upliftbench.render.labels import LANGUAGES, Labels, labels
-from upliftbench.render.sections.uplift import estimate
 from upliftbench.render.site import cost_board, uplift_boards
 from upliftbench.render.site.board import Part
 from upliftbench.render.site.entries import Entry
@@ -123,7 +122,7 @@ def _card_files(entry: Entry) -> dict[str, str]:
 
 def _examples(t: Labels) -> Iterator[Estimate]:
     for verdict, (point, low, high) in _EXAMPLES.items():
-        yield estimate(t(f"verdict.{verdict}"), point, (low, high), VERDICT_TONES[verdict])
+        yield Estimate(t(f"verdict.{verdict}"), point, low, high, "", VERDICT_TONES[verdict])
 
 
 def _index(entries: Sequence[Entry], data: dict[str, str]) -> str:
