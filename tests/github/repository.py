@@ -3,7 +3,7 @@
 import subprocess
 
 from tests.github.stand_in import REPOSITORY
-from tests.support.files import write_skill
+from tests.support.files import write, write_skill
 
 BROKEN = "See [the guide](references/guide.md)."
 
@@ -59,5 +59,4 @@ class Repository:
 
     def add_too_much(self):
         """Findings that come to far more than a comment holds."""
-        links = (f"[{n}](missing/{'_/' * 400}{n}.md)" for n in range(120))
-        self.skill("tags", "\n\n".join(links))
+        write(self.origin, {f"skills/{'_' * 240}{n}/SKILL.md": f"Rule {n}." for n in range(200)})

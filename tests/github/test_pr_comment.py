@@ -182,13 +182,13 @@ def test_old_findings_are_pinned_only_when_they_fail_the_job(repo, pr_comment):
 
 def test_a_long_card_keeps_to_every_limit(repo, github, pr_comment):
     repo.add_too_much()
-    run = pr_comment(repo.pull_request(), "--budget", "1000000", GITHUB_RUN_ID="5")
+    run = pr_comment(repo.pull_request(), GITHUB_RUN_ID="5")
     (comment,) = github.ours
     assert len(comment) < 65_536 < len(run.summary) < 2**20
     assert f"[job summary](https://github.com/{REPOSITORY}/actions/runs/5)" in comment
     assert comment.count("<details>") == comment.count("</details>")
     assert "cut to fit" not in run.summary
-    assert sum("title=link-broken" in command for command in run.commands) == 10
+    assert sum(command.startswith("::error ") for command in run.commands) == 10
 
 
 def test_a_skills_text_stays_text(repo, github, pr_comment):

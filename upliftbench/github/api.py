@@ -65,7 +65,7 @@ class Api:
             raise InputError("GITHUB_TOKEN holds a character that no token has; copy it again")
         self.url, self._token = url, token
 
-    def call(self, method: str, path: str, body: object = None) -> Any:
+    def call(self, method: str, path: str, body: dict[str, str] | None = None) -> Any:
         return self._send(method, self.url + path, body)[0]
 
     def graphql(self, query: str) -> Any:
@@ -80,7 +80,9 @@ class Api:
             page, url = self._send("GET", url)
             yield from page
 
-    def _send(self, method: str, url: str, body: object = None) -> tuple[Any, str | None]:
+    def _send(
+        self, method: str, url: str, body: dict[str, str] | None = None
+    ) -> tuple[Any, str | None]:
         """The answer, and the address of its next page."""
         headers = {
             "Accept": "application/vnd.github+json",

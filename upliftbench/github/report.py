@@ -35,9 +35,10 @@ class Reporter:
         folder = path.parent if path.name.lower() == SKILL_FILE.lower() else path
         base, notes = self._base(folder)
         card = static_card(folder, replace(options, against=base))
-        assert card.tier0
+        static = card.tier0
+        assert static
         where = self.job.locate(folder)
-        write_outputs({"card": _save(card), **_totals(card.tier0)})
+        write_outputs({"card": _save(card), **_totals(static)})
         card = _with_short_base(card)
         self.log(render(card, "text", self.t.lang, width=100))
         if comment and (number := self.job.event.pull_request):
@@ -46,10 +47,10 @@ class Reporter:
         cut = self.t("github.cut_summary")
         write_summary(md.fit_card(card, self.t, md.SUMMARY_ROWS, md.SUMMARY_BYTES, cut))
         write_summary(_quoted(notes))
-        pinned = [annotate(finding, where) for finding in _worth_pinning(card.tier0, fail_on)]
+        pinned = [annotate(finding, where) for finding in _worth_pinning(static, fail_on)]
         for command in commands([*notes, *pinned]):
             self.log(command)
-        return card.tier0
+        return static
 
     def post_markdown(self, text: str, number: int, name: str) -> None:
         """Posting is the whole job here, so a failure is an error."""
