@@ -19,10 +19,9 @@ from upliftbench.harnesses.claude_code import ClaudeCode
 from upliftbench.harnesses.codex import Codex
 from upliftbench.models.base import Endpoint
 from upliftbench.models.caller import Caller, CallRules
-from upliftbench.models.connection import Connection
+from upliftbench.models.connection import connect
 from upliftbench.models.faults import Fault
 from upliftbench.models.names import parse_model
-from upliftbench.models.throttle import Throttle
 from upliftbench.skills.read import parse_skill
 from upliftbench.spec.experiment import Setup
 from upliftbench.spec.tasks import Limits
@@ -123,7 +122,7 @@ class Trial:
             spec = spec.model_copy(update={"effort": self.effort})
             setup = Setup(model=spec, harness=self.harness, **self.settings)
             endpoint = Endpoint(spec, spec.base_url, None if setup.use_login else KEY)
-            connection = Connection(endpoint, None, self.price, Throttle(1))
+            connection = connect(endpoint, self.price, 1)
             caller = Caller(connection, CallRules(self.ledger, self.retries, self.stop))
             with open_workspace(
                 tree(self.fixture),

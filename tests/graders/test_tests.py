@@ -1,0 +1,66 @@
+import pytest
+
+from tests.support.agent_clis import need_sandbox, tree
+from upliftbench.graders import GradingContext, Submission, grade
+from upliftbench.spec.tasks import LoadedTask, Task
+from upliftbench.spec.tree import File
+
+
+def graded(command, workspace=None, hidden=None, sandboxed=True, seconds=60, **task):
+    need_sandbox()
+    check = {"kind": "tests", "command": command, "files": "hidden", "seconds": seconds}
+    loaded = LoadedTask(
+        Task(id="t", prompt="p", grader=check, **task), files={"hidden": tree(hidden or {})}
+    )
+    submission = Submission(loaded, "it's 42", tree(workspace or {}))
+    return grade(submission, GradingContext(sandboxed=sandboxed))
+
+
+@pytest.mark.parametrize(("value", "score"), [(42, 1), (41, 0)])
+def test_hidden_tests_replace_the_agents_own(value, score):
+    workspace = {"app.py": f"X = {value}", "test_app.py": "def test_x(): pass"}
+    hidden = {"test_app.py": "import app\ndef test_x(): assert app.X == 42"}
+    result = graded("pytest -q", workspace, hidden)
+    assert result.score == score
+    assert ("1 passed" if score else "1 failed") in result.checks[0].log
+
+
+def test_a_link_left_by_the_agent_does_not_divert_the_hidden_files(tmp_path):
+    workspace = {"checks": File(bytes(tmp_path), "symlink")}
+    assert graded("sh checks/run.sh", workspace, {"checks/run.sh": "exit 0"}).score == 1
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_the_command_gets_the_answer_and_the_stubs(sandboxed):
+    command = 'grep -q "$(oracle)" "$ANSWER_FILE"'
+    assert graded(command, sandboxed=sandboxed, stubs={"oracle": "echo 42"}).score == 1
+    assert graded(command, sandboxed=sandboxed, stubs={"oracle": "echo 43"}).score == 0
+
+
+def test_a_last_line_of_json_gives_partial_credit_outcomes_and_method():
+    result = graded("""echo '{"score": 0.5, "method": "regex", "edits": 3}'; exit 1""")
+    assert (result.score, result.method, result.outcomes) == (0.5, "regex", {"edits": 3})
+
+
+def test_failed_tests_cannot_print_their_way_to_full_marks():
+    assert graded("""echo '{"score": 1}'; exit 1""").score == 0
+
+
+def test_tests_that_hang_fail():
+    result = graded("tail -f /dev/null", seconds=0.3)
+    assert (result.score, result.checks[0].log.strip()) == (0, "[stopped after 0.3 s]")
+
+
+@pytest.mark.parametrize(
+    ("command", "fault"),
+    [("""echo '{"score": 87}'""", "from 0 to 1"), ("no-such-runner -q", "need no-such-runner")],
+)
+def test_a_broken_grader_is_a_fault_not_a_zero(command, fault):
+    result = graded(command)
+    assert result.score is None
+    assert fault in result.fault
+
+
+def test_a_script_that_the_agent_never_wrote_is_a_zero():
+    assert graded("./build.sh").score == 0

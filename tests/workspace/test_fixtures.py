@@ -1,0 +1,71 @@
+import os
+import subprocess
+
+import pytest
+
+from tests.support.files import write
+from tests.support.needs import program
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.tasks import GitFixture
+from upliftbench.spec.tree import File
+from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.workspace.trees import MAX_TREE_BYTES
+
+FILES = {"src/é.py": "1\r\n", "run.sh": "true", ".env.example": "", "build/out": "", "a.log": ""}
+SECRETS = {".env": "x", "src/.env.local": "x", ".ssh/id_rsa": "x", ".netrc": "x"}
+EXCLUDE = ("build/", "*.log")
+EXPECTED = {
+    ".env.example": File(b""),
+    "link": File(b"../outside", "symlink"),
+    "run.sh": File(b"true", "executable"),
+    "src/é.py": File(b"1\r\n"),
+}
+
+
+def git(folder, *arguments):
+    who = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
+    command = [program("git"), "-C", folder, *who, *arguments]
+    return subprocess.check_output(command, env=env, text=True).strip()
+
+
+@pytest.fixture
+def repository(tmp_path):
+    folder = write(tmp_path / "repo", FILES | SECRETS)
+    (folder / "run.sh").chmod(0o755)
+    (folder / "link").symlink_to("../outside")
+    git(folder, "init", "-q")
+    git(folder, "add", ".")
+    git(folder, "commit", "-qm", "first")
+    git(folder, "tag", "v1")
+    return folder
+
+
+def test_a_folder_comes_without_secrets_history_or_excluded_files(repository):
+    assert read_fixture(repository.parent, "repo", EXCLUDE) == EXPECTED
+
+
+def test_a_pattern_can_bring_a_file_back(repository):
+    assert ".env" in read_fixture(repository.parent, "repo", ["!.env"])
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_commit_gives_its_own_files_and_nothing_later(repository, remote):
+    first = git(repository, "rev-parse", "HEAD")
+    write(repository, {"run.sh": "the solution"})
+    git(repository, "commit", "-qam", "second")
+    for commit in (first, first[:8], "v1"):
+        fixture = GitFixture(git=repository.as_uri() if remote else "repo", commit=commit)
+        assert read_fixture(repository.parent, fixture, EXCLUDE) == EXPECTED
+
+
+def test_an_unknown_commit_is_named(repository):
+    with pytest.raises(InputError, match='repo: cannot read commit "--all"'):
+        read_fixture(repository.parent, GitFixture(git="repo", commit="--all"))
+
+
+def test_a_fixture_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "sparse").open("wb") as stream:
+        stream.truncate(MAX_TREE_BYTES + 1)
+    with pytest.raises(InputError, match="over the limit"):
+        read_fixture(tmp_path, ".")
