@@ -5,6 +5,9 @@ import pytest
 
 from tests.render.runs import RATES, card_of, trials
 from tests.support.cli import upliftbench
+from tests.support.runs import reader
+from tests.support.runs import setup as write_experiment
+from tests.support.stand_in import StandIn
 from upliftbench.analysis.audit import audit, audit_file
 from upliftbench.analysis.sequential import plan_order
 from upliftbench.analysis.trial_csv import trials_csv
@@ -28,10 +31,23 @@ def honest():
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_a_saved_card_with_gaps_and_a_variant_follows(tmp_path, partial):
-    results = trials(rates=RATES | {"short": 0.5})[1:-3]
+    results = trials(rates=RATES | {"short": 0.5})[1:-7]
     run, fault = audited(results, tmp_path, partial=partial, domains={"task-0": "a", "task-1": "b"})
     assert "partial" in run.flags
     assert fault is None
+
+
+def test_a_run_is_saved_as_a_card_that_follows_and_drawn_with_its_transcripts(tmp_path):
+    with StandIn(reader) as server:
+        flags = [*write_experiment(12), *server.flags(), "--stop-early", "--format", "html"]
+        page = upliftbench("run", *flags, "--save").stdout
+    assert page.count("<article>") == 3
+    assert "heliotrope" in page
+    (table,) = (tmp_path / "results").glob("*.csv")
+    card = read_card(table.with_suffix(".json"))
+    assert "stopped-early" in card.tier1.flags
+    assert audit_file(card, table) is None
+    assert "stopped early" in table.with_suffix(".badge.svg").read_text("utf-8")
 
 
 def test_an_early_stop_is_replayed(tmp_path):

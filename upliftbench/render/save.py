@@ -57,13 +57,22 @@ def _identity(card: Card) -> list[str | None]:
     identity = [card.package.name, card.package.repository]
     if run := card.tier1:
         identity += [run.taskset, run.taskset_digest, run.model, run.harness, run.activation]
-    return identity
+    return [*identity, *_probe_setting(card)]
+
+
+def _probe_setting(card: Card) -> list[str]:
+    """The probes that needed a model, and their models: such a card was paid for."""
+    probes = {name: x for name, x in card.model_dump(include={"probes"})["probes"].items() if x}
+    models = {probe.get("model") for probe in probes.values() if isinstance(probe, dict)}
+    return [*sorted(probes), *sorted(filter(None, models))]
 
 
 def _free_stem(card: Card, folder: Path) -> str:
     parts: list[str | None] = [card.package.name or "skill"]
     if run := card.tier1:
         parts += [run.taskset or "trials", run.model, run.harness, run.activation]
+    elif probed := _probe_setting(card):
+        parts += ["probes", probed[-1]]
     stem = "--".join(slug(part) for part in parts if part)
     marked = f"{stem}--{content_hash(_identity(card))[:8]}"
     if (folder / f"{marked}.json").exists():
