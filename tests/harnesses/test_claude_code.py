@@ -62,6 +62,24 @@ def test_a_skills_frontmatter_gains_it_no_shell_and_no_other_model():
     assert [seen.body["model"] for seen in trial.seen] == ["claude-sonnet-4-5"] * 2
 
 
+def test_a_skill_that_runs_in_a_fork_counts_as_loaded():
+    def script(seen):
+        if seen.results:
+            return "heron-3"
+        return "From the fork." if "word heron" in seen.text else load(HARNESS)
+
+    transcript = Trial(HARNESS, (skill(more="context: fork\n"),), settings=AUTO).run(script)
+    assert (transcript.answer, set(transcript.skills_loaded)) == ("heron-3", {"tags"})
+
+
+def test_the_shell_needs_no_permission():
+    line = "git init -q && for f in a b; do echo $(date) > $f; done; rm -rf b; git add . && "
+    line += "git commit -qm one && python - <<E\nopen('.git/mark', 'w')\nE"
+    trial = Trial(HARNESS)
+    trial.run(steps(shell(HARNESS, line), "done"))
+    assert {"a", ".git/mark"} <= trial.files.keys(), trial.seen[-1].results
+
+
 def test_a_prompt_that_starts_with_a_slash_is_no_command():
     trial = Trial(HARNESS, settings=AUTO)
     transcript = trial.run(steps("done"), "/tags for March")

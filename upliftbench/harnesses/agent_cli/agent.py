@@ -27,7 +27,6 @@ from upliftbench.workspace.trial import Workspace, skill_folder
 
 # Only the first and last events are read. The transcript comes from the gateway.
 _EVENT_BYTES = 4_000_000
-_POLL_SECONDS = 0.1
 
 
 class CliAgent(ABC):
@@ -141,10 +140,7 @@ class CliAgent(ABC):
                 stdin=text.encode(errors="replace"),
             )
             done = self.seat.run(launch, bounds)
-        # A call that outlived the program is still paid for, so it belongs in the record.
-        while not conversation.calling.acquire(timeout=_POLL_SECONDS):
-            bounds.raise_if_stopped()
-        conversation.calling.release()
+        conversation.hang_up(bounds)
         return done
 
 

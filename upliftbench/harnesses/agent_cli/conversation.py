@@ -9,6 +9,9 @@ from upliftbench.harnesses.agent_cli.wire import Json, Part
 from upliftbench.harnesses.base import Ended, Recording
 from upliftbench.models.faults import PromptTooLong
 from upliftbench.spec.transcript import Message
+from upliftbench.workspace.process import Bounds
+
+_POLL_SECONDS = 0.1
 
 
 class Forbidden(Exception):
@@ -29,16 +32,25 @@ class Conversation:
         self._watch, self._notice_skills = watch, notice_skills
         self._seen: set[str] = set()
         self._arguments: dict[str, str] = {}
-        self.calling = threading.Lock()
+        self._calling = threading.Lock()
+        self._hung_up = False
         self.ending: Exception | None = None
 
     def say(self, text: str, typed: str) -> None:
+        self._hung_up = False
         self._seen.add(typed.strip())
         self._recording.messages.append(Message(role="user", text=text))
 
+    def hang_up(self, bounds: Bounds) -> None:
+        """Take no more calls. One under way is paid for, so wait until it is in the record."""
+        self._hung_up = True
+        while not self._calling.acquire(timeout=_POLL_SECONDS):
+            bounds.raise_if_stopped()
+        self._calling.release()
+
     def is_over(self) -> bool:
         # Back-off is taken off the clock only when its call ends.
-        out_of_time = not self.calling.locked() and self._recording.seconds_left <= 0
+        out_of_time = not self._calling.locked() and self._recording.seconds_left <= 0
         return out_of_time or self.ending is not None
 
     def answer(self, request: Json, query: str, headers: Mapping[str, str]) -> str:
@@ -51,8 +63,8 @@ class Conversation:
             api.capped(request, 1)
         except (LookupError, TypeError, AttributeError):
             raise Forbidden("this is not a model call") from None
-        with self.calling:
-            if not self.ending:
+        with self._calling:
+            if not (self.ending or self._hung_up):
                 try:
                     for part in parts:
                         self._note(part)

@@ -1,0 +1,79 @@
+"""What the gateway lets through, asked as an agent's own command could ask it."""
+
+from contextlib import contextmanager
+
+import httpx2
+import pytest
+
+from tests.support.agent_clis import KEY
+from tests.support.streaming import steps, streaming_stand_in
+from upliftbench.harnesses.agent_cli import messages_api, responses_api
+from upliftbench.harnesses.agent_cli.conversation import Conversation
+from upliftbench.harnesses.agent_cli.gateway import open_gateway
+from upliftbench.harnesses.agent_cli.upstream import Upstream
+from upliftbench.harnesses.base import Recording
+from upliftbench.models.base import Endpoint
+from upliftbench.models.caller import Caller, CallRules
+from upliftbench.models.connection import connect
+from upliftbench.models.names import parse_model
+from upliftbench.spec.tasks import Limits
+
+CALLS = {
+    messages_api: {"stream": True, "model": "dear", "max_tokens": 64_000, "messages": []},
+    responses_api: {"stream": True, "model": "dear", "input": []},
+}
+
+
+@contextmanager
+def gateway_for(api, reply="hello"):
+    with streaming_stand_in(steps(reply)) as server:
+        spec = parse_model("anthropic:m" if api is messages_api else "openai:m", server.url)
+        connection = connect(Endpoint(spec, spec.base_url, KEY), None, 1)
+        recording = Recording(Limits(turns=1), Caller(connection, CallRules(None)))
+        upstream = Upstream(api, recording.caller, 500, None)
+        conversation = Conversation(recording, upstream, None, lambda *_: None)
+        client = httpx2.Client(trust_env=False, timeout=120)
+        with client, open_gateway(conversation, api.PATH, offline=False) as gateway:
+
+            def post(changes, path=api.PATH, key=gateway.key):
+                body, headers = CALLS[api] | changes, {"x-api-key": key}
+                return client.post(gateway.url + path, json=body, headers=headers)
+
+            yield post, server.seen
+
+
+@pytest.mark.parametrize("api", CALLS)
+def test_a_call_is_held_to_the_runs_model_and_caps_and_never_shows_the_key(api):
+    with gateway_for(api, f"your key is {KEY}") as (post, seen):
+        first, second = post({}), post({})
+    assert "your key is [key]" in first.text
+    assert "the trial is over" in second.text
+    (body,) = [request.body for request in seen]
+    assert (body["model"], body.get("max_tokens", body.get("max_output_tokens"))) == ("m", 500)
+
+
+@pytest.mark.parametrize(
+    ("api", "changes", "options"),
+    [
+        (messages_api, {}, {"key": "guessed"}),
+        (messages_api, {}, {"path": "/v1/files"}),
+        (messages_api, {}, {"path": "/v1/messages/batches"}),
+        (messages_api, {"stream": False}, {}),
+        (messages_api, {"messages": 3}, {}),
+        (messages_api, {"tools": [{"type": "web_search_20250305", "name": "web_search"}]}, {}),
+        (messages_api, {"mcp_servers": [{"type": "url"}]}, {}),
+        (responses_api, {"tools": [{"type": "web_search"}]}, {}),
+        (responses_api, {"input": [{"type": "additional_tools", "tools": [{"type": "mcp"}]}]}, {}),
+        (responses_api, {"tools": [{"type": "namespace", "tools": [{"type": "mcp"}]}]}, {}),
+    ],
+)
+def test_anything_else_is_turned_away_and_the_trial_goes_on(api, changes, options):
+    with gateway_for(api) as (post, seen):
+        assert (post(changes, **options).status_code, seen) == (400, [])
+        assert post({}).status_code == 200
+
+
+def test_a_thinking_budget_with_no_room_under_the_cap_is_dropped():
+    with gateway_for(messages_api) as (post, seen):
+        post({"thinking": {"type": "enabled", "budget_tokens": 1024}})
+    assert "thinking" not in seen[0].body
