@@ -62,6 +62,8 @@ def _file(main: MainFile) -> Iterator[Problem]:
 
 
 def _types(main: MainFile) -> Iterator[Problem]:
+    if main.frontmatter.invalid_line:  # What could not be read was taken as text.
+        return
     for key, value in main.frontmatter.values.items():
         if key in _TYPES and value is not None and not isinstance(value, _TYPES[key][0]):
             kind = _KINDS.get(type(value), "a number")

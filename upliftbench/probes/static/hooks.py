@@ -82,15 +82,15 @@ def _added_text(listing: Listing, plugin: str, command: str) -> Iterator[str]:
 
 
 def hook_cost(found: Survey) -> tuple[int, list[Finding]]:
-    total, unmeasured = 0, []
+    total, unmeasured = 0, set()
     for folder, plugin in (found.manifests.plugins or {".": {}}).items():
         for path, command in _commands(found, folder, plugin):
             tokens = sum(map(count_tokens, _added_text(found.listing, folder, command)))
             total += tokens
             if not tokens:
-                unmeasured.append(path)
+                unmeasured.add(path)
     message = (
         "What this session-start hook prints is only known when it runs, so it is not counted. "
         "Keep any fixed text in a Markdown file that the hook reads."
     )
-    return total, [finding("hook-unmeasured", path, None, message) for path in set(unmeasured)]
+    return total, [finding("hook-unmeasured", path, None, message) for path in unmeasured]

@@ -14,7 +14,7 @@ from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier0 import Finding
 
 # A Markdown parser takes longer than all the rest of a probe, so links are found by pattern.
-_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}(?!.*`)|~{3,})(.*)")
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
 _CODE_SPAN = re.compile(r"``.{1,500}?``|`[^`]*`")
 _LINK = re.compile(

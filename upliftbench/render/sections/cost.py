@@ -38,6 +38,8 @@ def sections(card: Card, t: Labels) -> Iterator[Section]:
     if len(rows) > 1:
         rows.insert(0, _row(t("cost.total", n=len(rows)), static.totals))
     facts = [(t("cost.budget"), t("card.tokens", n=static.budget))]
+    if unlisted := sum(skill.tokens.catalog for skill in static.skills if not skill.listed):
+        facts.append((t("cost.unlisted"), t("card.tokens", n=unlisted)))
     if static.hook_tokens:
         facts.append((t("cost.hooks"), t("card.tokens", n=static.hook_tokens)))
     if static.duplicate_pct:

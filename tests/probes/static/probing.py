@@ -1,0 +1,27 @@
+"""Short ways to probe a folder, and to keep one in git."""
+
+import subprocess
+
+from upliftbench.probes.tier0 import StaticOptions, static_card
+
+
+def probe(path, **options):
+    return static_card(path, StaticOptions(**options)).tier0
+
+
+def rules(path, **options):
+    return [finding.rule for finding in probe(path, **options).findings]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
+    command = ["git", "-C", folder, *identity, *arguments]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def commit(folder):
+    if not (folder / ".git").exists():
+        git(folder, "init", "-qb", "main")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "Change", "--allow-empty")
+    return git(folder, "rev-parse", "HEAD")
