@@ -8,6 +8,7 @@ from tests.support.cli import refusal, upliftbench
 from upliftbench.render.badge import COLORS, badge_of
 from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.save import save
+from upliftbench.spec.card import Card
 from upliftbench.spec.card_file import read_card
 
 
@@ -73,3 +74,15 @@ def test_saving_replaces_only_the_same_package_and_setting(tmp_path):
     assert save(static("a b", count=1), None, tmp_path) == first
     assert not set(save(static("A/B"), None, tmp_path)) & set(first)
     assert "own words" not in first[0].read_text("utf-8")
+
+
+def test_a_probes_card_is_kept_for_each_model_and_quotes_no_rule(tmp_path):
+    def probed(model):
+        rule = {"file": "SKILL.md", "line": 3, "text": "Their rule.", "reason": "no-tasks"}
+        result = {"status": "pass", "model": model, "rules": [], "untested": [rule]}
+        return Card(package={"name": "kit"}, probes={"constraint-following": result})
+
+    paths = [save(card, None, tmp_path)[0] for card in (static("kit"), probed("a"), probed("b"))]
+    assert [path.stem for path in paths] == ["kit", "kit--probes--a", "kit--probes--b"]
+    assert "Their rule" not in paths[1].read_text("utf-8")
+    assert '"line": 3' in paths[1].read_text("utf-8")

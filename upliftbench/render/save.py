@@ -9,6 +9,7 @@ from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
 from upliftbench.spec.card_file import read_card
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.probes import ConstraintResult, ProbeResult
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
@@ -30,11 +31,23 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
 
 
 def for_publishing(card: Card) -> Card:
-    """The card without descriptions, which are their authors' text."""
+    """The card without descriptions and quoted rules, which are their authors' text."""
+    probes = {name: _without_rules(probe) for name, probe in card.probes.items()}
+    card = card.model_copy(update={"probes": probes})
     if not card.tier0:
         return card
     skills = tuple(skill.model_copy(update={"description": None}) for skill in card.tier0.skills)
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"skills": skills})})
+
+
+def _without_rules(probe: ProbeResult) -> ProbeResult:
+    if not isinstance(probe, ConstraintResult):
+        return probe
+    lists = {
+        name: tuple(rule.model_copy(update={"text": None}) for rule in getattr(probe, name))
+        for name in ("rules", "untested")
+    }
+    return probe.model_copy(update=lists)
 
 
 def write_file(path: Path, text: str) -> Path:
@@ -62,9 +75,8 @@ def _identity(card: Card) -> list[str | None]:
 
 def _probe_setting(card: Card) -> list[str]:
     """The probes that needed a model, and their models: such a card was paid for."""
-    probes = {name: x for name, x in card.model_dump(include={"probes"})["probes"].items() if x}
-    models = {probe.get("model") for probe in probes.values() if isinstance(probe, dict)}
-    return [*sorted(probes), *sorted(filter(None, models))]
+    probes = card.measured_probes
+    return [*sorted(probes), *sorted({probe.model for probe in probes.values() if probe.model})]
 
 
 def _free_stem(card: Card, folder: Path) -> str:
