@@ -193,6 +193,7 @@ def test_a_csv_reads_the_same_however_it_was_saved(text):
     [
         ("4", ["It is 4.", "**4**", "4, then", "答案是4个"], ["14", "4.5", "-4", "1,4", "4,000"]),
         ("art", ["Art!"], ["part", "arts"]),
+        ("cafe\u0301", ["A café."], ["cafe"]),
         ("A", ["(A)"], ["It is a B"]),
         ("北京", ["首都是北京。"], ["上海"]),
     ],

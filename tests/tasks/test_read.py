@@ -37,6 +37,9 @@ def test_a_file_as_people_save_it_reads_the_same(saved):
     ("old", "new", "message"),
     [
         ("prompt:", "Prompt:", ':4: task "7": unknown key "Prompt"; did you mean "prompt"'),
+        ("name: notes", "name:", ":1: name is empty"),
+        ("name: notes", "name:\xa0notes", "no-break spaces"),
+        ("name: notes", "```yaml\nname: notes", "remove the ``` lines"),
         ("kind: exact, ", "", ':7: task "7": the grader has no kind'),
         ("kind: exact", "kind: exactly", 'unknown grader kind "exactly"'),
         ("equals: [1.10, 007, no]", "regex: '('", "invalid regular expression"),

@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
 from upliftbench.authoring.patterns import whole_words
 from upliftbench.authoring.proposals import try_out
+from upliftbench.authoring.wording import counted
 from upliftbench.render.plain import one_line
 from upliftbench.spec.base import Value
 from upliftbench.spec.skill import Skill
@@ -115,6 +116,7 @@ class Drafter:
             parts.append("Already written:" + "".join(f"\n- {one_line(p, 120)}" for p in taken))
         if self._last_problem:
             parts.append(f"An earlier task was dropped because {self._last_problem}")
+        self._say(f"Asking for {counted(wanted, 'task')} on {one_line(skill.name)}…")
         reply = self._ask("\n\n".join([*parts, f"Write {wanted} new tasks."]))
         try:
             yield from _Reply.model_validate_json(

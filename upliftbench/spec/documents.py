@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -123,8 +124,9 @@ def describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
         known = {name for part in parts for name in part.get("properties", ())} - {key}
         close = difflib.get_close_matches(str(key).lower(), known, n=1)
         return f'unknown key "{key}"; ' + (f'did you mean "{close[0]}"?' if close else "remove it")
-    if problem["type"] == "string_too_short" or problem.get("ctx") == {"pattern": r"\S"}:
-        return f"{key} is empty; fill it in"
+    is_blank = isinstance(given := problem["input"], str) and not given.strip()
+    if key and (given is None or is_blank):
+        return f"{key} is empty; fill it in, or remove it"
     if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
@@ -146,10 +148,33 @@ def read_document(path: Path) -> Document:
         try:
             return Document(path, text, json.loads(text, object_pairs_hook=each_key_once))
         except json.JSONDecodeError as error:
-            raise InputError.at(path, error.lineno, f"invalid JSON: {error.msg}") from None
+            problem = f"invalid JSON: {error.msg}; {_json_fix(text, error.pos)}"
+            raise InputError.at(path, error.lineno, problem) from None
         except (RecursionError, ValueError):
             raise InputError.at(path, None, "JSON too deeply nested or too large") from None
     return parse_yaml(path, text)
+
+
+def _json_fix(text: str, position: int) -> str:
+    before, after = text[:position].rstrip(), text[position:]
+    if not text.strip():
+        return "the file is empty"
+    if after.startswith("```"):
+        return "remove the ``` lines around it"
+    if after.startswith(("//", "/*", "#")):
+        return "remove the comment"
+    if re.match(r",\s*[]}]", before[-1:] + after) or re.match(r",\s*[]}]", after):
+        return "remove the comma after the last item"
+    return "check the quotes, commas and brackets"
+
+
+def _yaml_fix(text: str, line: int) -> str:
+    nearby = text.split("\n")[max(line - 2, 0) : line]
+    if any(row.startswith("```") for row in nearby):
+        return "remove the ``` lines around it"
+    if re.search(r"^[ -]*(\w+:)?\xa0", text, re.MULTILINE):
+        return "replace the file's no-break spaces with plain ones"
+    return "indent with spaces, and quote text that holds a colon, a # or brackets"
 
 
 def parse_yaml(path: Path, text: str) -> Document:
@@ -162,7 +187,7 @@ def parse_yaml(path: Path, text: str) -> Document:
         raise InputError.at(path, None, str(error)) from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        fix = "indent with spaces, and quote text that holds a colon, a # or brackets"
+        fix = _yaml_fix(text, line or 1)
         raise InputError.at(path, line, f"invalid YAML: {error.problem}; {fix}") from None
     except (YAMLError, TypeError) as error:
         raise InputError.at(path, None, f"invalid YAML: {error}") from None

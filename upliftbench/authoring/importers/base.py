@@ -1,10 +1,11 @@
 """What the importers share: a lenient model for other tools' files, and a task being built."""
 
 import shlex
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Protocol, TypeVar, cast
 
 from pydantic import (
     BaseModel,
@@ -30,6 +31,7 @@ Listed = BeforeValidator(as_list)
 Strings = Annotated[list[str], Listed]
 ALL_TOOLS = ("read_file", "write_file", "bash")
 
+T = TypeVar("T")
 _CHECK: TypeAdapter[Check] = TypeAdapter(Check)
 
 
@@ -67,6 +69,13 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
             yield from unread_keys(getattr(value, name), f"{prefix}{info.alias or name}.")
 
 
+def composed(value: T) -> T:
+    """A Mac may save é as two characters, which no model's é would match."""
+    if isinstance(value, list):
+        return cast(T, list(map(composed, value)))
+    return cast(T, unicodedata.normalize("NFC", value)) if isinstance(value, str) else value
+
+
 def found_in(name: str, bases: Sequence[Path], within: Path) -> Path | None:
     """Only below `within`, or someone's evals could send any file of this machine to a model."""
     for base in bases:
@@ -93,6 +102,9 @@ class NewTask:
     lacks: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.skill = (self.skill or "").strip() or None
+
     def limit(self, **limits: float | None) -> None:
         self.fields["limits"] = {name: n for name, n in limits.items() if n and n > 0}
 
@@ -102,6 +114,8 @@ class NewTask:
 
     def check(self, kind: str, **fields: object) -> None:
         given = {key: value for key, value in fields.items() if value is not None}
+        if kind == "exact":
+            given = {k: v if k == "file" else composed(v) for k, v in given.items()}
         try:
             self.checks.append(_CHECK.validate_python({"kind": kind} | given))
         except ValidationError as error:

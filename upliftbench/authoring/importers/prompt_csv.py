@@ -2,7 +2,7 @@
 
 import re
 
-from upliftbench.authoring.importers.base import Found, NewTask
+from upliftbench.authoring.importers.base import Found, NewTask, composed
 from upliftbench.authoring.patterns import whole_words
 from upliftbench.authoring.wording import counted
 from upliftbench.spec.documents import Document
@@ -58,10 +58,10 @@ def read(document: Document) -> Found:
         split = re.sub(r"[\s_]+", "-", row.text("split").casefold()) or "dev"
         if split not in ("dev", "held-out"):
             raise row.bad("split", "write dev or held-out")
-        task = NewTask(row.text("id") or str(number), row.text(prompt), row.text("skill") or None)
+        task = NewTask(row.text("id") or str(number), row.text(prompt), row.text("skill"))
         task.fields |= {"domain": row.text("domain") or None, "split": split}
         if row.text(answer):
-            _grade(task, row, row.text(answer))
+            _grade(task, row, composed(row.text(answer)))
         else:
             task.lacks.append("an answer")
         tasks.append(task)
