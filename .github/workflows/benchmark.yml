@@ -108,7 +108,7 @@ jobs:
           [[ $MAX_COST ]] || refuse "max-cost is empty; give the most to spend, in US dollars"
           [[ $SHARDS =~ ^[1-9][0-9]{0,2}$ && $SHARDS -le 256 ]] || refuse "shards must be 1 to 256"
           [[ $PULL_REQUEST =~ ^([1-9][0-9]*)?$ ]] || refuse "pull-request must be a number, such as 12"
-          [[ -z $COMPARE ]] || upliftbench card --format json -- "$COMPARE" >/dev/null
+          [[ -z $COMPARE ]] || upliftbench card --fail-on= --format json -- "$COMPARE" >/dev/null
           upliftbench run ${SKILL:+"--skill=$SKILL"} ${TASKSET:+"--taskset=$TASKSET"} \
             ${MODEL:+"--model=$MODEL"} ${REPEATS:+"--repeats=$REPEATS"} \
             ${ACTIVATION:+"--activation=$ACTIVATION"} --max-cost="$MAX_COST" \
@@ -137,7 +137,8 @@ jobs:
             echo "::error::That run has no database of this experiment. Give it the same skill, task set, model and activation, or leave resume empty."
             exit 2
           fi
-          upliftbench pool --db "$earlier" --out plan.db &>pool.log || [[ $? == 3 ]] || { cat pool.log; exit 2; }
+          upliftbench pool --db "$earlier" --out plan.db --fail-on= &>pool.log ||
+            [[ $? == 3 ]] || { cat pool.log; exit 2; }
       - name: Show the plan
         env:
           PLAN: ${{ steps.plan.outputs.id }}

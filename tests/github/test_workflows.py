@@ -1,5 +1,8 @@
+import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 from ruamel.yaml import YAML
 
@@ -15,8 +18,8 @@ def load(path):
     return YAML(typ="safe").load(path)
 
 
-def passes(*command):
-    done = subprocess.run(command, capture_output=True, text=True)
+def passes(*command, env=None):
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -51,6 +54,19 @@ def test_the_manual_names_every_input_and_output():
     action, workflow = load(ROOT / "action.yml"), load(ROOT / ".github/workflows/benchmark.yml")
     names = {*action["inputs"], *action["outputs"], *workflow["on"]["workflow_call"]["inputs"]}
     assert names <= set(re.findall(r"`([\w-]+)`", (ROOT / "docs/action.md").read_text("utf-8")))
+
+
+def test_the_uploaded_database_has_what_was_still_in_the_wal_file(tmp_path):
+    steps = load(ROOT / ".github/workflows/benchmark.yml")["jobs"]["shard"]["steps"]
+    (script,) = [step["run"] for step in steps if step.get("id") == "copy"]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+    (tmp_path / "kept").mkdir()
+    with Database(tmp_path / "runs.db", create=True) as db:
+        db.rows("CREATE TABLE paid AS SELECT 42")
+        assert (tmp_path / "runs.db-wal").stat().st_size
+        passes("bash", "-c", script, env={"PATH": path, "SHARD": "2", "GITHUB_RUN_ATTEMPT": "3"})
+        with Database(tmp_path / "kept/shard-2-attempt-3.db") as copy:
+            assert copy.rows("SELECT * FROM paid") == [(42,)]
 
 
 def test_a_shard_that_never_began_is_left_out_of_the_pool(tmp_path):
