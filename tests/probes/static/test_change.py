@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.probes.static.probing import commit, git, probe
-from tests.support.files import write, write_skill
+from tests.support.files import DESCRIPTION, write, write_skill
 from upliftbench.probes.tier0 import static_card
 from upliftbench.skills.read import read_package
 from upliftbench.skills.revision import at_revision
@@ -34,6 +34,15 @@ def test_a_finding_is_not_new_when_its_line_figures_or_folder_move(repo):
     assert static.change.new_findings == static.change.fixed_findings == ()
     (skill,) = static.change.skills
     assert skill.before and skill.after
+
+
+def test_a_finding_about_the_whole_package_is_not_new_when_it_spreads(repo):
+    for name in "cba":
+        commit(repo)
+        write_skill(repo / name, "Tag it. " * 50, description=f"{DESCRIPTION}\nversion: 1")
+    static = probe(repo, against="HEAD")
+    assert {"key-nonstandard", "duplicate-content"} <= {found.rule for found in static.findings}
+    assert static.change.new_findings == static.change.fixed_findings == ()
 
 
 def test_a_folder_missing_at_the_base_is_all_new(repo):

@@ -28,7 +28,9 @@ def _only_in(
     """A finding stays the same when its line, its figures or its skill's folder change."""
 
     def identity(finding: Finding) -> tuple[str, str, str]:
-        file = folder = finding.file
+        if finding.rule == "duplicate-content":  # one for the package, at its worst file
+            return finding.rule, "", ""
+        file = folder = "" if finding.rule == "key-nonstandard" else finding.file
         while folder and folder not in folders:
             folder = folder.rpartition("/")[0]
         if folder:

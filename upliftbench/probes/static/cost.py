@@ -47,12 +47,10 @@ class Tally:
         self._counts: dict[str | File, int | None] = {}
 
     def costs(self, skills: Sequence[Skill]) -> tuple[SkillCost, ...]:
-        sources = {
-            source
-            for skill in skills
-            for source in (_catalog_entry(skill), skill.body, *skill.resources.values())
-            if source not in self._counts
-        }
+        sources: set[str | File] = set()
+        for skill in skills:
+            sources.update((_catalog_entry(skill), skill.body), skill.resources.values())
+        sources = sources.difference(self._counts)
         # tiktoken lets go of the interpreter's lock while it encodes.
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
             self._counts.update(zip(sources, pool.map(_count, sources), strict=True))

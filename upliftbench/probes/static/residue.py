@@ -64,8 +64,8 @@ def _new_files(before: Tree, after: Tree) -> Iterator[str]:
     groups: dict[str, list[str]] = {}
     for path, file in after.items():
         if path not in before and file.kind != "folder" and not _CACHE.match(path):
-            top = [at for at in (path, *ancestors(path)) if at not in known]
-            groups.setdefault(top[-1] if top else path, []).append(path)
+            new = [at for at in (path, *ancestors(path)) if at not in known]
+            groups.setdefault(new[-1] if new else path, []).append(path)
     for top, paths in groups.items():
         if len(paths) > 1:
             yield f"~/{top}/ stays, with {len(paths):,} files"
