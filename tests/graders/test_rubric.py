@@ -1,10 +1,17 @@
 import re
+from importlib.util import find_spec
 
 import pytest
 
 from tests.support.judges import answer_in, judge, questions, submission, verdicts
+from tests.support.needs import missing
 from tests.support.stand_in import Error, Say, StandIn
+from upliftbench.graders import GradingContext, grade
 from upliftbench.graders.judge_prompt import MAX_FILE_BYTES
+from upliftbench.models.names import parse_model
+from upliftbench.runner.ask import Asker
+from upliftbench.runner.session import Runner
+from upliftbench.spec.options import RunOptions
 
 ONE = {"kind": "rubric", "checklist": "names a date"}
 TWO = {"kind": "rubric", "checklist": ["names a date", "names a cost"]}
@@ -149,3 +156,13 @@ def test_a_file_that_is_left_out_is_named():
     result, (call, _) = graded(agrees, answer="", files=files)
     assert "Not shown to the judge: big.txt, chart.png" in result.checks[0].log
     assert "chart.png" in call.prompt and "WRITTEN" in call.prompt and len(call.prompt) < 1000
+
+
+@pytest.mark.local_model
+def test_the_embedded_model_gives_a_readable_verdict():
+    if not find_spec("xllamacpp"):
+        missing("the local extra is not installed")
+    with Runner(RunOptions(), lambda _: None) as runner:
+        context = GradingContext((Asker(runner).caller(parse_model("local:135M")),))
+        result = grade(submission(TWO, "Move on 4 May."), context)
+    assert result.fault is None and result.score in (0, 0.25, 0.5, 0.75, 1)

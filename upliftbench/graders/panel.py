@@ -15,9 +15,6 @@ from upliftbench.spec.checks import JUDGE_DISAGREEMENT, JUDGE_SCORE
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.grade import Score
 
-# A hosted model may think at length first. An embedded one that writes much is in a loop.
-OUTPUT_TOKENS, EMBEDDED_OUTPUT_TOKENS, TOKENS_A_QUESTION = 4096, 200, 60
-
 _ABOUT_SCHEMA = re.compile(r"response_format|json_schema|output_config|grammar")
 _takes_no_schema: set[tuple[str, str]] = set()
 
@@ -53,13 +50,13 @@ def _call(judge: Caller, request: Request) -> Reply:
 def _two_passes(judge: Caller, form: Form, material: Material, log: list[str]) -> list[float]:
     """The second pass asks in reverse, since judges are swayed by the order of questions."""
     spec = judge.connection.endpoint.spec
-    tokens = EMBEDDED_OUTPUT_TOKENS if spec.provider == "local" else OUTPUT_TOKENS
-    tokens += TOKENS_A_QUESTION * len(form.questions)
+    # The embedded model writes slowly, and in free text a small one can loop.
+    reason = spec.provider != "local"
     passes = []
     for number, step in enumerate((1, -1), 1):
         questions = form.questions[::step]
         try:
-            reply = _call(judge, request_for(form.briefing, material, questions, tokens))
+            reply = _call(judge, request_for(form.briefing, material, questions, reason=reason))
             verdict = read_verdict(reply, questions, material)
         except PromptTooLong:
             fix = "name fewer `files`, or choose a judge with a longer context"
@@ -69,7 +66,8 @@ def _two_passes(judge: Caller, form: Form, material: Material, log: list[str]) -
         except Fault as fault:
             raise GraderFault(f"the judge {spec.id} failed: {fault}") from None
         passes.append(verdict.values[::step])
-        log.append(f"{reply.model or spec.id}, pass {number}: {verdict.reason}")
+        why = verdict.reason or "no reason given"
+        log.append(f"{reply.model or spec.id}, pass {number}: {why}")
     return [fmean(values) for values in zip(*passes, strict=True)]
 
 
