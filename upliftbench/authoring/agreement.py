@@ -1,5 +1,6 @@
 """Measure how well judges agree with reference labels, and record it beside the task set."""
 
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -31,7 +32,7 @@ from upliftbench.tasks.agreement import (
     write_agreement,
 )
 
-_SAVE_EVERY = 10
+_SECONDS_BETWEEN_SAVES = 2
 
 
 @dataclass(frozen=True)
@@ -92,14 +93,16 @@ def _score_all(
     save()  # and a folder that cannot be written, before anything is spent
     local = any(judge.provider == "local" for judge in judges)
     most = runner.options.concurrency or (LOCAL_CONCURRENCY if local else REMOTE_CONCURRENCY)
+    saved = time.monotonic()
     try:
         for done, (answer, result) in enumerate(_grades(left, judges, asker, most), 1):
             if result.score is None:
                 faults.append(f"{answer.name}: {result.fault}")
             else:
                 scores[answer.key] = round(result.score, 6)
-            if done % _SAVE_EVERY == 0 or done == len(left):
+            if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES or done == len(left):
                 save()
+                saved = time.monotonic()
                 cost = f", ${asker.ledger.spent:.2f}" if asker.ledger.spent else ""
                 runner.say(f"{done}/{len(left)} answers{cost}")
     finally:
