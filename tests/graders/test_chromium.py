@@ -66,6 +66,7 @@ def test_nothing_is_left_behind_and_the_browser_gets_no_key(ending):
             cwd=ROOT,
             env={**os.environ, "OPENAI_API_KEY": "dummy", "TMPDIR": scratch},
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process,
@@ -84,6 +85,7 @@ def test_nothing_is_left_behind_and_the_browser_gets_no_key(ending):
         wait_until(lambda: not any(map(is_alive, started)))
         assert list(Path(scratch).iterdir()) == []
         assert "OPENAI_API_KEY" not in variables
+        assert b"never retrieved" not in process.stderr.read()
 
 
 @pytest.mark.parametrize("part", ["tab", "browser", "driver"])

@@ -77,6 +77,8 @@ async def _close(context: BrowserContext) -> None:
 class _Host:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
+        # A stopped check can still fail as it cleans up. That would print a traceback at Ctrl-C.
+        self._loop.set_exception_handler(lambda loop, details: None)
         self._starting = asyncio.Lock()
         self._slots = asyncio.Semaphore(PAGES_AT_ONCE)
         self._playwright: Playwright | None = None
