@@ -31,7 +31,9 @@ def scores_of(trials: Iterable[TrialResult], lost_as: float | None = None) -> Sc
     """Lost trials are left out, unless `lost_as` supposes a score for them."""
     scores: dict[str, dict[int, float]] = {}
     for trial in trials:
-        score = {"graded": trial.score, "lost": lost_as}.get(trial.status, 0.0)
+        score = (
+            trial.score if trial.status == "graded" else lost_as if trial.status == "lost" else 0.0
+        )
         if score is not None:
             scores.setdefault(trial.task, {})[trial.repeat] = score
     return scores

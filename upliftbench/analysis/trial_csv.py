@@ -2,10 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
@@ -80,31 +80,52 @@ def _outcomes(row: Row) -> dict[str, float]:
         raise row.bad("outcomes", 'write JSON such as {"lines": 12}, or rename it') from None
 
 
-def _trial(row: Row) -> TrialResult:
-    if not (task := row.text("task")):
-        raise row.bad("task", "name the task on every row")
-    arm = _arm(row)
-    if (repeat := row.count("repeat")) is None:
-        raise row.bad("repeat", "number each task's trials in an arm 1, 2, 3")
-    trial = TrialResult(task, arm, repeat, *_outcome(row))
-    if row.cells.keys() <= set(REQUIRED):
-        return trial
-    if (seconds := row.number("seconds")) is not None and not 0 <= seconds < math.inf:
-        raise row.bad("seconds", "write a number, 0 or more")
-    return replace(
-        trial,
-        activated=row.truth("activated"),
-        turns=row.count("turns"),
-        input_tokens=row.count("input_tokens"),
-        output_tokens=row.count("output_tokens"),
-        seconds=seconds,
-        first_prompt_tokens=row.count("first_prompt_tokens"),
-        faults=tuple(filter(None, row.text("faults").split(FAULT_SEPARATOR))),
-        model=row.text("model") or None,
-        id=row.text("id") or None,
-        needed_human_help=row.truth("needed_human_help"),
-        outcomes=_outcomes(row),
-    )
+def _task(row: Row, column: str) -> str:
+    if not (task := row.text(column)):
+        raise row.bad(column, "name the task on every row")
+    return task
+
+
+def _repeat(row: Row, column: str) -> int:
+    if (repeat := row.count(column)) is None:
+        raise row.bad(column, "number each task's trials in an arm 1, 2, 3")
+    return repeat
+
+
+def _seconds(row: Row, column: str) -> float | None:
+    if (seconds := row.number(column)) is not None and not 0 <= seconds < math.inf:
+        raise row.bad(column, "write a number, 0 or more")
+    return seconds
+
+
+_SCORED = "score and status"
+_COUNTS = ("turns", "input_tokens", "output_tokens", "first_prompt_tokens")
+_READERS: dict[str, Callable[[Row, str], Any]] = {
+    "task": _task,
+    "arm": lambda row, _: _arm(row),
+    "repeat": _repeat,
+    "seconds": _seconds,
+    "faults": lambda row, column: tuple(filter(None, row.text(column).split(FAULT_SEPARATOR))),
+    "outcomes": lambda row, _: _outcomes(row),
+    **dict.fromkeys(("activated", "needed_human_help"), Row.truth),
+    **dict.fromkeys(_COUNTS, Row.count),
+    **dict.fromkeys(("model", "id"), lambda row, column: row.text(column) or None),
+}
+
+
+def _trial(row: Row, known: Mapping[str, dict[object, Any]]) -> TrialResult:
+    """`known` keeps what each column's cells meant. Most recur, so a large file reads quickly."""
+    values = {}
+    for column, cell in row.cells.items():
+        if (meanings := known.get(column)) is not None:
+            if cell not in meanings:
+                meanings[cell] = _READERS[column](row, column)
+            values[column] = meanings[cell]
+    outcomes, cells = known[_SCORED], (row.cells.get("score"), row.cells.get("status"))
+    if cells not in outcomes:
+        outcomes[cells] = _outcome(row)
+    values["score"], values["status"] = outcomes[cells]
+    return TrialResult(**values)
 
 
 def _check_comparable(path: Path, trials: Sequence[TrialResult], lines: Sequence[int]) -> None:
@@ -136,9 +157,10 @@ def read_trials(path: Path | str) -> list[TrialResult]:
     path = Path(path)
     trials: list[TrialResult] = []
     lines: dict[tuple[str, str, int], int] = {}
+    known: dict[str, dict[object, Any]] = {key: {} for key in (*_READERS, _SCORED)}
     model = None
     for row in read_rows(path, REQUIRED, COLUMNS):
-        trial = _trial(row)
+        trial = _trial(row, known)
         earlier = lines.setdefault((trial.task, trial.arm, trial.repeat), row.line)
         model = model or trial.model
         # A file with all of our columns is one experiment's, in which the provider may have

@@ -1,5 +1,10 @@
-"""The chance that the card's interval ends above zero, by a normal approximation."""
+"""The chance that the card's interval ends above zero.
 
+A normal approximation, with a Cornish-Fisher term for skew. Skew matters when most tasks tie and
+the others gain: a low estimate then comes with a narrow interval, and is still a finding.
+"""
+
+from bisect import bisect_left
 from dataclasses import dataclass
 from math import inf, sqrt
 from statistics import NormalDist
@@ -8,9 +13,7 @@ POWER = 0.8
 _NORMAL = NormalDist()
 _Z = _NORMAL.inv_cdf(0.975)
 # The confidence sequence is about this many standard errors wide on each side.
-_SEQUENCE_Z = 3.1
-# The pseudo-differences weigh 1, and their tails are longer than a normal's.
-_PSEUDO_SQUARES = 1.24
+_SEQUENCE_Z = 3.0
 _FEWEST_WINS = 4
 
 
@@ -30,23 +33,34 @@ class Spread:
     within: float
 
 
-def _bar(units: int, variance: float, z: float) -> float:
-    """The sample mean at which `paired_interval` touches zero, from the Dirichlet's moments."""
+def _bar(effect: float, variance: float, third: float, units: int, z: float) -> float:
+    """The sample mean at which the interval touches zero, from the Dirichlet's moments."""
     room = units * (units * (units + 2) - z**2)
     if units < _FEWEST_WINS or room <= 0:
         return inf
-    return z * sqrt((units + 1) * ((units - 1) * variance + _PSEUDO_SQUARES) / room)
+    bar, slope = effect, third / variance if variance else 0
+    for _ in range(8):
+        # The variance of a sample whose mean is at the bar, and the pseudo-differences' own.
+        squares = (units - 1) * max(0, variance + slope * (min(bar, effect) - effect)) + 1
+        skew = (z**2 - 1) / 3 * slope * (1 - 1 / squares) / (units + 3)
+        bar = max(z * sqrt((units + 1) * squares / room) - skew, (1 + z**2 / 3) / units)
+    return bar
 
 
-def chance_to_detect(effect: float, spread: Spread, design: Design) -> float:
-    """On fixed tasks, their differences widen the interval but do not move the estimate."""
+def chance_to_detect(effect: float, spread: Spread, design: Design, third: float = 0) -> float:
+    """`third` is the third central moment of a resampled unit: a block, or a task's mean.
+
+    On fixed tasks, their differences widen the interval but do not move the estimate.
+    """
     if design.these_tasks:
         units, variance = design.n_tasks * design.repeats, spread.between + spread.within
         moving = spread.within
     else:
         units = design.n_tasks
         variance = moving = spread.between + spread.within / design.repeats
-    bar = _bar(units, variance, _SEQUENCE_Z if design.sequential else _Z)
+    if design.sequential:
+        third /= 2  # fixed stakes gain less from skew
+    bar = _bar(effect, variance, third, units, _SEQUENCE_Z if design.sequential else _Z)
     return _NORMAL.cdf((effect - bar) / sqrt(max(moving, 1e-12) / units))
 
 
@@ -59,19 +73,35 @@ class Population:
     least_between: float = 0.0
     """How much a skill's effect is known to vary from task to task."""
 
-    def differences(self, uplift: float) -> Spread:
-        headroom, between, within = 1 - self.mean, self.spread.between, self.spread.within
-        closed = uplift / headroom
-        # Pass-or-fail scores gain in jumps. Finer scores gain more evenly.
-        widest = self.mean * headroom
-        jumpy = min(1, (between + within) / widest) if widest else 1
-        jumps = jumpy * closed * (1 - closed) * (headroom**2 + between)
+    @property
+    def _jumpy(self) -> float:
+        """1 for pass-or-fail scores, which gain in jumps. Finer scores gain more evenly."""
+        widest = self.mean * (1 - self.mean)
+        return min(1, (self.spread.between + self.spread.within) / widest) if widest else 1
+
+    def _differences(self, closed: float) -> Spread:
+        between, within = self.spread.between, self.spread.within
+        jumps = self._jumpy * closed * (1 - closed) * ((1 - self.mean) ** 2 + between)
         return Spread(max(closed**2 * between, self.least_between), (2 - closed) * within + jumps)
 
+    def _third_moment(self, closed: float, repeats: int) -> float:
+        """Of a mean of `repeats` blocks, by the law of total cumulance, for Beta failure rates."""
+        q, left, most = 1 - self.mean, 1 - closed, self.mean * (1 - self.mean)
+        variance = min(self.spread.between, most)
+        skew = 2 * (1 - 2 * q) * variance**2 / (most + variance) if variance else 0
+        q2, q3 = q**2 + variance, q**3 + 3 * q * variance + skew
+        in_a_block = closed * q - 3 * q2 * (1 - left**2) + 2 * q3 * (1 - left**3)
+        with_noise = closed * ((1 + left) * variance - (1 + left**2) * (q3 - q * q2))
+        third = closed**3 * skew + 3 * with_noise / repeats + in_a_block / repeats**2
+        return third * self._jumpy**2
+
     def power(self, uplift: float, design: Design) -> float:
-        return chance_to_detect(uplift, self.differences(uplift), design)
+        closed = uplift / (1 - self.mean)
+        third = self._third_moment(closed, 1 if design.these_tasks else design.repeats)
+        return chance_to_detect(uplift, self._differences(closed), design, third)
 
     def smallest_uplift(self, design: Design) -> float | None:
         """To a tenth of a point. None when even the whole headroom is too little."""
-        uplifts = (step / 1000 for step in range(1, int(round(1000 * (1 - self.mean), 6)) + 1))
-        return next((uplift for uplift in uplifts if self.power(uplift, design) >= POWER), None)
+        steps = range(1, int(round(1000 * (1 - self.mean), 6)) + 1)
+        first = bisect_left(steps, POWER, key=lambda step: self.power(step / 1000, design))
+        return steps[first] / 1000 if first < len(steps) else None

@@ -17,7 +17,9 @@ def sections(card: Card, t: Labels) -> Iterator[Section]:
         return
     verdict = run.leading_verdict
     scoped = run.leads_with_these_tasks and run.n_tasks and verdict not in _WITHOUT_A_RESULT
-    scope = t("says.these_tasks", n=run.n_tasks) if scoped else ""
+    # The sequence speaks of every planned task, those that it never reached included.
+    n_tasks = len(run.sequence.tasks) if run.sequence else run.n_tasks
+    scope = t("says.these_tasks", n=n_tasks) if scoped else ""
     blocks: list[Block] = [
         Headline(t(f"verdict.{verdict}"), _sentence(run, t), VERDICT_TONES[verdict], scope)
     ]

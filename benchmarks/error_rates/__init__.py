@@ -1,0 +1,1 @@
+"""Seeded simulations behind protocol/methods.md. No model is called."""

@@ -1,0 +1,62 @@
+"""How often `compare --fail-on not-shown-safe` passes a version."""
+
+import numpy as np
+
+from benchmarks.error_rates import populations as p
+from upliftbench.analysis.compare import standing
+from upliftbench.stats.unpaired import two_runs_interval
+
+RUNS = 1000
+MARGIN = 0.05
+PLANS = ((20, 3), (40, 5), (100, 10))
+
+
+def evenly(old):
+    return old * (1 - MARGIN / old.mean())
+
+
+def one_in_twenty(old):
+    """Tasks break outright, the best first, until the margin is lost."""
+    ranked = np.sort(old)[::-1]
+    return np.clip(ranked.cumsum() - MARGIN * old.size, 0, ranked)[np.argsort(np.argsort(-old))]
+
+
+def always(rng, n_tasks):
+    return np.ones(n_tasks)
+
+
+WORSE_BY_THE_MARGIN = {
+    "Always passed; all slip": (always, evenly),
+    "Mostly settled; all slip": (p.mostly_settled, evenly),
+    "Beta(2, 2); all slip": (p.middling, evenly),
+    "Mostly settled; a few break": (p.mostly_settled, one_in_twenty),
+}
+UNCHANGED = {"Always passed": always, "Mostly settled": p.mostly_settled, "Beta(2, 2)": p.middling}
+
+
+def passes(rates, edit, n_tasks, repeats, runs=RUNS):
+    rng, passed = np.random.default_rng([n_tasks, repeats]), 0
+    for _ in range(runs):
+        old = rates(rng, n_tasks)
+        scores = [1.0 * (rng.random((n_tasks, repeats)) < x[:, None]) for x in (edit(old), old)]
+        interval = two_runs_interval(list(zip(*(x.tolist() for x in scores), strict=True)))
+        passed += standing(interval, MARGIN) in ("safe", "better")
+    return passed / runs
+
+
+def tables():
+    plans = [f"{n} × {r}" for n, r in PLANS]
+    yield [
+        ["Worse by the margin", *plans],
+        *(
+            [name, *(p.percent(passes(*case, *plan)) for plan in PLANS)]
+            for name, case in WORSE_BY_THE_MARGIN.items()
+        ),
+    ]
+    yield [
+        ["Unchanged", *plans],
+        *(
+            [name, *(p.percent(passes(rates, np.copy, *plan, RUNS // 4)) for plan in PLANS)]
+            for name, rates in UNCHANGED.items()
+        ),
+    ]

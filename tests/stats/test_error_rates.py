@@ -1,0 +1,70 @@
+"""Small versions of benchmarks/error_rates, and proof that its shortcuts are the real methods."""
+
+import numpy as np
+import pytest
+
+from benchmarks.error_rates import coverage, gate, power, stopping, tails
+from benchmarks.error_rates import populations as p
+from upliftbench.analysis.sequential import Monitor
+from upliftbench.stats import paired_interval, percentile_interval
+
+
+@pytest.mark.parametrize("n_tasks", [5, 30])
+def test_the_headline_covers_where_the_percentile_bootstrap_does_not(n_tasks):
+    shares = [coverage.coverage(each, n_tasks, 1, runs=500) for each in p.POPULATIONS.values()]
+    headline, percentile, these_tasks = np.min(shares, axis=0)
+    assert headline >= 0.92 and these_tasks >= 0.92
+    assert percentile < headline
+
+
+def test_the_weak_spot_is_as_published():
+    assert 0.85 < coverage.coverage(p.WEAK_SPOT, 30, 1)[0] < 0.999
+
+
+@pytest.mark.parametrize(
+    ("real", "shortcut"),
+    [(paired_interval, tails.bayesian_covers), (percentile_interval, tails.percentile_covers)],
+)
+def test_the_simulations_intervals_are_the_cards(real, shortcut):
+    rng = np.random.default_rng(1)
+    for totals in p.blocks(rng, *p.seven_tasks(rng, (5, 20)), 5).sum(axis=2):
+        low, high = real(totals / 5)
+        at = np.array([low - 0.02, low + 0.02, high - 0.02, high + 0.02])
+        assert shortcut(np.tile(totals, (4, 1)), 5, at).tolist() == [False, True, True, False]
+
+
+@pytest.mark.parametrize(
+    "draw", [p.seven_tasks, stopping.fixed((1, 1)), stopping.fixed((0.8, 0.6))]
+)
+def test_the_simulations_decisions_are_the_monitors(draw):
+    rng = np.random.default_rng(2)
+    runs = stopping.in_plan_order(rng, p.blocks(rng, *draw(rng, (8, 30)), 5))
+    for run, verdict, used in zip(runs, *stopping.decisions(runs), strict=True):
+        monitor = Monitor([("t", index) for index in range(150)])
+        for index, difference in enumerate(run.tolist()):
+            monitor.feed("t", index, difference)
+        assert (monitor.verdict, len(monitor.read)) == (verdict, used)
+
+
+@pytest.mark.parametrize("name", stopping.NO_EFFECT)
+def test_looking_after_every_block_rarely_finds_a_false_gain(name):
+    assert stopping.false_helps(stopping.NO_EFFECT[name], 30, 5, runs=1000) <= 0.025
+
+
+def test_running_a_tasks_repeats_together_would_find_many():
+    assert stopping.false_helps(stopping.mirrored, 10, 20, 300, stopping.task_by_task) > 0.25
+
+
+def test_a_clear_effect_is_decided_in_a_third_of_the_trials():
+    assert np.median(stopping.simulate(p.seven_tasks, 30, 5, runs=300)[1]) <= 50
+
+
+@pytest.mark.parametrize("plan", [(12, 3, False), (30, 3, False), (30, 5, True)])
+@pytest.mark.parametrize("case", ["Beta(2, 2), nothing known", "Mostly settled, calibrated"])
+def test_predicted_power_is_the_simulated_power(case, plan):
+    assert power.simulated_power(power.CASES[case], *plan, 100) == pytest.approx(0.8, abs=0.05)
+
+
+def test_the_gate_stops_a_loss_of_the_margin_and_passes_a_steady_skill():
+    assert gate.passes(p.mostly_settled, gate.evenly, 40, 5, runs=200) <= 0.05
+    assert gate.passes(gate.always, np.copy, 30, 3, runs=1) == 1
