@@ -31,11 +31,11 @@ def dispatch(repo, github, tmp_path):
     ours = write(tmp_path / "ours", {WORKFLOW: (ROOT / WORKFLOW).read_bytes()})
     actions = {**storage_actions(tmp_path / "actions"), "upliftbench/upliftbench@main": ours}
 
-    def run(inputs, code=0, number=1, attempt=1, key=KEY):
+    def run(inputs, code=0, number=1, attempt=1):
         event = {"inputs": {"skill": "skills/tags", "repeats": "1", "max-cost": "1", **inputs}}
         env = {"STORE": tmp_path, "GITHUB_RUN_ID": number, "GITHUB_RUN_ATTEMPT": attempt}
         flags = ["--workflows", ".github/workflows/upliftbench-run.yml"]
-        flags += ["--secret", f"OPENAI_API_KEY={key}"] if key else []
+        flags += ["--secret", f"OPENAI_API_KEY={KEY}"]
         where = (repo.checkout, "workflow_dispatch", event, github, tmp_path / "act", actions)
         done = act(*where, *flags, env=env)
         assert done.code == code, done.log
@@ -83,6 +83,10 @@ def test_reruns_keep_to_the_cap_and_nothing_is_paid_twice(
 
     shutil.rmtree(tmp_path / "artifacts")  # as "Re-run all jobs" does
     dispatch(capped, code=1, attempt=2)
+    assert len(provider.calls) == 3
+
+    shutil.rmtree(tmp_path / "cache")  # as a week does
+    assert "cap is spent" in dispatch(capped, code=1, attempt=3).log
     assert len(provider.calls) == 3
 
     (partial,) = tmp_path.glob("artifacts/1/*-result/**/*.json")
