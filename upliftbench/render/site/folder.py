@@ -1,5 +1,6 @@
 """Write the site's folder. A list of our files keeps us from touching anyone else's."""
 
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -61,7 +62,7 @@ def _check_free(out: Path, ours: set[str], changed: list[str]) -> None:
             problem = f"holds {others[0]}, and is not a site that UpliftBench built"
             raise InputError.at(out, None, f"{problem}; give --out a new or empty folder")
     for name in changed:
-        if name not in ours and ((out / name).exists() or (out / name).is_symlink()):
+        if name not in ours and os.path.lexists(out / name):
             raise InputError.at(out / name, None, "was not written by UpliftBench; move it away")
     folders = {name.rpartition("/")[0] for name in (*ours, *changed)}
     for folder in sorted(folders):
