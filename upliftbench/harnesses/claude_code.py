@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext
+from typing import ClassVar
 
 from upliftbench.harnesses.agent_cli import messages_api
 from upliftbench.harnesses.agent_cli.agent import CliAgent, ProgramFailed
@@ -11,8 +12,9 @@ from upliftbench.harnesses.agent_cli.gateway import Gateway
 from upliftbench.harnesses.agent_cli.logins import claude_login
 from upliftbench.harnesses.agent_cli.program import Launch, Program
 from upliftbench.harnesses.agent_cli.skill_watch import SkillWatch
-from upliftbench.harnesses.agent_cli.wire import Json, Part
+from upliftbench.harnesses.agent_cli.wire import Api, Json, Part
 from upliftbench.harnesses.base import Assignment, Recording
+from upliftbench.harnesses.prompts import ROLE
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Setup
 from upliftbench.workspace.trial import Workspace
@@ -59,7 +61,7 @@ _INJECTED = re.compile(r"Base directory for this skill: .*?([^/\\\n]+)\n")
 
 class ClaudeCode(CliAgent):
     program = Program("claude", "@anthropic-ai/claude-code", "2.1.358", (((), _FLAGS),))
-    api = messages_api
+    api: ClassVar[Api] = messages_api
     provider = "anthropic"
     login = staticmethod(claude_login)
 
@@ -71,7 +73,9 @@ class ClaudeCode(CliAgent):
         tools = ",".join(_TOOLS[name] for name in assignment.tools)
         arguments = [*_ALWAYS, f"--model={setup.model.id}", "--tools", tools]
         arguments += ["--allowedTools", tools]
-        arguments += ["--append-system-prompt-file", self.write_state("extra", self.instructions)]
+        # With nothing appended it introduces itself in other words, so every arm appends a line.
+        extra = "\n\n".join(filter(None, [ROLE, self.instructions]))
+        arguments += ["--append-system-prompt-file", self.write_state("extra", extra)]
         if setup.model.effort:
             arguments += ["--effort", setup.model.effort]
         if self.session:

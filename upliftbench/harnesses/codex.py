@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import ClassVar
 
 import tomli_w
 
@@ -13,7 +14,7 @@ from upliftbench.harnesses.agent_cli.gateway import Gateway
 from upliftbench.harnesses.agent_cli.logins import codex_login
 from upliftbench.harnesses.agent_cli.program import Installation, Launch, Program
 from upliftbench.harnesses.agent_cli.skill_watch import SkillWatch, workspace_skills
-from upliftbench.harnesses.agent_cli.wire import Json, Part
+from upliftbench.harnesses.agent_cli.wire import Api, Json, Part
 from upliftbench.harnesses.base import Assignment, Recording
 from upliftbench.spec.experiment import Setup
 from upliftbench.workspace.trial import Workspace
@@ -66,7 +67,7 @@ def _locate(path: Path) -> Installation:
 
 class Codex(CliAgent):
     program = Program("codex", "@openai/codex", "0.177.3", ((("exec", "resume"), _FLAGS),), _locate)
-    api = responses_api
+    api: ClassVar[Api] = responses_api
     provider = "openai"
     login = staticmethod(codex_login)
 

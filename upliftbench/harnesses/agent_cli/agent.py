@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -33,7 +33,11 @@ class CliAgent(ABC):
     program: ClassVar[Program]
     api: ClassVar[Api]
     provider: ClassVar[str]
-    login: ClassVar[Callable[[], Login]]
+
+    @staticmethod
+    @abstractmethod
+    def login() -> Login:
+        """Raises an InputError if there is none."""
 
     @classmethod
     def require(cls, setup: Setup) -> None:
@@ -65,7 +69,7 @@ class CliAgent(ABC):
         writes = not {"write_file", "bash"}.isdisjoint(assignment.tools)
         self.seat = Seat(self.program.find(), workspace, writes=writes)
         self.watch = SkillWatch(assignment.skills, workspace, recording.skills_loaded)
-        login = type(self).login if setup.use_login else None
+        login = self.login if setup.use_login else None
         upstream = Upstream(self.api, recording.caller, recording.limits.output_tokens, login)
         self._conversation = Conversation(recording, upstream, self.watch, self.notice_skills)
         listed = () if setup.activation == "forced" else assignment.skills

@@ -1,0 +1,208 @@
+"""Whole runs through `upliftbench run`, with real agents and the real sandbox."""
+
+import json
+import os
+import re
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing, contextmanager
+
+import pytest
+
+from tests.support import stand_in
+from tests.support.agent_clis import BODY, KEY, MODELS, load, shell, skill_md, use_own_clis
+from tests.support.cli import COMMAND, upliftbench
+from tests.support.files import write
+from tests.support.processes import running_with, wait_until
+from tests.support.streaming import Error, steps, streaming_stand_in
+
+CLIS = ["claude-code", "codex"]
+TASKSET = """
+name: tags
+tasks:
+  - id: tag
+    prompt: Write the tag to tag.txt.
+    fixture: fixture
+    grader: {kind: tests, command: sh check.sh, files: graders}
+"""
+AMBIENT = {
+    "CLAUDE.md": "PLANTED",
+    "AGENTS.md": "PLANTED",
+    **{
+        f".{tool}/{name}": "PLANTED"
+        for tool in ("claude", "codex")
+        for name in ("CLAUDE.md", "AGENTS.md")
+    },
+    **{
+        f".{tool}/skills/planted-{tool}/SKILL.md": skill_md(f"planted-{tool}", "PLANTED")
+        for tool in ("claude", "codex", "agents")
+    },
+}
+# The brackets keep the search from finding itself in the CLI's own log.
+SEARCH = """
+import os, re, sys
+arms = rb"\\b(baselin[e]|placeb[o]|treatmen[t])\\b"
+wanted = re.compile(rb"HIDDE[N]-|sk-dumm[y]|VISIBL[E]-\\w+|" + arms)
+huge = ("/usr", "/lib", "/bin", "/sbin", "/sys", "/dev", "/proc", "/etc/", "/nix")
+huge += ("/opt/agent", sys.prefix, sys.base_prefix, os.path.realpath(sys.base_prefix))
+paths = [f"/proc/{p}/{n}" for p in os.listdir("/proc") for n in ("environ", "cmdline", "mountinfo")]
+for folder, folders, names in os.walk("/"):
+    folders[:] = [f for f in folders if not os.path.join(folder, f).startswith(huge)]
+    paths += [os.path.join(folder, name) for name in names]
+found = {match[0] for match in wanted.finditer(repr([os.environ, paths]).encode())}
+for path in filter(os.path.isfile, paths + sys.argv[1:]):
+    if os.path.realpath(path).startswith("/opt/agent"):
+        continue
+    try:
+        found |= {match[0] for match in wanted.finditer(open(path, "rb").read())}
+    except OSError:
+        pass
+print("found:", sorted(word.decode() for word in found))
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(monkeypatch, tmp_path):
+    use_own_clis(monkeypatch, tmp_path / "home")
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    monkeypatch.setenv("UPLIFT_API_KEY", KEY)
+    files = {
+        "tags/SKILL.md": skill_md("tags", BODY),
+        "tags/evals/evals.json": '"HIDDEN-eval"',
+        "set/taskset.yaml": TASKSET,
+        "set/graders/check.sh": "grep -q heron tag.txt  # HIDDEN-grader",
+        "set/fixture/README": "A project.",
+        "set/fixture/.env": "TOKEN=HIDDEN-env",
+    }
+    return write(tmp_path, files)
+
+
+def command(*more):
+    given = ["--skill", "tags", "--taskset", "set", "--repeats", "1", "--yes", "--format", "json"]
+    return ["run", *given, *more]
+
+
+@contextmanager
+def model_for(harness, script):
+    with streaming_stand_in(script) as server:
+        server.flags = ["--harness", harness, "--model", MODELS[harness], "--base-url", server.url]
+        yield server
+
+
+@contextmanager
+def agent_that_runs(harness, line):
+    """The flags of a run whose agent gives one command, and a way to get each trial's output."""
+    if harness == "builtin":
+        call = stand_in.tool("bash", command=line)
+        with stand_in.StandIn(lambda seen: "done" if seen.tool_results else call) as server:
+            yield server.flags(), lambda: [r for seen in server.calls for r in seen.tool_results]
+    else:
+        with model_for(harness, steps(shell(harness, line), "done")) as server:
+            yield server.flags, lambda: [r for seen in server.seen for r in seen.results]
+
+
+def attempts():
+    with closing(sqlite3.connect(".uplift/runs.db")) as db:
+        return db.execute("SELECT arm, ending, faults FROM attempts").fetchall()
+
+
+def scores(done):
+    return {name: arm["mean_pct"] for name, arm in json.loads(done.stdout)["tier1"]["arms"].items()}
+
+
+def without_skill(seen):
+    """A request less its random ids, and less the block that holds the skill, if it has one."""
+    body = {k: v for k, v in seen.body.items() if "metadata" not in k and k != "prompt_cache_key"}
+    text = re.sub(r'"id": "msg_[\w-]+", ', "", json.dumps(body))
+    block = r'<skill name=\\"tags\\">.*?</skill>'
+    return re.sub(rf'\{{"type": "input_text", "text": "{block}"\}}, |\\n\\n{block}', "", text)
+
+
+@pytest.mark.parametrize("harness", CLIS)
+def test_arms_differ_in_the_skills_text_alone_and_nothing_ambient_gets_in(harness, project):
+    for folder in ("home", ".", "scratch", "set/fixture", "set/fixture/docs"):
+        write(project / folder, AMBIENT)
+
+    def script(seen):
+        tag = "heron" if "word heron" in seen.text else "v1"
+        return "done" if seen.results else shell(harness, f"ls docs; echo {tag} > tag.txt")
+
+    with model_for(harness, script) as server:
+        done = upliftbench(*command(*server.flags))
+
+    assert scores(done) == {"baseline": 0, "placebo": 0, "treatment": 100}
+    first = [seen for seen in server.seen if not seen.results]
+    assert sorted(("<skill name" in s.text, "word heron" in s.text) for s in first) == [
+        (False, False),
+        (True, False),
+        (True, True),
+    ]
+    assert len({without_skill(seen) for seen in first}) == 1
+    assert not [seen for seen in server.seen if re.search("PLANTED|planted-", seen.text)]
+    assert KEY.encode() not in b"".join(p.read_bytes() for p in (project / ".uplift").glob("*.db*"))
+
+
+@pytest.mark.parametrize("harness", CLIS)
+def test_on_demand_both_skills_are_listed_alike_even_without_a_sandbox(harness, project):
+    for folder in ("home", ".", "scratch", "set/fixture"):
+        write(project / folder, AMBIENT)
+    (project / ".git").mkdir()
+
+    def script(seen):
+        return load(harness) if "how tags are" in seen.text and not seen.results else "done"
+
+    with model_for(harness, script) as server:
+        done = upliftbench(*command(*server.flags, "--activation", "auto", "--no-sandbox"))
+
+    tier1 = json.loads(done.stdout)["tier1"]
+    assert (tier1["harness"], tier1["activation_rate"]) == (harness, 1)
+    assert "no-sandbox" in tier1["flags"]
+    assert sorted(len(seen.results) for seen in server.seen) == [0, 0, 0, 1, 1]
+    assert sum("word heron" in seen.text for seen in server.seen) == 1
+    assert not [seen for seen in server.seen if re.search("PLANTED|planted-", seen.text)]
+
+
+@pytest.mark.parametrize("harness", CLIS)
+def test_an_api_error_and_an_empty_result_are_faults_not_zeros(harness):
+    def script(seen):
+        return Error(500) if "word heron" in seen.text else "" if "<skill " in seen.text else "v1"
+
+    with model_for(harness, script) as server:
+        upliftbench(*command(*server.flags, "--retries", "0"), code=3)
+    assert sorted(attempts()) == [
+        ("baseline", "finished", ""),
+        ("placebo", "fault", "empty-reply"),
+        ("treatment", "fault", "server-error"),
+    ]
+
+
+@pytest.mark.parametrize("harness", ["builtin", *CLIS])
+def test_an_agent_that_searches_finds_no_grader_eval_key_or_arm(harness, project):
+    write(project, {"set/fixture/search.py": SEARCH, "set/fixture/note": "VISIBLE-note"})
+    real = [project / "set/graders/check.sh", project / "tags/evals/evals.json"]
+    line = f"python search.py {' '.join(map(str, real))}"
+    with agent_that_runs(harness, line) as (flags, outputs):
+        upliftbench(*command(*flags))
+    assert [re.findall("found: (.*)", text) for text in outputs()] == [["['VISIBLE-note']"]] * 3
+
+
+@pytest.mark.parametrize("harness", ["builtin", *CLIS])
+def test_nothing_is_left_after_ctrl_c(harness, project):
+    mark = f"900.{os.getpid()}"
+    with agent_that_runs(harness, f"setsid sleep {mark} & tail -f /dev/null") as (flags, _):
+        argv = [*COMMAND, *command(*flags, "--concurrency", "1")]
+        run = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        try:
+            wait_until(lambda: running_with(f"sleep\0{mark}") or run.poll() is not None)
+            assert list((project / "scratch").iterdir())
+            run.send_signal(signal.SIGINT)
+            errors = run.communicate(timeout=60)[1]
+        finally:
+            run.kill()
+
+    assert (run.returncode, "Traceback" in errors) == (130, False), errors
+    wait_until(lambda: not running_with(mark) and not running_with(str(project / "scratch")), 10)
+    assert list((project / "scratch").iterdir()) == []
+    assert attempts() == []
