@@ -11,7 +11,17 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.support import stand_in
-from tests.support.agent_clis import BODY, KEY, MODELS, load, shell, skill_md, use_own_clis
+from tests.support.agent_clis import (
+    BODY,
+    KEY,
+    MODELS,
+    Trial,
+    load,
+    shell,
+    skill,
+    skill_md,
+    use_own_clis,
+)
 from tests.support.cli import COMMAND, upliftbench
 from tests.support.files import write
 from tests.support.processes import running_with, wait_until
@@ -142,6 +152,17 @@ def test_arms_differ_in_the_skills_text_alone_and_nothing_ambient_gets_in(harnes
     assert len({without_skill(seen) for seen in first}) == 1
     assert not [seen for seen in server.seen if re.search("PLANTED|planted-", seen.text)]
     assert KEY.encode() not in b"".join(p.read_bytes() for p in (project / ".uplift").glob("*.db*"))
+
+
+@pytest.mark.parametrize("harness", CLIS)
+def test_until_it_is_loaded_a_skills_body_makes_no_difference(harness):
+    requests = set()
+    for body in (BODY, "The river is wide."):
+        trial = Trial(harness, (skill(body=body),), settings={"activation": "told"})
+        trial.run(steps("done"))
+        requests.add(without_skill(trial.seen[0]))
+    (request,) = requests
+    assert "how tags are named" in request
 
 
 @pytest.mark.parametrize("harness", CLIS)
