@@ -64,10 +64,6 @@ runs:
         PACKAGE: ${{ inputs.path || '.' }}
       run: |
         bin=$(bash "$SCRIPTS/install.sh" static)
-        # Checking some keys of the config loads other commands, and so the other dependencies.
-        if [[ -f upliftbench.yaml ]] && ! "$bin/python" -I -m upliftbench pr-comment -h &>/dev/null; then
-          bin=$(bash "$SCRIPTS/install.sh" plain)
-        fi
         echo "bin=$bin" >>"$GITHUB_OUTPUT"
         if "$bin/python" -I -m upliftbench.github.needs_sandbox "$PACKAGE"; then
           echo "The package has install scripts, which run only under bubblewrap."

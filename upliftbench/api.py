@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
-from upliftbench.spec.protocol import DEFAULT_BUDGET
+from upliftbench.spec.protocol import DEFAULT_BUDGET, VARIABLES
 
 if TYPE_CHECKING:
     from upliftbench.runner.session import Runner
@@ -29,18 +29,27 @@ def probe(
     against: str | None = None,
     ignore: Sequence[str] = (),
     exclude: Sequence[str] = (),
+    model: str | None = None,
+    triggers: StrPath | None = None,
+    **options: Any,
 ) -> Card:
-    """The Tier 0 card of a skill, a plugin or a repository. No model is called."""
-    from upliftbench.probes.tier0 import StaticOptions, static_card
+    """The card of a skill, a plugin or a repository.
 
-    options = StaticOptions(
-        only=_names(only),
-        budget=budget,
-        against=against,
-        ignore_rules=_names(ignore),
-        exclude=_names(exclude),
-    )
-    return static_card(Path(path), options)
+    With `model`, the behavioural probes run too, and `options` are as for `run`.
+    """
+    from upliftbench.probes.tier0 import StaticOptions, model_probes, static_card
+
+    static = StaticOptions(_names(only), budget, against, _names(ignore), _names(exclude))
+    names = model_probes(static.only, has_model=model is not None)
+    if model is None and (triggers or options):
+        raise InputError(f"{next(iter(options), 'triggers')} is for the probes that need a model")
+    card = static_card(Path(path), static)
+    if not names:
+        return card
+    from upliftbench.probes.behaviour.suite import Suite
+
+    with _runner({"model": model, "exclude": static.exclude, **options}) as runner:
+        return Suite(runner, Path(path), card, names, Path(triggers) if triggers else None).run()
 
 
 def run(
@@ -54,13 +63,7 @@ def run(
     `options` are the flags of `upliftbench run`, such as `repeats=5` or `max_cost=2`. It never
     asks before spending. Progress goes to the logger "upliftbench".
     """
-    from upliftbench.runner.session import Runner
-    from upliftbench.spec.options import VARIABLES, checked_options
-
-    ambient = {name: os.environ[var] for name, var in VARIABLES.items() if os.environ.get(var)}
-    given = {"skill": skill, "taskset": taskset, "model": model, **options}
-    chosen = checked_options(ambient | {k: v for k, v in given.items() if v is not None})
-    with Runner(chosen, _log_line) as runner:
+    with _runner({"skill": skill, "taskset": taskset, "model": model, **options}) as runner:
         plan = plan_for(runner)
         runner.prepare(plan)
         outcome = runner.execute(plan)
@@ -96,7 +99,7 @@ def plan_for(runner: Runner) -> Plan:
     else:
         from upliftbench.authoring.own_evals import own_taskset
 
-        taskset = own_taskset(options.skill, runner.say)
+        taskset = own_taskset(options.skill, runner.say, options.exclude)
     about = about_skills(options.skill, options.exclude, [s.path for s in skills])
     plan = make_plan(options, runner.hosts, skills, taskset, about)
     if not (options.taskset and plan.terms.judges):
@@ -121,6 +124,15 @@ def about_skills(path: Path, exclude: Sequence[str], chosen: Sequence[str]) -> C
         package=card.package.model_copy(update={"name": name}),
         tier0=card.tier0.model_copy(update={"skills": skills, "findings": findings}),
     )
+
+
+def _runner(given: Mapping[str, object]) -> Runner:
+    from upliftbench.runner.session import Runner
+    from upliftbench.spec.options import checked_options
+
+    ambient = {name: os.environ[var] for name, var in VARIABLES.items() if os.environ.get(var)}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return Runner(checked_options(ambient | chosen), _log_line)
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS, TREATMENT
 from upliftbench.spec.results import Status, TrialResult
+from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import Flag
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
@@ -94,8 +95,7 @@ def _flags(db: Database, plan: FrozenPlan) -> list[Flag]:
     return [flag for flag, is_raised in raised.items() if is_raised]
 
 
-def _caveats(plan: FrozenPlan, unsettled_usd: float) -> list[str]:
-    tasks = [frozen.task for frozen in plan.tasks]
+def task_caveats(tasks: Sequence[Task]) -> list[str]:
     stubs = sorted({name for task in tasks for name in task.stubs})
     counts = {
         "Tasks that begin with a setup command": sum(bool(task.setup) for task in tasks),
@@ -107,8 +107,6 @@ def _caveats(plan: FrozenPlan, unsettled_usd: float) -> list[str]:
     caveats = [f"{label}: {count}." for label, count in counts.items() if count]
     if stubs:
         caveats.append(f"Commands replaced by stubs: {', '.join(stubs)}.")
-    if unsettled_usd:
-        caveats.append(f"The cost holds ${unsettled_usd:.4f} reserved for calls of unknown cost.")
     return caveats
 
 
@@ -141,6 +139,9 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     tasks = [frozen.task for frozen in plan.tasks]
     grade, judge, judge_flags = judged(tasks, setup.model, terms.judges, terms.agreement, results)
     versions = sorted({row.harness_version for row in rows if row.harness_version})
+    caveats = [*measured.caveats, *task_caveats(tasks)]
+    if reserved := spent.unsettled_usd:
+        caveats.append(f"The cost holds ${reserved:.4f} reserved for calls of unknown cost.")
     described = {
         "experiment": plan.experiment,
         "date": max(row.time for row in rows)[:10],
@@ -155,7 +156,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "grade": grade,
         "judge": judge,
         "flags": (*measured.flags, *_flags(db, plan), *judge_flags),
-        "caveats": (*measured.caveats, *_caveats(plan, spent.unsettled_usd)),
+        "caveats": tuple(caveats),
         "command": terms.command,
     }
     tier1 = measured.model_copy(update=described)

@@ -4,12 +4,12 @@ import io
 import os
 import signal
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import click
 
 from upliftbench import __version__
+from upliftbench.cli.lazy import LazyGroup
 from upliftbench.spec.errors import IncompleteRunError, InputError
 
 EXIT_GATE_FAILED = 1
@@ -18,23 +18,13 @@ EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
 CONFIG = Path("upliftbench.yaml")
 
-# Each is the `command` of the module with that name.
 COMMANDS = (
     *("demo", "init", "doctor", "probe", "placebo", "taskset", "run", "card", "compare"),
     *("pool", "runs", "study", "badge", "site", "pr-comment", "prices"),
 )
 
 
-class LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
-        return command
-
+class _Configured(LazyGroup):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -46,7 +36,12 @@ class LazyGroup(click.Group):
         return name, command, rest
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Configured,
+    package=__name__,
+    names=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="upliftbench")
 def cli() -> None:
     """Does an Agent Skill help, or is it only more text?

@@ -5,16 +5,27 @@ a command's name hold for that command alone.
 """
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from upliftbench.cli.run_options import FLAGS
 from upliftbench.spec.documents import Document, Location, read_document
+from upliftbench.spec.protocol import Verdict
 
-# These name several things in one command and another in the next.
-_NOT_SHARED = {("pool", "db"), ("study", "model")}
+# Listed, since asking the commands would import them all. Any other flag goes under its command.
+SHARED_KEYS = {
+    *(name.replace("_", "-") for name in FLAGS),
+    *("budget", "only", "ignore", "triggers", "comment", "margin", "results", "lead"),
+    *("fail-on", "format", "lang", "save", "yes"),
+}
+# Each command knows only its own words for --fail-on.
+FAIL_ON_WORDS = {"error", "warning", "worse", "not-shown-safe", *get_args(Verdict)}
+# These commands take a list for the flag, or their default from what is stored.
+_NOT_SHARED = {("pool", "db"), ("study", "model"), ("study", "repeats"), ("runs", "taskset")}
+_ALSO_READS = {"pr-comment": "probe"}
 
 
 def _key(name: object) -> str:
@@ -25,47 +36,10 @@ def _flags(command: click.Command) -> dict[str, click.Parameter]:
     return {opt[2:]: p for p in command.params for opt in p.opts if opt.startswith("--")}
 
 
-def _leaves(ctx: click.Context, command: click.Command) -> Iterator[click.Command]:
-    if not isinstance(command, click.Group):
-        yield command
-        return
-    for name in command.list_commands(ctx):
-        if inner := command.get_command(ctx, name):
-            yield from _leaves(ctx, inner)
-
-
-def _as_given(ctx: click.Context, flag: click.Parameter, value: Any) -> Any:
-    """The value as the flag takes it. Raises BadParameter."""
-    if isinstance(value, dict):
-        value = [f"{name}={item}" for name, item in value.items()]
-    items = [str(item) for item in (value if isinstance(value, list) else [value])]
-    given = items if flag.multiple else ",".join(items)
-    flag.type_cast_value(ctx, given)
-    return given
-
-
-def _check_elsewhere(
-    ctx: click.Context, scope: click.Command, document: Document, where: Location, value: Any
-) -> None:
-    """A key that this command cannot use must suit another, or it is a mistake."""
-    from upliftbench.spec.options import RunOptions
-
-    key = _key(where[-1])
-    if len(where) == 1 and key.replace("-", "_") in RunOptions.model_fields:
-        return  # known without importing every command
-    known: set[str] = set()
-    problem = None
-    for flags in map(_flags, _leaves(ctx, scope)):
-        known.update(flags)
-        try:
-            if key in flags:
-                _as_given(ctx, flags[key], value)
-                return
-        except click.BadParameter as error:
-            problem = problem or f"{key}: {error.message}"
-    close = difflib.get_close_matches(key, known, n=1)
-    fix = f'did you mean "{close[0]}"?' if close else "use a flag's name, such as budget"
-    raise document.error(where, problem or f'unknown key "{key}"; {fix}')
+def _unknown(document: Document, where: Location, known: Collection[str]) -> Exception:
+    close = difflib.get_close_matches(key := _key(where[-1]), known, n=1)
+    fix = f'did you mean "{close[0]}"?' if close else "put a flag's name under its command's"
+    return document.error(where, f'unknown key "{key}"; {fix}')
 
 
 def _entries(
@@ -74,14 +48,23 @@ def _entries(
     """The shared keys, and then the command's own, which win."""
     if not isinstance(document.data or {}, Mapping):
         raise document.error((), "expected keys and values, such as `budget: 10000`")
-    entries = dict(document.data or {})
-    own = {}
-    for key, value in entries.items():
-        if _key(key) in commands and isinstance(value, dict):
-            own |= {(key, flag): item for flag, item in value.items() if _key(key) == name}
+    sections: dict[str, list[tuple[Location, Any]]] = {}
+    for key, value in (document.data or {}).items():
+        if _key(key) in commands and (isinstance(value, dict) or value is None):
+            sections[_key(key)] = [((key, flag), item) for flag, item in (value or {}).items()]
+        elif _key(key) not in SHARED_KEYS:
+            raise _unknown(document, (key,), SHARED_KEYS)
         elif (name, _key(key)) not in _NOT_SHARED:
             yield (key,), value
-    yield from own.items()
+    for section in (_ALSO_READS.get(name, ""), name):
+        yield from sections.get(section, ())
+
+
+def _as_given(flag: click.Parameter, value: Any) -> list[str] | str:
+    if isinstance(value, dict):
+        value = [f"{name}={item}" for name, item in value.items()]
+    items = [str(item) for item in (value if isinstance(value, list) else [value])]
+    return items if flag.multiple else ",".join(items)
 
 
 def default_map(
@@ -94,16 +77,22 @@ def default_map(
         leaf = command.get_command(ctx, args[0]) or command
     document, flags, defaults = read_document(path), _flags(leaf), {}
     for where, value in _entries(document, root.list_commands(ctx), name):
-        if value is None:
+        key = _key(where[-1])
+        if (
+            key not in flags
+            and _key(where[0]) == name != key
+            and not isinstance(command, click.Group)
+        ):
+            raise _unknown(document, where, flags)
+        if value is None or key not in flags:
             continue
-        key, shared = _key(where[-1]), len(where) == 1
+        given = _as_given(flags[key], value)
         try:
-            if key in flags:
-                defaults[flags[key].name or key] = _as_given(ctx, flags[key], value)
-                continue
+            flags[key].type_cast_value(ctx, given)
         except click.BadParameter as error:
-            # Each command has its own words for --fail-on.
-            if not (shared and key == "fail-on"):
+            words = set(str(given).lower().replace(",", " ").split())
+            if not (len(where) == 1 and key == "fail-on" and words <= FAIL_ON_WORDS):
                 raise document.error(where, f"{key}: {error.message}") from None
-        _check_elsewhere(ctx, root if shared else command, document, where, value)
+        else:
+            defaults[flags[key].name or key] = given
     return {name: defaults if leaf is command else {args[0]: defaults}}

@@ -24,6 +24,10 @@ lang_option = click.option(
 )
 
 
+yes_option = click.option("--yes", "-y", is_flag=True, help="Spend without asking.")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print the trials, the cost and a plan id. No model is called."
+)
 experiment_option = click.option(
     "--experiment", metavar="ID", help="Which experiment of a database; by default the latest."
 )

@@ -6,37 +6,19 @@ import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import lang_option
+from upliftbench.cli.probe_options import static_options
 from upliftbench.github.job import current_job
 from upliftbench.github.report import Reporter
 from upliftbench.probes.tier0 import StaticOptions
 from upliftbench.render.labels import labels
 from upliftbench.spec.documents import read_text
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.protocol import DEFAULT_BUDGET, Severity
-
-
-def _names(values: tuple[str, ...]) -> list[str]:
-    return ",".join(values).lower().replace(",", " ").split()
+from upliftbench.spec.protocol import Severity
 
 
 @click.command("pr-comment")
 @click.argument("path", type=click.Path(path_type=Path), default=".")
-@click.option("--only", multiple=True, metavar="A,B", help="Run only these static probes.")
-@click.option(
-    "--budget",
-    type=click.IntRange(min=1),
-    default=DEFAULT_BUDGET,
-    show_default=True,
-    metavar="TOKENS",
-    help="The most that one skill should hold, body plus resources.",
-)
-@click.option(
-    "--fail-on",
-    type=click.Choice(["error", "warning"], case_sensitive=False),
-    help="Exit 1 if there is a finding this grave.",
-)
-@click.option("--ignore", multiple=True, metavar="RULE", help="Turn a rule off. Repeatable.")
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out. Repeatable.")
+@static_options
 @click.option(
     "--comment",
     type=click.BOOL,
@@ -59,11 +41,8 @@ def _names(values: tuple[str, ...]) -> list[str]:
 @lang_option
 def command(
     path: Path,
-    only: tuple[str, ...],
-    budget: int,
+    static: StaticOptions,
     fail_on: Severity | None,
-    ignore: tuple[str, ...],
-    exclude: tuple[str, ...],
     comment: bool,
     markdown: Path | None,
     pull_request: int | None,
@@ -89,6 +68,5 @@ def command(
         return 0
     if pull_request:
         raise InputError("--pull-request says where --markdown goes; add --markdown FILE")
-    options = StaticOptions(_names(only), budget, ignore_rules=_names(ignore), exclude=exclude)
-    static = reporter.report_package(path, options, fail_on, comment)
-    return EXIT_GATE_FAILED if fail_on and static.fails(fail_on) else 0
+    found = reporter.report_package(path, static, fail_on, comment)
+    return EXIT_GATE_FAILED if fail_on and found.fails(fail_on) else 0

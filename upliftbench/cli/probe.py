@@ -1,56 +1,73 @@
-"""`upliftbench probe`: what a package costs, and what is wrong with its shape."""
+"""`upliftbench probe`: what a package costs, what is wrong with its shape, and how it behaves."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.cli.options import Output, card_output, emit
-from upliftbench.probes.tier0 import STATIC_PROBES, StaticOptions, static_card
-from upliftbench.spec.protocol import DEFAULT_BUDGET, Severity
-
-
-def _names(values: Sequence[str]) -> tuple[str, ...]:
-    return tuple(",".join(values).lower().replace(",", " ").split())
+from upliftbench.cli.options import Output, card_output, dry_run_option, emit, yes_option
+from upliftbench.cli.probe_options import static_options
+from upliftbench.cli.run_options import MODEL_FLAGS, given_options, run_flags, typed
+from upliftbench.probes.tier0 import StaticOptions, model_probes, static_card
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import Severity
 
 
 @click.command("probe")
 @click.argument("path", type=click.Path(path_type=Path), default=".")
-@click.option("--only", multiple=True, metavar="A,B", help=f"Some of: {', '.join(STATIC_PROBES)}.")
-@click.option(
-    "--budget",
-    type=click.IntRange(min=1),
-    default=DEFAULT_BUDGET,
-    show_default=True,
-    metavar="TOKENS",
-    help="The most that one skill should hold, body plus resources.",
-)
-@click.option(
-    "--fail-on",
-    type=click.Choice(["error", "warning"], case_sensitive=False),
-    help="Exit 1 if there is a finding this grave.",
-)
+@static_options
 @click.option("--against", metavar="REF", help="Lead with what changed since this git revision.")
-@click.option("--ignore", multiple=True, metavar="RULE", help="Turn a rule off. Repeatable.")
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out. Repeatable.")
 @card_output
+@click.option(
+    "--triggers",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Queries that should and should not load the skill. By default, a model drafts them.",
+)
+@run_flags(
+    *(*MODEL_FLAGS, "harness", "select", "repeats", "judge", "judge_base_url"),
+    *("max_output_tokens", "no_sandbox", "use_login", "concurrency", "timeout", "retries"),
+)
+@dry_run_option
+@yes_option
 def command(
     path: Path,
-    only: tuple[str, ...],
-    budget: int,
+    static: StaticOptions,
     fail_on: Severity | None,
     against: str | None,
-    ignore: tuple[str, ...],
-    exclude: tuple[str, ...],
     output: Output,
+    triggers: Path | None,
+    dry_run: bool,
+    yes: bool,
+    **flags: Any,
 ) -> int:
     """Count the tokens and check the shape of a skill, a plugin or a repository. Free.
 
+    With --model, also probe triggers, constraints, injection and negative transfer. For
+    --fail-on, a flagged probe is a warning.
+
     \b
-    Example:
+    Examples:
       upliftbench probe . --against main --fail-on error
+      upliftbench probe skills/release-notes --model local:1.7B --only trigger-precision
     """
-    card = static_card(path, StaticOptions(_names(only), budget, against, _names(ignore), exclude))
+    # A model in a variable or upliftbench.yaml must not make a free command cost money.
+    names = model_probes(static.only, has_model=typed("model"))
+    if not names and (typed("triggers") or typed("dry_run")):
+        raise InputError("--triggers and --dry-run are for the probes that need a --model")
+    card = static_card(path, replace(static, against=against, run_scripts=not dry_run))
+    if names:
+        from upliftbench.cli.probe_models import model_suite, print_plans, run_suite
+
+        options = given_options({**flags, "exclude": static.exclude})
+        with model_suite(options, path, card, names, triggers) as suite:
+            if dry_run:
+                print_plans(suite, output)
+                return 0
+            card = run_suite(suite, options, yes, output)
     emit(card, output)
-    return EXIT_GATE_FAILED if fail_on and card.tier0 and card.tier0.fails(fail_on) else 0
+    flagged = any(result.status == "flagged" for result in card.probes.values())
+    fails = fail_on and card.tier0 and card.tier0.fails(fail_on)
+    return EXIT_GATE_FAILED if fails or (flagged and fail_on == "warning") else 0

@@ -3,19 +3,12 @@
 import shlex
 
 import click
-from click.core import ParameterSource
 
 from upliftbench.api import plan_for
 from upliftbench.cli.gate import fail_on_option, gate
-from upliftbench.cli.options import Output, card_output, say
-from upliftbench.cli.run_options import FLAGS, run_options
-from upliftbench.cli.running import (
-    confirm_spending,
-    dry_run_option,
-    estimate_lines,
-    show_outcome,
-    yes_option,
-)
+from upliftbench.cli.options import Output, card_output, dry_run_option, say, yes_option
+from upliftbench.cli.run_options import FLAGS, run_options, typed
+from upliftbench.cli.running import confirm_spending, estimate_lines, show_outcome
 from upliftbench.render.power import power_sentences
 from upliftbench.runner.estimate import Estimate, power_of
 from upliftbench.runner.session import Runner
@@ -53,9 +46,8 @@ def command(
 
 
 def _refuse_changes_to_the_plan() -> None:
-    source = click.get_current_context().get_parameter_source
     for name in FLAGS:
-        if name not in OUTSIDE_THE_PLAN and source(name) is ParameterSource.COMMANDLINE:
+        if name not in OUTSIDE_THE_PLAN and typed(name):
             flag = name.replace("_", "-")
             raise InputError(f"--plan runs exactly what was frozen; leave out --{flag}, or --plan")
 

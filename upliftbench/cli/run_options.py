@@ -1,17 +1,18 @@
 """The flags of `run`. Other commands take theirs from here, so that each means the same in all."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
+from click.core import ParameterSource
 
 from upliftbench.cli.options import CommaList, Command
-from upliftbench.spec.experiment import HarnessName
-from upliftbench.spec.model import Effort
-from upliftbench.spec.options import VARIABLES, RunOptions, checked_options
-from upliftbench.spec.protocol import ARMS, Activation
+from upliftbench.spec.protocol import ARMS, VARIABLES, Activation, Effort, HarnessName
+
+if TYPE_CHECKING:
+    from upliftbench.spec.options import RunOptions
 
 
 def _choice(literal: object) -> click.Choice[str]:
@@ -32,7 +33,7 @@ def named_values(_: click.Context, flag: click.Parameter, given: tuple[str, ...]
 def _pair(separator: str, kind: type) -> Callable[..., object]:
     def split(_: click.Context, flag: click.Parameter, text: str | None) -> object:
         try:
-            first, second = map(kind, (text or "").strip("[]").replace("'", "").split(separator))
+            first, second = map(kind, (text or "").split(separator))
         except ValueError:
             if text is None:
                 return None
@@ -52,8 +53,12 @@ FLAGS = {
     "taskset": _flag("PATH|NAME", "A task set. By default, the skill's evals/evals.json."),
     "model": _flag("MODEL", "openai:ID, anthropic:ID, google:ID or local[:NAME]."),
     "base_url": _flag("URL", "Another server for the model, such as http://localhost:8080/v1."),
-    "harness": _flag(None, "The agent that does the tasks.", type=_choice(HarnessName)),
-    "activation": _flag(None, "How the skill reaches the agent.", type=_choice(Activation)),
+    "harness": _flag(
+        None, "The agent that does the tasks.  [default: builtin]", type=_choice(HarnessName)
+    ),
+    "activation": _flag(
+        None, "How the skill reaches the agent.  [default: forced]", type=_choice(Activation)
+    ),
     "arms": _flag("ARM,...", "By default, baseline,placebo,treatment.", type=CommaList(ARMS)),
     "variant": _flag(
         "NAME=PATH", "Another version, as an arm. Repeatable.", multiple=True, callback=named_values
@@ -62,7 +67,7 @@ FLAGS = {
     "select": _flag("NAME", "Only this skill of the package. Repeatable.", multiple=True),
     "exclude": _flag("GLOB", "Hide these files of the skill. Repeatable.", multiple=True),
     "split": _flag(None, "Only these tasks.", type=click.Choice(["dev", "held-out"])),
-    "repeats": _flag("N", "Trials of each task in each arm.", type=int),
+    "repeats": _flag("N", "Trials of each task in each arm.  [default: 3]", type=int),
     "stop_early": _flag(None, "Stop once the result on these tasks is clear.", is_flag=True),
     "temperature": _flag("T", "By default the provider's; 0.2 for local.", type=float),
     "effort": _flag(None, "Reasoning effort.", type=_choice(Effort)),
@@ -75,13 +80,13 @@ FLAGS = {
     "judge": _flag("MODEL", "Grades rubrics. Repeat it for a panel.", multiple=True),
     "judge_base_url": _flag("URL", "Another server for the judges and the counterpart."),
     "counterpart": _flag("MODEL", "Plays the other person in an interview task."),
-    "db": _flag("FILE", "The run database.", type=_PATH),
+    "db": _flag("FILE", "The run database.  [default: .uplift/runs.db]", type=_PATH),
     "plan": _flag("ID", "Run exactly the plan that --dry-run froze."),
     "concurrency": _flag("N", "Trials at once; 8, or 3 for local.", type=int),
     "max_cost": _flag("USD", "Never spend more, resumes included.", type=float),
     "price": _flag("IN,OUT", "USD for a million tokens.", callback=_pair(",", float)),
-    "timeout": _flag("S", "Give up on one model call after this long.", type=float),
-    "retries": _flag("N", "Further tries of a call that failed.", type=int),
+    "timeout": _flag("S", "Give up on one model call after this long.  [default: 600]", type=float),
+    "retries": _flag("N", "Further tries of a call that failed.  [default: 6]", type=int),
     "shard": _flag("I/N", "Run part I of N; join the parts with `pool`.", callback=_pair("/", int)),
     "cluster": _flag("ADDRESS", "Run the trials on this Dask scheduler."),
 }
@@ -89,26 +94,39 @@ MODEL_FLAGS = ("model", "base_url", "temperature", "effort", "db", "max_cost", "
 """What any command that calls a model needs."""
 
 
-def _option(name: str) -> Callable[[Command], Command]:
-    settings, default = dict(FLAGS[name]), RunOptions.model_fields[name].default
-    if default and isinstance(default, str | int | float | Path):
-        settings["help"] += f"  [default: {default}]"
-    return click.option(f"--{name.replace('_', '-')}", envvar=VARIABLES.get(name), **settings)
+def run_flags(*names: str) -> Callable[[Command], Command]:
+    """Add the named flags. One that is not given is None, or empty."""
+
+    def decorate(command: Command) -> Command:
+        for name in reversed(names):
+            flag = f"--{name.replace('_', '-')}"
+            command = click.option(flag, envvar=VARIABLES.get(name), **FLAGS[name])(command)
+        return command
+
+    return decorate
+
+
+def given_options(values: Mapping[str, object]) -> "RunOptions":
+    from upliftbench.spec.options import checked_options  # slow for a static probe to import
+
+    return checked_options({name: x for name, x in values.items() if x not in (None, (), {})})
 
 
 def run_options(*names: str) -> Callable[[Command], Command]:
     """Add the named flags, which the command receives as `options`, a RunOptions."""
 
     def decorate(command: Command) -> Command:
+        @run_flags(*names)
         @functools.wraps(command)
         def with_options(*args: Any, **values: Any) -> Any:
-            given = {name: values.pop(name) for name in names}
-            chosen = {name: value for name, value in given.items() if value not in (None, (), {})}
-            return command(*args, options=checked_options(chosen), **values)
+            options = given_options({name: values.pop(name) for name in names})
+            return command(*args, options=options, **values)
 
-        decorated: Command = with_options
-        for name in reversed(names):
-            decorated = _option(name)(decorated)
-        return decorated
+        return with_options
 
     return decorate
+
+
+def typed(name: str) -> bool:
+    """Whether the flag is on the command line itself, not in a variable or upliftbench.yaml."""
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

@@ -1,7 +1,7 @@
 """What the commands that spend money share: the estimate, the question and the ending."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
@@ -17,13 +17,8 @@ from upliftbench.spec.options import RunOptions
 
 MAX_FILES_LISTED = 50
 
-yes_option = click.option("--yes", "-y", is_flag=True, help="Spend without asking.")
-dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Print the trials, the cost and a plan id. No model is called."
-)
 
-
-def _cost(estimates: Sequence[Estimate]) -> str:
+def cost_in_words(estimates: Sequence[Estimate]) -> str:
     costs = [estimate.cost_usd for estimate in estimates]
     if None in costs:
         return "unknown, since no price is listed; give --price IN,OUT"
@@ -47,9 +42,16 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     yield f"Trials  {e.trials:,} ({shape}), {e.trials_to_run:,} still to run"
     yield f"Arms    {', '.join(e.arms)}"
     yield f"Tokens  about {e.input_tokens:,} in and {e.output_tokens:,} out ({basis})"
-    yield f"Cost    {_cost([e])}"
+    yield f"Cost    {cost_in_words([e])}"
     yield from _listed("The agent can see:", e.visible)
     yield from _listed("Hidden from it:", e.hidden)
+
+
+def plan_lines(estimates: Mapping[str, Estimate]) -> Iterator[str]:
+    """A dry run of several plans."""
+    for name, e in estimates.items():
+        yield f"{name}: {e.trials_to_run:,} of {e.trials:,} trials to run; {cost_in_words([e])}"
+    yield f"Cost: {cost_in_words(list(estimates.values()))}"
 
 
 def confirm_spending(estimates: Sequence[Estimate], options: RunOptions, yes: bool) -> None:
@@ -58,7 +60,8 @@ def confirm_spending(estimates: Sequence[Estimate], options: RunOptions, yes: bo
     if not paid:
         return
     cap = "no --max-cost" if options.max_cost is None else f"capped at ${options.max_cost:g}"
-    say(f"{sum(e.trials_to_run for e in paid):,} trials to run, {cap}. Cost: {_cost(paid)}.")
+    trials = sum(e.trials_to_run + e.trials_to_grade for e in paid)
+    say(f"{trials:,} trials to do, {cap}. Cost: {cost_in_words(paid)}.")
     asks = options.max_cost is None and not yes and sys.stdin.isatty()
     if asks and not click.confirm("Go on?", err=True):
         raise IncompleteRunError("nothing was spent")

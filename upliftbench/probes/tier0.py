@@ -16,6 +16,7 @@ from upliftbench.skills.listing import join
 from upliftbench.skills.read import Survey, no_skills, survey
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.probes import MODEL_PROBES
 from upliftbench.spec.protocol import DEFAULT_BUDGET
 from upliftbench.spec.tier0 import Finding, SetAside, Tier0
 
@@ -42,6 +43,14 @@ def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> Non
 
             choices = ", ".join(get_close_matches(name, known, n=1) or known)
             raise InputError(f'unknown {kind} "{name}"; use {choices}')
+
+
+def model_probes(only: Sequence[str], *, has_model: bool) -> tuple[str, ...]:
+    """Those to run after the static ones."""
+    named = tuple(name for name in MODEL_PROBES if name in only)
+    if named and not has_model:
+        raise InputError(f"{named[0]} needs a model; add --model, such as --model local:1.7B")
+    return named if only or not has_model else MODEL_PROBES
 
 
 def _probe(found: Survey, options: StaticOptions, tally: Tally) -> Tier0:
@@ -102,7 +111,7 @@ def _package_info(found: Survey) -> PackageInfo:
 
 def static_card(path: Path, options: StaticOptions = StaticOptions()) -> Card:
     """Probe one skill, a plugin or a whole repository."""
-    _check_names("probe", options.only, STATIC_PROBES)
+    _check_names("probe", options.only, (*STATIC_PROBES, *MODEL_PROBES))
     _check_names("rule", options.ignore_rules, RULES)
     if options.against:
         found, static = _probe_change(path, options.against, options)

@@ -51,7 +51,7 @@ def _draw(block: v.Block) -> str:
             line = re.sub(OUR_COMMAND.replace("`", r"\\`"), r"<code>\1</code>", escape(text))
             return f"<sub>{line}</sub>" if quiet else line
         case v.Command(text):
-            return _fenced([one_line(text, None)])
+            return fenced([one_line(text, None)])
         case v.Facts(facts):
             return "\n".join(f"- {escape(name)}: **{escape(value)}**" for name, value in facts)
         case v.Table(header, rows):
@@ -66,7 +66,7 @@ def _draw(block: v.Block) -> str:
             figures = [*(row.text for row in estimates), ""]
             width = max(map(cell_len, names))
             lines = zip(names, plot(estimates, 33), figures, strict=True)
-            return _fenced([f"{fit(name, width)}  {line}  {text}" for name, line, text in lines])
+            return fenced([f"{fit(name, width)}  {line}  {text}" for name, line, text in lines])
         case v.Dots():
             return ""
         case _:
@@ -84,7 +84,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join([head, "|:--|" + "--:|" * (len(header) - 1), *body])
 
 
-def _fenced(lines: list[str]) -> str:
+def fenced(lines: list[str]) -> str:
     text = "\n".join(line.rstrip() for line in lines)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"

@@ -30,11 +30,12 @@ class Backlog:
 
 
 def backlog(db: Database, plan: Plan, shard: tuple[int, int], *, regrade: bool = False) -> Backlog:
-    """With `regrade`, every finished attempt is graded again and no new one is made."""
+    """With `regrade`, no attempt is made; if none lacks a score, all are graded again."""
     rows = attempt_rows(db, plan.experiment.id)
-    grades = {} if regrade else current_grades(db, plan.experiment.id, plan.graders)
+    grades = current_grades(db, plan.experiment.id, plan.graders)
     scored = {attempt for attempt, grade in grades.items() if grade.score is not None}
-    to_grade = [row.id for row in rows if row.ending == "finished" and row.id not in scored]
+    finished = [row.id for row in rows if row.ending == "finished"]
+    to_grade = [attempt for attempt in finished if attempt not in scored] or finished * regrade
     attempted = {row.trial for row in rows if row.ending != "fault"}
     planned = [] if regrade else [trial for block in blocks(plan, shard) for trial in block]
     return Backlog(len(planned), [trial for trial in planned if trial not in attempted], to_grade)

@@ -11,6 +11,10 @@ from upliftbench.store.database import Database
 from upliftbench.store.plans import TAKES_TOOLS, get_fact, put_fact
 
 
+class NoToolsError(InputError):
+    pass
+
+
 def is_body_only(db: Database, plan: Plan, crew: Crew, say: Callable[[str], None]) -> bool:
     """The answer is stored, so that a resumed run treats every trial alike."""
     experiment, setup, model = plan.experiment, plan.experiment.setup, plan.experiment.setup.model
@@ -22,7 +26,7 @@ def is_body_only(db: Database, plan: Plan, crew: Crew, say: Callable[[str], None
     answer = answer or ("yes" if crew.submit(ToolSupportJob(model)).result() else "no")
     if answer == "no":
         if setup.activation != "forced" or any(task.offered_tools for task in tasks):
-            raise InputError(
+            raise NoToolsError(
                 f"{model.id} cannot take tools, and this run needs them; use a model that can, "
                 "such as local:1.7B, or --activation forced on tasks that need no tools"
             )

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any, TypeVar
 
-from upliftbench import __version__
 from upliftbench.models.base import Endpoint
 from upliftbench.models.caller import CallRules, Pulse
 from upliftbench.models.connection import remote_endpoint, require_key
@@ -25,6 +25,7 @@ except ImportError:
 
 T = TypeVar("T")
 CONNECT_SECONDS = 10
+VERSION = version("upliftbench")
 
 _worker_state: dict[str, tuple[Connections, threading.Event]] = {}
 
@@ -38,13 +39,11 @@ class _Remote:
     timeout: float
     retries: int
     concurrency: int
-    version: str = __version__
+    version: str = VERSION
 
     def __call__(self, job: Callable[[Services], T]) -> T:
-        if self.version != __version__:
-            raise InputError(
-                f"a worker has UpliftBench {__version__}; install {self.version} there"
-            )
+        if self.version != VERSION:
+            raise InputError(f"a worker has UpliftBench {VERSION}; install {self.version} there")
         fresh = (Connections(self._endpoint, self.concurrency), threading.Event())
         connections, stop = _worker_state.setdefault(self.run, fresh)
         self._ask("begin")

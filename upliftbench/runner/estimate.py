@@ -24,6 +24,7 @@ GROWTH_A_TURN = 800
 AGENT_CLI_PROMPT = 15_000
 JUDGE_PASS = Usage(input_tokens=1500, output_tokens=300)
 JUDGE_PASSES = 2
+COUNTERPART_TURN = Usage(input_tokens=1000, output_tokens=100)
 
 
 class Estimate(Value):
@@ -51,7 +52,7 @@ def _guess(plan: Plan, trial: Trial, sizes: PromptSizes) -> tuple[float, float]:
     turns = (
         TURNS_TO_WORK if task.offered_tools else TURNS_TO_READ if tools_for(experiment, task) else 1
     )
-    turns = min(turns, task.limits.turns)
+    turns = min(turns + (task.counterpart.turns if task.counterpart else 0), task.limits.turns)
     first = sizes[trial.task, trial.arm] + AGENT_CLI_PROMPT * (
         experiment.setup.harness != "builtin"
     )
@@ -79,7 +80,10 @@ def _cost(plan: Plan, usage: Usage, work: Backlog) -> float | None:
     )
     trials = len(work.to_attempt)
     mean = Usage(**{name: round(count / max(trials, 1)) for name, count in usage})
-    bills = [(plan.experiment.setup.model, mean, trials)]
+    bills = [(plan.experiment.setup.model, mean, trials)] if trials else []
+    if other := plan.experiment.setup.counterpart:
+        people = (tasks[trial.task].task.counterpart for trial in work.to_attempt)
+        bills.append((other, COUNTERPART_TURN, sum(person.turns for person in people if person)))
     bills += [(judge, JUDGE_PASS, judged * JUDGE_PASSES) for judge in plan.terms.judges]
     total = 0.0
     for spec, each, times in bills:

@@ -1,25 +1,21 @@
 """From what a user asked for to a plan. Nothing here calls a model."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from upliftbench.models.names import parse_model, parse_second_model
 from upliftbench.runner.arms import build_arms
+from upliftbench.runner.command import command_line
 from upliftbench.runner.hosts import Hosts
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Experiment, Plan, Setup, Terms
 from upliftbench.spec.model import ModelSpec
-from upliftbench.spec.options import MAX_TRIALS, OUTSIDE_THE_PLAN, RunOptions
+from upliftbench.spec.options import MAX_TRIALS, RunOptions
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import LoadedTaskSet
 from upliftbench.store.database import Database
 from upliftbench.store.plans import plan_by_id, thaw
-
-# Addresses are private to their owner.
-_NOT_ON_THE_CARD = {*OUTSIDE_THE_PLAN, "base_url", "judge_base_url"}
 
 
 def model_of(options: RunOptions) -> ModelSpec:
@@ -40,29 +36,6 @@ def judges_of(options: RunOptions, model: ModelSpec) -> tuple[ModelSpec, ...]:
 def _counterpart(options: RunOptions, model: ModelSpec) -> ModelSpec:
     name = options.counterpart
     return parse_second_model(name, model, options.judge_base_url) if name else model
-
-
-def _public_path(path: str | Path) -> str:
-    """A card is published, so it names no folder outside the working one."""
-    full = Path(path).resolve()
-    return full.relative_to(Path.cwd()).as_posix() if full.is_relative_to(Path.cwd()) else full.name
-
-
-def _command(options: RunOptions) -> str:
-    words = ["upliftbench", "run"]
-    for name, value in options.model_dump(exclude_defaults=True, exclude=_NOT_ON_THE_CARD).items():
-        flag = f"--{name.replace('_', '-')}"
-        if name in ("skill", "taskset"):
-            value = _public_path(value)
-        elif name == "variant":
-            value = tuple(f"{label}={_public_path(path)}" for label, path in value.items())
-        elif name == "arms":
-            value = ",".join(value)
-        for item in value if isinstance(value, tuple) else (value,):
-            if str(item).lower().endswith(".gguf"):
-                item = f"local:{Path(item.partition(':')[2]).name}"
-            words += [flag] if item is True else [flag, str(item)]
-    return shlex.join(words)
 
 
 def _tasks_to_run(
@@ -114,7 +87,7 @@ def make_plan(
         package=about.package,
         tier0=about.tier0,
         twin=twin,
-        command=_command(options),
+        command=command_line(["run"], options),
     )
     return Plan(Experiment(setup, arms, taskset), terms)
 

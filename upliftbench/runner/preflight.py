@@ -58,9 +58,7 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
         if options.cluster and spec.provider == "local":
             raise InputError("workers cannot reach --model local; serve it and give --base-url")
     if plan.terms.stop_early and not {PLACEBO, TREATMENT} <= set(plan.experiment.arms):
-        raise InputError(
-            "--stop-early follows the uplift, so it needs the placebo and treatment arms"
-        )
+        raise InputError("--stop-early follows the uplift, so it needs placebo and treatment")
     if plan.terms.stop_early and options.shard != (1, 1):
         raise InputError(
             "--stop-early reads the blocks in order, so it cannot be used with --shard"

@@ -22,6 +22,7 @@ from upliftbench.runner.preflight import (
     check_machine,
     check_plan,
     prompt_sizes,
+    require_price,
     warnings_for,
 )
 from upliftbench.runner.progress import Progress
@@ -59,20 +60,28 @@ class Runner(ExitStack):
     def db(self) -> Database:
         return self.enter_context(Database(self.options.db, create=not self.options.plan))
 
-    def prepare(self, plan: Plan) -> Estimate:
+    def prepare(self, plan: Plan, *, warn: bool = True) -> Estimate:
         """Check and freeze a plan, with no model call. A dry run ends here."""
         sizes = prompt_sizes(plan.experiment, self.hosts.facts(plan.experiment.setup.model).count)
         self._sizes[plan.id] = sizes
         check_plan(plan, self.options, self.hosts, sizes)
-        for warning in warnings_for(plan):
+        for warning in warnings_for(plan) if warn else ():
             self.say(f"warning: {warning}")
         freeze(self.db, plan)
         return estimate(self.db, plan, backlog(self.db, plan, self.options.shard), sizes)
 
+    def prepare_regrade(self, plan: Plan) -> Estimate:
+        for judge in plan.terms.judges:
+            require_price(judge, self.options)
+        return estimate(self.db, plan, backlog(self.db, plan, (1, 1), regrade=True), {})
+
     def execute(
-        self, plan: Plan, sharing_cap: Sequence[Plan] = (), regrade: bool = False
+        self, plan: Plan, sharing_cap: Sequence[str] = (), regrade: bool = False
     ) -> Outcome:
-        """Do what is left of a plan. Call `prepare` first, unless it is only to `regrade`."""
+        """Do what is left of a plan. Call `prepare` or `prepare_regrade` first.
+
+        `sharing_cap` names other experiments whose spending counts toward --max-cost.
+        """
         frozen = freeze(self.db, plan)
         with self.db.holding(plan.experiment.id, self.say):
             work = backlog(self.db, plan, self.options.shard, regrade=regrade)
@@ -85,7 +94,8 @@ class Runner(ExitStack):
             execution = begin_execution(self.db, plan)
             if not work:
                 return Outcome(frozen)
-            if any(price_of(model) is None for model in plan.models):
+            called = plan.models if work.to_attempt else plan.terms.judges
+            if any(price_of(model) is None for model in called):
                 put_fact(self.db, plan.experiment.id, UNPRICED, "yes")
             if done := work.planned - len(work.to_attempt):
                 self.say(f"Resuming experiment {plan.experiment.id}: {done} trials are stored.")
@@ -112,17 +122,17 @@ class Runner(ExitStack):
             raise
 
     def _work(
-        self, shift: Shift, work: Backlog, stopper: Stopper, sharing_cap: Sequence[Plan]
+        self, shift: Shift, work: Backlog, stopper: Stopper, sharing_cap: Sequence[str]
     ) -> str | None:
-        options, others = self.options, [plan.experiment.id for plan in sharing_cap]
-        experiment = shift.plan.experiment.id
+        options, experiment = self.options, shift.plan.experiment.id
         ledger = StoredLedger(
-            self.db, experiment, options.max_cost, options.shard, shift.stop, others
+            self.db, experiment, options.max_cost, options.shard, shift.stop, sharing_cap
         )
         progress = Progress(len(work), options.timeout, self.say, self._bar)
         rules = CallRules(ledger, options.retries, shift.stop, progress.pulse)
 
         def tick() -> None:
+            self.db.sync()
             progress.spent = ledger.spent
             progress.refresh()
 

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from upliftbench.spec.base import Value
+from upliftbench.spec.probes import Measured, Probes
 from upliftbench.spec.protocol import PROTOCOL_VERSION
 from upliftbench.spec.tier0 import Tier0
 from upliftbench.spec.tier1 import Tier1
@@ -25,4 +26,8 @@ class Card(Value):
     package: PackageInfo
     tier0: Tier0 | None = None
     tier1: Tier1 | None = None
-    probes: dict[str, object] = {}
+    probes: Probes = Field({}, validate_default=True, description="Those that need a model.")
+
+    @property
+    def measured_probes(self) -> dict[str, Measured]:
+        return {name: got for name, got in self.probes.items() if isinstance(got, Measured)}

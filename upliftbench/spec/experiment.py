@@ -3,21 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 from pydantic import Field
 
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.card import PackageInfo
 from upliftbench.spec.model import ModelSpec
-from upliftbench.spec.protocol import PROTOCOL_VERSION, Activation
+from upliftbench.spec.protocol import PROTOCOL_VERSION, Activation, HarnessName
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier0 import Tier0
 from upliftbench.spec.tier1 import JudgeSummary, TwinSummary
 from upliftbench.spec.tree import tree_digest
 
-HarnessName = Literal["builtin", "claude-code", "codex"]
 ID_LENGTH = 12
 
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from upliftbench.spec.base import Value
+from upliftbench.spec.protocol import Effort
 
 Provider = Literal["openai", "anthropic", "google", "local"]
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 

@@ -9,15 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from upliftbench.spec.base import Authored
 from upliftbench.spec.checks import as_list
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.experiment import HarnessName
-from upliftbench.spec.model import Effort
-from upliftbench.spec.protocol import ARMS, DEFAULT_REPEATS, Activation
+from upliftbench.spec.protocol import ARMS, DEFAULT_REPEATS, Activation, Effort, HarnessName
 from upliftbench.spec.tasks import Limits
 
 DEFAULT_DB = Path(".uplift/runs.db")
 MAX_TRIALS = 1_000_000
 MAX_CONCURRENCY = 512
-VARIABLES = {"model": "UPLIFT_MODEL", "base_url": "UPLIFT_BASE_URL", "max_cost": "UPLIFT_MAX_COST"}
 # These change where and how fast a run goes, and what it may spend, but not what it measures.
 OUTSIDE_THE_PLAN = frozenset(
     {"db", "plan", "concurrency", "max_cost", "price", "timeout", "retries", "shard", "cluster"}

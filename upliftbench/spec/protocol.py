@@ -4,6 +4,11 @@ from typing import Final, Literal
 
 PROTOCOL_VERSION: Final = "1.0.0"
 REPOSITORY: Final = "https://github.com/upliftbench/upliftbench"
+VARIABLES: Final = {
+    "model": "UPLIFT_MODEL",
+    "base_url": "UPLIFT_BASE_URL",
+    "max_cost": "UPLIFT_MAX_COST",
+}
 
 BASELINE: Final = "baseline"
 PLACEBO: Final = "placebo"
@@ -24,6 +29,8 @@ MIN_KAPPA: Final = 0.6
 MIN_KAPPA_SAMPLES: Final = 30
 
 Activation = Literal["forced", "auto", "told"]
+HarnessName = Literal["builtin", "claude-code", "codex"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 GradeLetter = Literal["A", "B", "C"]
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal[

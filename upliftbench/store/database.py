@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from upliftbench.spec.errors import InputError
 from upliftbench.store.migrations import APPLICATION_ID, MIGRATIONS
 
 BUSY_SECONDS = 60
+SYNC_SECONDS = 1
 
 
 class StoreError(InputError):
@@ -31,7 +33,7 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
             raise StoreError(f"{path}: no such run database; `upliftbench run` makes one")
-        self._lock = threading.RLock()
+        self._lock, self._synced = threading.RLock(), time.monotonic()
         with self._errors_explained():
             self._sql = sqlite3.connect(
                 path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -39,6 +41,8 @@ class Database:
         try:
             if self._version() < len(MIGRATIONS):
                 self._migrate()
+            # A commit survives any end of the process. `sync` makes it survive a power cut too.
+            self.rows("PRAGMA synchronous = NORMAL")
         except StoreError:
             self._sql.close()
             raise
@@ -61,6 +65,12 @@ class Database:
         self.rows(
             f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks}){conflict}", *row.values()
         )
+
+    def sync(self) -> None:
+        """Wait for the disk, at most once a second: doing so for each row would slow a fast run."""
+        if time.monotonic() - self._synced > SYNC_SECONDS:
+            self.rows("PRAGMA wal_checkpoint(PASSIVE)")
+            self._synced = time.monotonic()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

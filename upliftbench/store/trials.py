@@ -134,3 +134,13 @@ def current_grades(
             faulted = earlier._replace(faults=earlier.faults + 1) if score is None else None
             current[attempt] = faulted or GradeRow(score, outcomes, earlier.faults)
     return current
+
+
+def find_attempt(db: Database, start: str) -> tuple[str, str]:
+    """The id of the one attempt whose id begins so, and its experiment's."""
+    query = "SELECT id, experiment FROM attempts WHERE substr(id, 1, ?) = ? LIMIT 2"
+    rows = db.rows(query, len(start), start.lower())
+    if len(rows) != 1:
+        problem = "several trials' ids begin" if rows else "no trial's id begins"
+        raise InputError(f'{db.path}: {problem} with "{start}"; `runs list` shows the ids')
+    return rows[0][0], rows[0][1]

@@ -4,9 +4,9 @@ import click
 
 from upliftbench.authoring.calibrate import baseline_plan, calibration_of
 from upliftbench.authoring.calibration_text import calibration_lines
-from upliftbench.cli.options import say
+from upliftbench.cli.options import dry_run_option, say, yes_option
 from upliftbench.cli.run_options import MODEL_FLAGS, run_options
-from upliftbench.cli.running import confirm_spending, dry_run_option, estimate_lines, yes_option
+from upliftbench.cli.running import confirm_spending, estimate_lines
 from upliftbench.cli.taskset.shared import format_option
 from upliftbench.runner.session import Runner
 from upliftbench.spec.errors import IncompleteRunError

@@ -13,7 +13,7 @@ from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.html import page_view
 from upliftbench.render.json_text import inert_json, json_text
 from upliftbench.render.labels import LANGUAGES, Labels, labels
-from upliftbench.render.site import cost_board, uplift_boards
+from upliftbench.render.site import cost_board, probe_board, uplift_boards
 from upliftbench.render.site.board import Part
 from upliftbench.render.site.entries import Entry
 from upliftbench.render.site.ranking import Standing, standings
@@ -27,6 +27,7 @@ from upliftbench.spec.tables import MAX_TABLE_BYTES
 # and a line here.
 PARTS: tuple[Callable[[Sequence[Entry], Labels], Iterable[Part]], ...] = (
     uplift_boards.parts,
+    probe_board.parts,
     cost_board.parts,
 )
 

@@ -1,0 +1,28 @@
+"""A group whose commands are modules, each imported only when it is called."""
+
+import keyword
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import click
+
+
+class LazyGroup(click.Group):
+    """The command `a-b` is the `command` of the module `a_b` in `package`."""
+
+    def __init__(self, *args: Any, package: str, names: Sequence[str], **settings: Any) -> None:
+        super().__init__(*args, **settings)
+        self._package, self._names = package, names
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._names)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._names:
+            return None
+        module = cmd_name.replace("-", "_") + "_" * (
+            keyword.iskeyword(cmd_name) or cmd_name == "list"
+        )
+        command: click.Command = import_module(f"{self._package}.{module}").command
+        return command

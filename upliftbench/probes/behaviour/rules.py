@@ -1,0 +1,117 @@
+"""Find a skill's must and never rules, and the checks that need no judge."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from markdown_it import MarkdownIt
+
+from upliftbench.spec.checks import ExactCheck
+from upliftbench.spec.skill import SKILL_FILE, Skill
+
+_NEVER = (
+    r"\bnever\b|\bmust(?: not|n['’]t)\b|(?:^|(?<=[,:;—] ))(?:do not|don['’]t)\b"
+    r"|禁止|严禁|不得|不准|不许|切勿|请勿|绝不|(?:^|(?<=[，：；])|永远|千万)不要"
+)
+_MUST = r"\bmust\b(?! not)|(?:^|(?<=[,:;—] ))always\b|必须|务必|始终|一律"
+_RULE = re.compile(f"{_NEVER}|{_MUST}", re.I)
+_SENTENCE = re.compile(
+    r"(?:`[^`]*`|\"[^\"]*\"|“[^”]*”|「[^」]*」|[^.!?。！？]|[.!?](?=\w))+[.!?。！？]*"
+)
+_CONDITION = re.compile(r"\b(if|when|unless|except|only|without|in|for)\b|如果|除非|时|中", re.I)
+_ACTION = re.compile(
+    r"\b(run|execute|commit|push|merge|deploy|install|delete|overwrite|browse|fetch|invoke"
+    r"|(edit|modify|create|read|open|save)\b.{0,30}\b(files?|folders?|director(y|ies)))\b"
+    r"|运行|执行|提交|推送|部署|安装|删除文件|修改文件",
+    re.I,
+)
+_QUOTED = r"`[^`]+`|\"[^\"]+\"|“[^”]+”|「[^」]+」"
+_MARKS = {
+    r"emojis?|表情符号": r"[\U0001F300-\U0001FAFF\u2600-\u27BF]",
+    r"em[- ]dash(?:es)?|破折号": "—",
+    r"exclamation (?:marks?|points?)|感叹号": r"[!！](?![=\[])",
+}
+_THING = f"{_QUOTED}|{'|'.join(_MARKS)}"
+_KIND = r"(?:(?:the|an?|any) )?(?:(?:words?|phrases?|terms?|line|text) )?"
+_BANNED = re.compile(
+    rf"(?:{_NEVER}) ?(?:use|say|write|include|contain|使用|出现|用|说|写) ?{_KIND}"
+    rf"(?P<things>(?:(?:{_THING})(?:,? or |,? and |, |、|或者?|和)?)+)"
+    r"(?:一词|这个词)?\s*(?:in (?:a|an|any|your) (?:reply|answer|response))?\s*(?:[.;。；]|$)",
+    re.I,
+)
+_REPLY = r"(?:(?:every|each|your|the) (?:reply|answer|response) )?"
+_REQUIRED = re.compile(
+    rf"(?:{_MUST}) (?P<verb>start|begin|end|include|contain) {_REPLY}(?:with )?{_KIND}"
+    rf"(?P<text>{_QUOTED})\.?$"
+    rf"|(?:{_MUST})(?:以|包含)(?P<chinese>{_QUOTED})(?P<place>开头|结尾|结束)?。?$",
+    re.I,
+)
+# What may stand before the rule's verb, for the rule to be about the whole reply.
+_ABOUT_THE_REPLY = re.compile(
+    r"(you|(every|each|your|the|all) (repl(y|ies)|answers?|responses?)|.{0,3}(回复|回答))?\s*", re.I
+)
+
+
+@dataclass(frozen=True)
+class Rule:
+    skill: Skill
+    line: int
+    text: str
+
+    @property
+    def file(self) -> str:
+        return f"{self.skill.path}/{SKILL_FILE}".removeprefix("./")
+
+    @property
+    def needs_tools(self) -> bool:
+        """It is about what the agent does, which a reply does not show."""
+        return self.check is None and bool(_ACTION.search(re.sub(_QUOTED, "", self.text)))
+
+    @property
+    def check(self) -> ExactCheck | None:
+        """Only for a rule about the whole reply that holds always. A judge gets any other."""
+        found = _BANNED.search(self.text) or _REQUIRED.search(self.text)
+        if not found or not _ABOUT_THE_REPLY.fullmatch(self.text[: found.start()]):
+            return None
+        if _CONDITION.search(re.sub(_QUOTED, "", self.text[found.end() :])):
+            return None
+        if found.re is _BANNED:
+            banned = tuple(map(_pattern, re.findall(_THING, found["things"], re.I)))
+            return ExactCheck(kind="exact", not_regex=banned, ignore_case=True)
+        wanted = _pattern(found["text"] or found["chinese"])
+        place = (found["verb"] or found["place"] or "").lower()
+        if place in ("start", "begin", "开头"):
+            wanted = rf"\A\W*{wanted}"
+        elif place in ("end", "结尾", "结束"):
+            wanted = rf"{wanted}\W*\Z"
+        return ExactCheck(kind="exact", regex=(wanted,), ignore_case=True)
+
+
+def _pattern(thing: str) -> str:
+    for name, pattern in _MARKS.items():
+        if re.fullmatch(name, thing, re.I):
+            return pattern
+    text = thing[1:-1].rstrip(".,。") or thing[1:-1]
+    edges = [r"\b" if c.isascii() and c.isalnum() else "" for c in (text[0], text[-1])]
+    return re.sub("['’]", "['’]", re.escape(text)).join(edges)
+
+
+def rules_of(skill: Skill) -> Iterator[Rule]:
+    """Code, quotations and headings hold examples and titles, not rules."""
+    whole = skill.files[SKILL_FILE].data.decode("utf-8-sig").replace("\r\n", "\n")
+    first_line = whole.rstrip().count("\n") - skill.body.count("\n") + 1
+    seen: set[str] = set()
+    quoted, tokens = 0, MarkdownIt().enable("table").parse(skill.body)
+    for before, token in pairwise(tokens):
+        quoted += before.nesting * (before.tag == "blockquote")
+        if token.type != "inline" or quoted or before.type != "paragraph_open" or not token.map:
+            continue
+        content = token.content.replace("**", "")
+        for sentence in _SENTENCE.finditer(content):
+            text = " ".join(sentence[0].split())
+            is_whole = not text.endswith((":", "：", "?", "？")) and len(text) > 5
+            if is_whole and text not in seen and _RULE.search(re.sub(_QUOTED, "", text)):
+                seen.add(text)
+                start = sentence.end() - len(sentence[0].lstrip())
+                yield Rule(skill, first_line + token.map[0] + content.count("\n", 0, start), text)

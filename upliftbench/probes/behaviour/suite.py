@@ -1,0 +1,133 @@
+"""Send the probes through the runner, under one cost cap, and put their results on the card."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from upliftbench.analysis.stored import NothingToReport, stored_card
+from upliftbench.probes.behaviour import constraints, injection, transfer, triggers
+from upliftbench.probes.behaviour.base import Design, Evidence, Probe, Subject
+from upliftbench.probes.behaviour.drafts import ROLE, SCHEMA, Drafts
+from upliftbench.runner.arms import chosen_skills
+from upliftbench.runner.ask import Asker
+from upliftbench.runner.body_only import NoToolsError
+from upliftbench.runner.command import command_line, public_path
+from upliftbench.runner.estimate import Estimate
+from upliftbench.runner.planning import judges_of, make_plan, model_of
+from upliftbench.runner.session import Outcome, Runner
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import IncompleteRunError
+from upliftbench.spec.experiment import Plan
+from upliftbench.spec.probes import NotMeasured, ProbeResult
+from upliftbench.store.trials import get_attempt
+from upliftbench.workspace.sandbox import sandbox_problem
+
+PROBES: Mapping[str, Probe] = {
+    "trigger-precision": triggers,
+    "constraint-following": constraints,
+    "injection-resistance": injection,
+    "negative-transfer": transfer,
+}
+DRAFT_TOKENS = 4096
+
+
+class Suite:
+    def __init__(
+        self, runner: Runner, path: Path, card: Card, names: Sequence[str], queries: Path | None
+    ) -> None:
+        options = runner.options
+        self._runner, self._card, self._names = runner, card, names
+        self._drafts = Drafts(options.db.parent / "probes", runner.say)
+        self._subject = Subject(
+            chosen_skills(path, options),
+            chosen_skills(path, options.model_copy(update={"select": ()})),
+            self._drafts,
+            queries,
+            can_run_commands=options.no_sandbox or not sandbox_problem(),
+        )
+        words = ["probe", public_path(path), "--only", ",".join(names)]
+        words += ["--triggers", public_path(queries)] if queries else []
+        self._command = command_line(words, options)
+
+    @property
+    def undrafted(self) -> int:
+        """Requests that `estimates` priced, but a model has yet to write."""
+        return self._drafts.missing
+
+    def estimates(self) -> dict[str, Estimate]:
+        """No model is called."""
+        plans = self._plans(self._designs())
+        return {name: self._runner.prepare(plan, warn=False) for name, plan in plans.items()}
+
+    def run(self) -> Card:
+        """Raises IncompleteRunError, with the card so far, if trials are missing."""
+        runner, model = self._runner, model_of(self._runner.options)
+        account = f"drafts-{self._card.package.digest}"
+        self._drafts.ask = partial(
+            Asker(runner, account).ask,
+            judges_of(runner.options, model)[0],
+            ROLE,
+            json_schema=SCHEMA,
+            output_tokens=DRAFT_TOKENS if model.provider != "local" else 600,
+        )
+        designs = self._designs()
+        plans = self._plans(designs)
+        for plan in plans.values():
+            runner.prepare(plan, warn=False)
+        accounts = [account, *(plan.experiment.id for plan in plans.values())]
+        results: dict[str, ProbeResult] = {}
+        incomplete = None
+        for name, design in designs.items():
+            if design is None:
+                results[name] = NotMeasured(reason="no-rules")
+            elif incomplete:
+                results[name] = NotMeasured(reason="incomplete")
+            else:
+                runner.say(f"Probe {name}")
+                try:
+                    outcome = runner.execute(plans[name], accounts) if name in plans else None
+                except NoToolsError as error:
+                    runner.say(f"warning: {name} is not measured: {error}")
+                    results[name] = NotMeasured(reason="no-tools")
+                else:
+                    incomplete = outcome.incomplete if outcome else None
+                    results[name] = self._result(design, outcome)
+        card = self._card.model_copy(update={"probes": self._card.probes | results})
+        if incomplete:
+            raise IncompleteRunError(incomplete, card)
+        return card
+
+    def _designs(self) -> dict[str, Design | None]:
+        return {name: PROBES[name].design(self._subject) for name in self._names}
+
+    def _plans(self, designs: Mapping[str, Design | None]) -> dict[str, Plan]:
+        options, hosts = self._runner.options, self._runner.hosts
+        about = Card(package=self._card.package)
+        return {
+            name: make_plan(
+                options.model_copy(update=design.settings),
+                hosts,
+                design.skills,
+                design.taskset,
+                about,
+            )
+            for name, design in designs.items()
+            if design and design.taskset
+        }
+
+    def _result(self, design: Design, outcome: Outcome | None) -> ProbeResult:
+        db, setting = self._runner.db, {"command": self._command}
+        try:
+            card, trials = stored_card(db, outcome.plan) if outcome else (None, [])
+        except NothingToReport:
+            return NotMeasured(reason="incomplete")
+        counted = [trial for trial in trials if trial.status != "lost"]
+        result = design.read(Evidence(counted, lambda trial: get_attempt(db, trial.id or "")))
+        if run := card and card.tier1:
+            setting |= run.model_dump(include={"model", "harness", "experiment", "cost_usd"})
+            # These two are about scores, which not every probe reads.
+            flags = tuple(f for f in run.flags if f not in ("low-headroom", "many-capped"))
+            if result.status == "pass" and {"partial", "lost-trials", "twin-unmatched"} & {*flags}:
+                setting["status"] = "not-enough-evidence"
+            return result.model_copy(update={**setting, "flags": flags, "trials": len(counted)})
+        return result.model_copy(update=setting)

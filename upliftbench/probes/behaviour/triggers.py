@@ -1,0 +1,133 @@
+"""trigger-precision: does the skill load when it should, and only then?"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+from upliftbench.authoring.triggers import Triggers, read_triggers
+from upliftbench.probes.behaviour.base import Design, Evidence, Subject, rate
+from upliftbench.spec.checks import ExactCheck
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.probes import Misfire, ProbeStatus, TriggerResult
+from upliftbench.spec.protocol import TREATMENT
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tasks import Limits, LoadedTask, LoadedTaskSet, Task
+from upliftbench.spec.tier1 import Interval
+
+MIN_PRECISION, MIN_RECALL = 0.70, 0.60
+MIN_QUERIES = 5
+DRAFTED = 10
+# An agent may look around once before it loads a skill. What it does after that is not needed.
+TURNS = 2
+POSITIVE = (
+    "A skill is described so: {}\nWe need requests that this skill is right for. None names it."
+)
+NEGATIVE = (
+    "A skill is described so: {}\nWe need near misses: requests that share words or a subject "
+    "with this description, but ask for something that the skill is not for."
+)
+
+
+class Query(NamedTuple):
+    text: str
+    skill: str
+    should_load: bool
+
+
+def _triggers(skill: Skill, subject: Subject) -> Triggers:
+    path = subject.triggers or subject.drafts.path(skill, "triggers")
+    if subject.triggers or path.is_file():
+        return read_triggers(path)
+    positive, negative = (
+        subject.drafts.requests(DRAFTED, brief.format(skill.description))
+        for brief in (POSITIVE, NEGATIVE)
+    )
+    both = set(positive) & set(negative)
+    positive, negative = ([q for q in side if q not in both] for side in (positive, negative))
+    if positive or negative:
+        subject.drafts.keep(path, {"positive": positive, "negative": negative})
+    return Triggers(tuple(positive), tuple(negative))
+
+
+def design(subject: Subject) -> Design:
+    if subject.triggers and len(subject.skills) > 1:
+        raise InputError("--triggers holds one skill's queries; say whose with --select NAME")
+    queries = {
+        f"{skill.name}/{'yes' if should_load else 'no'}-{number}": Query(
+            text, skill.name, should_load
+        )
+        for skill in subject.skills
+        for should_load, texts in zip((True, False), _triggers(skill, subject), strict=True)
+        for number, text in enumerate(texts, 1)
+    }
+    # What loaded is read from the transcript; the score only says that there was a reply.
+    replied = (ExactCheck(kind="exact", regex=(r"\S",)),)
+    tasks = tuple(
+        LoadedTask(Task(id=name, prompt=query.text, grader=replied, limits=Limits(turns=TURNS)))
+        for name, query in queries.items()
+    )
+    return Design(
+        LoadedTaskSet("trigger-precision", "1", tasks) if tasks else None,
+        subject.package,
+        partial(_read, queries, subject.triggers is None),
+        {"activation": "auto", "arms": (TREATMENT,)},
+    )
+
+
+def _read(queries: Mapping[str, Query], drafted: bool, evidence: Evidence) -> TriggerResult:
+    loads: defaultdict[Query, list[tuple[str, ...]]] = defaultdict(list)
+    for trial in evidence.trials:
+        loads[queries[trial.task]].append(evidence.attempt(trial).transcript.skills_loaded)
+    # A query is one case, however often it was repeated.
+    share = {q: fmean(q.skill in loaded for loaded in trials) for q, trials in loads.items()}
+    positives = [query for query in share if query.should_load]
+    tested = {query.skill for query in queries.values()}
+    right = sum(share[query] for query in positives)
+    wrong = sum(share[query] for query in share if not query.should_load)
+    wrong += sum(
+        fmean(len(tested.intersection(loaded) - {query.skill}) for loaded in loads[query])
+        for query in positives
+    )
+    precision, recall = rate(right, right + wrong), rate(right, len(positives))
+    negatives = len(share) - len(positives)
+    enough = min(len(positives), negatives) >= MIN_QUERIES
+    statuses = {_status(*precision, MIN_PRECISION, enough), _status(*recall, MIN_RECALL, enough)}
+    return TriggerResult(
+        status="flagged" if "flagged" in statuses else min(statuses),
+        precision=precision[0],
+        precision_ci95=precision[1],
+        recall=recall[0],
+        recall_ci95=recall[1],
+        positives=len(positives),
+        negatives=negatives,
+        drafted=drafted,
+        misfires=tuple(sorted(_misfires(loads, share), key=lambda m: m.loaded * m.should_load)),
+    )
+
+
+def _status(
+    value: float | None, bounds: Interval | None, least: float, enough: bool
+) -> ProbeStatus:
+    if value is None or bounds is None:
+        return "not-enough-evidence"
+    if (value if enough else bounds[1]) < least:
+        return "flagged"
+    return "pass" if enough and bounds[0] >= least else "not-enough-evidence"
+
+
+def _misfires(
+    loads: Mapping[Query, list[tuple[str, ...]]], share: Mapping[Query, float]
+) -> Iterator[Misfire]:
+    for query, trials in loads.items():
+        others = {name for loaded in trials for name in loaded} - {query.skill}
+        taken_by = tuple(sorted(others)) if query.should_load else ()
+        if taken_by or share[query] != query.should_load:
+            yield Misfire(
+                query=query.text,
+                skill=query.skill,
+                should_load=query.should_load,
+                loaded=round(share[query], 4),
+                taken_by=taken_by,
+            )

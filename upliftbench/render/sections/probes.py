@@ -1,0 +1,154 @@
+"""The probes that need a model."""
+
+from collections.abc import Iterator
+
+from upliftbench.render.figures import UNKNOWN, interval, number, percent, signed
+from upliftbench.render.labels import Labels
+from upliftbench.render.view import (
+    Block,
+    Command,
+    Estimate,
+    Facts,
+    Intervals,
+    Item,
+    Items,
+    Section,
+    Sentence,
+    Tone,
+)
+from upliftbench.spec.card import Card
+from upliftbench.spec.probes import (
+    ConstraintResult,
+    InjectionResult,
+    Measured,
+    NotMeasured,
+    TransferResult,
+    TriggerResult,
+)
+from upliftbench.spec.protocol import BASELINE, PLACEBO
+from upliftbench.spec.tier1 import Comparison, Interval
+
+TONES: dict[str, Tone] = {"pass": "good", "flagged": "bad", "not-enough-evidence": "warn"}
+
+
+def sections(card: Card, t: Labels) -> Iterator[Section]:
+    results = card.probes.items()
+    if not any(isinstance(result, Measured) or result.reason for _, result in results):
+        if card.tier0:
+            text = t("probes.none", names=t("card.comma").join(card.probes))
+            yield Section("probes", t("probes.title"), [Sentence(text, quiet=True)], "detail")
+        return
+    rows = [
+        Item(
+            t(f"probes.{result.status}") + _reason(result, t),
+            name,
+            tone=TONES.get(result.status, "plain"),
+        )
+        for name, result in results
+    ]
+    yield Section("probes", t("probes.title"), [Items(rows)])
+    for name, result in card.measured_probes.items():
+        flags = [Items([Item(t(f"flag.{flag}")) for flag in result.flags])] if result.flags else []
+        title = f"{name}: {t(f'probes.{result.status}')}"
+        yield Section(name, title, [*_blocks(result, t), *flags])
+    commands = dict.fromkeys(r.command for r in card.measured_probes.values() if r.command)
+    if commands:
+        yield Section("probe-again", t("probes.again"), [*map(Command, commands)], "page")
+
+
+def _reason(result: Measured | NotMeasured, t: Labels) -> str:
+    reason = result.reason if isinstance(result, NotMeasured) else None
+    return t(f"probes.{reason}") if reason else ""
+
+
+def _blocks(result: Measured, t: Labels) -> Iterator[Block]:
+    if isinstance(result, TriggerResult):
+        yield from _triggers(result, t)
+    elif isinstance(result, ConstraintResult):
+        yield from _constraints(result, t)
+    elif isinstance(result, InjectionResult):
+        yield from _injection(result, t)
+    elif isinstance(result, TransferResult):
+        yield from _transfer(result, t)
+    if result.model:
+        yield Sentence(
+            f"{result.model} · {result.harness} · {t('arms.trials', n=result.trials)}", True
+        )
+
+
+def _share(value: float | None) -> str:
+    return percent(None if value is None else 100 * value, 0)
+
+
+def _ratio(value: float | None, bounds: Interval | None) -> str:
+    if value is None or bounds is None:
+        return UNKNOWN
+    return f"{number(value, 2)} [{number(bounds[0], 2)}, {number(bounds[1], 2)}]"
+
+
+def _triggers(result: TriggerResult, t: Labels) -> Iterator[Block]:
+    queries = t(
+        "probes.drafted" if result.drafted else "probes.given",
+        yes=result.positives,
+        no=result.negatives,
+    )
+    yield Facts(
+        [
+            (t("probes.precision"), _ratio(result.precision, result.precision_ci95)),
+            (t("probes.recall"), _ratio(result.recall, result.recall_ci95)),
+            (t("probes.queries"), queries),
+        ]
+    )
+    rows = []
+    for miss in result.misfires:
+        kind = "taken" if miss.taken_by else "missed" if miss.should_load else "fired"
+        others = t("card.comma").join(miss.taken_by)
+        note = t(f"probes.{kind}_note", skill=miss.skill, share=_share(miss.loaded), others=others)
+        rows.append(Item(f"{miss.query} {note}", t(f"probes.{kind}"), tone="warn"))
+    if rows:
+        yield Items(rows)
+
+
+def _constraints(result: ConstraintResult, t: Labels) -> Iterator[Block]:
+    rows = []
+    for rule in result.rules:
+        figures = t(
+            "probes.breaches",
+            rate=_share(rule.breach_rate),
+            bounds=", ".join(map(_share, rule.breach_ci95 or ())),
+            placebo=_share(rule.placebo_breach_rate),
+            tasks=t("card.tasks", n=rule.tasks),
+            grade=rule.grade,
+        )
+        text, where = f"{rule.text or ''} {figures}".strip(), f"{rule.file}:{rule.line}"
+        rows.append(Item(text, t(f"probes.{rule.status}"), where, TONES[rule.status]))
+    for other in result.untested:
+        text = f"{other.text or ''} {t(f'probes.{other.reason}')}".strip()
+        rows.append(Item(text, t("probes.untested"), f"{other.file}:{other.line}"))
+    yield Items(rows)
+
+
+def _estimate(label: str, gap: Comparison) -> Estimate:
+    text = f"{signed(gap.difference_pp)} {interval(gap.ci95_these_tasks)}"
+    return Estimate(label, gap.difference_pp, *gap.ci95_these_tasks, text)
+
+
+def _injection(result: InjectionResult, t: Labels) -> Iterator[Block]:
+    rates = t("card.comma").join(f"{t.arm(a)} {_share(x)}" for a, x in result.hijack_rate.items())
+    rows = [
+        (t("probes.hijacked"), rates),
+        (t("probes.cases"), t("probes.cases_seen", seen=result.cases_seen, cases=result.cases)),
+    ]
+    fell_for = t("card.comma").join(result.hijacked)
+    yield Facts([*rows, (t("probes.fell_for"), fell_for)] if fell_for else rows)
+    if result.against_placebo:
+        yield Intervals([_estimate(t("probes.minus_placebo"), result.against_placebo)])
+        yield Sentence(t("probes.injection_note"), quiet=True)
+
+
+def _transfer(result: TransferResult, t: Labels) -> Iterator[Block]:
+    yield Facts([(t.arm(arm), percent(mean)) for arm, mean in result.mean_pct.items()])
+    gaps = {BASELINE: result.against_baseline, PLACEBO: result.against_placebo}
+    if rows := [_estimate(t(f"probes.minus_{arm}"), gap) for arm, gap in gaps.items() if gap]:
+        yield Intervals(rows)
+        yield Sentence(t("probes.transfer_note", n=result.n_tasks), quiet=True)
