@@ -1,0 +1,65 @@
+"""`upliftbench runs list`: a database's experiments, and one experiment's trials."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from upliftbench.analysis.stored import stored_results
+from upliftbench.cli.options import experiment_option
+from upliftbench.cli.runs import db_option, format_option
+from upliftbench.render.json_text import json_text
+from upliftbench.render.plain import one_line
+from upliftbench.store.database import Database
+from upliftbench.store.plans import FrozenPlan, latest_plan, plans_run
+
+
+def _summary(plan: FrozenPlan) -> dict[str, str]:
+    return {
+        "id": plan.experiment,
+        "skill": plan.terms.package.name,
+        "taskset": plan.taskset,
+        "model": plan.setup.model.label,
+        "harness": plan.setup.harness,
+        "activation": plan.setup.activation,
+    }
+
+
+@click.command("list")
+@db_option
+@experiment_option
+@click.option("--task", metavar="ID", help="Only this task's trials.")
+@click.option("--arm", metavar="NAME", help="Only this arm's trials.")
+@click.option("--failed", is_flag=True, help="Only trials short of full marks.")
+@format_option
+def command(
+    db: Path, experiment: str | None, task: str | None, arm: str | None, failed: bool, format: str
+) -> None:
+    """List the experiments, the latest first, and the trials of one.
+
+    \b
+    Example:
+      upliftbench runs list --arm treatment --failed
+    """
+    with Database(db) as store:
+        plan, plans = latest_plan(store, experiment), plans_run(store)
+        trials = [
+            trial
+            for trial in stored_results(store, plan)
+            if task in (None, trial.task)
+            and arm in (None, trial.arm)
+            and not (failed and trial.score == 1)
+        ]
+    if format == "json":
+        listed = {"experiments": list(map(_summary, plans)), "experiment": plan.experiment}
+        click.echo(json_text({**listed, "trials": list(map(asdict, trials))}), nl=False)
+        return
+    click.echo("Experiments")
+    for other in plans:
+        mark = "*" if other.experiment == plan.experiment else " "
+        click.echo(f"{mark} {'  '.join(map(one_line, _summary(other).values()))}")
+    click.echo(f"\n{'Trial':<16}  {'Arm':<10} Repeat  Score  {'Status':<8} Task")
+    for t in trials:
+        score = "–" if t.score is None else f"{t.score:.2f}"
+        figures = f"{t.repeat:>6}  {score:>5}  {t.status:<8}"
+        click.echo(f"{t.id}  {one_line(t.arm):<10} {figures} {one_line(t.task)}")

@@ -1,0 +1,81 @@
+"""`upliftbench study`: a lasting study of one skill."""
+
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from upliftbench.cli.options import dry_run_option, say, yes_option
+from upliftbench.cli.run_options import named_values, run_options
+from upliftbench.cli.running import confirm_spending, plan_lines
+from upliftbench.render.plain import one_line
+from upliftbench.spec.errors import IncompleteRunError
+from upliftbench.spec.options import RunOptions
+from upliftbench.studies.harness import FROZEN_OPTIONS
+from upliftbench.studies.leads import Lead
+from upliftbench.studies.study import Study, StudyRequest
+
+
+@click.command("study")
+@click.argument("skill", type=click.Path(path_type=Path))
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    callback=named_values,
+    metavar="TIER=MODEL",
+    help="A pinned model, such as small=local:1.7B. Repeatable.",
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="For every tier. By default 10 for the tier named small, and 3 for others.",
+)
+@click.option(
+    "--lead",
+    type=click.Choice(get_args(Lead), case_sensitive=False),
+    default="correctness",
+    show_default=True,
+    help="The metric that the report leads with; efficiency is tokens and turns.",
+)
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="The study's folder.  [default: skill-analysis/SKILL]",
+)
+@run_options(
+    *("taskset", "base_url", *FROZEN_OPTIONS, "judge_base_url", "use_login"),
+    *("db", "concurrency", "max_cost", "price", "timeout", "retries"),
+)
+@dry_run_option
+@yes_option
+def command(
+    skill: Path,
+    models: dict[str, str],
+    repeats: int | None,
+    lead: Lead,
+    out: Path | None,
+    options: RunOptions,
+    dry_run: bool,
+    yes: bool,
+) -> None:
+    """Study a skill on tiers of models. After an edit, the same command adds a cohort.
+
+    \b
+    Example:
+      upliftbench study skills/release-notes --taskset tasks --model small=local:1.7B
+    """
+    with Study(StudyRequest(skill, models, repeats, out, lead), options, say, bar=True) as study:
+        estimates = study.estimates()
+        if dry_run:
+            click.echo("\n".join(plan_lines(estimates)))
+            return
+        confirm_spending(list(estimates.values()), options, yes)
+        report, lost = study.run()
+    for line in report.bottom_line():
+        click.echo(f"- {one_line(line)}")
+    say(f"Wrote {study.folder / 'README.md'}")
+    if lost:
+        raise IncompleteRunError(lost)

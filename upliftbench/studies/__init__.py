@@ -1,0 +1,1 @@
+"""Lasting studies of one skill, and the evidence behind any run."""

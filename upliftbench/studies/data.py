@@ -1,0 +1,79 @@
+"""data.csv: one row for each trial of each cohort."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from upliftbench.analysis.foreign.study_csv import NOT_OUTCOMES, REQUIRED
+from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT, Activation
+from upliftbench.spec.results import TrialResult
+from upliftbench.spec.tables import column_names, header_of, read_rows, table_csv
+
+Record = dict[str, object]
+
+ARM_NAMES: dict[tuple[Activation, str], str] = {
+    ("auto", BASELINE): "noskill",
+    ("auto", PLACEBO): "placebo-undirected",
+    ("auto", TREATMENT): "undirected",
+    ("told", PLACEBO): "placebo-directed",
+    ("told", TREATMENT): "directed",
+    # For a model that takes no tools, and so can load nothing.
+    ("forced", BASELINE): "noskill",
+    ("forced", PLACEBO): "placebo-forced",
+    ("forced", TREATMENT): "forced",
+}
+_BEFORE = ("skill_rev", "model", "model_id", "scenario", "arm", "rep")
+_AFTER = (
+    *("used_skill", "needed_human_help", "capped", "method"),
+    *("turns", "input_tokens", "output_tokens", "tag"),
+)
+
+
+def _truth(value: bool | None) -> str | None:
+    return None if value is None else str(value).lower()
+
+
+def record(trial: TrialResult, activation: Activation, method: str | None) -> Record:
+    """All but the cohort and the tier."""
+    outcomes = {
+        f"outcome_{name}" if name in (*NOT_OUTCOMES, "score") else name: value
+        for name, value in zip(
+            column_names(list(trial.outcomes)), trial.outcomes.values(), strict=True
+        )
+    }
+    return {
+        "model_id": trial.model,
+        "scenario": trial.task,
+        "arm": ARM_NAMES[activation, trial.arm],
+        "rep": trial.repeat,
+        "score": trial.score,
+        **outcomes,
+        **({"refused": 1} if trial.status == "refused" else {}),
+        "used_skill": _truth(trial.activated),
+        "needed_human_help": _truth(trial.needed_human_help),
+        "capped": _truth(trial.status == "capped"),
+        "method": method,
+        "turns": trial.turns,
+        "input_tokens": trial.input_tokens,
+        "output_tokens": trial.output_tokens,
+        "tag": trial.id,
+    }
+
+
+def read_records(path: Path) -> list[Record]:
+    """As text, to be written back unchanged, columns that a person added included."""
+    if not path.is_file():
+        return []
+    header = header_of(path, REQUIRED) or []
+    return [{name: row.text(name) for name in header} for row in read_rows(path, REQUIRED, header)]
+
+
+def data_csv(records: Sequence[Record]) -> str:
+    names = dict.fromkeys(name for row in records for name in row)
+    header = [*_BEFORE, *(name for name in names if name not in (*_BEFORE, *_AFTER)), *_AFTER]
+    return table_csv(header, ([_cell(row.get(name)) for name in header] for row in records))
+
+
+def _cell(value: object) -> object:
+    """A negative figure that was read as text must not be guarded as a formula."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"-\d+\.\d+", value) else value

@@ -1,0 +1,54 @@
+"""evidence.md: what each arm did on the hardest scenario, word for word."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import fmean
+
+from upliftbench.spec.protocol import BASELINE, Activation
+from upliftbench.spec.results import TrialResult
+from upliftbench.spec.transcript import Transcript
+from upliftbench.store.database import Database
+from upliftbench.store.trials import get_attempt
+from upliftbench.studies.bundle import typical
+from upliftbench.studies.data import ARM_NAMES
+from upliftbench.studies.pages import code_block, fill
+from upliftbench.studies.trail import said
+
+Trials = Mapping[tuple[str, Activation], Sequence[TrialResult]]
+PART_CHARACTERS = 800
+FIRST_AND_LAST = 4
+
+
+def _hardest(trials: Trials) -> str | None:
+    """The lowest score with no skill; among equals, the lowest in all arms together."""
+    bare, every = defaultdict(list), defaultdict(list)
+    for trial in (t for results in trials.values() for t in results):
+        if trial.score is not None:
+            every[trial.task].append(trial.score)
+            if trial.arm == BASELINE:
+                bare[trial.task].append(trial.score)
+    return min(bare, key=lambda task: (fmean(bare[task]), fmean(every[task])), default=None)
+
+
+def _excerpt(transcript: Transcript) -> Iterator[str]:
+    """Tool results are left out: they hold the skill's own text."""
+    spoken = [message for message in transcript.messages if message.role != "tool"]
+    parts = [part for message in spoken for part in said(message, PART_CHARACTERS)]
+    if len(parts) > 2 * FIRST_AND_LAST:
+        parts[FIRST_AND_LAST:-FIRST_AND_LAST] = [
+            f"[{len(parts) - 2 * FIRST_AND_LAST} steps left out]"
+        ]
+    yield from parts
+
+
+def evidence_page(db: Database, revision: str, trials: Trials) -> str:
+    scenario, tiers = _hardest(trials), defaultdict(list)
+    for (tier, when), results in trials.items():
+        for (activation, arm), name in ARM_NAMES.items():
+            trial = typical(
+                t for t in results if (t.task, t.arm, when) == (scenario, arm, activation)
+            )
+            if trial and trial.id:
+                text = code_block(_excerpt(get_attempt(db, trial.id).transcript))
+                tiers[tier].append((name, trial, text))
+    return fill("evidence.md.jinja", revision=revision, scenario=scenario, tiers=tiers)

@@ -1,0 +1,170 @@
+"""README.md: a study's findings. Every figure in it follows from data.csv."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from statistics import fmean
+
+from upliftbench.analysis.compare import compare
+from upliftbench.analysis.foreign.cohort import Cohort
+from upliftbench.analysis.foreign.study_csv import read_study
+from upliftbench.analysis.side_by_side import side_by_side
+from upliftbench.analysis.stored import task_caveats
+from upliftbench.render.figures import interval, number, percent, signed
+from upliftbench.render.labels import labels
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT
+from upliftbench.spec.results import TrialResult
+from upliftbench.studies.data import ARM_NAMES
+from upliftbench.studies.harness import Harness
+from upliftbench.studies.leads import MEANINGS, Lead, false_positives, scored_by
+from upliftbench.studies.pages import fill
+
+_HOW = {"auto": "discovered", "told": "told", "forced": "forced"}
+
+
+def _mean(values: Iterable[float | None], scale: int = 1) -> float | None:
+    known = [value for value in values if value is not None]
+    return scale * fmean(known) if known else None
+
+
+def _failure(trial: TrialResult) -> str | None:
+    if trial.status != "graded":
+        return trial.status
+    if trial.outcomes.get("refused"):
+        return "refused"
+    loaded = trial.arm != BASELINE and trial.activated is not False
+    return None if trial.score == 1 else "loaded" if loaded else "unloaded"
+
+
+@dataclass(frozen=True)
+class Arm:
+    tier: str
+    name: str
+    trials: Sequence[TrialResult]
+
+    def score(self, task: str | None = None) -> float | None:
+        """The mean over scenarios of each one's mean, as on a card."""
+        tasks = [task] if task else {trial.task for trial in self.trials}
+        return _mean((_mean(t.score for t in self.trials if t.task == x) for x in tasks), 100)
+
+    def mean(self, field: str, scale: int = 1) -> float | None:
+        return _mean((getattr(t, field) for t in self.trials if t.status != "lost"), scale)
+
+    @property
+    def tokens(self) -> float | None:
+        read, written = self.mean("input_tokens"), self.mean("output_tokens")
+        return None if read is None or written is None else read + written
+
+    @property
+    def false_positives(self) -> float | None:
+        return _mean(map(false_positives, self.trials))
+
+    @property
+    def failures(self) -> Counter[str | None]:
+        return Counter(map(_failure, self.trials))
+
+
+def _arm(cohort: Cohort, arm: str) -> Arm:
+    name = ARM_NAMES["auto" if arm == BASELINE else cohort.activation or "auto", arm]
+    return Arm(cohort.tier or "", name, [trial for trial in cohort.results if trial.arm == arm])
+
+
+def _label(cohort: Cohort) -> str:
+    return f"{cohort.tier} ({cohort.model}), {_HOW.get(cohort.activation or '')}"
+
+
+class Report:
+    """The last cohort in the file is the one reported. Earlier ones are compared with it."""
+
+    def __init__(self, name: str, data: Path, harness: Harness, lead: Lead) -> None:
+        self._name, self._harness, self._lead = name, harness, lead
+        self._cohorts = read_study(data, name)
+        self._revisions = list(dict.fromkeys(cohort.revision for cohort in self._cohorts))
+        self._latest = [c for c in self._cohorts if c.revision == self._revisions[-1]]
+
+    def _by_lead(self, cohort: Cohort) -> Cohort:
+        results = scored_by(self._lead, cohort.results, self._harness.taskset)
+        if not results:
+            raise InputError(f"no trial reported {MEANINGS[self._lead]}; choose another --lead")
+        return replace(cohort, results=results)
+
+    def bottom_line(self) -> Iterator[str]:
+        t = labels("en")
+        table = side_by_side([self._by_lead(cohort).card() for cohort in self._latest])
+        for cohort, row in zip(self._latest, table.rows, strict=True):
+            bare, placebo, skill = (_arm(cohort, arm) for arm in (BASELINE, PLACEBO, TREATMENT))
+            score = (
+                f"{percent(row.treatment_pct)} with the skill and {percent(row.control_pct)} with "
+                f"its placebo: {signed(row.difference_pp)} points {interval(row.interval)}"
+            )
+            said = f"{t(f'verdict.{row.verdict}')}. {score}."
+            if self._lead == "efficiency":
+                costs = (
+                    f"{number(a.tokens)} tokens and {number(a.mean('turns'), 1)} turns"
+                    for a in (skill, placebo, bare)
+                )
+                spent = "A trial takes {} with the skill, {} with its placebo, and {} with none."
+                said = f"{spent.format(*costs)} Correctness: {said}"
+            elif self._lead == "recall":
+                wrong = " and ".join(number(arm.false_positives, 2) for arm in (skill, placebo))
+                said += f" False positives a trial: {wrong}."
+            if (loaded := skill.mean("activated", 100)) is not None:
+                said += f" The skill was loaded in {percent(loaded, 0)} of trials."
+            yield f"{_label(cohort)}: {said}"
+
+    def _changes(self) -> Iterator[list[str]]:
+        for latest in self._latest:
+            series = [
+                c
+                for c in self._cohorts
+                if (c.tier, c.activation) == (latest.tier, latest.activation)
+            ]
+            for old, new in pairwise(series):
+                change = compare(self._by_lead(old).card(), self._by_lead(new).card())
+                differs = ", ".join(mismatch.setting for mismatch in change.mismatches)
+                standing = change.verdict or f"not comparable: {differs or 'lost trials'}"
+                yield [
+                    _label(new),
+                    f"{old.revision} → {new.revision}",
+                    f"{percent(change.old_pct)} → {percent(change.new_pct)}",
+                    f"{signed(change.difference_pp)} {interval(change.ci95_these_tasks)}",
+                    standing.replace("-", " "),
+                ]
+
+    def _caveats(self) -> Iterator[str]:
+        t, tasks = labels("en"), [loaded.task for loaded in self._harness.taskset.tasks]
+        for cohort in self._latest:
+            run = cohort.card().tier1
+            yield from (
+                f"{_label(cohort)}: {t(f'flag.{flag}')}" for flag in (run.flags if run else ())
+            )
+        yield from task_caveats(tasks)
+        if any(check.judged for task in tasks for check in task.grader):
+            yield "Some scores are judged, not mechanical."
+        if self._harness.taskset.generated:
+            yield t("flag.generated-tasks")
+        if self._harness.settings.options.get("no_sandbox"):
+            yield t("flag.no-sandbox")
+
+    def markdown(self) -> str:
+        arms = {
+            (arm.tier, arm.name): arm
+            for cohort in self._latest
+            for arm in (_arm(cohort, name) for name in (BASELINE, PLACEBO, TREATMENT))
+        }
+        ran = {trial.task for cohort in self._latest for trial in cohort.results}
+        return fill(
+            "README.md.jinja",
+            name=self._name,
+            revision=self._revisions[-1],
+            lead=MEANINGS[self._lead],
+            bottom_line=list(self.bottom_line()),
+            changes=list(self._changes()),
+            tasks=[t.task for t in self._harness.taskset.tasks if t.task.id in ran],
+            arms=list(arms.values()),
+            settings=self._harness.settings,
+            caveats=list(self._caveats()),
+        )

@@ -1,0 +1,154 @@
+"""Run one cohort of a study, and write the study's folder."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from upliftbench.analysis.stored import stored_results
+from upliftbench.render.save import slug, write_file
+from upliftbench.runner.arms import chosen_skills
+from upliftbench.runner.body_only import NoToolsError
+from upliftbench.runner.estimate import Estimate
+from upliftbench.runner.planning import make_plan
+from upliftbench.runner.session import Runner
+from upliftbench.skills.read import package_folder, read_package
+from upliftbench.spec.card import Card, PackageInfo
+from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.spec.experiment import Plan
+from upliftbench.spec.options import RunOptions
+from upliftbench.spec.protocol import Activation
+from upliftbench.spec.results import TrialResult
+from upliftbench.spec.skill import Package
+from upliftbench.store.trials import grades_of
+from upliftbench.studies.data import ARM_NAMES, Record, data_csv, read_records, record
+from upliftbench.studies.excerpts import evidence_page
+from upliftbench.studies.harness import SETTINGS_FILE, new_harness, reused_harness, write_harness
+from upliftbench.studies.leads import Lead, require_measurable
+from upliftbench.studies.report import Report
+
+HOME = "skill-analysis"
+REVISION_LENGTH = 12
+ACTIVATIONS: tuple[Activation, ...] = ("auto", "told")
+
+
+@dataclass(frozen=True)
+class StudyRequest:
+    """`models` is by tier. `repeats` holds for every tier."""
+
+    skill: Path
+    models: Mapping[str, str]
+    repeats: int | None = None
+    out: Path | None = None
+    lead: Lead = "correctness"
+
+
+class Study(ExitStack):
+    """Activation is one for each experiment, so a tier is two: discovered, and told."""
+
+    def __init__(
+        self, request: StudyRequest, options: RunOptions, say: Callable[[str], None], bar: bool
+    ) -> None:
+        super().__init__()
+        self._request, self._taskset, self._say = request, options.taskset, say
+        self._name = read_package(request.skill, (*options.exclude, f"{HOME}/")).name
+        self.folder = request.out or Path(HOME, slug(self._name, limit=64))
+        self._frozen = self.folder / "harness"
+        if (self._frozen / SETTINGS_FILE).is_file():
+            self._harness = reused_harness(self._frozen, options, request.models, request.repeats)
+        elif self.folder.exists() and any(self.folder.iterdir()):
+            raise InputError.at(self.folder, None, "holds no study of ours; give another --out")
+        else:
+            self._harness = new_harness(options, request.models, request.repeats)
+        require_measurable(request.lead, self._harness.taskset)
+        shared = next(iter(self._harness.tiers.values()))
+        hidden = {"exclude": (*shared.exclude, *self._own_files())}
+        self._skills = chosen_skills(request.skill, shared.model_copy(update=hidden))
+        self._digest = Package(self._name, self._skills).digest
+        self.revision = self._digest[:REVISION_LENGTH]
+        self._records = read_records(self.folder / "data.csv")
+        self._runner = self.enter_context(Runner(shared, say, bar))
+        self._plans: dict[tuple[str, Activation], Plan] = {}
+
+    def _own_files(self) -> list[str]:
+        """A study kept inside its skill must not become part of it."""
+        skill, folder = package_folder(self._request.skill).resolve(), self.folder.resolve()
+        inside = [f"/{folder.relative_to(skill).as_posix()}/"] if skill in folder.parents else []
+        return [f"{HOME}/", *inside]
+
+    def estimates(self) -> dict[str, Estimate]:
+        """Plan the cohort, with no model call. One that the study holds whole needs no plan."""
+        scores = [row["score"] for row in self._records if row["skill_rev"] == self.revision]
+        if scores and all(scores):
+            self._say(f"The study already has the cohort {self.revision}.")
+            return {}
+        tiers = self._harness.tiers
+        self._plans = {(t, when): self._plan(t, when) for t in tiers for when in ACTIVATIONS}
+        if len({plan.experiment.id for plan in self._plans.values()}) < len(self._plans):
+            raise InputError("two tiers name the same model; give each tier its own")
+        return {
+            f"{tier}, {activation}": self._runner.prepare(plan)
+            for (tier, activation), plan in self._plans.items()
+        }
+
+    def _plan(self, tier: str, activation: Activation) -> Plan:
+        arms = tuple(arm for when, arm in ARM_NAMES if when == activation)
+        options = self._harness.tiers[tier].model_copy(
+            update={"activation": activation, "arms": arms}
+        )
+        about = Card(package=PackageInfo(name=self._name, digest=self._digest))
+        plan = make_plan(options, self._runner.hosts, self._skills, self._harness.taskset, about)
+        if plan.terms.twin and not plan.terms.twin.matched:
+            raise InputError("the skill's twin is not matched; see `upliftbench placebo`")
+        return plan
+
+    def run(self) -> tuple[Report, str | None]:
+        """Call `estimates` first. Also gives the reason why trials are still lost, if any are."""
+        if self._taskset and not (self._frozen / SETTINGS_FILE).is_file():
+            write_harness(self._harness, self._taskset, self._frozen)
+        lost = self._add_cohort() if self._plans else None
+        report = Report(self._name, self.folder / "data.csv", self._harness, self._request.lead)
+        write_file(self.folder / "README.md", report.markdown())
+        return report, lost
+
+    def _add_cohort(self) -> str | None:
+        forced = {tier: self._plan(tier, "forced") for tier in self._harness.tiers}
+        sharing = [plan.experiment.id for plan in (*self._plans.values(), *forced.values())]
+        trials: dict[tuple[str, Activation], list[TrialResult]] = {}
+        for tier in self._harness.tiers:
+            try:
+                for activation in ACTIVATIONS:
+                    trials[tier, activation] = self._trials(self._plans[tier, activation], sharing)
+            except NoToolsError:
+                self._say(f"warning: the tier {tier} cannot take tools, so its skill is forced")
+                self._runner.prepare(forced[tier], warn=False)
+                trials[tier, "forced"] = self._trials(forced[tier], sharing)
+        cohort: list[Record] = [
+            {"skill_rev": self.revision, "model": tier, **record(t, activation, self._method(t))}
+            for (tier, activation), results in trials.items()
+            for t in results
+        ]
+        earlier = [row for row in self._records if row["skill_rev"] != self.revision]
+        write_file(
+            self.folder / "evidence.md", evidence_page(self._runner.db, self.revision, trials)
+        )
+        write_file(self.folder / "data.csv", data_csv([*earlier, *cohort]))
+        lost = sum(row["score"] is None for row in cohort)
+        return f"{lost} trials were lost" if lost else None
+
+    def _trials(self, plan: Plan, sharing_cap: Sequence[str]) -> list[TrialResult]:
+        """A cohort may hold lost trials, but none that never ran."""
+        experiment, repeats = plan.experiment, plan.terms.repeats
+        self._say(f"{experiment.setup.model.id}, {experiment.setup.activation} activation")
+        outcome = self._runner.execute(plan, sharing_cap)
+        trials = [t for t in stored_results(self._runner.db, outcome.plan) if t.repeat <= repeats]
+        if (
+            outcome.incomplete
+            and len(trials) < len(experiment.tasks) * len(experiment.arms) * repeats
+        ):
+            raise IncompleteRunError(outcome.incomplete)
+        return trials
+
+    def _method(self, trial: TrialResult) -> str | None:
+        grades = grades_of(self._runner.db, trial.id or "")
+        return grades[-1].grade.method if grades else None
