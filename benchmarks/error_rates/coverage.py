@@ -6,8 +6,9 @@ from benchmarks.error_rates.populations import POPULATIONS, WEAK_SPOT, blocks, p
 from benchmarks.error_rates.tails import bayesian_covers, percentile_covers
 
 RUNS = 4000
-SIZES = (5, 12, 30, 48, 100)
+SIZES = (5, 12, 30, 100)
 REPEATS = (1, 5)
+NAMES = ("ci95", "ci95_percentile", "ci95_these_tasks")
 
 
 def coverage(population, n_tasks, repeats, runs=RUNS):
@@ -28,7 +29,8 @@ def _worst(population, n_tasks):
 
 
 def tables():
-    worst = {name: [_worst(p, n) for n in SIZES] for name, p in POPULATIONS.items()}
+    by_size = [[_worst(population, n) for population in POPULATIONS.values()] for n in SIZES]
+    worst = dict(zip(POPULATIONS, zip(*by_size, strict=True), strict=True))
     sizes = [f"{n} tasks" for n in SIZES]
     yield [
         ["Population", *sizes],
@@ -38,14 +40,17 @@ def tables():
         ),
     ]
     lowest = np.min(list(worst.values()), axis=0).T
-    names = ("ci95", "ci95_percentile", "ci95_these_tasks")
     yield [
         ["Worst population", *sizes],
-        *([f"`{name}`", *map(percent, row)] for name, row in zip(names, lowest, strict=True)),
+        *([f"`{name}`", *map(percent, row)] for name, row in zip(NAMES, lowest, strict=True)),
     ]
-    weak = (12, 24, 30, 36, 48, 100)
+    yield weak_spot()
+
+
+def weak_spot():
+    weak = (12, 30, 31, 32, 36, 48, 100)
     shares = np.transpose([coverage(WEAK_SPOT, n, 1) for n in weak])
-    yield [
+    return [
         ["7% always flip", *(f"{n} tasks" for n in weak)],
-        *([f"`{name}`", *map(percent, row)] for name, row in zip(names[:2], shares, strict=False)),
+        *([f"`{name}`", *map(percent, row)] for name, row in zip(NAMES[:2], shares, strict=False)),
     ]

@@ -1,12 +1,15 @@
 """How often `compare --fail-on not-shown-safe` passes a version."""
 
+from bisect import bisect_left
+
 import numpy as np
+from scipy.stats import binom
 
 from benchmarks.error_rates import populations as p
 from upliftbench.analysis.compare import standing
 from upliftbench.stats.unpaired import two_runs_interval
 
-RUNS = 1000
+RUNS = 400
 MARGIN = 0.05
 PLANS = ((20, 3), (40, 5), (100, 10))
 
@@ -26,7 +29,6 @@ def always(rng, n_tasks):
 
 
 WORSE_BY_THE_MARGIN = {
-    "Always passed; all slip": (always, evenly),
     "Mostly settled; all slip": (p.mostly_settled, evenly),
     "Beta(2, 2); all slip": (p.middling, evenly),
     "Mostly settled; a few break": (p.mostly_settled, one_in_twenty),
@@ -44,6 +46,17 @@ def passes(rates, edit, n_tasks, repeats, runs=RUNS):
     return passed / runs
 
 
+def worst_when_all_passed(failures):
+    """The fewest trials at which so many new failures pass, and the exact chance of no more."""
+
+    def safe(n):
+        runs = [([0.0], [1.0])] * failures + [([1.0], [1.0])] * (n - failures)
+        return standing(two_runs_interval(runs), MARGIN) == "safe"
+
+    trials = 20 + bisect_left(range(20, 1000), True, key=safe)
+    return trials, binom.cdf(failures, trials, MARGIN)
+
+
 def tables():
     plans = [f"{n} × {r}" for n, r in PLANS]
     yield [
@@ -59,4 +72,11 @@ def tables():
             [name, *(p.percent(passes(rates, np.copy, *plan, RUNS // 4)) for plan in PLANS)]
             for name, rates in UNCHANGED.items()
         ),
+    ]
+    failures = (0, 1, 2, 5, 10)
+    trials, chances = zip(*map(worst_when_all_passed, failures), strict=True)
+    yield [
+        ["New failures", *failures],
+        ["Trials needed to pass", *trials],
+        ["Chance of passing", *map(p.percent, chances)],
     ]

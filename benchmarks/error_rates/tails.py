@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from upliftbench.stats.bootstrap import DRAWS
+DRAWS = 4000
 
 
 def _counts(totals, repeats):
@@ -16,7 +16,7 @@ def _counts(totals, repeats):
     return (totals[..., None] == np.arange(-repeats, repeats + 1)).sum(axis=1)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _gammas(values, units):
     """Draws of Gamma(k) for each value and each count k, and the pseudo-differences' two."""
     rng = np.random.default_rng(0)

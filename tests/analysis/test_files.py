@@ -55,6 +55,7 @@ def test_a_trial_csv_as_a_spreadsheet_saves_it(tmp_path):
         (TRIALS + "a,treatment,2,85\n", ':4: score is "85"'),
         (STUDY + "r2,small,s-1,a,directed,1,0,5,true,false\n", ":11: duplicate of line 10"),
         (STUDY + "r2,small,s-1,a,guided,1,0,5,true,false\n", ':11: arm is "guided"'),
+        (STUDY + "r2,small,s-1,A,directed,2,0,5,true,false\n", ":11: .* spell it one way"),
         (STUDY.replace("score", "won"), '--outcome: "won", "lines"'),
         (STUDY.replace(",rep,", ",run,"), ":1: no column rep"),
         (STUDY, "4 sets of results, which are never averaged"),

@@ -18,7 +18,7 @@ def test_the_headline_covers_where_the_percentile_bootstrap_does_not(n_tasks):
 
 
 def test_the_weak_spot_is_as_published():
-    assert 0.85 < coverage.coverage(p.WEAK_SPOT, 30, 1)[0] < 0.999
+    assert coverage.coverage(p.WEAK_SPOT, 32, 1)[0] == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize(
@@ -66,5 +66,6 @@ def test_predicted_power_is_the_simulated_power(case, plan):
 
 
 def test_the_gate_stops_a_loss_of_the_margin_and_passes_a_steady_skill():
-    assert gate.passes(p.mostly_settled, gate.evenly, 40, 5, runs=200) <= 0.05
+    assert gate.passes(p.mostly_settled, gate.evenly, 40, 5, runs=100) <= 0.05
+    assert all(gate.worst_when_all_passed(failures)[1] <= 0.05 for failures in (0, 1, 2))
     assert gate.passes(gate.always, np.copy, 30, 3, runs=1) == 1

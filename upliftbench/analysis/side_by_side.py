@@ -18,7 +18,7 @@ from upliftbench.stats.unpaired import two_runs_interval
 
 def _labels(cards: Sequence[Card], runs: Sequence[Tier1]) -> list[str]:
     """The model, and as much else as it takes to tell the rows apart."""
-    columns = [
+    columns: list[list[str | None]] = [
         [card.package.name for card in cards],
         [card.package.commit and card.package.commit[:12] for card in cards],
         *([getattr(r, key) for r in runs] for key in ("model", "activation", "harness", "taskset")),

@@ -19,7 +19,8 @@ _HALVINGS = 30
 
 def log_payoffs(differences: Floats, above: float) -> Floats:
     """What each stake wins on each difference, betting on a mean over `above`. Stakes come last."""
-    return np.log1p(STAKES * ((differences[..., None] - above) / (1 + above)))
+    payoffs: Floats = np.log1p(STAKES * ((differences[..., None] - above) / (1 + above)))
+    return payoffs
 
 
 def is_rich(log_wealth: Floats, level: float = 0.95) -> np.ndarray:

@@ -26,6 +26,8 @@ def two_runs_interval(
 
     As `these_tasks_interval`, but repeat 1 of one run has no tie to repeat 1 of the other. So
     every pairing within a task shares its weight, which is that of the fewer repeats.
+    Each end has a whole pseudo-difference on its own side. With only a half, a gate would pass
+    up to 1 in 10 of the rare losses on tasks that otherwise always pass.
     """
     weight = len(by_task) / sum(1 / min(len(first), len(second)) for first, second in by_task)
     masses: defaultdict[float, float] = defaultdict(float)
@@ -33,4 +35,7 @@ def two_runs_interval(
         for (one, share), (other, other_share) in product(_shares(first), _shares(second)):
             masses[one - other] += weight * share * other_share
     sample = Sample.of(np.array(list(masses)), np.array(list(masses.values())))
-    return central(sample.bayesian_means(seed), level)
+    return Interval(
+        central(sample.bayesian_means(seed, at_loss=1), level).low,
+        central(sample.bayesian_means(seed, at_gain=1), level).high,
+    )

@@ -1,6 +1,8 @@
 """A study's data.csv. Each cohort, model and activation in it gets a card of its own."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +35,10 @@ class _Setting(NamedTuple):
     revision: str
     tier: str
     model: str
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def _figure(row: Row, column: str) -> float | None:
@@ -95,7 +101,7 @@ def _settings(rows: Sequence[Row]) -> Iterator[_Setting]:
     """A lost trial may lack the model's id. It joins its tier's model, if there is just one."""
     given = [_Setting(*map(row.text, ("skill_rev", "model", "model_id"))) for row in rows]
     spellings: dict[str, str] = {}
-    given = [s._replace(tier=spellings.setdefault(s.tier.casefold(), s.tier)) for s in given]
+    given = [s._replace(tier=spellings.setdefault(_folded(s.tier), s.tier)) for s in given]
     ids: dict[tuple[str, str], set[str]] = {}
     for setting in given:
         ids.setdefault(setting[:2], set()).update(filter(None, [setting.model]))
@@ -109,13 +115,16 @@ _Groups = dict[tuple[_Setting, Activation | None], list[TrialResult]]
 
 def _grouped(rows: Sequence[Row], column: str, others: dict[str, list[float | None]]) -> _Groups:
     groups: _Groups = {}
+    spellings: dict[str, str] = {}
     lines: dict[tuple[object, ...], int] = {}
     for index, (row, setting) in enumerate(zip(rows, _settings(rows), strict=True)):
-        letters = "".join(filter(str.isalpha, row.text("arm").casefold()))
+        letters = re.sub(r"[\s_-]", "", _folded(row.text("arm")))
         if letters not in _ARMS_BY_LETTERS:
             raise row.bad("arm", f"write one of {', '.join(STUDY_ARMS)}")
         arm, activation = _ARMS_BY_LETTERS[letters]
         trial = _trial(row, arm, column)
+        if (first := spellings.setdefault(_folded(trial.task), trial.task)) != trial.task:
+            raise row.bad("scenario", f"it is also written {shown(first)}; spell it one way")
         key = (setting, activation, arm, trial.task, trial.repeat)
         if (earlier := lines.setdefault(key, row.line)) != row.line:
             raise row.error(f"duplicate of line {earlier}; remove one, or give it its own rep")
