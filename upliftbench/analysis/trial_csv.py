@@ -117,7 +117,7 @@ def _trial(row: Row, known: Mapping[str, dict[object, Any]]) -> TrialResult:
     """`known` keeps what each column's cells meant. Most recur, so a large file reads quickly."""
     values = {}
     for column, cell in row.cells.items():
-        if (meanings := known.get(column)) is not None:
+        if (cell or column in REQUIRED) and (meanings := known.get(column)) is not None:
             if cell not in meanings:
                 meanings[cell] = _READERS[column](row, column)
             values[column] = meanings[cell]
