@@ -23,7 +23,7 @@ def _labels(cards: Sequence[Card], runs: Sequence[Tier1]) -> list[str]:
         [card.package.commit and card.package.commit[:12] for card in cards],
         *([getattr(r, key) for r in runs] for key in ("model", "activation", "harness", "taskset")),
     ]
-    shown = [column for column in columns if len(set(column)) > 1]
+    shown = [column for column in columns if len(set(column)) > 1 or column is columns[2]]
     names = [" · ".join(filter(None, (column[i] for column in shown))) for i in range(len(runs))]
     if len(set(names)) == len(names) and all(names):
         return names
