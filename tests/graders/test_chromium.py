@@ -13,6 +13,7 @@ import pytest
 from tests.support.needs import ROOT
 from tests.support.pages import grade_page, need_chromium
 from upliftbench.graders import GradingContext, chromium, grader_for
+from upliftbench.spec.checks import BrowserCheck
 from upliftbench.spec.errors import InputError
 
 psutil = pytest.importorskip("psutil")
@@ -122,19 +123,26 @@ def test_a_browser_that_cannot_start_is_a_fault(monkeypatch):
     assert result.score is None
     assert "did not start" in result.fault
     with pytest.raises(InputError, match="did not start"):
-        grader_for("browser").require(GradingContext())
+        grader_for("browser").require([], GradingContext())
 
 
 def test_require_says_how_to_get_chromium(monkeypatch, tmp_path):
     need_chromium()
-    grader_for("visual-diff").require(GradingContext())
+    grader_for("visual-diff").require([], GradingContext())
     monkeypatch.setenv("UPLIFT_CHROMIUM", str(tmp_path / "nothing"))
     assert chromium.find_chromium() is None
     with pytest.raises(InputError, match=r"none at .*nothing.*playwright install chromium"):
-        grader_for("browser").require(GradingContext())
+        grader_for("browser").require([], GradingContext())
 
 
 def test_require_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "playwright", None)
     with pytest.raises(InputError, match=r"upliftbench\[browser\]"):
-        grader_for("browser").require(GradingContext())
+        grader_for("browser").require([], GradingContext())
+
+
+def test_an_old_browser_is_refused_before_anything_is_spent():
+    need_chromium()
+    check = BrowserCheck(kind="browser", steps=[{"expect": "true"}], min_chromium=9999)
+    with pytest.raises(InputError, match="need Chromium 9999"):
+        grader_for("browser").require([check], GradingContext())

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from upliftbench.authoring.leaks import fixture_leaks, prompt_leaks
-from upliftbench.graders import GradingContext, Submission, grade, grader_for
+from upliftbench.graders import GradingContext, Submission, grade, require_graders
 from upliftbench.spec.checks import Check
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.grade import Grade
@@ -67,8 +67,7 @@ def _mechanical(task: Task) -> tuple[Check, ...]:
 
 
 def _require(tasks: Sequence[Task], context: GradingContext) -> None:
-    for kind in sorted({check.kind for task in tasks for check in _mechanical(task)}):
-        grader_for(kind).require(context)
+    require_graders((check for task in tasks for check in _mechanical(task)), context)
     if context.sandboxed and any(task.setup for task in tasks) and (problem := sandbox_problem()):
         raise InputError(f"a task's setup runs commands, but {problem}; or pass --no-sandbox")
 

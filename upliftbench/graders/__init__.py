@@ -1,14 +1,18 @@
 """Graders. The check of kind `a-b` is scored by the module `a_b`, imported when first needed."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from importlib import import_module
+from itertools import groupby
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, cast
 
 from upliftbench.graders.base import Grader, GraderFault, GradingContext, Submission
+from upliftbench.spec.checks import Check
 from upliftbench.spec.grade import Grade
 
-__all__ = ["GradingContext", "Submission", "grade", "grader_for"]
+__all__ = ["GradingContext", "Submission", "grade", "grader_for", "require_graders"]
 
 # Counts add up over a task's checks; any other outcome is averaged.
 COUNTS = ("issues_found", "issues_seeded", "false_positives", "facts_surfaced", "facts_invented")
@@ -16,6 +20,12 @@ COUNTS = ("issues_found", "issues_seeded", "false_positives", "facts_surfaced", 
 
 def grader_for(kind: str) -> Grader[Any]:
     return cast(Grader[Any], import_module(f"{__name__}.{kind.replace('-', '_')}"))
+
+
+def require_graders(checks: Iterable[Check], context: GradingContext) -> None:
+    """Raise an InputError if this machine cannot grade these, before anything is spent."""
+    for kind, same in groupby(sorted(checks, key=attrgetter("kind")), attrgetter("kind")):
+        grader_for(kind).require(list(same), context)
 
 
 def grade(submission: Submission, context: GradingContext) -> Grade:

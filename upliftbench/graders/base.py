@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -38,7 +39,7 @@ class GradingContext:
 class Grader(Protocol[C_contra]):
     """A module of this package."""
 
-    def require(self, context: GradingContext) -> None:
+    def require(self, checks: Sequence[C_contra], context: GradingContext) -> None:
         """Raise an InputError if this machine cannot grade, before anything is spent."""
 
     def score(self, check: C_contra, submission: Submission, context: GradingContext) -> Score: ...

@@ -11,7 +11,7 @@ import atexit
 import os
 import shutil
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from importlib.util import find_spec
@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from upliftbench.graders.base import GraderFault, GradingContext
+from upliftbench.spec.checks import PageCheck
 from upliftbench.spec.errors import InputError, missing_extra
 
 if TYPE_CHECKING:
@@ -205,11 +206,19 @@ def run(job: Callable[[BrowserContext], Awaitable[T]], context: GradingContext) 
     return _host().call(_host().in_context(path, sandboxed, job), context.stop)
 
 
-def require(context: GradingContext) -> None:
+async def _version(fresh: BrowserContext) -> int:
+    await asyncio.wait_for(fresh.new_page(), BROWSER_SECONDS)
+    assert fresh.browser
+    return int(fresh.browser.version.partition(".")[0])
+
+
+def require(checks: Sequence[PageCheck], context: GradingContext) -> None:
     """Opens a page, so that a browser that cannot start is found before anything is spent."""
     if not (find_spec("playwright") and find_spec("PIL")):
         raise missing_extra("browser", "grading in a browser")
     try:
-        run(lambda fresh: asyncio.wait_for(fresh.new_page(), BROWSER_SECONDS), context)
+        version = run(_version, context)
     except GraderFault as fault:
         raise InputError(str(fault)) from None
+    if version < (needed := max((check.min_chromium for check in checks), default=0)):
+        raise InputError(f"these tasks need Chromium {needed} or later, not {version}; update it")

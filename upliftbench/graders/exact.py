@@ -1,6 +1,7 @@
 """Match the answer, or one file, against strings and patterns."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 
 import regex
 
@@ -11,20 +12,27 @@ from upliftbench.spec.grade import Score
 PATTERN_SECONDS = 5
 
 
-def require(context: GradingContext) -> None:
+def require(checks: Sequence[ExactCheck], context: GradingContext) -> None:
     """Needs nothing."""
+
+
+def _composed(text: str) -> str:
+    """An accent is one character or two, depending on where it was typed."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _found(pattern: str, text: str, check: ExactCheck) -> bool:
     flags = regex.MULTILINE | (regex.IGNORECASE if check.ignore_case else 0)
     try:
-        return regex.search(pattern, text, flags, timeout=PATTERN_SECONDS) is not None
+        return regex.search(_composed(pattern), text, flags, timeout=PATTERN_SECONDS) is not None
     except TimeoutError:
         raise GraderFault(f"the pattern {pattern!r} ran for {PATTERN_SECONDS} s") from None
 
 
 def _failures(check: ExactCheck, text: str) -> Iterator[str]:
-    fold = str.casefold if check.ignore_case else str
+    def fold(part: str) -> str:
+        return _composed(part.casefold() if check.ignore_case else part)
+
     folded = fold(text)
     if check.equals and not any(folded.strip() == fold(x).strip() for x in check.equals):
         yield f"equals none of {list(check.equals)}"
@@ -41,7 +49,7 @@ def score(check: ExactCheck, submission: Submission, context: GradingContext) ->
     if check.file:
         file = submission.workspace.get(check.file)
         text = file.data.decode("utf-8-sig", "replace") if file and file.kind != "symlink" else ""
-    text = text.replace("\r\n", "\n")
+    text = _composed(text.replace("\r\n", "\n"))
     # Otherwise saying nothing would pass every not_contains.
     empty = [] if text.strip() else [f"{check.file or 'the answer'} is missing or empty"]
     failures = empty or list(_failures(check, text))

@@ -20,7 +20,7 @@ _INVENTED = Question(
 )
 
 
-def require(context: GradingContext) -> None:
+def require(checks: Sequence[RecallCheck], context: GradingContext) -> None:
     """Needs nothing but the judges, which a run checks with its other models."""
 
 

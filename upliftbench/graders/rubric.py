@@ -1,6 +1,6 @@
 """A judge marks the answer against a checklist, or on anchored dimensions from 1 to 5."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from upliftbench.graders.base import GradingContext, Submission
@@ -34,7 +34,7 @@ DEFAULT_DIMENSIONS = {
 }
 
 
-def require(context: GradingContext) -> None:
+def require(checks: Sequence[RubricCheck], context: GradingContext) -> None:
     """Needs nothing but the judges, which a run checks with its other models."""
 
 

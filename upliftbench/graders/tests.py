@@ -4,6 +4,7 @@ import json
 import math
 import re
 import shlex
+from collections.abc import Sequence
 from typing import Any
 
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
@@ -21,7 +22,7 @@ _MISSING_RUNNER = re.compile(
 )
 
 
-def require(context: GradingContext) -> None:
+def require(checks: Sequence[TestsCheck], context: GradingContext) -> None:
     if context.sandboxed and (problem := sandbox_problem()):
         raise InputError(f"the tests grader runs commands, but {problem}; or pass --no-sandbox")
 

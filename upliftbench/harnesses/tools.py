@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from upliftbench.harnesses.base import Assignment, Recording
 from upliftbench.harnesses.prompts import skill_text
+from upliftbench.harnesses.reading import skills_read
 from upliftbench.models.base import Tool
-from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.spec.transcript import ToolCall
-from upliftbench.workspace.trial import ToolError, Workspace, skill_folder
+from upliftbench.workspace.trial import ToolError, Workspace
 
 COMMAND_SECONDS = 300
 
@@ -59,7 +59,7 @@ class Toolbox:
 
     def read_file(self, path: str) -> str:
         text = self._workspace.read_file(path)
-        self._note_skills_read(path)
+        self._note_skills_read(path, text)
         return text
 
     def write_file(self, path: str, content: str) -> str:
@@ -69,12 +69,10 @@ class Toolbox:
     def bash(self, command: str) -> str:
         seconds = max(0.1, min(COMMAND_SECONDS, self._recording.seconds_left))
         done = self._workspace.run(command, seconds)
-        self._note_skills_read(command)
+        self._note_skills_read(command, done.output)
         if done.timed_out:
             return f"{done.output}\n(stopped after {seconds:.0f} seconds)"
         return f"{done.output}\n(exit code {done.code})" if done.code else done.output
 
-    def _note_skills_read(self, mention: str) -> None:
-        for skill in self._assignment.skills:
-            if f"{skill_folder(skill)}/{SKILL_FILE}" in mention:
-                self._recording.skills_loaded.append(skill.name)
+    def _note_skills_read(self, asked: str, result: str) -> None:
+        self._recording.skills_loaded += skills_read(self._assignment.skills, asked, result)

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 
 class Hosts(ExitStack):
-    def __init__(self, timeout: float, say: Callable[[str], None]) -> None:
+    def __init__(self, timeout: float, say: Callable[[str], None], use_login: bool) -> None:
         super().__init__()
+        self._login = ", or wherever your login belongs" * use_login
         self._timeout, self._say = timeout, say
         self._servers: dict[str, LocalServer] = {}
         self._facts: dict[tuple[str, str], ServerFacts] = {}
@@ -31,7 +32,7 @@ class Hosts(ExitStack):
             server = self._servers[spec.id]
             return Endpoint(spec, server.base_url, server.api_key, self._timeout)
         endpoint = remote_endpoint(spec, self._timeout)
-        line = f"Model {spec.id} at {urlsplit(endpoint.base_url).netloc}"
+        line = f"Model {spec.id} at {urlsplit(endpoint.base_url).netloc}{self._login}"
         if line not in self._announced:
             self._announced.add(line)
             self._say(line)

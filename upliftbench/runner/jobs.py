@@ -19,7 +19,13 @@ from upliftbench.spec.tasks import Task
 from upliftbench.spec.transcript import Transcript
 from upliftbench.spec.tree import Tree
 from upliftbench.workspace.trees import TreeTooLargeError
-from upliftbench.workspace.trial import SetupError, StoppedError, Workspace, open_workspace
+from upliftbench.workspace.trial import (
+    SandboxError,
+    SetupError,
+    StoppedError,
+    Workspace,
+    open_workspace,
+)
 
 
 @dataclass(frozen=True)
@@ -89,6 +95,11 @@ class AgentJob:
             transcript, again = recording.transcript(end.ending, str(end)), end.again
         except Fault as fault:
             transcript = recording.transcript("fault", str(fault))
+        except StoppedError:
+            raise
+        except SandboxError as error:
+            recording.caller.faults.append("harness-fault")
+            transcript = recording.transcript("fault", str(error))
         except TreeTooLargeError:
             transcript = recording.transcript("capped", "the workspace's size")
         try:

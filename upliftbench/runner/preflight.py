@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from upliftbench.analysis.verdict import can_reach_verdict
-from upliftbench.graders import GradingContext, grader_for
+from upliftbench.graders import GradingContext, require_graders
 from upliftbench.harnesses import harness_for
 from upliftbench.harnesses.builtin import system_prompt
 from upliftbench.models.connection import require_key
@@ -72,8 +72,9 @@ def check_machine(plan: Plan, hosts: Hosts, *, agents: bool) -> None:
         endpoint = hosts.endpoint(spec)
         if not (setup.use_login and spec == setup.model and spec not in plan.terms.judges):
             require_key(endpoint)
-    for kind in sorted({check.kind for task in tasks for check in task.grader}):
-        grader_for(kind).require(GradingContext(sandboxed=setup.sandboxed))
+    checks = [check for task in tasks for check in task.grader]
+    checks += [check for task in tasks if task.lifeline for check in task.lifeline.done]
+    require_graders(checks, GradingContext(sandboxed=setup.sandboxed))
     if not agents:
         return
     if setup.use_login and setup.harness == "builtin":

@@ -53,7 +53,7 @@ class Runner(ExitStack):
     def __init__(self, options: RunOptions, say: Callable[[str], None], bar: bool = False) -> None:
         super().__init__()
         self.options, self.say, self._bar = options, say, bar
-        self.hosts = self.enter_context(Hosts(options.timeout, say))
+        self.hosts = self.enter_context(Hosts(options.timeout, say, options.use_login))
         self._sizes: dict[str, PromptSizes] = {}
 
     @cached_property

@@ -163,7 +163,7 @@ class PageCheck(BaseCheck):
     viewport: tuple[Pixels, Pixels] = (800, 600)
     scripts: bool = Field(True, description="Whether the page's own scripts run.")
     frames: int = Field(60, ge=1, description="How long a step waits; 60 frames are a second.")
-    seconds: float = Field(60, gt=0, description="A page that takes longer in all scores 0.")
+    seconds: float = Field(60, gt=0, description="A page that uses more processor time scores 0.")
     min_chromium: int = Field(0, ge=0, description="An older browser is a fault, not a 0.")
 
     @model_validator(mode="after")

@@ -6,13 +6,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from upliftbench.harnesses.base import Ended
+from upliftbench.harnesses.reading import skills_read
 from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.workspace.trial import Workspace, skill_folder
 
 _SKILL_HOME = re.compile(r"(^|/)\.(claude|agents|codex)/skills/")
-# These characters look the same in a tool's output, whether or not it is quoted as JSON.
-_PLAIN_RUN = re.compile(r'[^"\\\x00-\x1f]+')
-_OPENING_CHARACTERS = 1_000
 
 
 def workspace_skills(workspace: Workspace) -> list[str]:
@@ -20,11 +18,6 @@ def workspace_skills(workspace: Workspace) -> list[str]:
     root = workspace.folder / "workspace"
     found = (Path(folder, SKILL_FILE) for folder, _, names in os.walk(root) if SKILL_FILE in names)
     return sorted(path.relative_to(root).as_posix() for path in found)
-
-
-def _sample(skill: Skill) -> str:
-    runs: list[str] = _PLAIN_RUN.findall(skill.body[:_OPENING_CHARACTERS])
-    return max(runs, key=len, default="").strip() or skill.name
 
 
 class SkillWatch:
@@ -45,10 +38,9 @@ class SkillWatch:
         self._loaded += [s.name for f, s in self._own.items() if f in folders or s.name in folders]
 
     def read(self, arguments: str, result: str) -> None:
-        """A read counts only if the text came back."""
         if SKILL_FILE not in arguments:
             return
-        own = [skill.name for skill in self._own.values() if _sample(skill) in result]
+        own = skills_read(self._own.values(), arguments, result)
         self._loaded += own
         for path in self._planted:
             if path in arguments and not own and "description:" in result:
