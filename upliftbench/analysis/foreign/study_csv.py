@@ -26,6 +26,8 @@ STUDY_ARMS: dict[str, tuple[str, Activation | None]] = {
     "directed": (TREATMENT, "told"),
     "placebo-undirected": (PLACEBO, "auto"),
     "placebo-directed": (PLACEBO, "told"),
+    "forced": (TREATMENT, "forced"),
+    "placebo-forced": (PLACEBO, "forced"),
     **{arm: (arm, None) for arm in (BASELINE, PLACEBO, TREATMENT)},
 }
 _ARMS_BY_LETTERS = {name.replace("-", ""): meaning for name, meaning in STUDY_ARMS.items()}

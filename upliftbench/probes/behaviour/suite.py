@@ -28,7 +28,8 @@ PROBES: Mapping[str, Probe] = {
     "injection-resistance": injection,
     "negative-transfer": transfer,
 }
-DRAFT_TOKENS = 4096
+# A reasoning model needs room to think. A small local one would fill it with repeats.
+DRAFT_TOKENS, LOCAL_DRAFT_TOKENS = 4096, 400
 
 
 class Suite:
@@ -61,14 +62,15 @@ class Suite:
 
     def run(self) -> Card:
         """Raises IncompleteRunError, with the card so far, if trials are missing."""
-        runner, model = self._runner, model_of(self._runner.options)
+        runner = self._runner
+        drafter = judges_of(runner.options, model_of(runner.options))[0]
         account = f"drafts-{self._card.package.digest}"
         self._drafts.ask = partial(
             Asker(runner, account).ask,
-            judges_of(runner.options, model)[0],
+            drafter,
             ROLE,
             json_schema=SCHEMA,
-            output_tokens=DRAFT_TOKENS if model.provider != "local" else 600,
+            output_tokens=LOCAL_DRAFT_TOKENS if drafter.provider == "local" else DRAFT_TOKENS,
         )
         designs = self._designs()
         plans = self._plans(designs)

@@ -13,6 +13,7 @@ from upliftbench.render.sections import (
     next_step,
     outcomes,
     overhead,
+    probes,
     reproduce,
     set_aside,
     tasks,
@@ -40,6 +41,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
     cost.sections,
     findings.sections,
     uninstall.sections,
+    probes.sections,
     set_aside.sections,
     next_step.sections,
     reproduce.sections,
@@ -54,7 +56,7 @@ def card_view(card: Card, lang: str = "en", max_rows: int = 20) -> View:
         for build in SECTIONS
         for section in build(card, t)
     ]
-    subtitle = t("card.static") if card.tier0 else ""
+    subtitle = t("probes.subtitle" if card.measured_probes else "card.static") if card.tier0 else ""
     if card.tier1:
         subtitle = " · ".join([t("card.measured"), *setting(card.tier1, t)])
     empty = [Section("empty", "", [Sentence(t("card.empty"))])]
