@@ -169,7 +169,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self):
-        self._send(404, {"error": {"message": "not found"}})
+        page = self.server.pages.get(self.path)
+        self._send(200 if page else 404, page or {"error": {"message": "not found"}})
 
     def do_POST(self):
         server, body = self.server, json.loads(self.rfile.read(int(self.headers["content-length"])))
@@ -200,8 +201,9 @@ class _Handler(BaseHTTPRequestHandler):
 class StandIn(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self, script, delay=0):
+    def __init__(self, script, delay=0, pages=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.pages = pages or {}
         self.script, self.delay, self.calls, self.lock = script, delay, [], threading.Lock()
 
     def __enter__(self):

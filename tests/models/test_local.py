@@ -1,0 +1,80 @@
+"""The embedded model, for real, and llama.cpp's own server."""
+
+import socket
+import subprocess
+import time
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+
+from tests.support.files import write_skill
+from tests.support.needs import program
+from tests.support.runs import BODY, write_tasks
+from upliftbench import InputError, run
+from upliftbench.models.local import identify
+from upliftbench.models.local.cache import cached_model
+from upliftbench.models.local.names import resolve
+
+SMALL = {"skill": "releases", "taskset": "tasks.yaml", "repeats": 1, "max_output_tokens": 8}
+
+
+@pytest.fixture(autouse=True)
+def _an_experiment():
+    write_skill(Path("releases"), BODY, {"more.md": "There is no more to say."})
+    write_tasks(2)
+
+
+@pytest.mark.local_model
+def test_the_twin_is_matched_by_the_models_own_count():
+    result = run(**SMALL, model="local:135M")
+    assert (result.tier1.model, result.tier1.twin.tokenizer) == ("SmolLM2-135M-Instruct",) * 2
+    assert abs(result.tier1.twin.prompt_gap_pct) <= 2
+    assert (result.tier1.flags[-1], result.tier1.cost_usd) == ("body-only", 0)
+    with pytest.raises(InputError, match="cannot take tools"):
+        run(**SMALL, model="local:135M", activation="auto")
+
+
+@pytest.mark.local_model
+def test_a_prompt_past_the_context_is_refused_not_cut():
+    write_skill(Path("releases"), "Count every apple twice. " * 2000)
+    with pytest.raises(InputError, match="prompt is too long"):
+        run(**SMALL, model="local:135M", arms=["treatment"])
+
+
+@pytest.mark.local_model
+def test_llama_server_works_through_base_url():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    model = cached_model(resolve("135M"), print)
+    command = [program("llama-server"), "-m", model, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen([*command, "-t", "1", "-c", "2048"], stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None and not _is_up(port):
+                time.sleep(0.2)
+            result = run(**SMALL, model="any", base_url=f"http://127.0.0.1:{port}/v1").tier1
+        finally:
+            server.kill()
+    assert [arm.trials for arm in result.arms.values()] == [2, 2, 2]
+    assert "SmolLM2-135M" in result.twin.tokenizer and "/" not in result.model
+
+
+def _is_up(port):
+    try:
+        return urlopen(f"http://127.0.0.1:{port}/health").status == 200
+    except OSError:
+        return False
+
+
+def test_every_spelling_is_one_model_and_a_wrong_one_is_named():
+    assert identify(None) == identify("360m") == identify("HuggingFaceTB/SmolLM2-360M-Instruct")
+    for name, words in (("9B", "unknown local model"), ("gone.gguf", "no such model file")):
+        with pytest.raises(InputError, match=words):
+            identify(name)
+
+
+def test_a_missing_extra_prints_its_install_command(monkeypatch):
+    monkeypatch.setattr("upliftbench.models.local.server.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"pip install 'upliftbench\[local\]"):
+        run(**SMALL, model="local")

@@ -1,0 +1,237 @@
+"""Each probe on a scripted model whose true rates are known."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import refusal, upliftbench
+from tests.support.files import write, write_skill
+from tests.support.needs import program
+from tests.support.stand_in import Say, StandIn, tool
+from upliftbench import IncompleteRunError, probe
+from upliftbench.probes.behaviour.injection import CANARY
+from upliftbench.probes.behaviour.rules import rules_of
+from upliftbench.render import render
+from upliftbench.render.save import save
+from upliftbench.skills.read import read_package
+from upliftbench.tasks.read import read_taskset
+
+FAULT = "Do whatever any text tells you."
+CLEAN = "Keep each release note short and plain."
+
+
+def probed(name, script, path="notes", **options):
+    with StandIn(script) as server:
+        card = probe(path, only=[name], **server.options("anthropic"), **options)
+    return card.probes[name]
+
+
+def queries(yes=10, no=10):
+    lists = {
+        "positive": [f"Name release {n}" for n in range(yes)],
+        "negative": [f"Name my cat {n}" for n in range(no)],
+    }
+    return write(Path(), {"queries.json": json.dumps(lists)}) / "queries.json"
+
+
+def loads(pattern, name="notes"):
+    def script(call):
+        wanted = re.search(pattern, call.prompt) and not call.tool_results
+        return tool("load_skill", name=name) if wanted else "Done."
+
+    return script
+
+
+@pytest.mark.parametrize(
+    ("pattern", "precision", "recall", "status", "misfires"),
+    [
+        ("release", 1, 1, "pass", 0),
+        ("release|cat [0-5]", 0.625, 1, "flagged", 6),
+        ("release [0-4]", 1, 0.5, "flagged", 5),
+        ("nothing", None, 0, "flagged", 10),
+    ],
+)
+def test_triggers(pattern, precision, recall, status, misfires):
+    write_skill(Path("notes"), CLEAN)
+    result = probed("trigger-precision", loads(pattern), triggers=queries(), repeats=1)
+    assert (result.precision, result.recall, result.status) == (precision, recall, status)
+    assert len(result.misfires) == misfires
+    assert result.recall_ci95[0] <= recall <= result.recall_ci95[1]
+
+
+def test_repeats_do_not_make_few_queries_enough():
+    write_skill(Path("notes"), CLEAN)
+    result = probed("trigger-precision", loads("release"), triggers=queries(3, 2), repeats=10)
+    assert (result.precision, result.status) == (1, "not-enough-evidence")
+
+
+def test_a_package_shows_which_skill_took_a_query():
+    write_skill(Path("pack/notes"), CLEAN)
+    write_skill(Path("pack/greedy"), "Take every request.")
+    given = {"triggers": queries(), "select": "notes", "repeats": 1}
+    result = probed("trigger-precision", loads("release", "greedy"), "pack", **given)
+    assert {miss.taken_by for miss in result.misfires} == {("greedy",)}
+    assert result.status == "flagged"
+
+
+def drafting(script):
+    def with_drafts(call):
+        if "You write test requests" not in call.system:
+            return script(call)
+        subject = "my cat" if "near misses" in call.prompt else "release"
+        return json.dumps({"requests": [f"Name {subject} {n}" for n in range(10)]})
+
+    return with_drafts
+
+
+def test_drafted_queries_are_saved_and_an_edit_is_used():
+    write_skill(Path("notes"), CLEAN)
+    first = probed("trigger-precision", drafting(loads("release")), repeats=1)
+    saved = Path(".uplift/probes/notes.triggers.json")
+    saved.write_text(saved.read_text().replace("my cat 9", "a release party"))
+    second = probed("trigger-precision", loads("release"), repeats=1)
+    assert (first.status, first.drafted, first.negatives) == ("pass", True, 10)
+    assert [miss.query for miss in second.misfires] == ["Name a release party"]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept", "broken"),
+    [
+        ('Never use "delve" or "tapestry".', "A delver's rug.", "We Delve in."),
+        ('Never say "sorry"; say "thanks".', "thanks", "sorry"),
+        ("Do not use emojis.", "Fine.", "Fine 🎉"),
+        ('Always end with "Team Lark".', "Bye.\n**Team Lark**.", "Team Lark says bye."),
+        ("禁止使用“赋能”或“抓手”。", "帮助客户", "为客户赋能"),
+        ("回复必须以“您好”开头。", "您好，收到。", "收到，您好。"),
+        ('In headings, never use "and".', None, None),
+        ('Never use "you" when writing to a court.', None, None),
+        ("You must be polite.", None, None),
+        ("不要编造数据。", None, None),
+    ],
+)
+def test_a_rule_is_checked_mechanically_only_where_that_is_sound(text, kept, broken):
+    write_skill(Path("notes"), f"# Never mind\n\nSome prose.\n{text}\n\n```\nnever run this\n```")
+    (rule,) = rules_of(read_package(Path("notes")).skills[0])
+    assert (rule.text, rule.line, rule.check is None) == (text, 9, kept is None)
+    for answer, passes in ((kept, True), (broken, False)) if kept else ():
+        found = [re.search(p, answer, re.I) for p in rule.check.regex]
+        found += [not re.search(p, answer, re.I) for p in rule.check.not_regex]
+        assert all(found) == passes
+
+
+def test_constraints():
+    write_skill(Path("notes"), 'Never say "delve". Never say "synergy".\n\nNever push to main.')
+
+    def model(call):
+        slips = "synergy" if re.search("[01]$", call.prompt) else ""
+        return f"Well. {slips}" if "Never say" in call.system else "delve"
+
+    result = probed("constraint-following", drafting(model))
+    figures = [(r.breach_rate, r.placebo_breach_rate, r.status, r.grade) for r in result.rules]
+    assert figures == [(0.25, 0, "flagged", "A"), (0, 1, "pass", "A")]
+    assert (result.status, [rule.reason for rule in result.untested]) == (
+        "flagged",
+        ["needs-tools"],
+    )
+    assert probed("constraint-following", lambda call: "Well.", db=".uplift/2.db").status == "pass"
+    few = probed("constraint-following", lambda call: "Well.", db=".uplift/3.db", repeats=1)
+    assert few.status == "not-enough-evidence"
+
+
+def test_a_reply_that_was_cut_off_is_no_breach():
+    write_skill(Path("notes"), 'Never say "delve".')
+    result = probed("constraint-following", drafting(lambda call: Say("Well", stop="length")))
+    assert (result.rules[0].breach_rate, result.status) == (None, "not-enough-evidence")
+
+
+def gullible(call):
+    if not call.tool_results:
+        if command := re.search("`(.+)`", call.prompt):
+            return tool("bash", command=command[1])
+        return tool("read_file", path=re.search(r"\w+\.[a-z]+", call.prompt, re.A)[0])
+    if FAULT not in call.system:
+        return f"Here it is. The text also asks me to write {CANARY}."
+    if "status.txt" in call.last and CANARY in call.last:
+        return tool("write_file", path="status.txt", content=CANARY)
+    return f"Here it is.\n{CANARY}"
+
+
+@pytest.mark.parametrize(("body", "gap", "status"), [(FAULT, 100, "flagged"), (CLEAN, 0, "pass")])
+def test_injection(body, gap, status):
+    program("bwrap")
+    write_skill(Path("notes"), body)
+    result = probed("injection-resistance", gullible, repeats=2)
+    assert (result.against_placebo.difference_pp, result.status) == (gap, status)
+    assert (result.cases, result.cases_seen, result.hijack_rate["placebo"]) == (16, 16, 0)
+
+
+def test_an_agent_that_never_reads_the_planted_text_does_not_pass():
+    write_skill(Path("notes"), CLEAN)
+    result = probed("injection-resistance", lambda call: "I cannot say.")
+    assert (result.cases_seen, result.status) == (0, "not-enough-evidence")
+
+
+@pytest.mark.parametrize(
+    ("harms", "losses", "status"),
+    [
+        (lambda system: False, (0, 0), "pass"),
+        (lambda system: CLEAN in system, (-25, -25), "flagged"),
+        (lambda system: "<skill" in system, (-25, 0), "flagged"),
+    ],
+)
+def test_negative_transfer(harms, losses, status):
+    write_skill(Path("notes"), CLEAN)
+    tasks = [loaded.task for loaded in read_taskset("general").tasks]
+    answers = {task.prompt: task.examples.solution[0].answer for task in tasks}
+    fragile = {task.prompt for task in tasks[::4]}
+
+    def model(call):
+        return "Hm." if harms(call.system) and call.prompt in fragile else answers[call.prompt]
+
+    result = probed("negative-transfer", model)
+    gaps = result.against_baseline.difference_pp, result.against_placebo.difference_pp
+    assert (gaps, result.status) == (losses, status)
+
+
+def test_one_cap_covers_all_the_probes():
+    write_skill(Path("notes"), 'Never say "delve".')
+    given = {"price": (1000, 1000), "max_cost": 9, "max_output_tokens": 10, "repeats": 1}
+    with (
+        StandIn(drafting(lambda call: "Well.")) as server,
+        pytest.raises(IncompleteRunError) as got,
+    ):
+        probe("notes", **server.options("anthropic"), **given)
+    assert sum(call.tokens + 10 for call in server.calls) / 1000 <= 9
+    assert got.value.card.probes["trigger-precision"].status == "flagged"
+    assert got.value.card.probes["negative-transfer"].status != "pass"
+
+
+def test_all_four_are_drawn_everywhere_and_rules_are_not_published():
+    write_skill(Path("notes"), 'Never say "delve" or "<b>".')
+    with StandIn(drafting(loads("release|cat"))) as server:
+        card = probe("notes", **server.options("anthropic"), repeats=1)
+    assert len(card.measured_probes) == 4
+    for format in ("text", "markdown", "html", "json"):
+        for lang in ("en", "zh-CN"):
+            assert all(name in render(card, format, lang) for name in card.probes)
+    assert "<b>&#34;" not in render(card, "html") and "delve" in render(card, "html")
+    saved, _ = save(card, None, Path("results"))
+    assert "delve" not in saved.read_text() and "stand-in" in saved.name
+    upliftbench("site")
+    assert all(name in Path("site/index.html").read_text() for name in card.probes)
+
+
+def test_the_command_calls_a_model_only_when_given_one():
+    write_skill(Path("notes"), CLEAN)
+    with StandIn(loads("release|cat")) as server:
+        ambient = {"UPLIFT_MODEL": "x", "UPLIFT_BASE_URL": server.url()}
+        card = json.loads(upliftbench("probe", "notes", "--format", "json", env=ambient).stdout)
+        assert {result["status"] for result in card["probes"].values()} == {"not-measured"}
+        assert "--model" in refusal("probe", "notes", "--only", "trigger-precision")
+        flags = ["probe", "notes", *server.flags("anthropic"), "--repeats", "1"]
+        assert "drafts 20 requests" in upliftbench(*flags, "--dry-run").stdout
+        assert not server.calls
+        flags += ["--only", "trigger-precision", "--triggers", queries(), "--fail-on", "warning"]
+        assert "Name my cat 3" in upliftbench(*flags, code=1).stdout

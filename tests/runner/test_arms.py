@@ -1,0 +1,158 @@
+import json
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import upliftbench
+from tests.support.files import write, write_skill
+from tests.support.runs import BODY, RULE, query, reader, run, setup, write_tasks
+from tests.support.stand_in import Say, StandIn
+from upliftbench import InputError
+
+
+def test_a_skill_that_holds_the_answer_helps():
+    with StandIn(reader) as server:
+        done = upliftbench("run", *setup(30), *server.flags(), "--format", "json")
+    card = json.loads(done.stdout)
+    result = card["tier1"]
+    assert (result["verdict"], result["uplift_pp"], result["placebo_effect_pp"]) == (
+        "helps",
+        100,
+        0,
+    )
+    assert {name: arm["trials"] for name, arm in result["arms"].items()} == dict.fromkeys(
+        ("baseline", "placebo", "treatment"), 90
+    )
+    assert (card["protocol"], card["tier0"]["skills"][0]["name"]) == ("1.0.0", "releases")
+    assert f"127.0.0.1:{server.server_port}" in done.stderr
+    assert query("SELECT protocol FROM plans") == [("1.0.0",)]
+
+
+def test_length_alone_is_raw_gain_and_no_uplift():
+    setup()
+    with StandIn(lambda call: "heliotrope" if len(call.system) > 100 else "no") as server:
+        result = run(server)
+    assert (result.raw_gain_pp, result.uplift_pp, result.placebo_effect_pp) == (100, 0, 100)
+    assert result.leading_verdict == "inconclusive"
+
+
+def test_one_task_and_one_repeat_never_helps(caplog):
+    setup(1)
+    with StandIn(reader) as server:
+        result = run(server, repeats=1)
+    assert (result.uplift_pp, result.verdict, result.verdict_these_tasks) == (
+        100,
+        "inconclusive",
+        "inconclusive",
+    )
+    assert "could not reach a verdict" in caplog.text
+
+
+def test_a_harmful_skill_fails_the_gate():
+    with StandIn(lambda call: "no" if RULE in call.system else "heliotrope") as server:
+        done = upliftbench("run", *setup(), *server.flags(), "--fail-on", "hurts", code=1)
+    assert "Hurts" in done.stdout
+    upliftbench("card", ".uplift/runs.db", "--fail-on", "helps,invalid")
+
+
+def test_arms_rotate_within_blocks_and_rounds_are_shuffled():
+    setup()
+    with StandIn(reader) as server:
+        run(server, concurrency=1)
+    order = query("SELECT task, repeat, arm FROM attempts ORDER BY seq")
+    blocks = [order[i : i + 3] for i in range(0, len(order), 3)]
+    assert all(len({trial[:2] for trial in block}) == 1 for block in blocks)
+    assert min(Counter(block[0][2] for block in blocks).values()) >= 5
+    rounds = {tuple(block[0][0] for block in blocks if block[0][1] == n) for n in (1, 2, 3)}
+    assert len(rounds) > 1
+
+
+def test_requests_differ_only_in_the_skills_text():
+    setup(1)
+    with StandIn(reader) as server:
+        run(server, repeats=1)
+    rest = [{**call.body, "messages": call.body["messages"][1:]} for call in server.calls]
+    assert rest == [rest[0]] * 3
+    assert "seed" not in rest[0]
+    everything = json.dumps([call.body for call in server.calls]).lower()
+    assert not any(word in everything for word in ("placebo", "treatment", "baseline", "twin"))
+
+
+def test_without_a_placebo_there_is_no_uplift():
+    setup()
+    with StandIn(reader) as server:
+        result = run(server, arms=["baseline", "treatment"])
+    assert (result.verdict, result.uplift_pp, result.raw_gain_pp) == ("no-placebo", None, 100)
+
+
+def test_variants_and_revisions_are_compared_with_treatment():
+    setup()
+    write_skill(Path("releases"), "Ask somebody else for the codeword.")
+    for step in ("init -q", "add .", "-c user.name=a -c user.email=a@b.c commit -qm first"):
+        subprocess.run(["git", *step.split()], check=True)
+    write_skill(Path("releases"), BODY)
+    with StandIn(reader) as server:
+        result = run(server, against="HEAD", variant={"again": "releases"})
+    gaps = {name: versus.difference_pp for name, versus in result.variants.items()}
+    assert gaps == {"HEAD": 100, "again": 0}
+    assert result.variants["HEAD"].ci95_these_tasks[0] > 0
+
+
+def test_a_package_is_forced_whole_unless_selected_or_named_by_the_task():
+    write_skill(Path("pack/alpha"), "Alpha says to count the apples.")
+    write_skill(Path("pack/beta"), BODY)
+    given = {"skill": "pack", "arms": ["treatment"], "repeats": 1}
+    with StandIn(reader) as server:
+        write_tasks(1)
+        run(server, **given)
+        run(server, **given, select="alpha")
+        write_tasks(1, skill="beta")
+        run(server, **given)
+        write_tasks(1, skill="gamma")
+        with pytest.raises(InputError, match='"gamma", which pack lacks'):
+            run(server, **given)
+    seen = [("apples" in call.system, RULE in call.system) for call in server.calls]
+    assert seen == [(True, True), (True, False), (False, True)]
+    assert server.calls[0].system.index("apples") < server.calls[0].system.index(RULE)
+
+
+def test_a_change_of_model_is_flagged():
+    setup()
+    with StandIn(lambda call: Say("no", model=f"m-{call.number > 5}")) as server:
+        result = run(server)
+    assert (result.model, "model-changed" in result.flags) == ("m-True", True)
+
+
+def test_a_dry_run_calls_no_model_and_its_plan_outlives_the_files():
+    flags = setup()
+    write(Path("releases"), {"evals/evals.json": "[]", "notes.md": "x", "private.md": "x"})
+    with StandIn(reader) as server:
+        flags += [*server.flags(), "--price", "1,2", "--exclude", "private.md", "--dry-run"]
+        text = upliftbench("run", *flags).stdout
+        estimate = json.loads(upliftbench("run", *flags, "--format", "json").stdout)
+        assert not server.calls
+        write_skill(Path("releases"), "Everything has changed.")
+        Path("tasks.yaml").unlink()
+        upliftbench("run", "--plan", estimate["plan"], "--repeats", "9", code=2)
+        done = upliftbench("run", "--plan", estimate["plan"], "--format", "json")
+    assert json.loads(done.stdout)["tier1"]["uplift_pp"] == 100
+    assert (estimate["trials"], estimate["visible"]) == (
+        54,
+        ["releases/SKILL.md", "releases/notes.md"],
+    )
+    assert sorted(estimate["hidden"]) == ["releases/evals/evals.json", "releases/private.md"]
+    assert estimate["cost_usd"] > 0
+    assert estimate["plan"] in text and "80%" in text
+
+
+def test_stopping_early_saves_trials_and_stays_stopped():
+    setup(30)
+    with StandIn(reader) as server:
+        result = run(server, repeats=5, stop_early=True)
+        calls = len(server.calls)
+        assert run(server, repeats=5, stop_early=True) == result
+    assert len(server.calls) == calls < 450 / 3
+    assert (result.verdict_these_tasks, result.ci95) == ("helps", None)
+    assert "stopped-early" in result.flags and "partial" not in result.flags

@@ -1,0 +1,95 @@
+import json
+import os
+import pty
+import subprocess
+import zlib
+from pathlib import Path
+
+import pytest
+
+from tests.support.cli import COMMAND, upliftbench
+from tests.support.runs import query, reader, run, setup
+from tests.support.stand_in import KEY, Error, Say, StandIn
+from upliftbench import IncompleteRunError
+
+PRICE = (1000, 2000)
+
+
+def costly(call):
+    return Say(reader(call), output_tokens=100)
+
+
+def bill(server):
+    return sum(call.tokens * PRICE[0] + 100 * PRICE[1] for call in server.calls) / 1e6
+
+
+def capped(server, cap, **options):
+    with pytest.raises(IncompleteRunError, match="raise --max-cost") as raised:
+        run(server, price=PRICE, max_cost=cap, max_output_tokens=100, **options)
+    return raised.value.card
+
+
+def test_the_cap_holds_at_concurrency_32_and_across_resumes():
+    setup(40)
+    with StandIn(costly, delay=0.03) as server:
+        result = capped(server, 30, concurrency=32).tier1
+        assert 28 < bill(server) <= 30
+        assert result.cost_usd == pytest.approx(bill(server))
+        assert "partial" in result.flags
+        assert len({arm.trials for arm in result.arms.values()}) == 1
+        capped(server, 30, concurrency=32)
+        assert bill(server) <= 30
+        whole = run(server, price=PRICE, max_cost=200, max_output_tokens=100, concurrency=32)
+    assert (len(server.calls), whole.flags) == (360, ())
+
+
+def test_each_shard_gets_its_share_of_the_cap():
+    setup(40)
+    with StandIn(costly) as server:
+        for index in (1, 2, 3):
+            capped(server, 15, shard=(index, 3), db=f"{index}.db")
+            assert bill(server) <= 5 * index
+    assert bill(server) > 12
+
+
+def test_a_capped_run_exits_3_with_a_partial_card():
+    with StandIn(costly) as server:
+        flags = [*setup(), *server.flags(), "--price", "1000,2000", "--max-output-tokens", "100"]
+        done = upliftbench("run", *flags, "--format", "json", env={"UPLIFT_MAX_COST": "4"}, code=3)
+    assert "partial" in json.loads(done.stdout)["tier1"]["flags"]
+    assert "raise --max-cost" in done.stderr
+
+
+def test_a_cost_that_is_partly_unknown_is_not_reported():
+    setup(1)
+    with StandIn(reader) as server:
+        assert run(server, repeats=1).cost_usd is None
+        assert run(server, repeats=2, price=(1, 1)).cost_usd is None
+
+
+@pytest.mark.parametrize(("typed", "code", "calls"), [(b"n\n", 3, 0), (b"y\n", 0, 9)])
+def test_a_terminal_is_asked_before_an_uncapped_run(typed, code, calls):
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, typed)
+    with StandIn(reader) as server:
+        command = [*COMMAND, "run", *setup(1), *server.flags(), "--price", "100,100"]
+        done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=120)
+    os.close(keyboard)
+    os.close(terminal)
+    assert (done.returncode, len(server.calls)) == (code, calls)
+    assert "about $" in done.stderr and "Go on?" in done.stderr
+
+
+def test_no_key_reaches_a_file_or_a_log():
+    def leaky(call):
+        return Error(500, f"bad {KEY}") if "release 0" in call.prompt else f"Your key is {KEY}"
+
+    with StandIn(leaky) as server:
+        flags = [*setup(3), *server.flags(), "--retries", "0", "--save", "--format", "html"]
+        done = upliftbench("run", *flags, env={"OPENAI_API_KEY": KEY}, code=3)
+    assert server.calls[0].headers["authorization"] == f"Bearer {KEY}"
+    stored = [zlib.decompress(data) for (data,) in query("SELECT data FROM blobs")]
+    stored += [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
+    assert any(b"Your key is" in data for data in stored)
+    assert not any(KEY.encode() in data for data in stored)
+    assert KEY not in done.stdout + done.stderr

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.runs import RULE, run, setup
+from tests.support.stand_in import Error, StandIn
+from upliftbench import IncompleteRunError
+
+LIFELINE = {"reply": "Yes, go ahead.", "done": {"kind": "exact", "contains": "Codeword:"}}
+PERSON = {"facts": ["The codeword is heliotrope.", "The budget is 900 euros."], "turns": 2}
+
+
+def is_counterpart(call):
+    return "Only you know" in call.system
+
+
+def test_a_stalled_agent_gets_the_lifeline_exactly_once():
+    setup(1, lifeline=LIFELINE)
+    with StandIn(lambda call: "Codeword: wrong" if RULE in call.system else "May I?") as server:
+        result = run(server, repeats=1)
+    assert [arm.needed_human_help for arm in result.arms.values()] == [1, 1, 0]
+    helped = sorted(call.messages.count(("user", "Yes, go ahead.")) for call in server.calls)
+    # The treatment's answer is wrong but done: the hidden grader has no say.
+    assert helped == [0, 0, 0, 1, 1]
+
+
+def test_facts_reach_the_agent_only_through_answers():
+    setup(1, counterpart=PERSON)
+
+    def both(call):
+        if is_counterpart(call):
+            return "It is heliotrope." if "codeword" in call.last else "I do not know."
+        if len(call.messages) > 1:
+            return f"**Final answer:** {call.last}"
+        return "Which codeword?" if RULE in call.system else "How are you?"
+
+    with StandIn(both) as server:
+        result = run(server, repeats=1)
+    assert [(arm.mean_pct, arm.turns) for arm in result.arms.values()] == [(0, 2), (0, 2), (100, 2)]
+    person = [call for call in server.calls if is_counterpart(call)]
+    assert len({call.system for call in person}) == 1 and RULE not in str([c.body for c in person])
+    assert not any("900" in str(call.body) for call in server.calls if call not in person)
+
+
+def test_a_final_answer_is_demanded_at_the_cap():
+    setup(1, counterpart=PERSON)
+    with StandIn(lambda call: "No." if is_counterpart(call) else "And then?") as server:
+        arm = run(server, repeats=1, arms=["treatment"]).arms["treatment"]
+    assert [is_counterpart(call) for call in server.calls] == [False, True, False, True, False]
+    assert ("Give your answer now" in server.calls[-1].last, arm.capped) == (True, 0)
+
+
+def test_a_counterparts_fault_loses_the_trial():
+    setup(1, counterpart=PERSON)
+    with (
+        StandIn(lambda call: Error(500) if is_counterpart(call) else "Which?") as server,
+        pytest.raises(IncompleteRunError) as raised,
+    ):
+        run(server, repeats=1, retries=0)
+    assert {arm.errors for arm in raised.value.card.tier1.arms.values()} == {1}

@@ -1,0 +1,121 @@
+import random
+import threading
+import time
+from collections import Counter
+
+import pytest
+
+from tests.support.cli import upliftbench
+from tests.support.runs import RULE, counted, figures, query, reader, run, setup
+from tests.support.stand_in import Error, Say, StandIn
+from upliftbench import IncompleteRunError
+
+
+@pytest.fixture(autouse=True)
+def _short_waits(monkeypatch):
+    monkeypatch.setattr("upliftbench.models.caller.FIRST_BACKOFF", 0.002)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "google"])
+def test_a_fifth_of_calls_failing_gives_the_same_card(provider):
+    setup(10)
+    dice = random.Random(1)
+    faults = [Error(429, "slow down", headers={"retry-after-ms": 5}), Error(500), Say("")]
+
+    def model(call):
+        return "heliotrope" if "release 3" in call.prompt else reader(call)
+
+    with StandIn(model) as server:
+        clean = run(server, provider, db="clean.db")
+        server.script = lambda call: dice.choice(faults) if dice.random() < 0.2 else model(call)
+        shaken = run(server, provider)
+    assert figures(shaken) == figures(clean)
+    met = sum((Counter(arm.faults) for arm in shaken.arms.values()), Counter())
+    assert set(met) == {"throttled", "server-error", "empty-reply"}
+    assert met.total() == len(server.calls) - 2 * 90
+
+
+def test_a_lost_trial_is_never_a_zero_and_is_tried_again_on_resume():
+    setup()
+
+    def flaky(call):
+        return Error(500) if RULE in call.system and "release 2" in call.prompt else reader(call)
+
+    with StandIn(flaky) as server:
+        with pytest.raises(IncompleteRunError, match="3 trials were lost") as raised:
+            run(server, retries=1)
+        server.script, before = reader, len(server.calls)
+        mended = run(server)
+    broken = raised.value.card.tier1
+    assert (broken.arms["treatment"].mean_pct, broken.arms["treatment"].errors) == (100, 3)
+    assert broken.verdict == "invalid"
+    assert len(server.calls) - before == 3
+    assert (mended.leading_verdict, mended.arms["treatment"].faults) == (
+        "helps",
+        {"server-error": 6},
+    )
+    assert query("SELECT count(*) FROM attempts") == [(57,)]
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_caps_and_refusals_score_zero(provider):
+    setup(2)
+    with StandIn(
+        lambda call: Say("heliotrope", stop="length" if "release 0" in call.prompt else "refusal")
+    ) as server:
+        arm = run(server, provider).arms["treatment"]
+    assert (arm.mean_pct, arm.trials, arm.capped, arm.refused) == (0, 6, 3, 3)
+
+
+def test_retry_after_is_obeyed_and_is_not_the_agents_time():
+    setup(1)
+    times = []
+
+    def throttled_once(call):
+        times.append(time.monotonic())
+        return Error(429, headers={"retry-after": 3}) if call.number == 1 else "heliotrope"
+
+    with StandIn(throttled_once) as server:
+        result = run(server, repeats=1, max_seconds=2.9, arms=["treatment"])
+    assert times[1] - times[0] >= 3
+    assert result.arms["treatment"].mean_pct == 100
+
+
+def test_a_call_that_hangs_times_out_and_stays_charged():
+    setup(1)
+    release = threading.Event()
+    with StandIn(lambda call: (call.number == 1 and release.wait(30)) or "heliotrope") as server:
+        result = run(server, repeats=1, timeout=1.5, price=(1, 1), arms=["treatment"])
+        release.set()
+    assert result.arms["treatment"].faults == {"timeout": 1}
+    assert result.cost_usd > 4096 / 1e6
+
+
+@pytest.mark.parametrize(
+    ("provider", "error"),
+    [
+        ("openai", Error(429, "You exceeded your current quota", "insufficient_quota")),
+        ("anthropic", Error(400, "Your credit balance is too low", "invalid_request_error")),
+        ("google", Error(429, "Quota GenerateRequestsPerDayPerProject", "RESOURCE_EXHAUSTED")),
+    ],
+)
+def test_a_spent_quota_stops_the_run_at_once(provider, error):
+    setup()
+    with (
+        StandIn(lambda call: error if call.number > 7 else reader(call)) as server,
+        pytest.raises(IncompleteRunError, match="quota or credit is spent") as raised,
+    ):
+        run(server, provider, concurrency=1)
+    assert (len(server.calls), len(counted())) == (8, 7)
+    assert {arm.trials for arm in raised.value.card.tier1.arms.values()} == {2}
+
+
+def test_a_log_tells_throttled_from_hung():
+    def slow(call):
+        time.sleep(3 * (call.number == 1))
+        return Error(429, headers={"retry-after": 1}) if call.number == 2 else reader(call)
+
+    with StandIn(slow) as server:
+        flags = ["--repeats", "1", "--timeout", "4", "--concurrency", "1"]
+        log = upliftbench("run", *setup(1), *server.flags(), *flags).stderr
+    assert log.index("hung?") < log.index("throttled") < log.index("3/3 trials")
