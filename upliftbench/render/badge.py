@@ -47,7 +47,9 @@ class Badge(NamedTuple):
 def badge_of(card: Card, lang: str = "en") -> Badge:
     t = labels(lang)
     if run := card.tier1:
-        color = COLORS[VERDICT_TONES[run.verdict]]
+        # A run with --stop-early gets one test, the sequence's, whether or not it stopped.
+        undecided = run.sequence and run.verdict != run.verdict_these_tasks
+        color = COLORS["plain" if undecided else VERDICT_TONES[run.verdict]]
         return Badge(t("badge.uplift"), " · ".join(_result(run, t)), color)
     if (static := card.tier0) and static.skills and ran(static, "static-cost"):
         loaded = max(skill.tokens.activation for skill in static.skills)
@@ -65,11 +67,12 @@ def _result(run: Tier1, t: Labels) -> list[str]:
         raw = f"{signed(run.raw_gain_pp)} pp {interval(run.raw_gain_ci95)}"
         parts = [verdict, t("badge.raw", points=raw)] if run.raw_gain_ci95 else [verdict]
     else:
-        if not run.ci95:  # an early stop leaves only the interval for these tasks
+        bounds = None if run.sequence else run.ci95
+        if not bounds:
             narrow = t(f"verdict.{run.verdict_these_tasks}").lower()
             verdict = t("badge.these_tasks", verdict=narrow)
         parts = [
-            f"{signed(run.uplift_pp)} pp {interval(run.ci95 or run.ci95_these_tasks)}",
+            f"{signed(run.uplift_pp)} pp {interval(bounds or run.ci95_these_tasks)}",
             verdict,
         ]
     parts.append(f"N={run.n_tasks}")
