@@ -92,19 +92,22 @@ def test_examples_comments_and_spelt_out_defaults_are_no_change(folder):
     assert read_taskset(folder).locked
 
 
-def test_a_lock_survives_a_windows_checkout():
+def test_a_lock_and_the_digest_survive_a_windows_checkout():
     folder = write(Path("set"), FILES)
     (folder / "start/run.sh").chmod(0o755)
     (folder / "start/link").symlink_to("run.sh")
     (folder / "start/empty").mkdir()
     taskset("lock", folder)
+    before = read_taskset(folder)
     (folder / "start/link").unlink()
     (folder / "start/link").write_text("run.sh")
     (folder / "start/empty").rmdir()
     for path in filter(Path.is_file, folder.rglob("*")):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
         path.chmod(0o644)
-    assert read_taskset(folder).locked
+    after = read_taskset(folder)
+    assert after.locked and after.digest == before.digest
+    assert after.tasks[1].visible_digest != before.tasks[1].visible_digest
 
 
 def test_a_newer_grader_unlocks_a_set_but_it_still_opens(folder, monkeypatch):

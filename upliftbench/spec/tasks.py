@@ -16,7 +16,7 @@ from upliftbench.spec.checks import (
     WorkspacePath,
     as_list,
 )
-from upliftbench.spec.tree import Tree, tree_digest
+from upliftbench.spec.tree import File, Tree, tree_digest
 
 ToolName = Literal["read_file", "write_file", "bash"]
 
@@ -133,6 +133,14 @@ class TaskSet(Authored):
     tasks: tuple[Task, ...] = Field(min_length=1)
 
 
+def _portable(tree: Tree) -> Tree:
+    return {
+        path: File(file.data if b"\0" in file.data else file.data.replace(b"\r\n", b"\n"))
+        for path, file in tree.items()
+        if file.kind != "folder"
+    }
+
+
 @dataclass(frozen=True)
 class LoadedTask:
     """A task with the files that it names. `files` has a tree for each of its checks' paths."""
@@ -140,6 +148,12 @@ class LoadedTask:
     task: Task
     fixture: Tree = field(default_factory=dict)
     files: Mapping[str, Tree] = field(default_factory=dict)
+
+    @property
+    def portable(self) -> "LoadedTask":
+        """What every checkout keeps: Windows has other line ends, and no modes or symlinks."""
+        files = {path: _portable(tree) for path, tree in self.files.items()}
+        return LoadedTask(self.task, _portable(self.fixture), files)
 
     @property
     def visible_digest(self) -> str:
@@ -172,4 +186,6 @@ class LoadedTaskSet:
 
     @property
     def digest(self) -> str:
-        return content_hash(sorted((t.visible_digest, t.grader_digest) for t in self.tasks))
+        """The same in every checkout, so that runs of one set share a leaderboard table."""
+        tasks = (loaded.portable for loaded in self.tasks)
+        return content_hash(sorted((t.visible_digest, t.grader_digest) for t in tasks))

@@ -1,6 +1,5 @@
 """taskset.lock: a hash of each task and its files, so that a change needs a new version."""
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Literal
@@ -26,15 +25,8 @@ class Lock(Value):
     tasks: dict[str, str]
 
 
-def _portable(tree: Tree) -> dict[str, str]:
-    """What every checkout keeps: Windows has other line ends, and no modes or symlinks."""
-    return {
-        path: hashlib.sha256(
-            file.data if b"\0" in file.data else file.data.replace(b"\r\n", b"\n")
-        ).hexdigest()
-        for path, file in tree.items()
-        if file.kind != "folder"
-    }
+def _file_hashes(tree: Tree) -> dict[str, str]:
+    return {path: file.digest for path, file in tree.items()}
 
 
 def _task_hash(loaded: LoadedTask) -> str:
@@ -45,8 +37,8 @@ def _task_hash(loaded: LoadedTask) -> str:
             task.model_dump(exclude=_NOT_LOCKED, exclude_defaults=True),
             task.limits.model_dump(exclude_defaults=True),
             sorted(task.offered_tools),
-            _portable(loaded.fixture),
-            {path: _portable(tree) for path, tree in loaded.files.items()},
+            _file_hashes(loaded.fixture),
+            {path: _file_hashes(tree) for path, tree in loaded.files.items()},
         ]
     )
 
@@ -58,7 +50,7 @@ def lock_of(taskset: LoadedTaskSet) -> Lock:
         name=taskset.name,
         version=taskset.version,
         graders=dict(sorted((check.kind, check.version) for check in checks)),
-        tasks={loaded.task.id: _task_hash(loaded) for loaded in taskset.tasks},
+        tasks={loaded.task.id: _task_hash(loaded.portable) for loaded in taskset.tasks},
     )
 
 
