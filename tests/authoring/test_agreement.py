@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from tests.support.cli import upliftbench
 from tests.support.files import write_skill
 from tests.support.judges import answer_in, verdicts
+from tests.support.needs import ROOT
 from tests.support.stand_in import StandIn
 from upliftbench.cli import cli
 from upliftbench.models.names import parse_model
@@ -173,3 +174,10 @@ def test_a_run_is_judged_blind_and_its_card_carries_the_kappa(tmp_path):
     seen = [str(call.body) for call in server.calls if call.body["model"] == "judge"]
     assert len(seen) == 6 and len(set(seen)) == 2
     assert not re.search("SECRET-RULE|treatment|placebo|baseline", "".join(seen))
+
+
+def test_the_published_measurement_holds_for_todays_grader():
+    file = ROOT / "results/judge/taskset.yaml"
+    agreement = find_agreement(file, read_taskset(file), [parse_model("local:1.7B")])
+    line = f"κ = {agreement.kappa:.2f} on {agreement.samples} answers"
+    assert line in (file.parent / "output.txt").read_text(encoding="utf-8")
