@@ -12,7 +12,7 @@ from upliftbench.spec.tables import TRUTH, Row, read_rows
 from upliftbench.spec.tasks import Example, LoadedTask, LoadedTaskSet
 from upliftbench.spec.tree import File, tree_digest
 from upliftbench.tasks.agreement import judging_hash, short_hash
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.workspace.trees import overlay
 
 COLUMNS = ("task", "answer", "label")

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,10 +11,11 @@ from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, slug
 from upliftbench.authoring.proposals import try_out
 from upliftbench.authoring.wording import counted
 from upliftbench.render.plain import one_line
+from upliftbench.skills.git import GitError, git
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, Task, TaskSet
 from upliftbench.spec.tree import Tree
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.workspace.sandbox import sandbox_problem
 
 PLACEHOLDER = "{tests}"
@@ -51,15 +51,12 @@ class _Skipped(Exception):
 
 
 def _git(repository: Path, *arguments: str) -> str:
-    env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     try:
-        done = subprocess.run(["git", "-C", repository, *arguments], capture_output=True, env=env)
-    except FileNotFoundError:
-        raise InputError("mine needs git; install it") from None
-    if done.returncode:
-        problem = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise InputError.at(repository, None, f"{problem}; name a git repository with commits")
-    return done.stdout.decode(errors="replace")
+        return git(repository, *arguments)
+    except GitError as error:
+        raise InputError.at(
+            repository, None, f"{error}; name a git repository with commits"
+        ) from None
 
 
 def _commits(repository: Path, options: MineOptions) -> Iterator[Commit]:
@@ -138,7 +135,7 @@ def _seen_from(out: Path, repository: Path) -> str:
 
 def mine(source: Path, out: Path, options: MineOptions, say: Callable[[str], None]) -> NewTaskSet:
     """`out` is where the task set will be written. Every command runs in the sandbox."""
-    repository = Path(_git(source, "rev-parse", "--show-toplevel").rstrip("\n")).resolve()
+    repository = Path(_git(source, "rev-parse", "--show-toplevel")).resolve()
     if problem := sandbox_problem():
         raise InputError(f"mine runs the repository's tests only in a sandbox, but {problem}")
     tasks: list[Task] = []

@@ -14,6 +14,7 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.grade import Grade
 from upliftbench.spec.tasks import Example, LoadedTask, Task, TaskSet
 from upliftbench.spec.tree import File, Tree
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.tasks.lock import is_locked
 from upliftbench.tasks.read import (
     find_taskset,
@@ -22,7 +23,6 @@ from upliftbench.tasks.read import (
     parse_taskset,
     why_unrunnable,
 )
-from upliftbench.workspace.fixtures import read_fixture
 from upliftbench.workspace.sandbox import sandbox_problem
 from upliftbench.workspace.trees import overlay
 from upliftbench.workspace.trial import SetupError, open_workspace

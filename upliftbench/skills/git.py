@@ -34,12 +34,16 @@ def start_git(folder: Path, *arguments: str) -> subprocess.Popen[bytes]:
         raise GitError("git is not installed") from None
 
 
-def git(folder: Path, *arguments: str) -> str:
+def git_bytes(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
     with start_git(folder, *arguments) as process:
-        output, complaint = process.communicate()
+        output, complaint = process.communicate(stdin)
     if process.returncode:
         raise GitError(complaint.decode(errors="replace").strip().partition("\n")[0])
-    return output.decode(errors="replace").removesuffix("\n")
+    return output
+
+
+def git(folder: Path, *arguments: str) -> str:
+    return git_bytes(folder, *arguments).decode(errors="replace").removesuffix("\n")
 
 
 def public_url(remote: str) -> str | None:

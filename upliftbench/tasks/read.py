@@ -10,8 +10,8 @@ from upliftbench.spec.documents import Document, describe, first_problem, read_d
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, Task, TaskSet
 from upliftbench.spec.tree import Tree
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.tasks.lock import is_locked
-from upliftbench.workspace.fixtures import read_fixture
 
 FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
 GRADER_EXAMPLE = "for example {kind: exact, contains: [...]}"

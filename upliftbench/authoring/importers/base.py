@@ -23,7 +23,7 @@ from upliftbench.spec.checks import Check, as_list
 from upliftbench.spec.documents import Document, describe, first_problem
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File, Tree
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.workspace.trees import overlay
 
 Prompt = Annotated[str, StringConstraints(pattern=r"\S")]

@@ -15,7 +15,7 @@ from upliftbench.authoring.importers.base import (
 )
 from upliftbench.spec.documents import Document
 from upliftbench.spec.tree import Tree
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 
 
 class Case(Foreign):

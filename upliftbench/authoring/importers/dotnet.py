@@ -13,7 +13,7 @@ from upliftbench.authoring.importers.base import (
 from upliftbench.authoring.new_taskset import slug
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.spec.documents import Document
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 
 _OUTPUT_CHECKS = {
     "output_contains": "contains",

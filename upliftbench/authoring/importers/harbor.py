@@ -2,7 +2,7 @@
 
 from upliftbench.authoring.importers.base import Foreign, Found, NewTask
 from upliftbench.spec.documents import Document, read_text
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 
 # A skill in the fixture would be in every arm.
 _NOT_THE_FIXTURE = ("/Dockerfile", "/docker-compose.y*ml", "/skills")

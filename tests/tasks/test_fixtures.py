@@ -8,7 +8,7 @@ from tests.support.needs import program
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture
 from upliftbench.spec.tree import File
-from upliftbench.workspace.fixtures import read_fixture
+from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.workspace.trees import MAX_TREE_BYTES
 
 FILES = {"src/é.py": "1\r\n", "run.sh": "true", ".env.example": "", "build/out": "", "a.log": ""}
@@ -69,3 +69,13 @@ def test_a_fixture_past_the_limit_is_refused_unread(tmp_path):
         stream.truncate(MAX_TREE_BYTES + 1)
     with pytest.raises(InputError, match="over the limit"):
         read_fixture(tmp_path, ".")
+
+
+def test_an_exclusion_may_start_with_a_dot_and_a_slash(tmp_path):
+    write(tmp_path / "start", {"key.txt": "42", "docs/key.txt": "", "a.txt": ""})
+    assert read_fixture(tmp_path, "start", ["./key.txt"]).keys() == {"docs/key.txt", "a.txt"}
+
+
+def test_a_malformed_exclusion_is_named(tmp_path):
+    with pytest.raises(InputError, match="is no pattern"):
+        read_fixture(tmp_path, ".", ["secret\\"])
