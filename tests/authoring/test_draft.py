@@ -6,14 +6,15 @@ import pytest
 from tests.authoring.commands import refused, taskset
 from tests.support.files import write, write_skill
 from tests.support.stand_in import Error, StandIn
+from upliftbench.authoring.draft import MOST_FRUITLESS, Drafter
+from upliftbench.authoring.draft_prompt import EXAMPLE, SMALL
+from upliftbench.skills.read import read_package
 from upliftbench.tasks import read_taskset
 
 GOOD = {
-    "id": "Third tag",
-    "prompt": "Which tag comes third?",
-    "must_contain": ["rel-3"],
-    "solution": "rel-3",
-    "alternative": "Use REL-3.",
+    "question": "Which tag comes third?",
+    "answer": "rel-3",
+    "sentence": "Use REL-3.",
     "wrong": "rel-30",
 }
 
@@ -26,7 +27,7 @@ def skill():
 def replying(*replies):
     def script(call):
         reply = replies[min(call.number, len(replies)) - 1]
-        return json.dumps({"tasks": reply}) if isinstance(reply, list) else reply
+        return json.dumps(dict(enumerate(reply, 1))) if isinstance(reply, list) else reply
 
     return StandIn(script)
 
@@ -34,19 +35,21 @@ def replying(*replies):
 def test_only_proposals_that_validate_are_written(skill):
     faulty = [
         GOOD,
-        GOOD | {"prompt": "And then?", "wrong": "not rel-3"},
-        GOOD | {"prompt": "Is it rel-3?"},
-        GOOD | {"prompt": "What does release-tags say?"},
-        GOOD | {"must_contain": []},
+        EXAMPLE.model_dump(),
+        GOOD | {"question": "And then?", "wrong": "not rel-3"},
+        GOOD | {"question": "And next?", "sentence": "Use the third."},
+        GOOD | {"question": "Is it rel-3?"},
+        GOOD | {"question": "What does release-tags say?"},
+        GOOD | {"answer": " "},
     ]
-    with replying([GOOD, *faulty], "{cut", [GOOD | {"prompt": "After rel-2?"}]) as server:
+    with replying([GOOD, *faulty], "{cut", [GOOD | {"question": "After rel-2?"}]) as server:
         done = taskset("draft", skill, "--out", "out", "--count", "2", *server.flags())
     drafted = read_taskset("out")
     assert drafted.generated
-    assert [loaded.task.id for loaded in drafted.tasks] == ["third-tag", "third-tag-2"]
-    assert "Wrote 2 of 2 tasks to out/taskset.yaml; dropped 5." in done.out
-    assert "Tag rel-N." in server.calls[0].prompt
-    assert "held back" not in server.calls[0].prompt
+    assert [loaded.task.id for loaded in drafted.tasks] == ["which-tag-comes-third", "after-rel-2"]
+    assert "Wrote 2 of 2 tasks to out/taskset.yaml; dropped 7." in done.out
+    assert "Tag rel-N." in str(server.calls[0].body)
+    assert "held back" not in str(server.calls[0].body)
     taskset("validate", "out", "--strict")
 
 
@@ -68,3 +71,17 @@ def test_tasks_that_were_paid_for_survive_a_fault(skill):
     with replying([GOOD], Error(500)) as server:
         taskset("draft", skill, "--out", "out", "--retries", "0", *server.flags(), code=3)
     assert len(read_taskset("out").tasks) == 1
+
+
+def test_a_small_model_gets_one_short_passage_a_call_and_few_chances():
+    body = "\n".join(f"Rule {n}: never move a tag once it is pushed." for n in range(200))
+    asked = []
+    drafter = Drafter(
+        read_package(write_skill(Path("long"), body)).skills,
+        SMALL,
+        lambda turns, schema: asked.append((turns[-1], schema["required"])) or "{",
+        print,
+    )
+    drafter.draft(50)
+    assert len({text for text, _ in asked}) == len(asked) == MOST_FRUITLESS
+    assert all(len(text) < 400 and keys == ["1"] for text, keys in asked)

@@ -1,7 +1,10 @@
 """Regular expressions for the exact checks that we write for the user."""
 
 import re
+import unicodedata
 
+# Nobody repeats a longer answer word for word.
+MOST_WORDS = 6
 _FIRST_CJK = "\u2e80"
 
 
@@ -19,6 +22,7 @@ def whole_words(answer: str) -> str:
     def edge(char: str, for_digit: str, for_letter: str) -> str:
         return for_digit if char.isdigit() else for_letter * (char.isalpha() and char < _FIRST_CJK)
 
+    answer = unicodedata.normalize("NFC", answer)  # so that a last é is a letter
     before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
     after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
     return before + r"\s+".join(map(re.escape, answer.split())) + after

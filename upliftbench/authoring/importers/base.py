@@ -1,11 +1,10 @@
 """What the importers share: a lenient model for other tools' files, and a task being built."""
 
 import shlex
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Protocol, TypeVar, cast
+from typing import Annotated, Any, Protocol
 
 from pydantic import (
     BaseModel,
@@ -31,7 +30,6 @@ Listed = BeforeValidator(as_list)
 Strings = Annotated[list[str], Listed]
 ALL_TOOLS = ("read_file", "write_file", "bash")
 
-T = TypeVar("T")
 _CHECK: TypeAdapter[Check] = TypeAdapter(Check)
 
 
@@ -67,13 +65,6 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
         yield from (prefix + key for key in value.model_extra or () if not key.startswith("_"))
         for name, info in type(value).model_fields.items():
             yield from unread_keys(getattr(value, name), f"{prefix}{info.alias or name}.")
-
-
-def composed(value: T) -> T:
-    """A Mac may save é as two characters, which no model's é would match."""
-    if isinstance(value, list):
-        return cast(T, list(map(composed, value)))
-    return cast(T, unicodedata.normalize("NFC", value)) if isinstance(value, str) else value
 
 
 def found_in(name: str, bases: Sequence[Path], within: Path) -> Path | None:
@@ -114,8 +105,6 @@ class NewTask:
 
     def check(self, kind: str, **fields: object) -> None:
         given = {key: value for key, value in fields.items() if value is not None}
-        if kind == "exact":
-            given = {k: v if k == "file" else composed(v) for k, v in given.items()}
         try:
             self.checks.append(_CHECK.validate_python({"kind": kind} | given))
         except ValidationError as error:

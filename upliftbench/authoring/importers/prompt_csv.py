@@ -2,8 +2,8 @@
 
 import re
 
-from upliftbench.authoring.importers.base import Found, NewTask, composed
-from upliftbench.authoring.patterns import whole_words
+from upliftbench.authoring.importers.base import Found, NewTask
+from upliftbench.authoring.patterns import MOST_WORDS, whole_words
 from upliftbench.authoring.wording import counted
 from upliftbench.spec.documents import Document
 from upliftbench.spec.tables import MAX_LINES_TO_HEADER, SEPARATORS, Row, read_rows
@@ -13,8 +13,6 @@ _PROMPT = ("prompt", "prompts", "question", "input")
 _ANSWER = ("answer", "answers", "expected", "expected_answer", "expected_output", "ground_truth")
 _OPTIONAL = ("id", "match", "skill", "domain", "split")
 _MATCHES = ("words", "equals", "contains", "regex", "judge")
-# Nobody repeats a longer answer word for word.
-_MOST_WORDS = 6
 
 
 def recognizes(document: Document) -> bool:
@@ -36,7 +34,7 @@ def _grade(task: NewTask, row: Row, answer: str) -> None:
     match = row.text("match").casefold()
     if match and match not in _MATCHES:
         raise row.bad("match", f"write one of {', '.join(_MATCHES)}, or leave it empty")
-    match = match or ("judge" if len(answer.split()) > _MOST_WORDS else "words")
+    match = match or ("judge" if len(answer.split()) > MOST_WORDS else "words")
     if match == "judge":
         task.check("rubric", checklist="The answer agrees with the reference.", reference=answer)
         return
@@ -61,7 +59,7 @@ def read(document: Document) -> Found:
         task = NewTask(row.text("id") or str(number), row.text(prompt), row.text("skill"))
         task.fields |= {"domain": row.text("domain") or None, "split": split}
         if row.text(answer):
-            _grade(task, row, composed(row.text(answer)))
+            _grade(task, row, row.text(answer))
         else:
             task.lacks.append("an answer")
         tasks.append(task)

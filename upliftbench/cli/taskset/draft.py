@@ -1,11 +1,12 @@
 """`upliftbench taskset draft`: have a model propose tasks for a skill."""
 
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from upliftbench.authoring.draft import BIAS, SCHEMA, SYSTEM, Drafter
+from upliftbench.authoring.draft import BIAS, Drafter
+from upliftbench.authoring.draft_prompt import SMALL, SYSTEM, WHOLE
 from upliftbench.authoring.new_taskset import require_free, write_taskset
 from upliftbench.authoring.wording import counted
 from upliftbench.cli import EXIT_INCOMPLETE
@@ -37,10 +38,13 @@ def command(path: Path, out: Path, count: int, options: RunOptions) -> int:
     name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
     require_free(out)
     with Runner(options, say) as runner:
-        asker, cap = Asker(runner), options.limits.output_tokens
-        drafter = Drafter(
-            skills, partial(asker.ask, model, SYSTEM, json_schema=SCHEMA, output_tokens=cap), say
-        )
+        asker, portion = Asker(runner), SMALL if model.provider == "local" else WHOLE
+        cap = options.max_output_tokens or portion.output_tokens
+
+        def ask(turns: Sequence[str], schema: dict[str, object]) -> str:
+            return asker.ask(model, SYSTEM, *turns, json_schema=schema, output_tokens=cap)
+
+        drafter = Drafter(skills, portion, ask, say)
         try:
             drafter.draft(count)
         except IncompleteRunError as stop:
