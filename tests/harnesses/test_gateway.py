@@ -1,5 +1,6 @@
 """What the gateway lets through, asked as an agent's own command could ask it."""
 
+import json
 from contextlib import contextmanager
 
 import httpx2
@@ -17,6 +18,7 @@ from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import connect
 from upliftbench.models.names import parse_model
 from upliftbench.spec.tasks import Limits
+from upliftbench.spec.transcript import Message
 
 CALLS = {
     messages_api: {"stream": True, "model": "dear", "max_tokens": 64_000, "messages": []},
@@ -37,8 +39,9 @@ def gateway_for(api, reply="hello"):
 
             def post(changes, path=api.PATH, key=gateway.key):
                 body, headers = CALLS[api] | changes, {"x-api-key": key}
-                return client.post(gateway.url + path, json=body, headers=headers)
+                return client.post(gateway.url + path, content=json.dumps(body), headers=headers)
 
+            post.recording = recording
             yield post, server.seen
 
 
@@ -77,3 +80,19 @@ def test_a_thinking_budget_with_no_room_under_the_cap_is_dropped():
     with gateway_for(messages_api) as (post, seen):
         post({"thinking": {"type": "enabled", "budget_tokens": 1024}})
     assert "thinking" not in seen[0].body
+
+
+@pytest.mark.parametrize("api", CALLS)
+def test_a_call_cannot_buy_a_rate_or_a_prompt_that_the_cap_does_not_count(api):
+    dear = {"service_tier": "priority", "speed": "fast", "previous_response_id": "resp_1"}
+    with gateway_for(api) as (post, seen):
+        post(dear)
+    assert not dear.keys() & seen[0].body.keys()
+
+
+def test_text_cut_inside_a_surrogate_pair_can_still_be_stored():
+    with gateway_for(messages_api, "half \ud83d") as (post, _):
+        post.recording.messages.append(Message(role="user", text="Go."))
+        post({"system": "cut \ud83d"})
+    transcript = json.loads(post.recording.transcript("finished").model_dump_json())
+    assert (transcript["system"], transcript["messages"][-1]["text"]) == ("cut ?", "half ?")

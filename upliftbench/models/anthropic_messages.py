@@ -8,11 +8,15 @@ from typing import Any
 import anthropic
 
 from upliftbench.models.base import Endpoint, Reply, Request
-from upliftbench.models.faults import Fault, from_status, from_transport
+from upliftbench.models.exchange import exchange, timeout_of
+from upliftbench.models.faults import Fault
+from upliftbench.models.names import answering_model
+from upliftbench.spec.errors import InputError
 from upliftbench.spec.transcript import Message, ToolCall, Usage
 
 _CACHED = {"type": "ephemeral"}
 _OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
+_UNFINISHED = ("pause_turn", "schema_enforcement_failed")
 
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
@@ -31,7 +35,7 @@ def _wire(messages: Sequence[Message]) -> list[Any]:
     ]
 
 
-def usage_of(counts: Mapping[str, Any]) -> Usage:
+def _usage(counts: Mapping[str, Any]) -> Usage:
     """Anthropic's input_tokens leaves out what it read from the cache or wrote to it."""
     read = counts.get("cache_read_input_tokens") or 0
     written = counts.get("cache_creation_input_tokens") or 0
@@ -40,6 +44,19 @@ def usage_of(counts: Mapping[str, Any]) -> Usage:
         output_tokens=counts.get("output_tokens") or 0,
         cache_read_tokens=read,
         cache_write_tokens=written,
+    )
+
+
+def reply_of(message: Message, data: Mapping[str, Any]) -> Reply:
+    """`data` holds the stop reason, the usage and the model."""
+    reason, usage = data.get("stop_reason"), _usage(data["usage"]) if data.get("usage") else None
+    if reason in _UNFINISHED:
+        raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
+    return Reply(
+        message,
+        "refusal" if reason == "refusal" else "length" if reason in _OUT_OF_ROOM else "done",
+        usage,
+        answering_model(data.get("model")),
     )
 
 
@@ -52,24 +69,20 @@ def _reply(data: dict[str, Any]) -> Reply:
         if block["type"] == "tool_use"
     )
     text = "".join(block["text"] for block in data["content"] if block["type"] == "text")
-    reason = data.get("stop_reason")
-    return Reply(
-        Message(role="assistant", text=text, tool_calls=calls, native=blocks),
-        "refusal" if reason == "refusal" else "length" if reason in _OUT_OF_ROOM else "done",
-        usage_of(data["usage"]) if data.get("usage") else None,
-        data.get("model"),
-    )
+    return reply_of(Message(role="assistant", text=text, tool_calls=calls, native=blocks), data)
 
 
 class AnthropicMessages:
     def __init__(self, endpoint: Endpoint) -> None:
+        if (effort := endpoint.spec.effort) in ("none", "minimal"):
+            raise InputError(f"Anthropic has no --effort {effort}; its least is low")
         self._endpoint = endpoint
         self._messages = anthropic.Anthropic(
             base_url=endpoint.base_url,
             api_key=endpoint.key or "none",
-            timeout=anthropic.Timeout(endpoint.timeout, connect=min(10, endpoint.timeout)),
+            timeout=timeout_of(endpoint),
             max_retries=0,
-        ).messages.with_raw_response
+        ).messages.with_streaming_response
 
     def _settings(self, request: Request) -> dict[str, Any]:
         spec = self._endpoint.spec
@@ -96,22 +109,10 @@ class AnthropicMessages:
         return {name: value for name, value in settings.items() if value}
 
     def complete(self, request: Request) -> Reply:
-        try:
-            body = self._messages.create(
-                model=self._endpoint.spec.id,
-                max_tokens=request.output_tokens,
-                messages=_wire(request.messages),
-                **self._settings(request),
-            ).http_response.text
-        except anthropic.APIStatusError as error:
-            answer = error.response
-            raise from_status(
-                self._endpoint, error.status_code, answer.text, answer.headers
-            ) from None
-        except anthropic.APIConnectionError as error:
-            raise from_transport(error) from None
-        body = self._endpoint.redact(body)
-        try:
-            return _reply(json.loads(body))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise Fault("malformed-reply", " ".join(body[:200].split()), billed=True) from None
+        call = self._messages.create(
+            model=self._endpoint.spec.id,
+            max_tokens=request.output_tokens,
+            messages=_wire(request.messages),
+            **self._settings(request),
+        )
+        return exchange(self._endpoint, anthropic, call, _reply)

@@ -12,6 +12,8 @@ from upliftbench.spec.transcript import Message, Usage
 TEMPLATE_TOKENS = 32
 TOOL_PREAMBLE_TOKENS = 1000
 
+Stop = Literal["done", "length", "refusal"]
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -44,7 +46,7 @@ class Request:
 @dataclass(frozen=True)
 class Reply:
     message: Message
-    stop: Literal["done", "length", "refusal"]
+    stop: Stop
     usage: Usage | None
     model: str | None
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from upliftbench.models.base import Reply, Request
 from upliftbench.models.connection import Connection
-from upliftbench.models.faults import Fault, Halt, Refused, Stopped
+from upliftbench.models.faults import EmptyReply, Fault, Halt, Refused, Stopped
 from upliftbench.models.meter import Ledger, Meter
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.transcript import Message, Usage
@@ -77,11 +77,8 @@ class Caller:
                 used = reply.usage
             except Refused as refusal:
                 reply = Reply(Message(role="assistant", text=str(refusal)), "refusal", None, None)
-            except EmptyReply as fault:
-                used = fault.usage
-                raise
             except Fault as fault:
-                used = None if fault.billed else Usage()
+                used = fault.usage if fault.billed else Usage()
                 if fault.kind == "throttled":
                     throttle.throttled(began, fault.wait)
                 raise
@@ -113,9 +110,3 @@ class Caller:
             backoff = FIRST_BACKOFF / 2
         if self.rules.stop.wait(fault.wait + random.uniform(0, backoff)):
             raise Stopped
-
-
-class EmptyReply(Fault):
-    def __init__(self, usage: Usage | None) -> None:
-        super().__init__("empty-reply", "no text and no tool call")
-        self.usage = usage

@@ -1,5 +1,6 @@
 """Sort a provider's errors: try again, give the trial up, or stop the run."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from urllib.parse import urlsplit
 from upliftbench.models.base import Endpoint
 from upliftbench.models.names import key_variable
 from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.spec.transcript import Usage
 
 LONGEST_WAIT = 600
 
@@ -22,13 +24,37 @@ class Stopped(Exception):
 
 
 class Fault(Exception):
-    """A call that failed through no choice of the model's. `billed`: it may have been charged."""
+    """A call that failed through no choice of the model's.
+
+    `billed`: it may have been charged. `usage` says how much, if the provider told us.
+    """
 
     def __init__(
-        self, kind: str, detail: str, *, retry: bool = True, wait: float = 0, billed: bool = False
+        self,
+        kind: str,
+        detail: str,
+        *,
+        retry: bool = True,
+        wait: float = 0,
+        billed: bool = False,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(f"{kind}: {detail}")
-        self.kind, self.retry, self.wait, self.billed = kind, retry, wait, billed
+        self.kind, self.retry, self.wait = kind, retry, wait
+        self.billed, self.usage = billed, usage
+
+
+class EmptyReply(Fault):
+    def __init__(self, usage: Usage | None) -> None:
+        super().__init__("empty-reply", "no text and no tool call", billed=True, usage=usage)
+
+
+class NeedsResponsesApi(Fault):
+    """OpenAI serves some models, and newer models' tools, only there."""
+
+
+class CarriedError(Exception):
+    """An error inside an HTTP 200 reply or its stream. Its one argument is the error's JSON."""
 
 
 class Refused(Exception):
@@ -42,7 +68,7 @@ class PromptTooLong(InputError):
 # Gemini says "exceeded your current quota" of its per-minute limits too, so those words are absent.
 _QUOTA = re.compile(
     r"insufficient_quota|billing_error|billing_hard_limit|credit.balance|spend(ing)?.(limit|cap)"
-    r"|api usage limits|usage_limit_reached|PerDay|credits are depleted",
+    r"|api usage limits|usage_limit_reached|usage_not_included|PerDay|credits are depleted",
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"API_KEY_INVALID|api key (not valid|expired)|valid api key", re.IGNORECASE)
@@ -52,9 +78,20 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens|string_above_max_length",
     re.IGNORECASE,
 )
-_FILTERED = re.compile(r"content_policy_violation|content_filter|invalid_prompt")
+# The account's limit, not the model's: it falls on the arms with longer prompts, and is no cap.
+_OVER_MINUTE_LIMIT = re.compile(r"request too large.{0,300}tokens per min", re.IGNORECASE)
+_FILTERED = re.compile(
+    r"content.filter|invalid_prompt|(content|misalignment)_policy_violation|(bio|cyber)_policy"
+)
+_RESPONSES_ONLY = re.compile(r"(supported in|use) /?v1/responses")
 _MESSAGE = re.compile(r'"message"\s*:\s*"((?:[^"\\]|\\.)*)"')
 _GEMINI_DELAY = re.compile(r'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"')
+_OPENAI_DELAY = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)")
+_STATUSES = {
+    **dict.fromkeys(("invalid_request_error", "context_length_exceeded"), 400),
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "slow_down"), 429),
+    **dict.fromkeys(("overloaded_error", "server_is_overloaded"), 503),
+}
 
 
 def retry_after(headers: Mapping[str, str], body: str) -> float:
@@ -63,6 +100,8 @@ def retry_after(headers: Mapping[str, str], body: str) -> float:
     for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
         if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
             return float(value) / unit
+    if not value and (delay := _OPENAI_DELAY.search(body)):
+        return float(delay[1]) / (1000 if delay[2] == "ms" else 1)
     try:
         return max(0, parsedate_to_datetime(value).timestamp() - time.time())
     except ValueError:
@@ -80,30 +119,50 @@ def from_status(
     wait = retry_after(headers, body)
     if status == 402 or (status < 500 and _QUOTA.search(body)):
         return Halt(f"{host} says that the quota or credit is spent ({said})")
+    if status in (400, 403) and _FILTERED.search(body):
+        return Refused(said)
     if status in (401, 403) or _BAD_KEY.search(body):
         # Their words are left out of a 401, which often quotes a part of the key.
         why = said if status == 403 else f"HTTP {status}"
         return InputError(
             f"{host} refused the key ({why}); set {key_variable(spec)} to a valid one"
         )
+    if status in (400, 404) and _RESPONSES_ONLY.search(body):
+        return NeedsResponsesApi("rejected", said, retry=False)
+    if _OVER_MINUTE_LIMIT.search(body):
+        return Fault("rejected", said, retry=False)
     if status == 404 or (status == 400 and _NO_MODEL.search(body)):
         return InputError(f'{host} has no model "{spec.id}" ({said}); check --model and --base-url')
-    if status == 413 or (status in (400, 422, 429, 500) and _TOO_LONG.search(body)):
+    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(body)):
         return PromptTooLong(
             f"the prompt is too long for {spec.id} ({said}); "
             "shorten the skill or the task, or use a model with a longer context"
         )
-    if status == 400 and _FILTERED.search(body):
-        return Refused(said)
     if wait > LONGEST_WAIT:
         return Halt(f"{host} asks for a wait of {wait / 60:.0f} minutes ({said})")
+    retry = headers.get("x-should-retry") != "false"
     if status in (429, 503, 529):
-        return Fault("throttled", said, wait=wait)
+        return Fault("throttled", said, retry=retry, wait=wait)
     if status in (408, 504, 524):
-        return Fault("timeout", said, wait=wait, billed=True)
+        return Fault("timeout", said, retry=retry, wait=wait, billed=True)
     if status >= 500 or status == 409:
-        return Fault("server-error", said, wait=wait)
+        return Fault("server-error", said, retry=retry, wait=wait)
     return Fault("rejected", said, retry=False)
+
+
+def from_carried(endpoint: Endpoint, carried: CarriedError) -> Exception:
+    """What the same error stands for when it comes with an HTTP status of its own."""
+    error = carried.args[0] if isinstance(carried.args[0], dict) else {"message": carried.args[0]}
+    body, code, kind = json.dumps(error), str(error.get("code")), str(error.get("type"))
+    if re.fullmatch(r"[45]\d\d", code):
+        status = int(code)
+    else:
+        unlisted = 400 if _QUOTA.search(body) or _FILTERED.search(body) else 500
+        status = _STATUSES.get(code) or _STATUSES.get(kind) or unlisted
+    problem = from_status(endpoint, status, body, {})
+    if isinstance(problem, Fault):
+        problem.billed = True
+    return problem
 
 
 def from_transport(error: BaseException) -> Fault:

@@ -1,6 +1,8 @@
 """From what a user types after --model to a provider, an address and a key."""
 
 import os
+import re
+from pathlib import PureWindowsPath
 from typing import cast
 from urllib.parse import urlsplit
 
@@ -21,6 +23,7 @@ KEY_VARIABLES = {
 SHARED_KEY = "UPLIFT_API_KEY"
 # llama.cpp's own default, 0.8, makes models this small ramble.
 LOCAL_TEMPERATURE = 0.2
+_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
 
 
 def _checked_url(url: str, provider: str) -> str | None:
@@ -73,6 +76,11 @@ def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None)
     price = first.price if same_host and spec.id == first.id else None
     own_key = not same_host and first.provider != "local"
     return spec.model_copy(update={"own_key": own_key, "price": price})
+
+
+def answering_model(name: str | None) -> str | None:
+    """A self-hosted server may name a model by its path, which must not reach a published card."""
+    return PureWindowsPath(name).name if name and _PATH.match(name) else name
 
 
 def _key_variables(spec: ModelSpec) -> tuple[str, ...]:

@@ -6,19 +6,26 @@ from typing import Any
 
 import openai
 
-from upliftbench.models.base import Endpoint, Reply, Request
-from upliftbench.models.faults import Fault, from_status, from_transport
+from upliftbench.models.base import Endpoint, Reply, Request, Stop
+from upliftbench.models.exchange import exchange, timeout_of
+from upliftbench.models.faults import CarriedError, Fault, NeedsResponsesApi
+from upliftbench.models.names import answering_model
+from upliftbench.models.openai_responses import arguments_for, reply_of
 from upliftbench.spec.transcript import Message, ToolCall, Usage
 
 # OpenAI's reasoning models refuse max_tokens, and some other servers know nothing else.
 _REASONING_MODEL = re.compile(r"gpt-([5-9]|\d\d\b(?<!35))|o\d")
+# Beside OpenAI's own finish reasons, those of Gemini, DeepSeek, Mistral and vLLM.
+_REFUSED = re.compile(r"content_filter|safety|recitation|blocklist|prohibited_content|spii")
+_OUT_OF_ROOM = ("length", "model_length", "max_tokens")
+_BROKE_OFF = re.compile(r"error|abort|insufficient_system_resource|function_call_filter|malformed")
 
 
 def client_for(endpoint: Endpoint) -> openai.OpenAI:
     return openai.OpenAI(
         base_url=endpoint.base_url,
         api_key=endpoint.key or "none",
-        timeout=openai.Timeout(endpoint.timeout, connect=min(10, endpoint.timeout)),
+        timeout=timeout_of(endpoint),
         max_retries=0,
     )
 
@@ -65,23 +72,24 @@ def _message(raw: dict[str, Any]) -> Message:
 
 
 def _reply(data: dict[str, Any]) -> Reply:
-    choice = (data["choices"] or [{}])[0]
-    raw, reason = choice.get("message") or {}, choice.get("finish_reason") or ""
-    if reason == "error":
-        raise Fault("server-error", "the reply broke off with an error", billed=True)
-    refused = raw.get("refusal") or reason.startswith("content_filter")
-    return Reply(
-        _message(raw),
-        "refusal" if refused else "length" if reason == "length" else "done",
-        _usage(data.get("usage")),
-        data.get("model"),
-    )
+    choice, usage = (data["choices"] or [{}])[0], _usage(data.get("usage"))
+    if choice.get("error"):
+        raise CarriedError(choice["error"])
+    raw, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
+    stop: Stop = "length" if reason in _OUT_OF_ROOM else "done"
+    if raw.get("refusal") or _REFUSED.match(reason):
+        stop = "refusal"
+    elif _BROKE_OFF.search(reason):
+        raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
+    return Reply(_message(raw), stop, usage, answering_model(data.get("model")))
 
 
 class OpenAIChat:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._completions = client_for(endpoint).chat.completions.with_raw_response
+        self._endpoint, self._client = endpoint, client_for(endpoint)
+        self._completions = self._client.chat.completions.with_streaming_response
+        # By whether a call has tools, so that no call's API depends on what ran before it.
+        self._needs_responses = {False: False, True: False}
 
     def _settings(self, request: Request) -> dict[str, Any]:
         spec = self._endpoint.spec
@@ -100,22 +108,20 @@ class OpenAIChat:
         }
         return {name: value for name, value in settings.items() if value is not None}
 
-    def complete(self, request: Request) -> Reply:
+    def _chat(self, request: Request) -> Reply:
         system = [{"role": "system", "content": request.system}] if request.system else []
         messages: list[Any] = [*system, *map(_wire, request.messages)]
-        try:
-            body = self._completions.create(
-                model=self._endpoint.spec.id, messages=messages, **self._settings(request)
-            ).http_response.text
-        except openai.APIStatusError as error:
-            answer = error.response
-            raise from_status(
-                self._endpoint, error.status_code, answer.text, answer.headers
-            ) from None
-        except openai.APIConnectionError as error:
-            raise from_transport(error) from None
-        body = self._endpoint.redact(body)
-        try:
-            return _reply(json.loads(body))
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise Fault("malformed-reply", " ".join(body[:200].split()), billed=True) from None
+        call = self._completions.create(
+            model=self._endpoint.spec.id, messages=messages, **self._settings(request)
+        )
+        return exchange(self._endpoint, openai, call, _reply)
+
+    def complete(self, request: Request) -> Reply:
+        if not self._needs_responses[bool(request.tools)]:
+            try:
+                return self._chat(request)
+            except NeedsResponsesApi:
+                self._needs_responses[bool(request.tools)] = True
+        responses = self._client.responses.with_streaming_response
+        call = responses.create(**arguments_for(self._endpoint.spec, request))
+        return exchange(self._endpoint, openai, call, reply_of)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 from upliftbench.models.base import Endpoint
@@ -52,4 +53,4 @@ def server_facts(endpoint: Endpoint) -> ServerFacts:
             raise InputError(f"{root}/tokenize failed: {endpoint.redact(str(error))}") from None
         return len(answer["tokens"])
 
-    return ServerFacts(model["id"].rpartition("/")[2], count, context)
+    return ServerFacts(PureWindowsPath(model["id"]).name, count, context)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 
 from upliftbench.harnesses.agent_cli.conversation import Conversation, Forbidden
+from upliftbench.models.exchange import read_json
 from upliftbench.workspace.system import RUNTIME
 
 MAX_REQUEST_BYTES = 64_000_000
@@ -74,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         path, mark, query = self.path.partition("?")
         if path != self._desk.path:
             raise Forbidden(f"only {self._desk.path} is forwarded")
-        return self._desk.conversation.answer(json.loads(body), mark + query, headers)
+        return self._desk.conversation.answer(read_json(body.decode()), mark + query, headers)
 
     def log_message(self, format: str, *args: object) -> None:
         pass

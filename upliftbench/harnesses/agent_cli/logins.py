@@ -54,8 +54,10 @@ def codex_login() -> Login:
     renew = "run `codex login`"
     path, data = _stored("CODEX_HOME", ".codex", "auth.json")
     match data:
-        case {"tokens": {"access_token": str(token), "account_id": str(account)}} if token:
-            headers = {"chatgpt-account-id": account}
+        case {"auth_mode": "apikey", "OPENAI_API_KEY": str(key)} if key:
+            return Login(key, renew)
+        case {"tokens": {"access_token": str(token), **rest}} if token:
+            headers = {"chatgpt-account-id": account} if (account := rest.get("account_id")) else {}
             return Login(token, renew, headers, CHATGPT_URL, takes_output_cap=False)
         case {"OPENAI_API_KEY": str(key)} if key:
             return Login(key, renew)

@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from upliftbench.harnesses.agent_cli.wire import Json, Part, StreamError, blocks_of, text_of
+from upliftbench.harnesses.agent_cli.wire import Json, Part, blocks_of, text_of
 from upliftbench.models.base import Reply
-from upliftbench.models.caller import EmptyReply
+from upliftbench.models.faults import CarriedError, EmptyReply
 from upliftbench.spec.transcript import Message, ToolCall
 
 PATH = "/v1/messages"
 KEY_HEADER = "x-api-key"
-_STATUSES = {"overloaded_error": 529, "rate_limit_error": 429, "invalid_request_error": 400}
-_OUT_OF_ROOM = ("max_tokens", "model_context_window_exceeded")
 
 
 def reaches_out(request: Json) -> bool:
@@ -38,7 +36,7 @@ def parts(request: Json) -> Iterator[Part]:
 
 def reply(events: Sequence[Json]) -> Reply | None:
     # Its module imports the provider's SDK, which `doctor` has no need of.
-    from upliftbench.models.anthropic_messages import usage_of
+    from upliftbench.models.anthropic_messages import reply_of
 
     counts: Json = {}
     blocks: dict[int, tuple[Json, list[str]]] = {}
@@ -46,7 +44,7 @@ def reply(events: Sequence[Json]) -> Reply | None:
     for event in events:
         match event["type"]:
             case "error":
-                raise StreamError(_STATUSES.get(event["error"].get("type"), 500), event["error"])
+                raise CarriedError(event["error"])
             case "message_start":
                 model, counts = event["message"].get("model"), event["message"].get("usage") or {}
             case "content_block_start":
@@ -70,12 +68,7 @@ def reply(events: Sequence[Json]) -> Reply | None:
             if block["type"] == "tool_use"
         ),
     )
-    result = Reply(
-        message,
-        "refusal" if reason == "refusal" else "length" if reason in _OUT_OF_ROOM else "done",
-        usage_of(counts) if counts else None,
-        model,
-    )
+    result = reply_of(message, {"stop_reason": reason, "usage": counts, "model": model})
     if result.is_empty:
         raise EmptyReply(result.usage)
     return result

@@ -4,15 +4,16 @@ import json
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from urllib.parse import urlsplit
 
 import httpx2
 
 from upliftbench.harnesses.agent_cli.logins import Login
-from upliftbench.harnesses.agent_cli.wire import Api, Json, StreamError, json_lines
+from upliftbench.harnesses.agent_cli.wire import Api, Json, json_lines
 from upliftbench.models.base import TOOL_PREAMBLE_TOKENS, Endpoint, Reply
 from upliftbench.models.caller import Caller
+from upliftbench.models.exchange import parsed, read_body, timeout_of
 from upliftbench.models.faults import Fault, Halt, from_status, from_transport
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.transcript import Usage
@@ -20,6 +21,11 @@ from upliftbench.spec.transcript import Usage
 _NOT_PASSED_ON = {
     *("authorization", "x-api-key", "host", "connection", "keep-alive", "content-length"),
     *("accept-encoding", "content-encoding", "transfer-encoding", "upgrade", "expect", "cookie"),
+}
+# Each would bill the call at another rate or model, or for a prompt that we cannot see.
+_OFF_THE_METER = {
+    *("service_tier", "speed", "inference_geo", "fallbacks"),
+    *("previous_response_id", "conversation", "prompt"),
 }
 
 
@@ -30,19 +36,14 @@ def _client() -> httpx2.Client:
 
 def _post(endpoint: Endpoint, path: str, headers: Mapping[str, str], body: bytes) -> str:
     """The whole stream, so that a reply that breaks off can be asked for again unseen."""
-    deadline, chunks = time.monotonic() + endpoint.timeout, []
-    timeout = httpx2.Timeout(endpoint.timeout, connect=min(10, endpoint.timeout))
+    began, timeout = time.monotonic(), timeout_of(endpoint)
     try:
         with _client().stream(
             "POST", endpoint.base_url + path, headers=headers, content=body, timeout=timeout
         ) as answer:
-            for chunk in answer.iter_text():
-                chunks.append(chunk)
-                if time.monotonic() > deadline:
-                    raise Fault("timeout", f"no end after {endpoint.timeout:g} s", billed=True)
+            text = read_body(endpoint, answer, began)
     except httpx2.RequestError as error:
         raise from_transport(error) from None
-    text = endpoint.redact("".join(chunks))
     if not answer.is_success:
         raise _HttpError(answer.status_code, text, answer.headers)
     return text
@@ -55,17 +56,9 @@ class _HttpError(Exception):
     headers: Mapping[str, str]
 
 
-def _reply(api: Api, endpoint: Endpoint, stream: str) -> Reply:
+def _reply(api: Api, stream: str) -> Reply:
     lines = (line[5:] for line in stream.split("\n") if line.startswith("data:"))
-    try:
-        reply = api.reply(json_lines(lines))
-    except StreamError as error:
-        problem = from_status(endpoint, error.status, str(error), {})
-        if isinstance(problem, Fault):
-            problem.billed = True
-        raise problem from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        raise Fault("malformed-reply", " ".join(stream[:200].split()), billed=True) from None
+    reply = api.reply(json_lines(lines))
     if reply is None:
         raise Fault("connection-lost", "the reply broke off", billed=True)
     return reply
@@ -83,6 +76,7 @@ class Upstream:
         login = self._login()
         endpoint, credentials = self._credentials(login)
         passed = {k: v for k, v in headers.items() if k not in _NOT_PASSED_ON} | credentials
+        request = {k: v for k, v in request.items() if k not in _OFF_THE_METER}
         # A skill can ask for another model, and then its arm would differ in more than the skill.
         request = request | {"model": endpoint.spec.id}
         if not login or login.takes_output_cap:
@@ -99,7 +93,7 @@ class Upstream:
                     host = urlsplit(endpoint.base_url).netloc
                     raise Halt(f"{host} refused the login; {login.renew}") from None
                 raise from_status(endpoint, error.status, error.text, error.headers) from None
-            return _reply(self.api, endpoint, stream)
+            return parsed(endpoint, stream, partial(_reply, self.api))
 
         most = len(body) + TOOL_PREAMBLE_TOKENS
         reply = self.caller.retrying(

@@ -1,10 +1,10 @@
 """What the gateway must know of a provider's streaming API."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from upliftbench.models.base import Reply
+from upliftbench.models.exchange import read_json
 
 Json = dict[str, Any]
 
@@ -14,14 +14,6 @@ class Part(NamedTuple):
 
     text: str
     call_id: str | None = None
-
-
-class StreamError(Exception):
-    """An error that arrived in the stream, and the HTTP status that it would have had."""
-
-    def __init__(self, status: int, error: object) -> None:
-        super().__init__(json.dumps(error))
-        self.status = status
 
 
 class Api(Protocol):
@@ -38,7 +30,7 @@ class Api(Protocol):
     def parts(self, request: Json) -> Iterator[Part]: ...
 
     def reply(self, events: Sequence[Json]) -> Reply | None:
-        """None if the stream broke off. Raises StreamError and EmptyReply."""
+        """None if the stream broke off. Raises a CarriedError or a Fault."""
 
 
 def json_lines(lines: Iterable[str]) -> list[Json]:
@@ -46,7 +38,7 @@ def json_lines(lines: Iterable[str]) -> list[Json]:
     objects = []
     for line in lines:
         try:
-            value = json.loads(line)
+            value = read_json(line)
         except ValueError:
             continue
         if isinstance(value, dict):

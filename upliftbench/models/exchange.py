@@ -1,0 +1,73 @@
+"""One HTTP call to a provider, from its answer's bytes to a Reply or an exception."""
+
+import json
+import re
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from types import ModuleType
+from typing import Any
+
+import httpx2
+
+from upliftbench.models.base import Endpoint, Reply
+from upliftbench.models.faults import CarriedError, Fault, from_carried, from_status, from_transport
+
+CONNECT_SECONDS = 10
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def timeout_of(endpoint: Endpoint) -> httpx2.Timeout:
+    return httpx2.Timeout(endpoint.timeout, connect=min(CONNECT_SECONDS, endpoint.timeout))
+
+
+def read_json(text: str) -> Any:
+    """JSON can escape half of a surrogate pair, which UTF-8, and so our store, cannot hold."""
+    value = json.loads(text)
+    if not _SURROGATE.search(text):
+        return value
+    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+
+def read_body(endpoint: Endpoint, answer: httpx2.Response, began: float) -> str:
+    """The client's timeout is for each read, and some servers pad a slow reply with blanks."""
+    chunks = []
+    for chunk in answer.iter_text():
+        chunks.append(chunk)
+        if time.monotonic() - began > endpoint.timeout:
+            raise Fault("timeout", f"no end after {endpoint.timeout:g} s", billed=True)
+    return endpoint.redact("".join(chunks))
+
+
+def parsed(endpoint: Endpoint, body: str, parse: Callable[[str], Reply]) -> Reply:
+    try:
+        return parse(body)
+    except CarriedError as error:
+        raise from_carried(endpoint, error) from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise Fault("malformed-reply", " ".join(body[:200].split()), billed=True) from None
+
+
+def exchange(
+    endpoint: Endpoint,
+    sdk: ModuleType,
+    call: AbstractContextManager[Any],
+    to_reply: Callable[[dict[str, Any]], Reply],
+) -> Reply:
+    """`call` comes from the SDK's `with_streaming_response`, and is sent when it is entered."""
+
+    def parse(body: str) -> Reply:
+        if error := (data := read_json(body)).get("error"):
+            raise CarriedError(error)
+        return to_reply(data)
+
+    began = time.monotonic()
+    try:
+        with call as answer:
+            body = read_body(endpoint, answer.http_response, began)
+    except sdk.APIStatusError as error:
+        failed = error.response
+        raise from_status(endpoint, failed.status_code, failed.text, failed.headers) from None
+    except (sdk.APIConnectionError, httpx2.RequestError) as error:
+        raise from_transport(error) from None
+    return parsed(endpoint, body, parse)
