@@ -46,12 +46,32 @@ def test_a_file_as_people_save_it_reads_the_same(saved):
         ("    grader", "\tgrader", ":7: invalid YAML"),
         ("    grader", "    fixture: gone\n    grader", 'names "gone"'),
         ("    grader", "    lacks: a Dockerfile\n    grader", ':3: task "7" lacks a Dockerfile'),
+        ("id: 7", "id: Fix issue #12", ':3: YAML drops "#12'),
+        ("1.10", "$1,200", ':7: YAML starts a new item at ",200"'),
+        ("equals: [1.10, 007, no]", r'regex: "\d"', "backslash in single quotes"),
+        ("equals: [1.10, 007, no]", r'not_regex: "\bno\b"', "read as a backspace"),
+        ("equals:", "decoys: race, equals:", "no `seeded`"),
+        ("equals:", "file: out.txt, equals:", "no tool to write"),
+        ("exact, equals: [1.10, 007, no]", "recall", "no facts"),
+        ("    grader", "    fixture: .\n    grader", 'shows the agent "taskset.yaml"'),
         ("tasks:\n", "tasks:\n  - {id: 7, prompt: Hi}\n", ':4: task id "7" is already used'),
     ],
 )
 def test_a_mistake_is_named_with_its_line(old, new, message):
     with pytest.raises(InputError, match=message):
         read(CLEAN.replace(old, new))
+
+
+def test_comments_and_quoted_hashes_are_no_mistake():
+    text = CLEAN.replace("id: 7", "id: 'a #1' #quoted").replace("notes", "notes # ours")
+    (loaded,) = read(text.replace("brief", "brief on #2")).tasks
+    assert (loaded.task.id, loaded.task.prompt) == ("a #1", "Which version?\nBe brief on #2.\n")
+
+
+def test_a_point_is_not_taken_for_a_number_with_a_comma():
+    check = "browser, viewport: [400,300], steps: [expect: x]}\n    tools: write_file"
+    (loaded,) = read(CLEAN.replace("exact, equals: [1.10, 007, no]}", check)).tasks
+    assert loaded.task.grader[0].viewport == (400, 300)
 
 
 def test_a_shipped_set_is_found_by_name():

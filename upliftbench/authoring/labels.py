@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from upliftbench.authoring.validate import laid_over
 from upliftbench.graders import Submission
 from upliftbench.spec.checks import JudgeCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tables import TRUTH, Row, read_rows
-from upliftbench.spec.tasks import Example, LoadedTask, LoadedTaskSet
-from upliftbench.spec.tree import File, tree_digest
+from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet
+from upliftbench.spec.tree import tree_digest
 from upliftbench.tasks.agreement import judging_hash, short_hash
-from upliftbench.tasks.fixtures import read_fixture
-from upliftbench.workspace.trees import overlay
 
 COLUMNS = ("task", "answer", "label")
 PASS_MARK = 0.5
@@ -45,12 +44,6 @@ def _judged_part(loaded: LoadedTask) -> LoadedTask:
     return replace(loaded, task=loaded.task.model_copy(update={"grader": tuple(checks)}))
 
 
-def _submission(loaded: LoadedTask, example: Example, root: Path) -> Submission:
-    folder = read_fixture(root, example.folder) if example.folder else {}
-    files = {name: File(text.encode()) for name, text in example.files.items()}
-    return Submission(loaded, example.answer, overlay(overlay(loaded.fixture, folder), files))
-
-
 def _from_examples(tasks: dict[str, LoadedTask], root: Path) -> Iterator[Labelled]:
     for name, loaded in tasks.items():
         for kind, examples in loaded.task.examples:
@@ -58,7 +51,10 @@ def _from_examples(tasks: dict[str, LoadedTask], root: Path) -> Iterator[Labelle
                 # An empty answer fails with no call, so it says nothing of the judge.
                 if example.answer.strip() or example.files or example.folder:
                     where = f"{name}, {kind}" + f" {number}" * (len(examples) > 1)
-                    yield Labelled(where, _submission(loaded, example, root), kind != "wrong")
+                    files = laid_over(loaded.fixture, example, root)
+                    yield Labelled(
+                        where, Submission(loaded, example.answer, files), kind != "wrong"
+                    )
 
 
 def _label(row: Row) -> bool:

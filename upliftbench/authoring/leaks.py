@@ -1,8 +1,7 @@
-"""Find what a task gives away: its solution, its grader, or the name of the skill."""
+"""Find what a prompt gives away: its solution, or the name of the skill."""
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.spec.tasks import LoadedTask, Task
@@ -54,18 +53,3 @@ def prompt_leaks(loaded: LoadedTask, skills: Sequence[str]) -> Iterator[str]:
         yield "the prompt names its solution: an answer that only repeats it passes"
     if name := names_skill(task, skills):
         yield f'the prompt names the skill ("{name}"), which the baseline lacks; leave it out'
-
-
-def fixture_leaks(loaded: LoadedTask, path: Path) -> Iterator[str]:
-    """Files that the agent must not see, and that the fixture of the set at `path` holds."""
-    task, root = loaded.task, path.parent
-    if not isinstance(task.fixture, str):
-        return
-    fixture = (root / task.fixture).resolve()
-    solutions = (example.folder for example in task.examples.solution + task.examples.alternative)
-    for name in filter(None, (path.name, *loaded.files, *solutions)):
-        secret = (root / name).resolve()
-        if secret.is_relative_to(fixture):
-            inside = secret.relative_to(fixture)
-            if any(Path(file).is_relative_to(inside) for file in loaded.fixture):
-                yield f'the fixture shows the agent "{name}"; move it, or list it under `exclude`'

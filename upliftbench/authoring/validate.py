@@ -7,21 +7,20 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from upliftbench.authoring.leaks import fixture_leaks, prompt_leaks
+from upliftbench.authoring.leaks import prompt_leaks
 from upliftbench.graders import GradingContext, Submission, grade, require_graders
-from upliftbench.spec.checks import Check
+from upliftbench.spec.checks import Check, JudgeCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.grade import Grade
 from upliftbench.spec.tasks import Example, LoadedTask, Task, TaskSet
 from upliftbench.spec.tree import File, Tree
+from upliftbench.tasks.faults import fixture_leaks, missing_file, why_unrunnable
 from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.tasks.lock import is_locked
 from upliftbench.tasks.read import (
     find_taskset,
     load_taskset,
-    missing_file,
     parse_taskset,
-    why_unrunnable,
 )
 from upliftbench.workspace.sandbox import sandbox_problem
 from upliftbench.workspace.trees import overlay
@@ -63,7 +62,7 @@ class Validation:
 
 
 def _mechanical(task: Task) -> tuple[Check, ...]:
-    return tuple(c for c in task.grader if not task.model_copy(update={"grader": (c,)}).needs_judge)
+    return tuple(check for check in task.grader if not isinstance(check, JudgeCheck))
 
 
 def _require(tasks: Sequence[Task], context: GradingContext) -> None:
@@ -96,7 +95,7 @@ def _start(loaded: LoadedTask, context: GradingContext) -> Tree:
         return workspace.snapshot()
 
 
-def _laid_over(start: Tree, example: Example, root: Path) -> Tree:
+def laid_over(start: Tree, example: Example, root: Path) -> Tree:
     if example.folder:
         if not (root / example.folder).exists():
             raise InputError(f'an example names "{example.folder}", which is not in {root}')
@@ -142,7 +141,7 @@ def _try_examples(
     report.missing_examples = [kind for kind in EXAMPLE_KINDS if not getattr(task.examples, kind)]
     mechanical = replace(loaded, task=task.model_copy(update={"grader": checks}))
     for kind, label, example in _examples(task):
-        submission = Submission(mechanical, example.answer, _laid_over(start, example, root))
+        submission = Submission(mechanical, example.answer, laid_over(start, example, root))
         _weigh(report, kind, label, grade(submission, context))
 
 

@@ -168,7 +168,9 @@ def _json_fix(text: str, position: int) -> str:
     return "check the quotes, commas and brackets"
 
 
-def _yaml_fix(text: str, line: int) -> str:
+def _yaml_fix(text: str, line: int, problem: str) -> str:
+    if "escape" in problem:
+        return "put text that holds a backslash in single quotes"
     nearby = text.split("\n")[max(line - 2, 0) : line]
     if any(row.startswith("```") for row in nearby):
         return "remove the ``` lines around it"
@@ -187,7 +189,7 @@ def parse_yaml(path: Path, text: str) -> Document:
         raise InputError.at(path, None, str(error)) from None
     except MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
-        fix = _yaml_fix(text, line or 1)
+        fix = _yaml_fix(text, line or 1, error.problem or "")
         raise InputError.at(path, line, f"invalid YAML: {error.problem}; {fix}") from None
     except (YAMLError, TypeError) as error:
         raise InputError.at(path, None, f"invalid YAML: {error}") from None

@@ -8,13 +8,14 @@ from pydantic import ValidationError
 
 from upliftbench.spec.documents import Document, describe, first_problem, read_document
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, Task, TaskSet
+from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, TaskSet
 from upliftbench.spec.tree import Tree
+from upliftbench.tasks.cut_values import refuse_cut_values
+from upliftbench.tasks.faults import GRADER_EXAMPLE, fixture_leaks, missing_file, why_unrunnable
 from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.tasks.lock import is_locked
 
 FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
-GRADER_EXAMPLE = "for example {kind: exact, contains: [...]}"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the shipped sets inside the package; a checkout holds them beside it.
@@ -61,6 +62,7 @@ def _explain(document: Document, error: ValidationError) -> InputError:
 def parse_taskset(path: Path) -> tuple[TaskSet, Document]:
     """Check the file alone; the files that it names are not read."""
     document = read_document(path)
+    refuse_cut_values(document)
     try:
         taskset = TaskSet.model_validate(document.data)
     except ValidationError as error:
@@ -72,16 +74,6 @@ def parse_taskset(path: Path) -> tuple[TaskSet, Document]:
             message = f'task id "{task.id}" is already used on line {line}; rename one of them'
             raise document.error(("tasks", index), message)
     return taskset, document
-
-
-def why_unrunnable(task: Task) -> str | None:
-    if task.lacks:
-        return f"lacks {'; '.join(task.lacks)}; supply it and delete `lacks`, or delete the task"
-    if not task.grader:
-        return f"has no grader; add one, {GRADER_EXAMPLE}"
-    if not any(check.weight for check in task.grader):
-        return "has only checks of weight 0; give one a weight"
-    return None
 
 
 def load_taskset(taskset: TaskSet, root: Path) -> LoadedTaskSet:
@@ -102,15 +94,6 @@ def load_taskset(taskset: TaskSet, root: Path) -> LoadedTaskSet:
     return LoadedTaskSet(taskset.name, taskset.version, tasks, taskset.generated)
 
 
-def missing_file(task: Task, root: Path) -> str | None:
-    fixture = [task.fixture] if isinstance(task.fixture, str) else []
-    secret = [path for check in task.grader for path in check.paths]
-    for path in fixture + secret:
-        if not (root / path).exists():
-            return f'names "{path}", which is not in {root}; paths start at the task set\'s folder'
-    return None
-
-
 def read_taskset(source: str | Path) -> LoadedTaskSet:
     """A task set that is ready to run."""
     path = find_taskset(source)
@@ -119,4 +102,7 @@ def read_taskset(source: str | Path) -> LoadedTaskSet:
         if problem := why_unrunnable(task) or missing_file(task, path.parent):
             raise document.error(("tasks", index), f'task "{task.id}" {problem}')
     loaded = load_taskset(taskset, path.parent)
+    for index, one in enumerate(loaded.tasks):
+        if leak := next(fixture_leaks(one, path), None):
+            raise document.error(("tasks", index), f'task "{one.task.id}": {leak}')
     return replace(loaded, locked=is_locked(loaded, path))

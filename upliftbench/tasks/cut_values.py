@@ -1,0 +1,36 @@
+"""Find unquoted values that YAML ends sooner than their author meant."""
+
+import re
+
+from ruamel.yaml import YAML
+from ruamel.yaml.events import ScalarEvent
+
+from upliftbench.spec.documents import Document
+from upliftbench.spec.errors import InputError
+
+# "Fix issue #12" is read as "Fix issue". A comment that is meant has a space after its #.
+_HASH = re.compile(r"(?<=\S) (#[^\s#]{1,30})")
+# [1,200] is read as 1 and 200, which is meant only under a key that takes [x, y].
+_THOUSANDS = re.compile(r"(?<=\d),\d{3}(?!\d)")
+_PAIRS = ("viewport", "click", "hover", "scroll")
+
+
+def _problem(text: str, end: int, previous: str) -> str | None:
+    if cut := _HASH.match(text, end):
+        return f'YAML drops "{cut[1]}…" as a comment; quote the value, or put a space after the #'
+    if previous not in _PAIRS and (cut := _THOUSANDS.match(text, end)):
+        return f'YAML starts a new item at "{cut[0]}"; quote the value, or put a space after the ,'
+    return None
+
+
+def refuse_cut_values(document: Document) -> None:
+    text, previous = document.text, ""
+    if document.path.suffix.lower() == ".json":
+        return
+    if not _HASH.search(text) and not _THOUSANDS.search(text):
+        return
+    for event in YAML(typ="safe", pure=True).parse(text):
+        if isinstance(event, ScalarEvent):
+            if not event.style and (problem := _problem(text, event.end_mark.index, previous)):
+                raise InputError.at(document.path, event.end_mark.line + 1, problem)
+            previous = event.value
