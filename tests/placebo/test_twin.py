@@ -6,7 +6,7 @@ import tomllib
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tests.placebo.checks import (
@@ -25,6 +25,7 @@ from upliftbench.skills.tokens import count_tokens
 
 ENGLISH = "Tag a release only after its changelog is merged, and never move a pushed tag."
 CHINESE = "合并更新日志之后再打标签，已经推送的标签不要移动。"
+CODE = "```js\nconst tags = {a: [1, 2], 键: /^v\\d+$/};\nfor (;;) { push(tags[0x1f]); }\n```"
 BLOCKS = [
     "# Releases",
     "Signing\n-------",
@@ -80,13 +81,19 @@ def test_no_sentence_comes_twice_in_20000_tokens(line):
     twin = build_twin(skill)
     assert_matched(skill, twin)
     found = sentences(twin.skill.body)
-    assert len(found) == len(set(found)) > 500
+    # Few sentences fit a short list item. When they run out, noun phrases follow.
+    assert len(found) == len(set(found)) > (100 if line.startswith("-") else 500)
 
 
-@pytest.mark.parametrize("text", [f"{ENGLISH} " * 6000, "\n\n".join(BLOCKS * 600)], ids=len)
-def test_a_huge_file_is_matched(text):
-    skill = skill_of(text, {"big.py": text})
-    assert_matched(skill, build_twin(skill))
+@settings(max_examples=12)
+@given(st.sampled_from([ENGLISH, CHINESE, CODE]), st.integers(1, 300), st.sampled_from(SUFFIXES))
+@example(f"{ENGLISH} " * 100, 27, "py")  # past the length that is counted in one piece
+@example("\n\n".join(BLOCKS), 150, "md")
+def test_prose_or_code_of_any_size_is_matched_and_loses_its_wording(text, times, suffix):
+    skill = skill_of("Go.", {f"file.{suffix}": f"{text}\n\n" * times})
+    twin = build_twin(skill)
+    assert_matched(skill, twin)
+    assert not wording_left(skill, twin)
 
 
 def test_each_file_is_written_in_its_own_script():
@@ -188,8 +195,9 @@ def test_a_twin_that_cannot_be_matched_says_so():
 
 @pytest.mark.parametrize("package", ["humanizer-zh", "obsidian-skills"])
 def test_public_skills_are_matched(package):
-    skills = read_package(needs.shared(f"samples/skills/{package}"), ()).skills
-    assert skills
+    folder = needs.shared(f"samples/skills/{package}")
+    skills = read_package(folder).skills
+    assert len(skills) == len(list(folder.rglob("SKILL.md"))) > 0
     for skill in skills:
         twin = build_twin(skill)
         assert_matched(skill, twin)
