@@ -26,6 +26,7 @@ except ImportError:
 T = TypeVar("T")
 CONNECT_SECONDS = 10
 VERSION = version("upliftbench")
+SCHEDULER_LOST = "the Dask scheduler went away; start it again"
 
 _worker_state: dict[str, tuple[Connections, threading.Event]] = {}
 
@@ -86,20 +87,35 @@ class DaskCrew:
         self._client, self._rules, self.run = client, rules, new_id()
         self._limits = (timeout, rules.retries, concurrency)
         self._executor = client.get_executor(pure=False)
+        self._requests = distributed.Queue(self.run, client=client)
         self._open: dict[str, list[str]] = {}
 
     def submit(self, job: Callable[[Services], T]) -> Future[T]:
         remote = _Remote(self.run, new_id(), *self._limits)
-        future: Future[T] = self._executor.submit(remote, job)
-        future.add_done_callback(lambda _: self._abandon(remote.job))
-        return future
+        outcome: Future[T] = Future()
 
-    def listen(self, done: threading.Event) -> None:
-        requests = distributed.Queue(self.run, client=self._client)
-        while not done.is_set():
-            with suppress(TimeoutError):
-                # A reservation may wait for another call to settle, so each gets a thread.
-                DaemonThreads().submit(self._answer, *requests.get(timeout=0.2))
+        def pass_on(future: Future[T]) -> None:
+            self._abandon(remote.job)
+            # Dask cancels every job when it loses the scheduler. That is no arm's fault.
+            if error := Halt(SCHEDULER_LOST) if future.cancelled() else future.exception():
+                outcome.set_exception(error)
+            else:
+                outcome.set_result(future.result())
+
+        try:
+            self._executor.submit(remote, job).add_done_callback(pass_on)
+        except distributed.client.ClosedClientError:
+            outcome.set_exception(Halt(SCHEDULER_LOST))
+        return outcome
+
+    def listen(self) -> None:
+        """Waits with no timeout, since the scheduler logs a traceback for each one that expires."""
+        while request := self._requests.get():
+            # A reservation may wait for another call to settle, so each gets a thread.
+            DaemonThreads().submit(self._answer, *request)
+
+    def stop_listening(self) -> None:
+        self._requests.put([])
 
     def _abandon(self, job: str) -> None:
         """The calls of a worker that died stay charged."""
@@ -138,12 +154,13 @@ def dask_crew(
     except (OSError, ValueError):
         raise InputError(f"no Dask scheduler answers at {address}; check --cluster") from None
     with client:
-        crew, done = DaskCrew(client, rules, timeout, concurrency), threading.Event()
-        listener = DaemonThreads().submit(crew.listen, done)
+        crew = DaskCrew(client, rules, timeout, concurrency)
+        listener = DaemonThreads().submit(crew.listen)
         try:
             yield crew
         finally:
-            done.set()
             with suppress(OSError):
-                listener.exception(timeout=CONNECT_SECONDS)
-                client.run(_stop_worker, crew.run, on_error="ignore")
+                if client.status == "running":
+                    crew.stop_listening()
+                    listener.exception(timeout=CONNECT_SECONDS)
+                    client.run(_stop_worker, crew.run, on_error="ignore")

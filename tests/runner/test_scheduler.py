@@ -1,0 +1,32 @@
+"""What Dask's scheduler does to a crew, with no worker."""
+
+import time
+
+import pytest
+from distributed import LocalCluster
+
+from upliftbench.models.caller import CallRules
+from upliftbench.models.faults import Halt
+from upliftbench.runner.cluster import dask_crew
+
+
+@pytest.fixture
+def scheduler():
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        yield cluster
+
+
+def test_a_waiting_crew_leaves_no_errors_in_the_schedulers_log(scheduler, monkeypatch):
+    logged = []
+    monkeypatch.setattr("distributed.core.logger.exception", lambda *words: logged.append(words))
+    with dask_crew(scheduler.scheduler_address, CallRules(None), 5, 1):
+        time.sleep(0.6)
+    assert not logged
+
+
+def test_a_lost_scheduler_halts_the_run_and_blames_no_arm(scheduler):
+    with dask_crew(scheduler.scheduler_address, CallRules(None), 5, 1) as crew:
+        waiting = crew.submit(repr)
+        scheduler.close()
+        with pytest.raises(Halt, match="scheduler went away"):
+            waiting.result(timeout=60)
