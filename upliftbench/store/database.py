@@ -131,6 +131,8 @@ class Database:
                 fix = "the disk may be full. Stored trials are safe: make room, and run it again"
             elif name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
                 fix = "give a run database that is whole"
+            elif name.startswith("SQLITE_BUSY"):
+                fix = "another program is writing to it; close that one, and run it again"
             else:
                 fix = "check that the file and its folder can be written"
             raise StoreError(f"{self.path}: {error}; {fix}") from error
