@@ -33,7 +33,11 @@ def command(live: bool, output: Output) -> None:
     # A database of its own, so that each demo is a real run and leaves nothing behind.
     with TemporaryDirectory(prefix="upliftbench-demo-") as scratch:
         options = RunOptions(
-            skill=SKILL, taskset=SHIPPED / "house-rules", model="local", db=Path(scratch, "runs.db")
+            skill=SKILL,
+            taskset=SHIPPED / "house-rules",
+            model="local",
+            repeats=1,  # enough for so clear a gain, and quick on a slow machine
+            db=Path(scratch, "runs.db"),
         )
         with Runner(options, say, bar=True) as runner:
             plan = plan_for(runner)
