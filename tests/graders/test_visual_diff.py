@@ -50,7 +50,7 @@ def test_the_tolerance_is_a_share_of_the_drawn_pixels():
 
 def test_a_reference_page_takes_the_same_steps():
     page = "<details><summary>More</summary>{}</details>"
-    options = dict(name="want.html", content=page.format("Opening hours"))
+    options = {"name": "want.html", "content": page.format("Opening hours")}
     steps = [{"click": "summary"}]
     assert compare(page.format("<div>Opening hours</div>"), steps=steps, **options).score == 1
     assert compare(page.format("Prices"), steps=steps, **options).score == 0
@@ -74,7 +74,7 @@ def test_a_reference_folder_is_laid_over_the_fixture():
         ({"content": png(color="white")}, "is blank"),
         ({"content": b"not a picture"}, "not a readable PNG"),
         ({"name": "want.jpg"}, "must be a PNG"),
-        ({"viewport": [800, 600]}, "is 400×300"),
+        ({"viewport": [640, 480]}, "is 400×300"),
     ],
 )
 def test_a_bad_reference_is_a_fault_not_a_zero(options, message):

@@ -67,7 +67,9 @@ def score(check: VisualDiffCheck, submission: Submission, context: GradingContex
     if not drawn.any():
         raise GraderFault(f"the reference {check.reference} is blank")
     size = wanted.shape[1::-1]
-    if "viewport" not in check.model_fields_set and check.reference.lower().endswith(".png"):
+    # By value: a check read back from a run's database has every field set.
+    is_default = check.viewport == VisualDiffCheck.model_fields["viewport"].default
+    if is_default and check.reference.lower().endswith(".png"):
         check = check.model_copy(update={"viewport": size})
     steps = steps_of(check, submission.task)
     seen = visit(check, steps, submission.workspace, context, screenshot=True)
