@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.authoring.commands import imported, refused, taskset
+from tests.authoring.commands import imported, refused, score, taskset
 from tests.support.files import write
 from upliftbench.authoring.new_taskset import as_yaml
 from upliftbench.authoring.treatment_only import needs_the_skill
@@ -135,3 +135,30 @@ def test_every_trigger_format_reads_alike(text):
 def test_unclear_triggers_are_refused(text, message):
     with pytest.raises(InputError, match=message):
         read_triggers(write(Path(), {"t.yaml": text}) / "t.yaml")
+
+
+@pytest.mark.parametrize(
+    ("answer", "right", "wrong"),
+    [
+        ("Paris.", "Paris", "Parisian"),
+        ("git add .", "Run git add .", "git add"),
+        ("“a b”", "“A b”", "a"),
+        ("1,200", "1200", "12,000"),
+        ("it’s", "it's", "its"),
+    ],
+)
+def test_a_csv_answer_is_found_in_its_other_spellings(answer, right, wrong):
+    imported({"a.csv": f'prompt,answer\nWhich?,"{answer}"\n'})
+    assert [score(answer), score(right), score(wrong)] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("case.json", '{"prompt": "Go.", "artifacts": [""]}', "artifacts is empty"),
+        ("a.yaml", "prompts: '{{q}}'\ntests: [vars: {q: ''}]", 'task "1": prompt is empty'),
+        ("eval.yaml", "tasks: ['a**.yaml']", "no file matches"),
+    ],
+)
+def test_an_empty_value_or_odd_glob_is_named(name, text, message):
+    assert message in refused("import", write(Path("in"), {name: text}) / name)

@@ -29,7 +29,7 @@ Ask = Callable[[Sequence[str], dict[str, object]], str]
 
 def _as_task(proposal: Proposal, skill: str | None) -> Task:
     examples = {"solution": proposal.answer, "alternative": proposal.sentence}
-    pattern = whole_words(proposal.answer.rstrip(".。").strip('`"* ') or proposal.answer)
+    pattern = whole_words(proposal.answer.replace("`", "").strip() or proposal.answer)
     return Task.model_validate(
         {
             "id": slug(proposal.question, 40) or "task",

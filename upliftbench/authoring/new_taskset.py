@@ -52,7 +52,7 @@ class _Readable(SafeRepresenter):
 
     def text(self, value: str) -> ScalarNode:
         lines = value.split("\n")
-        style = None
+        style = "'" if value.startswith(("“", "‘")) else None  # or it is taken for a slip
         if not all(line.isprintable() for line in lines):
             style = '"'
         elif len(lines) > 1:

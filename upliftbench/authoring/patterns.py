@@ -23,6 +23,10 @@ def whole_words(answer: str) -> str:
         return for_digit if char.isdigit() else for_letter * (char.isalpha() and char < _FIRST_CJK)
 
     answer = unicodedata.normalize("NFC", answer)  # so that a last é is a letter
+    answer = re.sub(r"(?<=\w)[.。]$", "", answer)
     before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
     after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
-    return before + r"\s+".join(map(re.escape, answer.split())) + after
+    words = r"\s+".join(map(re.escape, answer.split()))
+    # 1,200 is also 1200, and an apostrophe is straight or curly as a program chose.
+    words = re.sub("['’]", "['’]", re.sub(r"(?<=\d),(?=\d{3}(?!\d))", ",?", words))
+    return before + words + after

@@ -126,7 +126,8 @@ def describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
         return f'unknown key "{key}"; ' + (f'did you mean "{close[0]}"?' if close else "remove it")
     is_blank = isinstance(given := problem["input"], str) and not given.strip()
     if key and (given is None or is_blank):
-        return f"{key} is empty; fill it in, or remove it"
+        is_item = isinstance(problem["loc"][-1], int) and problem["loc"][-1] > 0
+        return f"{'an item of ' * is_item}{key} is empty; fill it in, or remove it"
     if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
     if problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
@@ -169,6 +170,8 @@ def _json_fix(text: str, position: int) -> str:
 
 
 def _yaml_fix(text: str, line: int, problem: str) -> str:
+    if "duplicate key" in problem:
+        return "keep one, or start a list's next item with a dash"
     if "escape" in problem:
         return "put text that holds a backslash in single quotes"
     nearby = text.split("\n")[max(line - 2, 0) : line]

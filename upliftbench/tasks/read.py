@@ -10,10 +10,10 @@ from upliftbench.spec.documents import Document, describe, first_problem, read_d
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, TaskSet
 from upliftbench.spec.tree import Tree
-from upliftbench.tasks.cut_values import refuse_cut_values
 from upliftbench.tasks.faults import GRADER_EXAMPLE, fixture_leaks, missing_file, why_unrunnable
 from upliftbench.tasks.fixtures import read_fixture
 from upliftbench.tasks.lock import is_locked
+from upliftbench.tasks.misreadings import refuse_misreadings
 
 FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
 
@@ -62,7 +62,7 @@ def _explain(document: Document, error: ValidationError) -> InputError:
 def parse_taskset(path: Path) -> tuple[TaskSet, Document]:
     """Check the file alone; the files that it names are not read."""
     document = read_document(path)
-    refuse_cut_values(document)
+    refuse_misreadings(document)
     try:
         taskset = TaskSet.model_validate(document.data)
     except ValidationError as error:

@@ -4,11 +4,15 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from pydantic import ValidationError
+
 from upliftbench.authoring.importers.base import ALL_TOOLS, NewTask
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
 from upliftbench.authoring.treatment_only import needs_the_skill
 from upliftbench.authoring.wording import listed
 from upliftbench.spec.checks import Check
+from upliftbench.spec.documents import describe, first_problem
+from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import Task, TaskSet
 from upliftbench.spec.tree import Tree
 
@@ -76,9 +80,11 @@ def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -
     lacks = list(dict.fromkeys(task.lacks))
     if not lacks and not any(check.weight for check in checks):
         lacks = ["a check that every arm can pass" if task.set_aside else "a check to grade it by"]
-    return Task.model_validate(
-        fields | {"grader": checks, "lacks": lacks, "set_aside": task.set_aside}
-    )
+    fields |= {"grader": checks, "lacks": lacks, "set_aside": task.set_aside}
+    try:
+        return Task.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f'task "{name}": {describe(first_problem(error), Task)}') from None
 
 
 def assemble(name: str, found: Sequence[NewTask], notes: Sequence[str]) -> NewTaskSet:

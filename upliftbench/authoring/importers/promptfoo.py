@@ -99,7 +99,7 @@ def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], root: P
     given = assertion.value if isinstance(assertion.value, list) else [assertion.value]
     values = [_filled(value, variables, root) for value in given]
     if kind.endswith(("-any", "-all")) and isinstance(assertion.value, str):
-        values = [part.strip() for part in values[0].split(",")]
+        values = [part.strip() for part in values[0].split(",") if part.strip()]
     if kind in _JUDGED:
         task.check("rubric", checklist=values, weight=weight)
     elif kind == "starts-with":

@@ -1,5 +1,6 @@
 """A waza suite: eval.yaml, and the task files that its globs name."""
 
+from glob import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -143,11 +144,12 @@ def read(document: Document) -> Found:
         return Found([_task(source, document.path, Suite(), root)], None, source, [note])
     suite, notes = document.validate(Suite), []
     sources: dict[Path, WazaTask] = {}
-    for index, glob in enumerate(suite.tasks):
-        if not glob.strip(".") or Path(glob).is_absolute():
+    for index, pattern in enumerate(suite.tasks):
+        if not pattern.strip(".") or Path(pattern).is_absolute():
             raise document.error(("tasks", index), "give a glob such as tasks/*.yaml")
-        if not (paths := sorted(root.glob(glob))):
-            notes.append(f"no file matches {glob}")
+        names = glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (Path's refuses a**b)
+        if not (paths := sorted(root / name for name in names if (root / name).is_file())):
+            notes.append(f"no file matches {pattern}")
         sources |= {path: read_document(path).validate(WazaTask) for path in paths}
     notes += [f"{path.name} is not enabled" for path, one in sources.items() if not one.enabled]
     tasks = [_task(one, path, suite, root) for path, one in sources.items() if one.enabled]
