@@ -3,9 +3,11 @@ import subprocess
 
 import pytest
 
+from tests.authoring.commands import cli
 from tests.support.cli import upliftbench
 from tests.support.files import write, write_skill
 from tests.support.needs import program
+from upliftbench.spec.documents import read_document
 
 
 def contents(folder):
@@ -59,3 +61,9 @@ def test_git_ignores_the_runs_and_a_subfolder_gets_a_warning(tmp_path):
     folder = write_skill(tmp_path / "tags", "Tag each release.")
     assert "repository's top" in upliftbench("init", cwd=folder).stderr
     subprocess.run(["git", "check-ignore", "--quiet", "tags/.uplift/runs.db"], check=True)
+
+
+def test_the_starter_tasks_do_not_replace_a_skills_own_evals(tmp_path):
+    write_skill(tmp_path / "tags", "Tag each release.", {"evals/evals.json": "[]"})
+    cli("init")
+    assert read_document(tmp_path / "upliftbench.yaml").data == {"skill": "tags"}

@@ -7,6 +7,7 @@ from string import Template
 
 import click
 
+from upliftbench.authoring.own_evals import EVALS
 from upliftbench.cli.options import say
 from upliftbench.skills.git import GitError, git
 from upliftbench.skills.read import survey
@@ -36,6 +37,9 @@ def command() -> None:
     """
     skills = survey(Path()).package.skills
     values = {"skill": json.dumps(skills[0].path if len(skills) == 1 else ".", ensure_ascii=False)}
+    # The starter's two tasks must not take the place of the skill's own.
+    has_evals = any(EVALS in one.hidden for one in skills) or Path(EVALS).is_file()
+    values["taskset"] = f"# Without this, {EVALS} is run:\n# " * has_evals + "taskset: evals"
     for name, template in FILES.items():
         text = Template((TEMPLATES / template).read_text("utf-8")).safe_substitute(values)
         click.echo(f"Wrote {name}" if _create(Path(name), text) else f"Kept  {name}, which exists")

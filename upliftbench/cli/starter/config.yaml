@@ -1,6 +1,6 @@
 # Defaults for upliftbench's flags, by their long names. A flag that you give wins.
 skill: $skill
-taskset: evals
+$taskset
 
 # The static probes, and so the pull-request comment:
 # budget: 10000
