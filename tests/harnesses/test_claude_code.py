@@ -107,6 +107,7 @@ def test_use_login_passes_the_token_and_nothing_else(home):
     assert last.headers["authorization"] == f"Bearer {TOKEN}"
     assert "oauth" in last.headers["anthropic-beta"]
     assert "x-api-key" not in last.headers
+    assert '"ttl": "1h"' not in last.text
     assert "HOME=/home/agent" in last.results[0]
     assert not [word for word in (TOKEN, "PLANTED", "how x are") if word in last.text]
 

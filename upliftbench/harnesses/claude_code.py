@@ -48,6 +48,8 @@ _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP": "1",
     "DISABLE_DOCTOR_COMMAND": "1",
+    # The one-hour cache costs more to write than the rate that we count.
+    "FORCE_PROMPT_CACHING_5M": "1",
     # The gateway does the retrying, and says nothing until it has a whole reply.
     "CLAUDE_CODE_MAX_RETRIES": "0",
     "API_TIMEOUT_MS": _A_DAY_MS,
