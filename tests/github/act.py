@@ -41,7 +41,8 @@ def act(folder, name, event, github, cache, actions, *flags, env=None):
     done = subprocess.run(
         command,
         cwd=folder,
-        env={**os.environ, "ACT_DISABLE_VERSION_CHECK": "1"},
+        # Without bytecode, each step would compile every library again.
+        env={**os.environ, "ACT_DISABLE_VERSION_CHECK": "1", "PYTHONDONTWRITEBYTECODE": ""},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -64,7 +64,8 @@ def kept(name):
     return json.loads(Path(f"{name}.json").read_text("utf-8"))
 
 
-def test_first_comment_leads_with_the_change_and_the_outputs_agree(repo, github, action):
+def test_the_first_comment_and_its_update_behind_100_others(repo, github, action):
+    github.chatter(100)
     repo.skill("tags", f"Tag each release as rel-MM.N. {BROKEN}")
     run = action(repo.pull_request())
     (comment,) = github.ours
@@ -80,11 +81,6 @@ def test_first_comment_leads_with_the_change_and_the_outputs_agree(repo, github,
     assert "bubblewrap" not in run.log
     assert TOKEN not in comment + run.summary
 
-
-def test_a_new_skill_updates_the_comment_behind_100_others(repo, github, action):
-    github.chatter(100)
-    action(repo.pull_request())
-    assert "No change in total tokens" in github.ours[0]
     repo.skill("deploys", "Deploy on Tuesdays.")
     action(repo.pull_request())
     assert len(github.comments) == 101

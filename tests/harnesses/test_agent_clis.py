@@ -97,13 +97,11 @@ def test_passing_faults_are_retried_unseen_and_stay_off_the_clock(harness):
     ("reply", "limits", "ending", "detail", "calls"),
     [
         ("again", {"turns": 2}, "capped", "2 turns", 2),
-        ("again", {"tokens": 150}, "capped", "150 tokens", 2),
-        (Cut("length"), {}, "capped", "4096 output tokens", 1),
-        (Cut("refusal"), {}, "refused", "refused", 1),
         (Cut("error"), {}, "fault", "HTTP 5", 1),
     ],
 )
 def test_a_trial_ends_as_in_the_builtin_harness(harness, reply, limits, ending, detail, calls):
+    """test_gateway.py has the other endings, which reach the CLI in the same way."""
     trial = Trial(harness, limits=limits, retries=0)
     transcript = trial.run(steps(shell(harness, "true") if reply == "again" else reply))
     assert (transcript.ending, len(trial.seen)) == (ending, calls)

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from tests.support.agent_clis import KEY
-from tests.support.streaming import steps, streaming_stand_in
+from tests.support.streaming import Cut, steps, streaming_stand_in
 from upliftbench.harnesses.agent_cli import messages_api, responses_api
 from upliftbench.harnesses.agent_cli.conversation import Conversation
 from upliftbench.harnesses.agent_cli.gateway import open_gateway
@@ -27,11 +27,11 @@ CALLS = {
 
 
 @contextmanager
-def gateway_for(api, reply="hello"):
+def gateway_for(api, reply="hello", **limits):
     with streaming_stand_in(steps(reply)) as server:
         spec = parse_model("anthropic:m" if api is messages_api else "openai:m", server.url)
         connection = connect(Endpoint(spec, spec.base_url, KEY), None, 1)
-        recording = Recording(Limits(turns=1), Caller(connection, CallRules(None)))
+        recording = Recording(Limits(turns=1, **limits), Caller(connection, CallRules(None)))
         upstream = Upstream(api, recording.caller, 500, None)
         conversation = Conversation(recording, upstream, None, lambda *_: None)
         client = httpx2.Client(trust_env=False, timeout=120)
@@ -41,7 +41,7 @@ def gateway_for(api, reply="hello"):
                 body, headers = CALLS[api] | changes, {"x-api-key": key}
                 return client.post(gateway.url + path, content=json.dumps(body), headers=headers)
 
-            post.recording = recording
+            post.recording, post.conversation = recording, conversation
             yield post, server.seen
 
 
@@ -74,6 +74,22 @@ def test_anything_else_is_turned_away_and_the_trial_goes_on(api, changes, option
     with gateway_for(api) as (post, seen):
         assert (post(changes, **options).status_code, seen) == (400, [])
         assert post({}).status_code == 200
+
+
+@pytest.mark.parametrize("api", CALLS)
+@pytest.mark.parametrize(
+    ("reply", "limits", "ending", "detail"),
+    [
+        ("hello", {"tokens": 100}, "capped", "100 tokens"),
+        (Cut("length"), {}, "capped", "4096 output tokens"),
+        (Cut("refusal"), {}, "refused", "refused"),
+    ],
+)
+def test_a_cap_or_a_refusal_ends_the_trial(api, reply, limits, ending, detail):
+    with gateway_for(api, reply, **limits) as (post, _):
+        assert "the trial is over" in post({}).text
+    assert post.conversation.ending.ending == ending
+    assert detail in str(post.conversation.ending)
 
 
 def test_a_thinking_budget_with_no_room_under_the_cap_is_dropped():
