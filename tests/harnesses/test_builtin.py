@@ -109,7 +109,11 @@ def test_an_agent_that_never_ends_is_capped(cap, delay):
     with StandIn(lambda call: tool("read_file", path="."), delay) as server:
         arm = run(server, "anthropic", repeats=1, arms=["treatment"], **cap).arms["treatment"]
     assert (arm.capped, arm.mean_pct) == (1, 0)
-    assert len(server.calls) <= 4
+    used = [call.tokens + 10 for call in server.calls]
+    if "max_tokens" in cap:
+        assert sum(used[:-1]) <= 500 < sum(used)
+    else:
+        assert len(used) == 3 if "max_turns" in cap else len(used) <= 2
 
 
 def test_a_wrong_tool_call_comes_back_as_text():

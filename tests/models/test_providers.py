@@ -58,7 +58,9 @@ def test_anthropic_caches_the_skill_and_is_billed_less_for_it(monkeypatch):
         result = run(server, "anthropic", **ONE_CALL, price=(10, 50), effort="low")
     (call,) = server.calls
     assert call.body["system"][0]["cache_control"] == {"type": "ephemeral"}
-    assert (call.body["output_config"], call.headers["x-api-key"]) == ({"effort": "low"}, KEY)
+    assert call.body["output_config"] == {"effort": "low"}
+    # Which header holds the key depends on the SDK's version.
+    assert call.headers.get("x-api-key") == KEY or call.headers["authorization"] == f"Bearer {KEY}"
     assert result.cost_usd == pytest.approx((100 * 10 + 900 * 1 + 10 * 50) / 1e6)
 
 
