@@ -63,7 +63,13 @@ def run(
     `options` are the flags of `upliftbench run`, such as `repeats=5` or `max_cost=2`. It never
     asks before spending. Progress goes to the logger "upliftbench".
     """
-    with _runner({"skill": skill, "taskset": taskset, "model": model, **options}) as runner:
+    from upliftbench.spec.options import OUTSIDE_THE_PLAN
+
+    given = {"skill": skill, "taskset": taskset, "model": model, **options}
+    changes = {name for name, value in given.items() if value is not None} - OUTSIDE_THE_PLAN
+    if options.get("plan") and changes:
+        raise InputError(f"plan runs exactly what was frozen; leave out {min(changes)}, or plan")
+    with _runner(given) as runner:
         plan = plan_for(runner)
         runner.prepare(plan)
         outcome = runner.execute(plan)

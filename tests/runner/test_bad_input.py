@@ -64,6 +64,9 @@ def test_a_server_that_is_not_there_is_named():
         ({"variant": {"placebo": "releases"}}, "is an arm already"),
         ({"base_url": "http://me:secret@127.0.0.1/v1"}, "cannot hold a key"),
         ({"stop_early": True, "shard": (1, 2)}, "--shard"),
+        ({"shard": (7, 7), "repeats": 1}, "shard would be empty"),
+        ({"variant": {"HEAD": "releases"}, "against": "HEAD"}, "rename the variant"),
+        ({"plan": "0a1b"}, "exactly what was frozen"),
     ],
 )
 def test_bad_options_are_refused_before_any_call(options, words):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from upliftbench.models.server_facts import ServerFacts
 from upliftbench.placebo import build_twin, summarize, without_hooks
-from upliftbench.skills.read import read_package
+from upliftbench.runner.evaluations import without_evaluations
+from upliftbench.skills.read import package_folder, read_package
 from upliftbench.skills.revision import at_revision
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.options import RunOptions
@@ -23,12 +24,18 @@ def chosen_skills(path: Path, options: RunOptions) -> tuple[Skill, ...]:
             known = ", ".join(skill.name for skill in skills[:20])
             raise InputError(f'{path}: no skill "{name}" to --select; it has: {known}')
     wanted = set(options.select)
-    return tuple(without_hooks(s) for s in skills if not wanted or wanted.intersection(s.aliases))
+    return tuple(
+        without_hooks(without_evaluations(skill, package_folder(path), options.db))
+        for skill in skills
+        if not wanted or wanted.intersection(skill.aliases)
+    )
 
 
 def _variants(options: RunOptions) -> Arms:
     variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
     if options.against and options.skill:
+        if options.against in variants:
+            raise InputError(f'"{options.against}" is the arm of --against; rename the variant')
         with at_revision(options.skill, options.against) as folder:
             if folder is None:
                 raise InputError(f"{options.skill} does not exist at {options.against}")

@@ -16,6 +16,7 @@ from upliftbench.spec.experiment import Experiment, Plan
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
+from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.workspace.sandbox import sandbox_problem
 from upliftbench.workspace.trial import SKILLS
 
@@ -59,6 +60,8 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
             raise InputError("workers cannot reach --model local; serve it and give --base-url")
     if plan.terms.stop_early and not {PLACEBO, TREATMENT} <= set(plan.experiment.arms):
         raise InputError("--stop-early follows the uplift, so it needs placebo and treatment")
+    if options.shard[0] > (blocks := len(plan.experiment.tasks) * plan.terms.repeats):
+        raise InputError(f"this shard would be empty; tasks × repeats allow {blocks} at most")
     if plan.terms.stop_early and options.shard != (1, 1):
         raise InputError(
             "--stop-early reads the blocks in order, so it cannot be used with --shard"
@@ -70,7 +73,8 @@ def check_machine(plan: Plan, hosts: Hosts, *, agents: bool) -> None:
     setup, tasks = plan.experiment.setup, [t.task for t in plan.experiment.taskset.tasks]
     for spec in plan.models if agents else plan.terms.judges:
         endpoint = hosts.endpoint(spec)
-        if not (setup.use_login and spec == setup.model and spec not in plan.terms.judges):
+        # A login serves the agent alone.
+        if not setup.use_login or spec in (setup.counterpart, *plan.terms.judges):
             require_key(endpoint)
     checks = [check for task in tasks for check in task.grader]
     checks += [check for task in tasks if task.lifeline for check in task.lifeline.done]
@@ -88,8 +92,22 @@ def check_machine(plan: Plan, hosts: Hosts, *, agents: bool) -> None:
         )
 
 
+def _shared_files(experiment: Experiment) -> Iterator[str]:
+    """Either may be meant, so neither is refused."""
+    skills, tasks = experiment.arms.get(TREATMENT, ()), experiment.tasks.values()
+    trees = (tree for loaded in tasks for tree in loaded.files.values())
+    graders = {file.digest for tree in trees for file in tree.values() if file.data.strip()}
+    fixtures = {file.digest: path for loaded in tasks for path, file in loaded.fixture.items()}
+    for skill in skills:
+        if copy := fixtures.get(skill.files[SKILL_FILE].digest):
+            yield f"a fixture's {copy} gives every arm the skill; add it to the task's `exclude`"
+        if seen := next((path for path, f in skill.files.items() if f.digest in graders), None):
+            yield f"the agent can read a grader's file as {skill.name}/{seen}; --exclude hides it"
+
+
 def warnings_for(plan: Plan) -> Iterator[str]:
     experiment, terms = plan.experiment, plan.terms
+    yield from _shared_files(experiment)
     compares = {PLACEBO, TREATMENT} <= set(experiment.arms)
     if compares and not can_reach_verdict(len(experiment.tasks), terms.repeats):
         yield "even a perfect result could not reach a verdict; add tasks or --repeats"
