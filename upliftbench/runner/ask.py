@@ -1,7 +1,7 @@
 """Model calls outside a trial, such as drafting tasks. They are metered like any other."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from upliftbench.models.base import Request
@@ -19,12 +19,19 @@ from upliftbench.store.ledger import StoredLedger
 
 
 class Asker:
-    """All of one asker's calls share --max-cost. With an `account`, so do earlier ones under it."""
+    """All of one asker's calls share --max-cost. With an `account`, so do earlier ones under it.
 
-    def __init__(self, runner: Runner, account: str | None = None) -> None:
+    `sharing_cap` names experiments whose spending counts too.
+    """
+
+    def __init__(
+        self, runner: Runner, account: str | None = None, sharing_cap: Sequence[str] = ()
+    ) -> None:
         options, stop = runner.options, threading.Event()
         self._runner = runner
-        self.ledger = StoredLedger(runner.db, account or new_id(), options.max_cost, (1, 1), stop)
+        self.ledger = StoredLedger(
+            runner.db, account or new_id(), options.max_cost, (1, 1), stop, sharing_cap
+        )
         self._rules = CallRules(self.ledger, options.retries, stop)
         self._connections = Connections(runner.hosts.endpoint, REMOTE_CONCURRENCY)
         runner.callback(stop.set)

@@ -92,6 +92,11 @@ def make_plan(
     return Plan(Experiment(setup, arms, taskset), terms)
 
 
+def with_command(plan: Plan, command: str | None) -> Plan:
+    """For a plan that another command than `run` made."""
+    return replace(plan, terms=plan.terms.model_copy(update={"command": command}))
+
+
 def stored_plan(db: Database, plan_id: str, options: RunOptions) -> Plan:
     """A frozen plan. Only its price can be changed, which is no part of what it measures."""
     plan = thaw(db, plan_by_id(db, plan_id))

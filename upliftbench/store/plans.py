@@ -15,6 +15,7 @@ from upliftbench.store.database import Database
 TAKES_TOOLS = "takes-tools"
 UNPRICED = "unpriced"
 """Some calls were made with no known price, so the ledger does not hold the whole cost."""
+_SIDE_COMMANDS = ("upliftbench probe ", "upliftbench taskset calibrate ")
 
 
 class FrozenSkill(Value):
@@ -126,15 +127,27 @@ def experiments(db: Database) -> list[str]:
 
 
 def latest_plan(db: Database, experiment: str | None = None) -> FrozenPlan:
-    """The plan last run, of all or of one experiment. The start of an id is enough."""
+    """The plan last run, of all or of one experiment. The start of an id is enough.
+
+    A probe or a calibration is the latest of all only in a database that holds nothing else.
+    """
     known = experiments(db)
     if not known:
         raise InputError(f"{db.path}: nothing has been run in this database yet")
-    matches = [name for name in known if name.startswith(experiment or known[0])]
+    if not experiment:
+        latest_first = db.rows("SELECT plan FROM executions GROUP BY plan ORDER BY max(seq) DESC")
+        plans = (plan_by_id(db, plan) for (plan,) in latest_first)
+        runs = (plan for plan in plans if not (plan.terms.command or "").startswith(_SIDE_COMMANDS))
+        return next(runs, None) or _last_plan(db, known[0])
+    matches = [name for name in known if name.startswith(experiment)]
     if len(matches) != 1:
         raise InputError(f'{db.path}: no one experiment is "{experiment}"; use: {", ".join(known)}')
+    return _last_plan(db, matches[0])
+
+
+def _last_plan(db: Database, experiment: str) -> FrozenPlan:
     query = "SELECT plan FROM executions WHERE experiment = ? ORDER BY seq DESC LIMIT 1"
-    return plan_by_id(db, db.rows(query, matches[0])[0][0])
+    return plan_by_id(db, db.rows(query, experiment)[0][0])
 
 
 def get_fact(db: Database, experiment: str, name: str) -> str | None:
@@ -149,4 +162,4 @@ def put_fact(db: Database, experiment: str, name: str, value: str) -> None:
 
 def plans_run(db: Database) -> list[FrozenPlan]:
     """The last plan of each experiment, the latest first."""
-    return [latest_plan(db, experiment) for experiment in experiments(db)]
+    return [_last_plan(db, experiment) for experiment in experiments(db)]

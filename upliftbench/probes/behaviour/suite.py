@@ -13,7 +13,7 @@ from upliftbench.runner.ask import Asker
 from upliftbench.runner.body_only import NoToolsError
 from upliftbench.runner.command import command_line, public_path
 from upliftbench.runner.estimate import Estimate
-from upliftbench.runner.planning import judges_of, make_plan, model_of
+from upliftbench.runner.planning import judges_of, make_plan, model_of, with_command
 from upliftbench.runner.session import Outcome, Runner
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError
@@ -49,6 +49,7 @@ class Suite:
         words = ["probe", public_path(path), "--only", ",".join(names)]
         words += ["--triggers", public_path(queries)] if queries else []
         self._command = command_line(words, options)
+        self._estimates: dict[str, Estimate] | None = None
 
     @property
     def undrafted(self) -> int:
@@ -57,16 +58,20 @@ class Suite:
 
     def estimates(self) -> dict[str, Estimate]:
         """No model is called."""
-        plans = self._plans(self._designs())
-        return {name: self._runner.prepare(plan, warn=False) for name, plan in plans.items()}
+        if self._estimates is None:
+            plans = self._plans(self._designs()).items()
+            self._estimates = {name: self._runner.prepare(plan, warn=False) for name, plan in plans}
+        return self._estimates
 
     def run(self) -> Card:
         """Raises IncompleteRunError, with the card so far, if trials are missing."""
         runner = self._runner
         drafter = judges_of(runner.options, model_of(runner.options))[0]
         account = f"drafts-{self._card.package.digest}"
+        # What the probes have spent already leaves that much less for drafting.
+        earlier = [estimate.experiment for estimate in self.estimates().values()]
         self._drafts.ask = partial(
-            Asker(runner, account).ask,
+            Asker(runner, account, earlier).ask,
             drafter,
             ROLE,
             json_schema=SCHEMA,
@@ -104,8 +109,10 @@ class Suite:
 
     def _plans(self, designs: Mapping[str, Design | None]) -> dict[str, Plan]:
         options, hosts = self._runner.options, self._runner.hosts
-        about = Card(package=self._card.package)
-        return {
+        # Under another name, its plan cannot replace that of a run on the same tasks.
+        package = self._card.package
+        about = Card(package=package.model_copy(update={"name": f"{package.name} (probe)"}))
+        plans = {
             name: make_plan(
                 options.model_copy(update=design.settings),
                 hosts,
@@ -116,6 +123,7 @@ class Suite:
             for name, design in designs.items()
             if design and design.taskset
         }
+        return {name: with_command(plan, self._command) for name, plan in plans.items()}
 
     def _result(self, design: Design, outcome: Outcome | None) -> ProbeResult:
         db, setting = self._runner.db, {"command": self._command}
