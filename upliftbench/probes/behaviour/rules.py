@@ -11,13 +11,17 @@ from upliftbench.spec.checks import ExactCheck
 from upliftbench.spec.skill import SKILL_FILE, Skill
 
 _NEVER = (
-    r"\bnever\b|\bmust(?: not|n['’]t)\b|(?:^|(?<=[,:;—] ))(?:do not|don['’]t)\b"
+    r"\bnever\b(?!-)|\bmust(?: not|n['’]t)\b|(?:^|(?<=[,:;—] ))(?:do not|don['’]t)\b"
     r"|禁止|严禁|不得|不准|不许|切勿|请勿|绝不|(?:^|(?<=[，：；])|永远|千万)不要"
 )
-_MUST = r"\bmust\b(?! not)|(?:^|(?<=[,:;—] ))always\b|必须|务必|始终|一律"
+_MUST = r"\bmust\b(?! not|-)|(?:^|(?<=[,:;—] ))always\b(?!-)|必须|务必|始终|一律"
 _RULE = re.compile(f"{_NEVER}|{_MUST}", re.I)
+_LEAD_IN = re.compile(rf"(?:you )?(?:{_NEVER}|{_MUST})[:：]", re.I)
+_COMMENT = re.compile(r"<!--[^<]*?-->")
+_CHECKBOX = re.compile(r"^\[[ xX]\] ")
 _SENTENCE = re.compile(
-    r"(?:`[^`]*`|\"[^\"]*\"|“[^”]*”|「[^」]*」|[^.!?。！？]|[.!?](?=\w))+[.!?。！？]*"
+    r"(?:`[^`]*`|\"[^\"]*\"|“[^”]*”|「[^」]*」|\b(?:e\.g|i\.e|vs)\.|[^.!?。！？]|[.!?](?=\w))+"
+    r"[.!?。！？]*"
 )
 _CONDITION = re.compile(r"\b(if|when|unless|except|only|without|in|for)\b|如果|除非|时|中", re.I)
 _ACTION = re.compile(
@@ -103,14 +107,29 @@ def rules_of(skill: Skill) -> Iterator[Rule]:
     first_line = whole.rstrip().count("\n") - skill.body.count("\n") + 1
     seen: set[str] = set()
     quoted, tokens = 0, MarkdownIt().enable("table").parse(skill.body)
+    lead_in, lead_level = "", 0
     for before, token in pairwise(tokens):
         quoted += before.nesting * (before.tag == "blockquote")
-        if token.type != "inline" or quoted or before.type != "paragraph_open" or not token.map:
+        if token.type != "inline" or not token.map:
             continue
-        content = token.content.replace("**", "")
+        content = _CHECKBOX.sub("", token.content.replace("**", ""))
+        content = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), content)
+        # An item lies two levels below the paragraph that leads in to its list.
+        lead_in = lead_in if token.level > lead_level else ""
+        if quoted or before.type != "paragraph_open":
+            continue
+        if _LEAD_IN.fullmatch(content):
+            lead_in, lead_level = content.rstrip(":："), token.level
+            continue
         for sentence in _SENTENCE.finditer(content):
             text = " ".join(sentence[0].split())
-            is_whole = not text.endswith((":", "：", "?", "？")) and len(text) > 5
+            if lead_in and token.level == lead_level + 2 and not sentence.start():
+                text = text if _RULE.match(text) else f"{lead_in} {text}"
+            is_whole = (
+                not text.endswith((":", "：", "?", "？"))
+                and len(text) > 5
+                and not _LEAD_IN.fullmatch(f"{text}:")
+            )
             if is_whole and text not in seen and _RULE.search(re.sub(_QUOTED, "", text)):
                 seen.add(text)
                 start = sentence.end() - len(sentence[0].lstrip())
