@@ -8,9 +8,10 @@ import pytest
 
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import write_skill
+from tests.support.in_process import invoke
 from tests.support.runs import counted, figures, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn
-from upliftbench import InputError, load_card
+from upliftbench import IncompleteRunError, InputError, load_card
 
 
 def pooled(*args, code=0):
@@ -75,3 +76,24 @@ def test_a_database_that_is_not_ours_is_left_alone(statement, words):
         with pytest.raises(InputError, match=words):
             run(server, db="a.db")
     assert Path("a.db").read_bytes() == before
+
+
+def test_a_shard_that_never_began_leaves_a_partial_card():
+    flags = setup(2)
+    with StandIn(reader) as server:
+        run(server, shard=(1, 2), db="1.db")
+        invoke("run", *flags, *server.flags(), "--shard", "2/2", "--db", "2.db", "--dry-run")
+    with pytest.raises(IncompleteRunError) as raised:
+        invoke("pool", "--db", "2.db,1.db")
+    assert raised.value.card.tier1.arms["treatment"].trials == 3
+
+
+def test_a_run_on_the_body_alone_is_not_pooled_with_one_that_had_tools():
+    setup(1)
+    with StandIn(reader) as server:
+        for name, answer in (("a.db", "yes"), ("b.db", "no")):
+            fact = (run(server, db=name, repeats=1).experiment, "takes-tools", answer)
+            with closing(sqlite3.connect(name)) as connection, connection:
+                connection.execute("INSERT INTO facts VALUES (?, ?, ?)", fact)
+    with pytest.raises(InputError, match="took tools in the first"):
+        invoke("pool", "--db", "a.db,b.db")

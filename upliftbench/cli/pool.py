@@ -12,7 +12,7 @@ from upliftbench.cli.gate import fail_on_option, gate
 from upliftbench.cli.options import Output, card_output, emit, experiment_option, say
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.store.database import Database
-from upliftbench.store.plans import latest_plan
+from upliftbench.store.plans import experiments, latest_plan
 from upliftbench.store.pool import pool
 
 
@@ -48,12 +48,17 @@ def command(
         raise InputError("no databases given; write --db A,B")
     with ExitStack() as stack:
         databases = [stack.enter_context(Database(path)) for path in paths]
-        sources = [(db, latest_plan(db, experiment)) for db in databases]
+        begun = [db for db in databases if experiments(db)] or databases
+        sources = [(db, latest_plan(db, experiment)) for db in begun]
+        for db in databases:
+            if db not in begun:
+                say(f"warning: {db.path} holds no trials: its run never began")
         path = out or Path(stack.enter_context(TemporaryDirectory()), "pooled.db")
         target = stack.enter_context(Database(path, create=True))
-        with target.holding(sources[0][1].experiment, say):
+        experiment = sources[0][1].experiment
+        with target.holding(experiment, say):
             pool(sources, target)
-        card, trials = stored_card(target, latest_plan(target))
+        card, trials = stored_card(target, latest_plan(target, experiment))
     emit(card, output, trials_csv(trials) if output.save else None)
     if card.tier1 and {"partial", "lost-trials"}.intersection(card.tier1.flags):
         raise IncompleteRunError(

@@ -7,7 +7,7 @@ from itertools import count
 
 from upliftbench.spec.errors import InputError
 from upliftbench.store.database import Database
-from upliftbench.store.plans import FrozenPlan, begin_execution, freeze, thaw
+from upliftbench.store.plans import TAKES_TOOLS, FrozenPlan, begin_execution, freeze, get_fact, thaw
 from upliftbench.store.trials import (
     AttemptRow,
     add_attempt,
@@ -84,6 +84,12 @@ def pool(sources: Sequence[tuple[Database, FrozenPlan]], target: Database) -> No
             raise InputError(
                 f"cannot pool {first_db.path} with {db.path}: they differ in {difference}"
             )
+    answers = {get_fact(db, first.experiment, TAKES_TOOLS): db.path for db, _ in sources}
+    if {"yes", "no"} <= answers.keys():
+        raise InputError(
+            f"cannot pool {answers['yes']} with {answers['no']}: the model took tools in the first "
+            "alone, so the second gave it only the skill's body"
+        )
     if first.terms.stop_early and len({db.path.resolve() for db, _ in sources}) > 1:
         raise InputError("runs made with --stop-early cannot be pooled: each chose when to stop")
     longest_db, longest = max(sources, key=lambda source: source[1].terms.repeats)
