@@ -147,12 +147,14 @@ def test_a_dry_run_calls_no_model_and_its_plan_outlives_the_files():
     assert estimate["plan"] in text and "80%" in text
 
 
-def test_stopping_early_saves_trials_and_stays_stopped():
-    setup(30)
+def test_the_same_skill_as_a_variant_is_an_a_a_check():
+    setup(3)
     with StandIn(reader) as server:
-        result = run(server, repeats=5, stop_early=True)
-        calls = len(server.calls)
-        assert run(server, repeats=5, stop_early=True) == result
-    assert len(server.calls) == calls < 450 / 3
-    assert (result.verdict_these_tasks, result.ci95) == ("helps", None)
-    assert "stopped-early" in result.flags and "partial" not in result.flags
+        again = run(server, variant={"again": "releases"}).variants["again"]
+    assert (again.difference_pp, again.same_skill) == (0, True)
+
+
+def test_half_a_character_in_a_reply_does_not_end_the_run():
+    setup(1)
+    with StandIn(lambda call: "heliotrope \ud83d") as server:
+        assert run(server, repeats=1).arms["baseline"].mean_pct == 100

@@ -1,9 +1,9 @@
 """--stop-early: follow the trials as they end, and say which are still needed."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from upliftbench.analysis.sequential import Monitor, plan_order
+from upliftbench.analysis.sequential import Monitor, plan_order, replay
 from upliftbench.spec.experiment import Plan, Trial
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
 from upliftbench.spec.results import TrialResult
@@ -12,12 +12,14 @@ from upliftbench.spec.results import TrialResult
 class Stopper:
     """Without --stop-early it never decides."""
 
-    def __init__(self, plan: Plan, stored: Iterable[TrialResult]) -> None:
+    def __init__(self, plan: Plan, stored: Sequence[TrialResult]) -> None:
         experiment, terms = plan.experiment, plan.terms
         repeats = terms.repeats if terms.stop_early else 0
         order = plan_order(experiment.id, experiment.tasks, repeats)
         self._places = {block: place for place, block in enumerate(order)}
         self._monitor = Monitor(order)
+        # What was decided with the lost trials at their worst stays decided, however they end.
+        self._at_worst = replay(stored, order)
         self._scores: defaultdict[tuple[str, int], dict[str, float | None]] = defaultdict(dict)
         for result in stored:
             # A lost trial is about to be tried again, and the card will read that try.
@@ -41,4 +43,5 @@ class Stopper:
 
     def is_needed(self, trial: Trial) -> bool:
         """Once it is decided, only the blocks that decided it are finished, in every arm."""
-        return not self.decided or self._places[trial.task, trial.repeat] < len(self._monitor.read)
+        decided = next((m for m in (self._monitor, self._at_worst) if m.decided), None)
+        return decided is None or self._places[trial.task, trial.repeat] < len(decided.read)
