@@ -93,3 +93,20 @@ def test_no_key_reaches_a_file_or_a_log():
     assert any(b"Your key is" in data for data in stored)
     assert not any(KEY.encode() in data for data in stored)
     assert KEY not in done.stdout + done.stderr
+
+
+def test_the_judge_and_the_counterpart_draw_on_the_cap_and_are_in_the_cost():
+    person = {"facts": ["The codeword is heliotrope."], "turns": 1}
+    setup(2, counterpart=person, grader={"kind": "rubric", "checklist": ["It is right."]})
+    with StandIn(costly) as server, pytest.raises(IncompleteRunError, match="raise --max-cost"):
+        run(server, price=PRICE, max_cost=20, max_output_tokens=100, concurrency=1, retries=0)
+    assert any("Only you know" in call.system for call in server.calls)
+    assert any("It is right." in str(call.body) for call in server.calls)
+    spent = query("SELECT total(usd) FROM settlements")[0][0]
+    assert spent == pytest.approx(bill(server)) and spent <= 20
+
+
+def test_an_unpriced_counterpart_leaves_the_cost_unknown():
+    setup(1, counterpart={"facts": ["The codeword is heliotrope."], "turns": 1})
+    with StandIn(reader) as server:
+        assert run(server, repeats=1, price=(0, 0), counterpart="openai:other").cost_usd is None

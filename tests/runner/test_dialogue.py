@@ -1,8 +1,9 @@
 import pytest
 
+import upliftbench
 from tests.support.runs import RULE, run, setup
 from tests.support.stand_in import Error, StandIn
-from upliftbench import IncompleteRunError
+from upliftbench import IncompleteRunError, InputError
 
 LIFELINE = {"reply": "Yes, go ahead.", "done": {"kind": "exact", "contains": "Codeword:"}}
 PERSON = {"facts": ["The codeword is heliotrope.", "The budget is 900 euros."], "turns": 2}
@@ -56,3 +57,23 @@ def test_a_counterparts_fault_loses_the_trial():
     ):
         run(server, repeats=1, retries=0)
     assert {arm.errors for arm in raised.value.card.tier1.arms.values()} == {1}
+
+
+def test_a_talk_too_long_for_the_counterpart_loses_the_trial_not_the_run():
+    setup(1, counterpart=PERSON)
+    full = Error(400, "maximum context length is 8192 tokens", "context_length_exceeded")
+    with (
+        StandIn(lambda call: full if is_counterpart(call) else "Which?") as server,
+        pytest.raises(IncompleteRunError, match="counterpart's context"),
+    ):
+        run(server, repeats=1)
+
+
+def test_a_login_does_not_stand_in_for_the_counterparts_key(monkeypatch, tmp_path):
+    for name in ("PATH", "HOME"):
+        monkeypatch.setenv(name, str(tmp_path))
+    setup(1, counterpart=PERSON)
+    with pytest.raises(InputError, match="needs a key"):
+        upliftbench.run(
+            "releases", "tasks.yaml", "claude-haiku-4-5", harness="claude-code", use_login=True
+        )

@@ -122,7 +122,8 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
     setup, terms = plan.setup, plan.terms
     spent = spending(db, plan.experiment)
-    free = all(m.provider == "local" or m.price == (0, 0) for m in (setup.model, *terms.judges))
+    models = filter(None, (setup.model, setup.counterpart, *terms.judges))
+    free = all(model.provider == "local" or model.price == (0, 0) for model in models)
     priced = free or (spent.calls and not get_fact(db, plan.experiment, UNPRICED))
     order = plan_order(plan.experiment, plan.graders, terms.repeats) if terms.stop_early else None
     measured = summarize(

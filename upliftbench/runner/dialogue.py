@@ -7,6 +7,7 @@ from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.harnesses.base import Agent, Ended, Recording
 from upliftbench.models.base import Request
 from upliftbench.models.caller import Caller
+from upliftbench.models.faults import PromptTooLong
 from upliftbench.spec.tasks import Counterpart, Lifeline, LoadedTask, Task
 from upliftbench.spec.transcript import Message
 from upliftbench.workspace.trial import Workspace
@@ -64,6 +65,8 @@ class Dialogue:
             began = time.monotonic()
             try:
                 reply = caller.call(Request(system, tuple(heard), COUNTERPART_TOKENS))
+            except PromptTooLong:
+                raise Ended("fault", "the talk outgrew the counterpart's context") from None
             finally:
                 self.recording.caller.waited += time.monotonic() - began
                 self.recording.caller.faults += caller.faults
