@@ -119,3 +119,14 @@ def test_a_tier_that_takes_no_tools_is_forced_and_named_so():
         said = invoke("study", "releases", *flags, "--base-url", server.url())
     assert {row["arm"] for row in rows()} == {"noskill", "forced", "placebo-forced"}
     assert "forced: Helps" in said
+
+
+def test_an_edit_that_is_undone_reports_its_own_cohort():
+    setup(2)
+    with StandIn(agent) as server:
+        first = study(server, "--repeats", "1")
+        write_skill(Path("releases"), "The codeword has been forgotten by all.")
+        assert study(server, new=False) != first
+        write_skill(Path("releases"), BODY)
+        assert study(server, new=False) == first
+    assert f"Revision {rows()[0]['skill_rev']}" in (FOLDER / "README.md").read_text()

@@ -77,13 +77,12 @@ def _label(cohort: Cohort) -> str:
 
 
 class Report:
-    """The last cohort in the file is the one reported. Earlier ones are compared with it."""
+    """`revision` is the one reported. It is not the file's last if an edit was undone."""
 
-    def __init__(self, name: str, data: Path, harness: Harness, lead: Lead) -> None:
-        self._name, self._harness, self._lead = name, harness, lead
+    def __init__(self, name: str, revision: str, data: Path, harness: Harness, lead: Lead) -> None:
+        self._name, self._revision, self._harness, self._lead = name, revision, harness, lead
         self._cohorts = read_study(data, name)
-        self._revisions = list(dict.fromkeys(cohort.revision for cohort in self._cohorts))
-        self._latest = [c for c in self._cohorts if c.revision == self._revisions[-1]]
+        self._latest = [cohort for cohort in self._cohorts if cohort.revision == revision]
 
     def _by_lead(self, cohort: Cohort) -> Cohort:
         results = scored_by(self._lead, cohort.results, self._harness.taskset)
@@ -159,7 +158,7 @@ class Report:
         return fill(
             "README.md.jinja",
             name=self._name,
-            revision=self._revisions[-1],
+            revision=self._revision,
             lead=MEANINGS[self._lead],
             bottom_line=list(self.bottom_line()),
             changes=list(self._changes()),

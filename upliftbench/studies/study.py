@@ -10,7 +10,7 @@ from upliftbench.render.save import slug, write_file
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.body_only import NoToolsError
 from upliftbench.runner.estimate import Estimate
-from upliftbench.runner.planning import make_plan
+from upliftbench.runner.planning import make_plan, with_command
 from upliftbench.runner.session import Runner
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.card import Card, PackageInfo
@@ -100,14 +100,15 @@ class Study(ExitStack):
         plan = make_plan(options, self._runner.hosts, self._skills, self._harness.taskset, about)
         if plan.terms.twin and not plan.terms.twin.matched:
             raise InputError("the skill's twin is not matched; see `upliftbench placebo`")
-        return plan
+        return with_command(plan, None)  # the study's README says how to run it again
 
     def run(self) -> tuple[Report, str | None]:
         """Call `estimates` first. Also gives the reason why trials are still lost, if any are."""
         if self._taskset and not (self._frozen / SETTINGS_FILE).is_file():
             write_harness(self._harness, self._taskset, self._frozen)
         lost = self._add_cohort() if self._plans else None
-        report = Report(self._name, self.folder / "data.csv", self._harness, self._request.lead)
+        data = self.folder / "data.csv"
+        report = Report(self._name, self.revision, data, self._harness, self._request.lead)
         write_file(self.folder / "README.md", report.markdown())
         return report, lost
 
