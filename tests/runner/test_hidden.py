@@ -50,8 +50,9 @@ def test_a_database_inside_the_skill_does_not_make_a_new_experiment():
 
 def test_a_fixture_that_holds_the_skill_and_a_grader_within_it_are_warned_of():
     grader = {"kind": "tests", "command": "sh check.sh", "files": "releases/check.sh"}
-    flags = setup(1, fixture="releases", grader=grader)
-    write(Path("releases"), {"check.sh": "true"})
+    flags = setup(1, fixture="project", grader=grader)
+    copy = Path("releases/SKILL.md").read_bytes()
+    write(Path(), {"releases/check.sh": "true", "project/docs/SKILL.md": copy})
     with StandIn(reader) as server:
         said = CliRunner().invoke(cli, ["run", *flags, *server.flags(), "--dry-run"]).stderr
     assert "SKILL.md gives every arm the skill" in said
