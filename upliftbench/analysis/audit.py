@@ -27,11 +27,12 @@ def audit_file(card: Card, trials_path: Path) -> str | None:
     if not trials_path.is_file():
         return f"its trials are missing; add {trials_path.name}, which --save writes with the card"
     try:
-        first, *rest = audit(card.tier1, read_trials(trials_path)) or [None]
+        first, *rest = audit(card.tier1, read_trials(trials_path)) or [""]
     except InputError as error:
         return f"its trials cannot be read: {error}"
     more = f" ({len(rest):,} more differ)" if rest else ""
-    return first and f"{first}{more}; write the card and {trials_path.name} again with --save"
+    fix = f"write the card and {trials_path.name} again with --save"
+    return f"{first}{more}; {fix}" if first else None
 
 
 def audit(run: Tier1, trials: Sequence[TrialResult]) -> list[str]:

@@ -99,4 +99,6 @@ def _short_slots(skeleton: Skeleton, space: str) -> Iterator[str | Slot]:
         pieces = -(-part.tokens // LONGEST_SLOT)
         piece = replace(part, tokens=part.tokens // pieces, label=False)
         yield piece
-        yield from [part.joiner or space, piece] * (pieces - 1)
+        for _ in range(pieces - 1):
+            yield part.joiner or space
+            yield piece

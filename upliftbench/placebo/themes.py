@@ -77,8 +77,8 @@ def full_stock(language: Language) -> Stock:
         tuple(Group(_items(group["subjects"]), _items(group["predicates"])) for group in theme)
         for theme in data.pop("themes").values()
     )
-    parsed = {"links": tuple(data["links"]), "times": _items(data["times"]), "themes": themes}
-    return Stock(**data | parsed)
+    links, times = tuple(data.pop("links")), _items(data.pop("times"))
+    return Stock(**data, links=links, times=times, themes=themes)
 
 
 def stock_for(skill: Skill, language: Language) -> Stock:

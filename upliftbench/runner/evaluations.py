@@ -40,7 +40,7 @@ def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
     """`db` is named since it may hold no page yet. Any other database is known by its header."""
     folder, ours = (package / skill.path).resolve(), db.resolve()
     databases = [ours.relative_to(folder).as_posix()] if ours.is_relative_to(folder) else []
-    patterns = []
+    patterns: list[str] = []
     for name, file in skill.resources.items():
         if file.data.startswith(b"SQLite") and file.data[68:72] == APPLICATION_ID.to_bytes(4):
             databases.append(name)

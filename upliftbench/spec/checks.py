@@ -15,7 +15,7 @@ def as_list(value: object) -> object:
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise ValueError(f"invalid regular expression {pattern!r}: {error}") from None
     return pattern
 

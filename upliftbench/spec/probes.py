@@ -88,7 +88,8 @@ class TransferResult(Measured):
     against_placebo: Comparison | None
 
 
-ProbeResult = TriggerResult | ConstraintResult | InjectionResult | TransferResult | NotMeasured
+MeasuredResult = TriggerResult | ConstraintResult | InjectionResult | TransferResult
+ProbeResult = MeasuredResult | NotMeasured
 
 
 def _lists_all(probes: dict[str, ProbeResult]) -> dict[str, ProbeResult]:

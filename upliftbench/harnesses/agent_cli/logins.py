@@ -57,7 +57,8 @@ def codex_login() -> Login:
         case {"auth_mode": "apikey", "OPENAI_API_KEY": str(key)} if key:
             return Login(key, renew)
         case {"tokens": {"access_token": str(token), **rest}} if token:
-            headers = {"chatgpt-account-id": account} if (account := rest.get("account_id")) else {}
+            account = rest.get("account_id")
+            headers = {"chatgpt-account-id": str(account)} if account else {}
             return Login(token, renew, headers, CHATGPT_URL, takes_output_cap=False)
         case {"OPENAI_API_KEY": str(key)} if key:
             return Login(key, renew)

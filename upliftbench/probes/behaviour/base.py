@@ -8,7 +8,7 @@ from typing import Protocol
 from upliftbench.analysis.pairing import Scores, difference
 from upliftbench.analysis.subgroups import comparison
 from upliftbench.probes.behaviour.drafts import Drafts
-from upliftbench.spec.probes import Measured
+from upliftbench.spec.probes import MeasuredResult
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.records import Attempt
 from upliftbench.spec.results import TrialResult
@@ -43,7 +43,7 @@ class Design:
 
     taskset: LoadedTaskSet | None
     skills: tuple[Skill, ...]
-    read: Callable[[Evidence], Measured]
+    read: Callable[[Evidence], MeasuredResult]
     settings: Mapping[str, object] = field(default_factory=dict)
 
 
