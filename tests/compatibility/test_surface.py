@@ -1,0 +1,71 @@
+"""What programs were written against. Run this module with `python -m` to pin what was added."""
+
+import inspect
+import json
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+import upliftbench
+from tests.support.needs import ROOT
+from tests.test_docs import every_command
+from upliftbench import stats
+from upliftbench.runner.estimate import Estimate
+from upliftbench.spec.comparison import VersionComparison
+from upliftbench.spec.options import RunOptions
+
+PINNED = Path(__file__).with_name("surface.json")
+
+
+def _parameters(function):
+    listed = enumerate(inspect.signature(function).parameters.values())
+    return [
+        p.name if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else f"{i}:{p.name}" for i, p in listed
+    ]
+
+
+def surface():
+    found = {"options": list(RunOptions.model_fields)}
+    for module in (upliftbench, stats):
+        for name in module.__all__:
+            value = getattr(module, name)
+            found[f"{module.__name__}.{name}"] = (
+                _parameters(value) if inspect.isfunction(value) else []
+            )
+    for path, command in every_command():
+        found[" ".join(("upliftbench", *path))] = [
+            word
+            for parameter in command.params
+            for flag in parameter.opts
+            for word in (flag, *(f"{flag}={x}" for x in getattr(parameter.type, "choices", ())))
+        ]
+    action = YAML().load(ROOT / "action.yml")
+    found |= {f"action {part}": list(action[part]) for part in ("inputs", "outputs")}
+    called = YAML().load(ROOT / ".github/workflows/benchmark.yml")["on"]["workflow_call"]
+    found["workflow inputs"] = list(called["inputs"])
+    for model in (upliftbench.Card, upliftbench.TaskSet, Estimate, VersionComparison):
+        schema = model.model_json_schema()
+        for name, part in {model.__name__: schema, **schema["$defs"]}.items():
+            found[f"json {name}"] = list(part.get("properties", ()))
+    return {name: sorted(items) for name, items in found.items()}
+
+
+def lost():
+    now = surface()
+    pinned = json.loads(PINNED.read_text()) if PINNED.exists() else {}
+    gone = [name for name in pinned if name not in now]
+    return gone or [
+        (name, x) for name, items in pinned.items() for x in items if x not in now[name]
+    ]
+
+
+def test_nothing_public_has_gone():
+    assert PINNED.exists() and lost() == []
+
+
+if __name__ == "__main__":
+    assert not lost(), lost()
+    lines = (
+        f"{json.dumps(name)}: {json.dumps(items)}" for name, items in sorted(surface().items())
+    )
+    PINNED.write_text("{\n" + ",\n".join(lines) + "\n}\n")
