@@ -73,7 +73,7 @@ def test_a_changed_harness_is_refused_and_a_whole_cohort_is_not_paid_for_again()
         study(server, "--lead", "efficiency", "--no-sandbox", new=False)
         assert "A trial takes" in (FOLDER / "README.md").read_text()
         for flags, words in (
-            (["--repeats", "2"], "1 repeats"),
+            (["--repeats", "large=2"], "anthropic:big with 1 repeats"),
             (["--temperature", "1"], "--temperature was not given"),
             (["--model", "small=anthropic:other"], "the tier small is anthropic:tiny"),
             (["--taskset", write_tasks(2, "other.yaml")], "tasks or graders differ"),

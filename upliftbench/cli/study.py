@@ -16,6 +16,11 @@ from upliftbench.studies.leads import Lead
 from upliftbench.studies.study import Study, StudyRequest
 
 
+def _by_tier(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    parts = (item.rpartition("=") for item in given)
+    return {tier: click.IntRange(min=1).convert(count, flag, ctx) for tier, _, count in parts}
+
+
 @click.command("study")
 @click.argument("skill", type=click.Path(path_type=Path))
 @click.option(
@@ -28,9 +33,10 @@ from upliftbench.studies.study import Study, StudyRequest
 )
 @click.option(
     "--repeats",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="For every tier. By default 10 for the tier named small, and 3 for others.",
+    multiple=True,
+    callback=_by_tier,
+    metavar="[TIER=]N",
+    help="By default 10 for the tier named small, and 3 for others. Repeatable.",
 )
 @click.option(
     "--lead",
@@ -54,7 +60,7 @@ from upliftbench.studies.study import Study, StudyRequest
 def command(
     skill: Path,
     models: dict[str, str],
-    repeats: int | None,
+    repeats: dict[str, int],
     lead: Lead,
     out: Path | None,
     options: RunOptions,

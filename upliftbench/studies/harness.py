@@ -28,6 +28,9 @@ FROZEN_OPTIONS = (
 )
 _FIX = "leave it as it was, or start another study with --out DIR"
 
+Repeats = Mapping[str, int]
+"""By tier. The empty name stands for every tier that is not named."""
+
 
 class Tier(Value):
     model: str
@@ -54,6 +57,12 @@ class Harness:
 def _tasks_hash(taskset: LoadedTaskSet) -> str:
     lock = lock_of(taskset)
     return content_hash([lock.graders, lock.tasks])
+
+
+def _chosen(repeats: Repeats, usual: Repeats) -> Repeats:
+    if unknown := repeats.keys() - {"", *usual}:
+        raise InputError(f'--repeats names the tier "{min(unknown)}"; use {", ".join(usual)}')
+    return {tier: repeats.get(tier, repeats.get("", count)) for tier, count in usual.items()}
 
 
 def _tier_options(
@@ -88,17 +97,17 @@ def _settings(taskset: LoadedTaskSet, tiers: Mapping[str, RunOptions]) -> Settin
     )
 
 
-def new_harness(options: RunOptions, models: Mapping[str, str], repeats: int | None) -> Harness:
+def new_harness(options: RunOptions, models: Mapping[str, str], repeats: Repeats) -> Harness:
     if not (options.taskset and models):
         raise InputError("a new study needs --taskset PATH and --model TIER=MODEL")
     usual = {tier: SMALL_REPEATS if tier == SMALL_TIER else options.repeats for tier in models}
-    tiers = _tier_options(options, models, dict.fromkeys(models, repeats) if repeats else usual)
+    tiers = _tier_options(options, models, _chosen(repeats, usual))
     taskset = read_taskset(options.taskset)
     return Harness(_settings(taskset, tiers), taskset, tiers)
 
 
 def reused_harness(
-    folder: Path, options: RunOptions, models: Mapping[str, str], repeats: int | None
+    folder: Path, options: RunOptions, models: Mapping[str, str], repeats: Repeats
 ) -> Harness:
     """What is not given comes from the folder. What is given must agree with it."""
     stored = read_document(folder / SETTINGS_FILE).validate(Settings)
@@ -115,7 +124,7 @@ def reused_harness(
     tiers = _tier_options(
         merged,
         {name: models.get(name, tier.model) for name, tier in stored.tiers.items()},
-        {name: repeats or tier.repeats for name, tier in stored.tiers.items()},
+        _chosen(repeats, {name: tier.repeats for name, tier in stored.tiers.items()}),
     )
     _refuse_changes(folder, stored, _settings(taskset, tiers))
     return Harness(stored, taskset, tiers)

@@ -23,7 +23,13 @@ from upliftbench.spec.skill import Package
 from upliftbench.store.trials import grades_of
 from upliftbench.studies.data import ARM_NAMES, Record, data_csv, read_records, record
 from upliftbench.studies.excerpts import evidence_page
-from upliftbench.studies.harness import SETTINGS_FILE, new_harness, reused_harness, write_harness
+from upliftbench.studies.harness import (
+    SETTINGS_FILE,
+    Repeats,
+    new_harness,
+    reused_harness,
+    write_harness,
+)
 from upliftbench.studies.leads import Lead, require_measurable
 from upliftbench.studies.report import Report
 
@@ -34,11 +40,11 @@ ACTIVATIONS: tuple[Activation, ...] = ("auto", "told")
 
 @dataclass(frozen=True)
 class StudyRequest:
-    """`models` is by tier. `repeats` holds for every tier."""
+    """`models` is by tier."""
 
     skill: Path
     models: Mapping[str, str]
-    repeats: int | None = None
+    repeats: Repeats
     out: Path | None = None
     lead: Lead = "correctness"
 
