@@ -11,7 +11,7 @@ demo: .venv/demo-installed
 	$(BIN)/upliftbench demo --live
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test-installed
 	$(BIN)/ruff check .

@@ -13,6 +13,14 @@ for name in list(os.environ):
         del os.environ[name]
 
 
+SLOWEST_FILES = ("test_web_guidance.py", "test_benchmark.py", "test_resume.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Begin with the slowest, so that no worker is left to finish alone."""
+    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+
+
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
