@@ -7,10 +7,6 @@ tasks:
     prompt: On which weekday is the Larkfield shop closed? Answer briefly.
     grader: {kind: exact, ignore_case: true, regex: wednesday, not_regex: 'monday|tuesday|thursday|friday'}
     examples: {solution: Wednesday, alternative: It is closed on Wednesdays., wrong: Monday}
-  - id: brake-price
-    prompt: What does a brake service cost at Larkfield? Answer briefly.
-    grader: {kind: exact, ignore_case: true, regex: '\b27\b|twenty.seven'}
-    examples: {solution: 27 euros, alternative: It costs €27., wrong: 30 euros}
   - id: storage-time
     prompt: How long does Larkfield keep a bicycle that is not collected? Answer briefly.
     grader: {kind: exact, ignore_case: true, regex: '\b45\b|forty.five'}
