@@ -60,6 +60,7 @@ class Study(ExitStack):
         self._name = read_package(request.skill, (*options.exclude, f"{HOME}/")).name
         self.folder = request.out or Path(HOME, slug(self._name, limit=64))
         self._frozen = self.folder / "harness"
+        self._sources = {"skill": request.skill, "taskset": self._frozen}  # for its cards' command
         if (self._frozen / SETTINGS_FILE).is_file():
             self._harness = reused_harness(self._frozen, options, request.models, request.repeats)
         elif self.folder.exists() and any(self.folder.iterdir()):
@@ -100,7 +101,7 @@ class Study(ExitStack):
     def _plan(self, tier: str, activation: Activation) -> Plan:
         arms = tuple(arm for when, arm in ARM_NAMES if when == activation)
         options = self._harness.tiers[tier].model_copy(
-            update={"activation": activation, "arms": arms}
+            update={"activation": activation, "arms": arms, **self._sources}
         )
         about = Card(package=PackageInfo(name=self._name, digest=self._digest))
         plan = make_plan(options, self._runner.hosts, self._skills, self._harness.taskset, about)
