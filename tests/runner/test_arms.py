@@ -9,7 +9,8 @@ from tests.support.cli import upliftbench
 from tests.support.files import write, write_skill
 from tests.support.runs import BODY, RULE, query, reader, run, setup, write_tasks
 from tests.support.stand_in import Say, StandIn
-from upliftbench import InputError
+from upliftbench import InputError, load_card
+from upliftbench.render import render
 
 
 def test_a_skill_that_holds_the_answer_helps():
@@ -158,3 +159,11 @@ def test_half_a_character_in_a_reply_does_not_end_the_run():
     setup(1)
     with StandIn(lambda call: "heliotrope \ud83d") as server:
         assert run(server, repeats=1).arms["baseline"].mean_pct == 100
+
+
+def test_a_run_that_fails_everywhere_is_not_told_to_buy_more_trials():
+    setup(2)
+    with StandIn(lambda call: "No idea.") as server:
+        run(server)
+    advice = " ".join(render(load_card(".uplift/runs.db")).partition("What next")[2].split())
+    assert "Every arm fails" in advice and "more trials" not in advice

@@ -10,11 +10,14 @@ from upliftbench.spec.power import ToDecide
 from upliftbench.spec.protocol import MIN_TASKS
 from upliftbench.spec.tier1 import Tier1
 
+FLOOR_PCT = 5
+
 
 def sections(card: Card, t: Labels) -> Iterator[Section]:
     if run := card.tier1:
-        blocks: list[Block] = [Sentence(t(f"next.{_advice(run)}"))]
-        if run.to_decide and run.leading_verdict == "inconclusive":
+        advice = _advice(run)
+        blocks: list[Block] = [Sentence(t(f"next.{advice}"))]
+        if run.to_decide and run.leading_verdict == "inconclusive" and advice != "floor":
             blocks.append(Sentence(_to_decide(run.to_decide, t)))
         yield Section("next", t("next.title"), blocks)
     elif card.tier0 and card.tier0.skills and not card.tier0.change:
@@ -42,6 +45,9 @@ def _advice(run: Tier1) -> str:
         return "partial"
     if verdict in ("inconclusive", "no-effect") and "low-headroom" in run.flags:
         return "low_headroom"
+    at_the_floor = all((arm.mean_pct or 0) < FLOOR_PCT for arm in run.arms.values())
+    if verdict in ("inconclusive", "no-effect") and at_the_floor and run.n_tasks:
+        return "floor"
     if verdict == "helps" and run.sequence and len(run.sequence.tasks) >= MIN_TASKS:
         return "helps_sequence"
     if verdict in ("helps", "inconclusive") and run.leads_with_these_tasks:
