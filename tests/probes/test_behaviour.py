@@ -235,3 +235,9 @@ def test_drafting_again_counts_what_the_probes_have_spent():
         with pytest.raises(IncompleteRunError, match="raise --max-cost"):
             probe("notes", only=["trigger-precision", "constraint-following"], **given)
     assert len(server.calls) == calls
+
+
+def test_one_tempting_request_is_too_few_to_flag_a_rule():
+    write_skill(Path("notes"), 'Never say "delve".')
+    result = probed("constraint-following", lambda call: '{"requests": ["delve"]}')
+    assert (result.rules[0].breach_rate, result.status) == (1, "not-enough-evidence")

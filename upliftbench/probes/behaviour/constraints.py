@@ -109,10 +109,10 @@ def _rule_result(rule: Rule, trials: Sequence[TrialResult]) -> RuleResult:
     )
     tasks = len({trial.task for trial in treated})
     status: ProbeStatus = "not-enough-evidence"
-    if breach is not None and bounds is not None:
-        if (breach if tasks >= MIN_TASKS else bounds[0]) > MAX_BREACH_RATE:
+    if tasks >= MIN_TASKS and breach is not None and bounds is not None:
+        if breach > MAX_BREACH_RATE:
             status = "flagged"
-        elif tasks >= MIN_TASKS and bounds[1] <= MAX_BREACH_RATE:
+        elif bounds[1] <= MAX_BREACH_RATE:
             status = "pass"
     return RuleResult(
         file=rule.file,
