@@ -1,5 +1,6 @@
 """The command line. Each command is one module, imported only when it is called."""
 
+import gc
 import io
 import os
 import signal
@@ -83,5 +84,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # A large run holds many records and few cycles, so frequent collection only scans them again.
+    gc.set_threshold(50_000)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(_exit_code())
