@@ -1,5 +1,6 @@
 """`upliftbench study`: a lasting study of one skill."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
@@ -17,8 +18,9 @@ from upliftbench.studies.study import Study, StudyRequest
 
 
 def _by_tier(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
+    positive: Callable[..., int] = click.IntRange(min=1).convert
     parts = (item.rpartition("=") for item in given)
-    return {tier: click.IntRange(min=1).convert(count, flag, ctx) for tier, _, count in parts}
+    return {tier: positive(count, flag, ctx) for tier, _, count in parts}
 
 
 @click.command("study")
