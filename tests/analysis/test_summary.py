@@ -138,4 +138,4 @@ def test_power_uses_what_is_known():
 def test_a_saturated_set_can_detect_nothing():
     power = plan_power(30, 3, trials(3, baseline=[3] * 30))
     assert (power.detectable_pp, power.advice) == (None, "harder-tasks")
-    assert "no uplift" in power_sentences(power, "en")[0]
+    assert "too weak to detect any uplift" in power_sentences(power, "en")[0]
