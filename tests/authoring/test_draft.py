@@ -189,3 +189,14 @@ def test_a_small_model_gets_one_short_passage_a_call_and_few_chances():
     drafter.draft(50)
     assert len({text for text, _ in asked}) == len(asked) == MOST_FRUITLESS
     assert all(len(text) < 700 and keys == ["1"] for text, keys in asked)
+
+
+def test_drafts_ask_for_short_replies_and_a_second_drafting_still_knows_them():
+    skill = write_sections()
+    with replying([FILE, COMMAND, GOOD]) as server:
+        taskset("draft", skill, "--out", "out", "--count", "3", *server.flags())
+    endings = [one.task.prompt.split()[-1] for one in read_taskset("out").tasks]
+    assert endings == ["short.", "short.", "two."]
+    with replying([FILE, COMMAND, GOOD]) as server:
+        again = taskset("draft", skill, "--out", "out", *server.flags(), code=2)
+    assert again.err.count("it repeats a task") == 3

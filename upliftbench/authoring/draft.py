@@ -20,6 +20,7 @@ from upliftbench.authoring.proposals import (
     Unusable,
     as_task,
     proposals_in,
+    question_in,
     schema,
 )
 from upliftbench.authoring.validate import try_out
@@ -91,8 +92,8 @@ def _covering(parts: Sequence[Part], tasks: Sequence[Task]) -> Iterator[Part]:
     words = [set(_WORD.findall(part.text.casefold())) for part in parts]
     spread = Counter(word for some in words for word in some)
     for task in tasks:
-        values = task.model_dump(include={"prompt", "grader", "examples"}, exclude_defaults=True)
-        own = set(_WORD.findall(str(values).casefold()))
+        values = task.model_dump(include={"grader", "examples"}, exclude_defaults=True)
+        own = set(_WORD.findall(f"{question_in(task.prompt)} {values}".casefold()))
         shares = [sum(spread[word] ** -2 for word in own & some) for some in words]
         if max(shares, default=0) >= 1:
             yield parts[shares.index(max(shares))]
@@ -128,7 +129,7 @@ class Drafter:
         self._skills, self._portion, self._ask, self._say = skills, portion, ask, say
         self._existing, self._ids = existing, UniqueNames([*folders, *(x.id for x in existing)])
         self._fixtures: dict[str, Tree] = {}
-        prompts = (*(one.question for one in EXAMPLES), *(task.prompt for task in existing))
+        prompts = (*(one.question for one in EXAMPLES), *(question_in(t.prompt) for t in existing))
         self._prompts = {slug(prompt, None) for prompt in prompts}
         each = [
             [Part(number, one.heading, one.text) for one in sections_of(skill)]
@@ -187,7 +188,7 @@ class Drafter:
                 for (part, _), kind in zip(aims, kinds, strict=True)
             ]
             known = (*self._existing, *self.tasks)
-            taken = [task.prompt for task in known if task.skill in (None, skill.name)]
+            taken = [question_in(t.prompt) for t in known if t.skill in (None, skill.name)]
             request = _request(f"{skill.description}\n\n{skill.body}", wanted, taken)
         topics = "; ".join(dict.fromkeys(part.heading or skill.name for part, _ in aims))
         self._say(f"Asking for {counted(len(aims), 'task')} on {one_line(topics, 80)}…")

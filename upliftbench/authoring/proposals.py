@@ -129,10 +129,22 @@ def _name(path: str) -> str:
     return inside.as_posix()
 
 
+# A long answer is slow, and can pass by listing guesses. "How can I…" is otherwise only explained.
+_BRIEFLY = "Answer in a sentence or two."
+_BY_TOOLS = "Do it yourself with your tools, and keep your reply short."
+
+
+def question_in(prompt: str) -> str:
+    """A task's prompt without the sentences that we add to a proposal's question."""
+    added = rf"(?: Write it to .*\.)? (?:{re.escape(_BRIEFLY)}|{re.escape(_BY_TOOLS)})$"
+    return re.sub(added, "", prompt)
+
+
 def _with_file(one: Proposal, pattern: str) -> dict[str, object]:
     file = _name(one.file)
+    where = "" if file in one.question else f" Write it to {file}."
     return {
-        "prompt": one.question if file in one.question else f"{one.question} Write it to {file}.",
+        "prompt": f"{one.question}{where} {_BY_TOOLS}",
         "tools": ("read_file", "write_file"),
         "grader": {"kind": "exact", "file": file, "regex": pattern},
         "examples": {
@@ -149,6 +161,7 @@ def _with_command(one: Proposal, pattern: str) -> dict[str, object]:
         raise Unusable("its command has an open quote") from None
     is_stubbed = re.fullmatch(r"\w[\w.+-]*", program) and not _ALWAYS_THERE.fullmatch(program)
     return {
+        "prompt": f"{one.question} {_BY_TOOLS}",
         "stubs": {program: "echo done"} if is_stubbed else {},
         "grader": {"kind": "calls", "pattern": pattern},
         "examples": {"solution": {"commands": one.command}, "wrong": {"commands": one.wrong}},
@@ -187,8 +200,9 @@ def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
     if len(one.answer.split()) > MOST_WORDS:
         one = _with_short_answer(one, text)
     pattern = whole_words(one.answer.replace("`", "").strip() or one.answer)
-    fields: dict[str, object] = {"id": slug(one.question, 40) or "task", "prompt": one.question}
+    fields: dict[str, object] = {"id": slug(one.question, 40) or "task"}
     if one.kind == "question":
+        fields["prompt"] = f"{one.question} {_BRIEFLY}"
         fields["grader"] = {"kind": "exact", "regex": pattern, "ignore_case": True}
         fields["examples"] = {
             "solution": one.answer,
