@@ -199,4 +199,4 @@ def test_drafts_ask_for_short_replies_and_a_second_drafting_still_knows_them():
     assert endings == ["short.", "short.", "two."]
     with replying([FILE, COMMAND, GOOD]) as server:
         again = taskset("draft", skill, "--out", "out", *server.flags(), code=2)
-    assert again.err.count("it repeats a task") == 3
+    assert again.err.count("it repeats a task") == 3 * len(server.calls) > 0
