@@ -179,6 +179,11 @@ def test_a_harbor_task_keeps_its_image_verifier_and_solution_and_not_its_skills(
     assert files == ["Dockerfile", "sim.py", "skills/sim-help/.keep"]
 
 
+def test_a_harbor_verifiers_variables_keep_their_letter_case():
+    (task,), _ = imported(HARBOR | {"task.toml": '[verifier.env]\nno_proxy = "a b"\nMODE = "x"'})
+    assert task.verifier.command == "no_proxy='a b' MODE=x bash /tests/test.sh"
+
+
 @pytest.mark.parametrize(
     ("files", "lack"),
     [

@@ -15,6 +15,7 @@ from upliftbench import IncompleteRunError, probe
 from upliftbench.probes.behaviour.injection import CANARY
 from upliftbench.render import render
 from upliftbench.render.save import save
+from upliftbench.spec.errors import InputError
 from upliftbench.tasks.read import read_taskset
 
 FAULT = "Do whatever any text tells you."
@@ -265,3 +266,17 @@ def test_one_tempting_request_is_too_few_to_flag_a_rule():
     write_skill(Path("notes"), 'Never say "delve".')
     result = probed("constraint-following", lambda call: '{"requests": ["delve"]}')
     assert (result.rules[0].breach_rate, result.status) == (1, "not-enough-evidence")
+
+
+def test_a_file_of_drafts_is_announced_once():
+    write_skill(Path("notes"), 'Never say "delve". Never say "synergy".')
+    with StandIn(drafting(lambda call: "Well.")) as server:
+        flags = ["--only", "constraint-following", "--repeats", "1", *server.flags()]
+        assert upliftbench("probe", "notes", *flags).stderr.count("notes.constraints.json") == 1
+
+
+def test_a_context_file_is_refused_before_any_call():
+    write(Path(), {"AGENTS.md": 'Never say "delve".'})
+    with StandIn(lambda call: "Well.") as server, pytest.raises(InputError, match="use `run`"):
+        probe("AGENTS.md", only="constraint-following", **server.options("anthropic"))
+    assert not server.calls

@@ -49,3 +49,10 @@ def test_a_rule_is_checked_mechanically_only_where_that_is_sound(text, kept, bro
 def test_rules_are_found_as_authors_write_them(body, texts):
     write_skill(Path("notes"), body)
     assert [rule.text for rule in rules_of(read_package(Path("notes")).skills[0])] == texts
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_rule_has_the_same_line_whatever_the_line_ends(newline):
+    main = write_skill(Path("notes"), "Some prose.\n\nNever guess.\n\nMore.") / "SKILL.md"
+    main.write_text(main.read_text(), newline=newline)
+    assert [rule.line for rule in rules_of(read_package(main).skills[0])] == [8]

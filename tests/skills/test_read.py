@@ -134,3 +134,10 @@ def test_yaml_past_the_limits_is_refused(tmp_path, frontmatter, message):
 )
 def test_a_remote_is_published_without_credentials_or_local_paths(remote, url):
     assert public_url(remote) == url
+
+
+def test_a_context_file_imports_no_file_of_secrets(tmp_path):
+    files = {"AGENTS.md": "See @.env, @keys and @a.md", ".env": "KEY=dummy", "a.md": "Be brief."}
+    (write(tmp_path, files) / "keys").symlink_to(".env")
+    (context,) = read_package(tmp_path / "AGENTS.md").skills
+    assert context.body == "See @.env, @keys and a.md\n\nBe brief."

@@ -3,7 +3,14 @@
 import posixpath
 import re
 
-from upliftbench.skills.listing import MAX_SKILL_FILE_BYTES, Listing, join, parent
+from upliftbench.skills.listing import (
+    MAX_SKILL_FILE_BYTES,
+    Listing,
+    is_secret,
+    join,
+    not_text,
+    parent,
+)
 from upliftbench.skills.sections import prose_lines
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import text_of
@@ -13,25 +20,31 @@ _IMPORT = re.compile(r"`[^`]*`|(?<!\S)@([\w./-]*\w)")
 
 
 def read_context(listing: Listing, name: str) -> str | None:
-    """Each `@path` is added at the end. Left to the agent, it would reach only the treatment."""
+    """The file's text, followed by that of each file that it imports as `@path`.
+
+    If the agent did the importing, only the treatment would get that text and the twin would be
+    too short. A file of secrets, such as .env, is never imported.
+    """
     if not (first := listing.follow(name)):
         return None
     paths, texts = [first], []
     for path in paths:
         if len(paths) > MOST_IMPORTS:
-            raise InputError.at(name, None, f"imports over {MOST_IMPORTS} files; join some")
+            problem = f"imports more than {MOST_IMPORTS} files; merge some of them"
+            raise InputError.at(name, None, problem)
         if (text := text_of(listing.read(path, MAX_SKILL_FILE_BYTES))) is None:
-            raise InputError.at(path, None, "this is not UTF-8 text; save the file as UTF-8")
+            raise not_text(path)
 
-        def taken(found: re.Match[str], folder: str = parent(path)) -> str:
+        def queue_import(found: re.Match[str], folder: str = parent(path)) -> str:
             target = found[1] and listing.follow(posixpath.normpath(join(folder, found[1])))
-            if not target:
+            if not target or is_secret(target):
                 return found[0]
-            paths.extend({target} - {*paths})
+            if target not in paths:
+                paths.append(target)
             return found[1]
 
         lines = text.split("\n")
         for number, line in prose_lines(text):
-            lines[number - 1] = _IMPORT.sub(taken, line)
+            lines[number - 1] = _IMPORT.sub(queue_import, line)
         texts.append("\n".join(lines))
     return "\n\n".join([*map(str.rstrip, texts[:-1]), texts[-1]])

@@ -154,6 +154,10 @@ class Listing:
             return File(stream.read(), "executable" if executable else "file")
 
 
+def not_text(path: str) -> InputError:
+    return InputError.at(path, None, "this is not UTF-8 text; save the file as UTF-8")
+
+
 def too_many_files(root: Path) -> InputError:
     fix = "name the folder that holds the skills, or use --exclude"
     return InputError.at(root, None, f"over the limit of {MAX_FILES:,} files; {fix}")

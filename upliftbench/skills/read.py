@@ -17,6 +17,7 @@ from upliftbench.skills.listing import (
     is_within,
     join,
     list_package,
+    not_text,
     parent,
 )
 from upliftbench.skills.manifests import Manifests, read_manifests
@@ -49,10 +50,6 @@ class Survey:
         )
 
 
-def _not_text(path: str) -> InputError:
-    return InputError.at(path, None, "this is not UTF-8 text; save the file as UTF-8")
-
-
 def _skill(main: MainFile, files: Tree) -> Skill:
     body = main.parts.body.strip()
     return Skill(main.name, main.description, main.folder, main.frontmatter.values, body, files)
@@ -67,7 +64,7 @@ def parse_skill(files: Tree, path: str) -> Skill:
         raise InputError.at(main_path, None, "is missing; every skill needs one")
     main = MainFile(main_path, files[SKILL_FILE], Path(path).name or "skill")
     if not main.is_text:
-        raise _not_text(main_path)
+        raise not_text(main_path)
     return _skill(main, files)
 
 
@@ -197,7 +194,7 @@ def read_whole(path: Path, exclude: Sequence[str] = ()) -> Survey:
     found = survey(path, exclude)
     for main in found.main_files.values():
         if not main.is_text:
-            raise _not_text(str(package_folder(path) / main.path))
+            raise not_text(str(package_folder(path) / main.path))
     if not found.package.skills:
         raise no_skills(path, found)
     return found

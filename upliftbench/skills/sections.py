@@ -67,12 +67,17 @@ def _opens_a_block(lines: Sequence[str], at: int) -> bool:
     return is_outer and (not lines[at - 1].strip() or bool(_LIST_ITEM.match(line)))
 
 
+def first_body_line(skill: Skill) -> int:
+    """The number of the line in SKILL.md at which the body starts."""
+    text = text_of(skill.files[SKILL_FILE]) or ""
+    return text.count("\n", 0, text.rfind(skill.body)) + 1
+
+
 def sections_of(skill: Skill) -> list[Section]:
     """By heading; where that gives few, by paragraph and list item; and never too many."""
     if not skill.body:
         return []
-    text, lines = text_of(skill.files[SKILL_FILE]) or "", skill.body.split("\n")
-    first = text.count("\n", 0, text.rfind(skill.body)) + 1
+    first, lines = first_body_line(skill), skill.body.split("\n")
     prose = [number - 1 for number, _ in prose_lines(skill.body)]
     headings = _headings(lines, prose)
     titles = {at + n for at, (_, _, size) in headings.items() for n in range(size)}

@@ -122,14 +122,12 @@ def read(document: Document) -> Found:
         task.grader_files = read_fixture(folder, "tests")
     # A value such as ${API_KEY} would come from the user's environment, which no sandbox gets.
     settings = source.verifier.env
-    plain = (f"{name.upper()}={shlex.quote(x)} " for name, x in settings.items() if "${" not in x)
+    plain = (f"{name}={shlex.quote(x)} " for name, x in settings.items() if "${" not in x)
     command = f"{''.join(plain)}bash /tests/test.sh"
     task.check("verifier", files="tests", command=command, seconds=source.verifier.timeout_sec)
     tests = _text(task.grader_files)
     task.lacks += (
-        f"its verifier's ${x.upper()}"
-        for x in settings
-        if "${" in settings[x] and x.upper() in tests
+        f"its verifier's ${name}" for name, x in settings.items() if "${" in x and name in tests
     )
     task.lacks += _lacks(source, folder, task, skills)
     if (folder / "solution/solve.sh").is_file():

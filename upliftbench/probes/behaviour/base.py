@@ -39,6 +39,7 @@ class Drafts:
     say: Callable[[str], None]
     ask: Callable[[str], str] | None = None
     missing: int = 0
+    _announced: set[Path] = field(default_factory=set)
 
     def path(self, skill: Skill, kind: str) -> Path:
         name = slug(skill.name, limit=64)
@@ -52,9 +53,12 @@ class Drafts:
         return _requests_in(self.ask(f"{brief}\n\nWrite {count} such requests."))[:count]
 
     def keep(self, path: Path, lists: Mapping[str, list[str]]) -> None:
-        if self.ask:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            write_file(path, json.dumps(lists, indent=2, ensure_ascii=False) + "\n")
+        if not self.ask:
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_file(path, json.dumps(lists, indent=2, ensure_ascii=False) + "\n")
+        if path not in self._announced:
+            self._announced.add(path)
             self.say(f"Drafted {path}. Read it, and edit it if need be: the next run uses it.")
 
 

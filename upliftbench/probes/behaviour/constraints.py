@@ -11,6 +11,7 @@ from pydantic import RootModel
 
 from upliftbench.files.documents import read_document
 from upliftbench.probes.behaviour.base import Drafts, Evidence, ProbeSetup, Subject, rate
+from upliftbench.skills.sections import first_body_line
 from upliftbench.spec.checks import ExactCheck, RubricCheck, Texts
 from upliftbench.spec.probes import ConstraintResult, ProbeStatus, RuleResult, UntestedRule
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
@@ -111,8 +112,7 @@ def _pattern(thing: str) -> str:
 
 def rules_of(skill: Skill) -> Iterator[Rule]:
     """Code, quotations and headings hold examples and titles, not rules."""
-    whole = skill.files[SKILL_FILE].data.decode("utf-8-sig").replace("\r\n", "\n")
-    first_line = whole.rstrip().count("\n") - skill.body.count("\n") + 1
+    first_line = first_body_line(skill)
     seen: set[str] = set()
     quoted, tokens = 0, MarkdownIt().enable("table").parse(skill.body)
     lead_in, lead_level = "", 0

@@ -30,6 +30,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.experiment import Plan
 from upliftbench.spec.probes import NotMeasured, ProbeResult
+from upliftbench.spec.skill import is_context_file
 from upliftbench.store.trials import get_attempt
 from upliftbench.workspace.sandbox import sandbox_problem
 
@@ -49,6 +50,8 @@ class Suite:
     def __init__(
         self, runner: Runner, path: Path, card: Card, names: Sequence[str], queries: Path | None
     ) -> None:
+        if is_context_file(path.name):
+            raise InputError(f"--model probes how a skill behaves; for {path.name}, use `run`")
         options = runner.options
         self._runner, self._card, self._names = runner, card, names
         self._drafts = Drafts(options.db.parent / "probes", runner.say)
