@@ -124,6 +124,13 @@ def test_a_call_cannot_buy_a_rate_or_a_prompt_that_the_cap_does_not_count(api):
     assert not dear.keys() & seen[0].body.keys()
 
 
+def test_a_system_prompt_given_as_a_string_becomes_a_block_that_responses_accepts():
+    with gateway_for(responses_api) as (post, seen):
+        post.recording.messages.append(Message(role="user", text="Go."))
+        post({"input": [{"role": "system", "content": "Be brief."}]})
+    assert seen[0].body["input"][0]["content"] == [{"type": "input_text", "text": "Be brief."}]
+
+
 def test_text_cut_inside_a_surrogate_pair_can_still_be_stored():
     with gateway_for(messages_api, "half \ud83d") as (post, _):
         post.recording.messages.append(Message(role="user", text="Go."))

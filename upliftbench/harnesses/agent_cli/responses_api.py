@@ -38,6 +38,14 @@ def reaches_out(request: Json) -> bool:
     return not all(_runs_here(tool) for holder in holders for tool in holder.get("tools") or ())
 
 
+def _as_input(block: Json, folder: str) -> Json:
+    """A copy without the trial's folder in it. This API has no block of the type "text"."""
+    if "text" not in block:
+        return dict(block)
+    text = block["text"].replace(folder, "..") if folder else block["text"]
+    return block | {"type": "input_text", "text": text}
+
+
 def prepared(request: Json, connection: Connection, folder: str) -> Json:
     """Codex marks no prefix, and gives each trial a cache key of its own."""
     items = list(map(sendable, request["input"]))
@@ -45,12 +53,7 @@ def prepared(request: Json, connection: Connection, folder: str) -> Json:
     blocks = []
     for index, item in enumerate(opening):
         if "content" in item:
-            own = [
-                block | {"type": "input_text", "text": block["text"].replace(folder, "..")}
-                if folder and "text" in block
-                else dict(block)
-                for block in blocks_of(item["content"])
-            ]
+            own = [_as_input(block, folder) for block in blocks_of(item["content"])]
             items[index] = item | {"content": own}
             blocks += own
     changes: Json = {"input": items, "model": connection.endpoint.spec.id}
