@@ -123,3 +123,11 @@ def test_a_wrong_tool_call_comes_back_as_text():
     with StandIn(lambda call: RULE if call.tool_results else wrong) as server:
         run(server, "anthropic", repeats=1, arms=["baseline"])
     assert [text[:6] for text in server.calls[-1].tool_results] == ["Error:", "Error:"]
+
+
+def test_arguments_nested_too_deeply_to_parse_come_back_as_text():
+    setup(1, tools=["read_file"])
+    wrong = Say(calls=(("read_file", "[" * 100_000),))
+    with StandIn(lambda call: RULE if call.tool_results else wrong) as server:
+        run(server, repeats=1, arms=["baseline"])
+    assert "takes a JSON object" in server.calls[-1].last

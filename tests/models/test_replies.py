@@ -146,6 +146,12 @@ def test_half_a_surrogate_pair_does_not_spoil_a_reply(provider, wire):
     assert ask(wire(text="\ud83d, \U0001f600"), provider).message.text == "?, \U0001f600"
 
 
+def test_claudes_tool_arguments_are_counted_without_escapes():
+    call = {"type": "tool_use", "id": "1", "name": "write_file", "input": {"content": "河" * 800}}
+    reply = ask({"content": [call], "stop_reason": "tool_use"}, "anthropic")
+    assert 400 < reply.answer_tokens < 900
+
+
 @pytest.mark.parametrize(
     ("said", "kept"),
     [

@@ -125,6 +125,22 @@ def test_broken_tool_arguments_get_an_error_and_the_agent_goes_on():
     assert transcripts()[0].messages[1].tool_calls[0].arguments == '{"path": "no'
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    ['{"path": "' + "word " * 2000, json.dumps({"path": "河" * 800})],
+    ids=["broken", "escaped"],
+)
+def test_tool_arguments_that_the_server_counts_as_fewer_tokens_are_no_cut_prompt(arguments):
+    def script(call):
+        if call.tool_results:
+            return Say("heliotrope", input_tokens=900)
+        return Say(calls=(("bash", arguments),))
+
+    setup(1, tools=["read_file"])
+    with StandIn(script) as server:
+        assert run(server, **ONE_CALL).arms["treatment"].mean_pct == 100
+
+
 def test_a_router_shows_the_providers_own_error():
     raw = json.dumps({"error": {"message": "top_k is out of range"}})
     body = {"error": {"message": "Provider returned error", "metadata": {"raw": raw}}}

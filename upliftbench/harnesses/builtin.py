@@ -51,7 +51,7 @@ class Toolbox:
         try:
             given = json.loads(call.arguments)
             values = [given[name].encode().decode() for name in wanted]
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return f"Error: {call.name} takes a JSON object with the strings {', '.join(wanted)}."
         tool: Callable[..., str] = getattr(self, call.name)
         try:

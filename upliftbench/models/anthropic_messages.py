@@ -70,7 +70,11 @@ def _reply(data: dict[str, Any]) -> Reply:
     # An empty text block is refused when it is sent back.
     blocks = [b for b in data["content"] if b["type"] != "text" or b["text"].strip()]
     calls = tuple(
-        ToolCall(id=block["id"], name=block["name"], arguments=json.dumps(block["input"]))
+        ToolCall(
+            id=block["id"],
+            name=block["name"],
+            arguments=json.dumps(block["input"], ensure_ascii=False),
+        )
         for block in blocks
         if block["type"] == "tool_use"
     )

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, Literal, Protocol
@@ -49,6 +50,14 @@ class Prompt:
         return sum(map(_tokens, self.texts))
 
 
+def _as_counted(arguments: str) -> str:
+    """A server may undo the escapes in a call's arguments, and is never sent broken ones."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(arguments), dict):
+            return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return "{}"
+
+
 @dataclass(frozen=True)
 class Request:
     """`output_tokens` bounds the answer. The caller sets `reasoning_tokens`, as in `Setup`."""
@@ -68,7 +77,7 @@ class Request:
     def prompt(self) -> Prompt:
         texts, more = [self.system], []
         for message in self.messages:
-            texts += [message.text, *(call.arguments for call in message.tool_calls)]
+            texts += [message.text, *(_as_counted(call.arguments) for call in message.tool_calls)]
             more += [str(message.native or message.tool_calls)]
         size = sum(len(text.encode()) for text in texts + more) + TEMPLATE_TOKENS * len(texts)
         if self.tools or self.json_schema:
