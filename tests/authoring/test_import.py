@@ -153,7 +153,7 @@ def test_every_trigger_format_reads_alike(text):
     [
         ("positive: [a]\nnegative: [a]", ':2: "a" both should and should not'),
         ("- {query: a, should_trigger: true}\n- {query: b}", ":2: this query needs"),
-        ("positive:\n- {text: a}", ":2: a query is text"),
+        ("positive:\n- {text: a}", ":2: this query is not text"),
         ("", "no trigger queries"),
     ],
 )

@@ -95,7 +95,7 @@ def test_an_image_beside_the_evals_is_lacked():
 
 def test_a_file_that_only_seems_to_be_needed_gets_a_note():
     task, out = one_case({"prompt": "Fix the slow test in test_tea.py", **BRIEF})
-    assert not task.lacks and "names a file that the agent does not get in 1" in out
+    assert not task.lacks and "task 1: the prompt names a file that the agent does not" in out
 
 
 @pytest.mark.parametrize(
@@ -135,12 +135,12 @@ def test_a_judge_of_what_the_agent_did_reads_its_calls(statement, has_tools):
 
 def test_a_case_that_only_keeps_the_skill_out_is_judged_on_keeping_to_the_request():
     task, out = one_case({"expected_skill": None, "expectations": ["Does not load the tea skill"]})
-    assert task.grader[0].checklist == (ON_TOPIC,) and "keeps to the request in 1" in out
+    assert task.grader[0].checklist == (ON_TOPIC,) and "task 1: a judge asks only whether" in out
 
 
 def test_a_task_that_is_left_with_bans_alone_is_named():
     _, out = one_case({"expectations": ["Loads the tea skill", "Does not swear"]})
-    assert "only forbid things, so any arm may pass 1" in out
+    assert "task 1: the checks that are left only forbid things" in out
 
 
 def scenario(**fields):

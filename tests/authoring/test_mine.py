@@ -60,5 +60,5 @@ def test_python_tests_need_no_command(commit):
 
 def test_finding_nothing_is_explained(commit):
     commit("No tests", {"a.txt": "two"})
-    assert "no task came of 1 commit, of which 0 changed both" in refused("mine", "repo")
+    assert "found no task in 1 commit, of which 0 changed both" in refused("mine", "repo")
     assert "name a git repository" in refused("mine", "nowhere")

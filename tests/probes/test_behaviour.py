@@ -2,11 +2,11 @@
 
 import json
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.probes.static.probing import commit
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import write, write_skill
 from tests.support.needs import program
@@ -81,8 +81,7 @@ def test_descriptions_are_compared_on_the_same_queries():
         return loads("release|cat" if "Use for anything" in call.system else "release")(call)
 
     write_skill(Path("notes"), CLEAN, description="Writes release notes. Use for anything.")
-    for step in ("init -q", "add .", "-c user.name=a -c user.email=a@b.c commit -qm first"):
-        subprocess.run(["git", *step.split()], check=True)
+    commit(Path())
     write_skill(Path("notes"), CLEAN)
     write_skill(Path("same/notes"), "Another body, which is not seen before the skill loads.")
     flags = ["notes", "--only", "trigger-precision", "--triggers", queries(), "--repeats", "1"]

@@ -1,10 +1,7 @@
-import os
-import subprocess
-
 import pytest
 
+from tests.probes.static.probing import git
 from tests.support.files import write
-from tests.support.needs import program
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture
 from upliftbench.spec.tree import File
@@ -20,13 +17,6 @@ EXPECTED = {
     "run.sh": File(b"true", "executable"),
     "src/é.py": File(b"1\r\n"),
 }
-
-
-def git(folder, *arguments):
-    who = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
-    command = [program("git"), "-C", folder, *who, *arguments]
-    return subprocess.check_output(command, env=env, text=True).strip()
 
 
 @pytest.fixture
@@ -77,5 +67,5 @@ def test_an_exclusion_may_start_with_a_dot_and_a_slash(tmp_path):
 
 
 def test_a_malformed_exclusion_is_named(tmp_path):
-    with pytest.raises(InputError, match="is no pattern"):
+    with pytest.raises(InputError, match="is not a valid pattern"):
         read_fixture(tmp_path, ".", ["secret\\"])

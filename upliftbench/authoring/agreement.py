@@ -60,7 +60,7 @@ class Labelled:
 
 
 def _judged_part(loaded: LoadedTask) -> LoadedTask:
-    """Mechanical checks would lend the judge an agreement that is not its own."""
+    """The task with only its judged checks, since the others would inflate the agreement."""
     checks = [check for check in loaded.task.grader if isinstance(check, JudgeCheck)]
     if not any(check.weight for check in checks):
         checks = [check.model_copy(update={"weight": 1}) for check in checks]
@@ -102,7 +102,7 @@ def _from_csv(tasks: dict[str, LoadedTask], path: Path) -> Iterator[Labelled]:
 
 
 def labelled_answers(taskset: LoadedTaskSet, file: Path, labels: Path | None) -> list[Labelled]:
-    """`file` is the task set's."""
+    """The rows of `labels`, or else the examples in the task set's `file`."""
     tasks = {t.task.id: _judged_part(t) for t in taskset.tasks if t.task.needs_judge}
     if not tasks:
         raise InputError.at(file, None, "no task has a rubric or recall check, so none has a judge")
@@ -185,7 +185,7 @@ def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -
     scores, faults = _score_all(answers, judges, file, runner)
     scored = [(answer, scores[answer.key]) for answer in answers if answer.key in scores]
     truth = [answer.passes for answer, _ in scored]
-    # The answers that a judge cannot grade may be the hard ones, so many would flatter it.
+    # The answers that a judge cannot grade may be the hard ones, so dropping many flatters it.
     if len(faults) > MAX_LOST_SHARE * len(answers) or len(set(truth)) < 2:
         raise IncompleteRunError(
             f"{len(faults)} of {len(answers)} answers got no verdict, such as {faults[0]}"

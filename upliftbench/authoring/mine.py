@@ -160,7 +160,7 @@ def mine(source: Path, out: Path, options: MineOptions, say: Callable[[str], Non
             break
     if not tasks:
         raise InputError(
-            f"{source}: no task came of {counted(scanned, 'commit')}, of which {tried:,} changed "
+            f"{source}: found no task in {counted(scanned, 'commit')}, of which {tried:,} changed "
             "both tests and code; raise --scan, or give a --command that runs the tests offline"
         )
     taskset = TaskSet(

@@ -45,7 +45,8 @@ def _query(document: Document, where: Location, item: object) -> str:
     entries = _entries(item)
     text = next((entries[k][1] for k in ("query", "prompt", "question") if k in entries), item)
     if not isinstance(text, str) or not text.strip():
-        raise document.error(where, "a query is text, or has a `query` or `prompt`; quote it")
+        fix = "write it in quotes, alone or under the key `query` or `prompt`"
+        raise document.error(where, f"this query is not text; {fix}")
     return text.strip()
 
 

@@ -34,8 +34,8 @@ from upliftbench.workspace.scratch import scratch_folder
 from upliftbench.workspace.trial import SandboxError, SetupError
 
 # Shorter answers ("B", "no", "12") turn up in a prompt by chance, or as one of its choices.
-_TELLING_ANSWER = 4
-_TELLING_LINE = 20
+_SHORTEST_ANSWER = 4
+_SHORTEST_LINE = 20
 
 
 def _names(prompt: str, text: str) -> bool:
@@ -43,18 +43,19 @@ def _names(prompt: str, text: str) -> bool:
     return re.search(pattern, " ".join(prompt.split()), re.IGNORECASE) is not None
 
 
-def _telling_parts(loaded: LoadedTask) -> Iterator[str]:
+def _solution_parts(loaded: LoadedTask) -> Iterator[str]:
+    """Pieces of the solution that are too long to turn up in the prompt by chance."""
     task = loaded.task
     for example in task.examples.solution:
-        if len(example.answer.strip()) >= _TELLING_ANSWER:
+        if len(example.answer.strip()) >= _SHORTEST_ANSWER:
             yield example.answer.strip()
         for path, text in example.files.items():
             old = loaded.fixture[path].data if path in loaded.fixture else b""
             lines = (line.strip() for line in text.splitlines())
-            yield from (x for x in lines if len(x) >= _TELLING_LINE and x.encode() not in old)
+            yield from (x for x in lines if len(x) >= _SHORTEST_LINE and x.encode() not in old)
     for check in task.grader:
         if check.kind == "exact":
-            yield from (text for text in check.equals if len(text) >= _TELLING_ANSWER)
+            yield from (text for text in check.equals if len(text) >= _SHORTEST_ANSWER)
 
 
 def _echo_passes(task: Task) -> bool:
@@ -74,7 +75,7 @@ def names_skill(task: Task, skills: Sequence[str] = ()) -> str | None:
 
 def prompt_leaks(loaded: LoadedTask, skills: Sequence[str]) -> Iterator[str]:
     task = loaded.task
-    if part := next((part for part in _telling_parts(loaded) if _names(task.prompt, part)), None):
+    if part := next((x for x in _solution_parts(loaded) if _names(task.prompt, x)), None):
         yield f"the prompt names its solution, {part[:60]!r}; describe the need instead"
     elif _echo_passes(task):
         yield "the prompt names its solution: an answer that only repeats it passes"
@@ -112,7 +113,7 @@ def laid_over(start: Tree, example: Example, root: Path) -> Tree:
     )
 
 
-def _weigh(report: TaskReport, kind: str, label: str, result: Grade) -> None:
+def _record(report: TaskReport, kind: str, label: str, result: Grade) -> None:
     if result.score is None:
         report.errors.append(f"the grader fails on the {label} example: {result.fault}")
         return
@@ -146,7 +147,7 @@ def _try_examples(
         own = read_fixture(root, example.folder) if example.folder and example.script else {}
         calls = example_calls(example)
         submission = Submission(mechanical, example.answer, files, calls, None, example, own)
-        _weigh(report, kind, label, grade(submission, context))
+        _record(report, kind, label, grade(submission, context))
 
 
 def check_task(
@@ -216,7 +217,7 @@ def validate(
 
 
 def try_out(task: Task, folders: Mapping[str, Tree] = {}, skills: Sequence[str] = ()) -> TaskReport:
-    """Its commands run in the sandbox, always."""
+    """Check a task that is not yet on disk, with its `folders`. Its commands run in a sandbox."""
     with scratch_folder(folders) as root:
         taskset = TaskSet(name="proposal", tasks=(task,))
         return check_task(

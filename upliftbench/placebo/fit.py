@@ -13,7 +13,7 @@ AIM = 0.002
 MEASUREMENTS_TO_AIM = 5
 MAX_MEASUREMENTS = 24
 LONGEST_SLOT = 120
-# No real tokenizer is this much more frugal than o200k. A broken one would grow the text for ever.
+# No real tokenizer counts this many times fewer than o200k. A broken one would never be matched.
 MAX_RATE = 10
 
 
@@ -61,7 +61,7 @@ class _Draft:
         return "".join(self._texts)
 
     def resize(self, change: int) -> bool:
-        """Rewrite as few slots as will bear the change, for each rewrite adds an error."""
+        """Add `change` tokens, or return False. Few slots are rewritten, as each adds an error."""
         total = sum(self._sizes.values())
         if not total or (change < 0 and total == len(self._sizes) and -change > 4):
             return False

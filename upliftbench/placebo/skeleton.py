@@ -12,7 +12,7 @@ from upliftbench.skills.tokens import count_tokens
 
 @dataclass(frozen=True, slots=True)
 class Slot:
-    """`joiner` parts its sentences; without one they run on in a line."""
+    """A place for prose. `joiner` goes between its sentences, which otherwise share one line."""
 
     tokens: int
     label: bool = False
@@ -60,7 +60,7 @@ class OwnFiles:
             self._whole.add(path)
 
     def named_in(self, text: str) -> list[Reference]:
-        """Links lose their wording and anchor, and commands all but the path."""
+        """Each mention of a file. A link loses its wording and anchor, a command all but paths."""
         found = []
         for match in _MENTION.finditer(text):
             if markup := self._markup(match):

@@ -219,7 +219,7 @@ class Writer:
         return clause
 
     def _all_clauses(self) -> Iterator[tuple[int, str, int]]:
-        """Theme, clause and length. A lap uses each predicate once, with a subject new to it."""
+        """Each clause's theme, text and length. A lap gives every predicate a new subject."""
         stock = self._stock
         themes = self._shuffled(enumerate(stock.themes))
         subjects = {group: self._shuffled(group.subjects) for _, theme in themes for group in theme}

@@ -1,1 +1,1 @@
-"""The probes."""
+"""The seven probes: three free ones in `static`, and four that need a model in `behaviour`."""

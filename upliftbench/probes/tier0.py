@@ -6,7 +6,7 @@ from pathlib import Path
 
 from upliftbench.probes.static.abilities import Scanner, findings_of
 from upliftbench.probes.static.change import Side, change_between
-from upliftbench.probes.static.cost import Tally, catalog_overflow, duplicated, over_budget
+from upliftbench.probes.static.cost import TokenCounter, catalog_overflow, duplicated, over_budget
 from upliftbench.probes.static.plugins import plugin_cost
 from upliftbench.probes.static.rules import RULES
 from upliftbench.probes.static.secrets import without_secrets
@@ -30,7 +30,7 @@ class StaticOptions:
     only: Sequence[str] = ()
     """The probes to run; all of them when empty."""
     budget: int | None = None
-    """One that is given is held to more strictly than the default."""
+    """Tokens for each skill. If it is given, a skill over it always gets a warning, not a note."""
     against: str | None = None
     """A git revision. The card then says what changed since."""
     ignore_rules: Sequence[str] = ()
@@ -50,7 +50,7 @@ def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> Non
 
 
 def model_probes(only: Sequence[str], *, has_model: bool) -> tuple[str, ...]:
-    """Those to run after the static ones."""
+    """The names of the behavioural probes to run after the static ones."""
     named = tuple(name for name in MODEL_PROBES if name in only)
     if named and not has_model:
         raise InputError(f"{named[0]} needs a model; add --model, such as --model local:3B")
@@ -102,9 +102,9 @@ def _silenced(static: Tier0, ignored: Sequence[tuple[str, str]]) -> Tier0:
     return static.model_copy(update={"findings": findings, "silenced": silenced, "change": change})
 
 
-def _probe(found: Survey, options: StaticOptions, tally: Tally) -> Tier0:
+def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier0:
     probes = tuple(name for name in STATIC_PROBES if name in (options.only or STATIC_PROBES))
-    costs = tally.costs(found.package.skills)
+    costs = counter.costs(found.package.skills)
     parts, hook_tokens, hook_findings = plugin_cost(found)
     findings: list[Finding] = []
     duplicate_pct, uninstall = 0.0, Uninstall()
@@ -136,7 +136,7 @@ def _probe(found: Survey, options: StaticOptions, tally: Tally) -> Tier0:
 def _probe_now(path: Path, options: StaticOptions, scanner: Scanner) -> tuple[Survey, Tier0]:
     if not (found := survey(path, options.exclude)).main_files:
         raise no_skills(path, found)
-    static, facts = _probe(found, options, Tally()), scanner.facts(found)
+    static, facts = _probe(found, options, TokenCounter()), scanner.facts(found)
     risks = findings_of(facts, are_new=False) if "skill-shape" in static.probes else []
     return found, static.model_copy(update={"findings": _in_order([*static.findings, *risks])})
 
@@ -148,13 +148,13 @@ def _probe_change(
 
     def side(found: Survey, options: StaticOptions) -> Side:
         # The scan also finds the secrets that must stay out of the card, so it always runs.
-        static, facts = _probe(found, options, tally), scanner.facts(found)
+        static, facts = _probe(found, options, counter), scanner.facts(found)
         return Side(found, static, facts if "skill-shape" in static.probes else ())
 
-    tally, found = Tally(), survey_now(path, options.exclude)
+    counter, found = TokenCounter(), survey_now(path, options.exclude)
     after = side(found, options)
     with survey_at(path, ref, options.exclude) as earlier:
-        # Scripts are slow to run, and where they are unchanged only residue can be news.
+        # Scripts are slow. Unchanged ones run again only to see whether today's residue is new.
         if after.static.uninstall != "residue" and same_scripts(found, earlier):
             options = replace(options, run_scripts=False)
         before = side(earlier, options)

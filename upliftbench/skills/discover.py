@@ -68,7 +68,7 @@ class MainFile:
 
 
 def _main_files(listing: Listing) -> dict[str, MainFile]:
-    """By folder. Another letter case counts only where the file is plainly a skill."""
+    """Each SKILL.md, by folder. A skill.md counts too if it has a name or a skill's usual place."""
     found: dict[str, MainFile] = {}
     for path in listing.below("."):
         folder, name = parent(path), path.rpartition("/")[2]
@@ -85,7 +85,7 @@ def _main_files(listing: Listing) -> dict[str, MainFile]:
 
 
 def _copy_of(main: MainFile, kept: MainFile) -> Reason | None:
-    """Two plugins may each have a skill of one name, so a name alone does not make a copy."""
+    """The kind of copy, if any. A shared name is not enough, since two plugins may both use it."""
     if _TRANSLATED.search(parent(main.folder) + "/") and main.file.data != kept.file.data:
         return "translation"
     same_text = main.parts.body.strip() == kept.parts.body.strip()
@@ -146,7 +146,7 @@ def discover(listing: Listing, manifests: Manifests) -> Discovery:
         )
 
     examples = set(filter(is_example, mains))
-    if len(examples) == len(mains):  # all under tests/: still better read than refused
+    if len(examples) == len(mains):  # read a package of examples, rather than refuse it
         examples = {f for f in examples if any(above in mains for above in ancestors(f))}
     kept: list[MainFile] = []
     copies = []

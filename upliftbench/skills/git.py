@@ -84,7 +84,7 @@ def public_url(remote: str) -> str | None:
 
 
 def origin(folder: Path, files: Iterable[str]) -> Origin:
-    """Nothing, unless the folder is unchanged since the commit, which holds all of `files`."""
+    """The remote and commit. Empty if the folder has changes, or one of `files` is untracked."""
     try:
         commit = git(folder, "rev-parse", "--verify", "HEAD")
         git(folder, "diff", "--quiet", "--no-ext-diff", "HEAD", "--", ".")

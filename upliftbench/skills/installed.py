@@ -80,7 +80,7 @@ def _claude_plugins(plugins: Path) -> Iterator[Install]:
                     yield Install(folder, folder, name.partition("@")[0])
                     break
     except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
-        problem = "not a list of plugins as Claude Code writes it; mend it or remove it"
+        problem = "this is not a list of plugins as Claude Code writes it; fix or remove the file"
         raise InputError.at(index, getattr(error, "lineno", None), problem) from None
 
 
@@ -89,7 +89,7 @@ def _folder(variable: str, default: Path) -> Path:
 
 
 def installed_agents() -> list[Agent]:
-    """Those that have a folder here. Their settings, which may hold keys, are not opened."""
+    """The agents that have something installed. Their settings may hold keys, and are not read."""
     home = Path.home()
     claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
     codex = _folder("CODEX_HOME", home / ".codex")

@@ -41,7 +41,7 @@ def is_secret(path: str) -> bool:
 
 
 def is_hidden(path: str) -> bool:
-    """Evaluations, secrets and litter, by the path within the skill's folder."""
+    """Whether a path within a skill is an evaluation, a secret or a file such as .DS_Store."""
     return is_secret(path) or bool(_HIDDEN.search(path))
 
 
@@ -125,13 +125,13 @@ class Listing:
         return at
 
     def exists(self, path: str) -> bool:
-        """What was not entered is given the benefit of the doubt."""
+        """Any path inside a skipped folder is taken to exist."""
         if path in self.files or path in self.folders or path in self.skipped:
             return True
         return any(f"{folder}/" in self.skipped for folder in (path, *ancestors(path)))
 
     def exists_outside(self, path: str) -> bool:
-        """For a path that is not listed, such as one that starts with "../". It is not opened."""
+        """Whether a path that is not listed, such as "../a.md", exists. It is not opened."""
         return os.path.lexists(os.path.normpath(f"{self.root}/{path}"))
 
     def size(self, path: str, limit: int = MAX_FILE_BYTES) -> int:

@@ -39,7 +39,7 @@ class Manifests:
     plugins: dict[str, Plugin] = field(default_factory=dict)
     """By folder."""
     invalid: dict[str, int | None] = field(default_factory=dict)
-    """The line at which a file stops being JSON."""
+    """Each file that is not valid JSON, and the line of its error."""
 
     def read_json(self, listing: Listing, path: str) -> dict[str, Any]:
         if not (target := listing.follow(path)):
@@ -90,7 +90,7 @@ def _plugin_folders(listing: Listing) -> set[str]:
 
 
 def read_manifests(listing: Listing, installed_as: str | None = None) -> Manifests:
-    """An installed plugin is a copy of its folder, which may hold its whole marketplace."""
+    """`installed_as` picks one plugin, since its installed copy may hold its whole marketplace."""
     found = Manifests()
     market = found.read_json(listing, MARKETPLACE)
     entries = _entries(listing, market)

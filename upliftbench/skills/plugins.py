@@ -14,7 +14,7 @@ from upliftbench.spec.skill import PLUGIN_HOOKS, PLUGIN_MANIFEST, PluginFiles, S
 from upliftbench.spec.tier0 import PartKind
 from upliftbench.spec.tree import File, text_of
 
-# The key in a manifest, which takes the place of the usual folder, and that folder.
+# For each kind: the manifest key that names its files, and the folder to use without that key.
 _DEFINED_IN: dict[PartKind, tuple[str, str]] = {
     "command": ("commands", "commands"),
     "agent": ("agents", "agents"),
@@ -23,7 +23,7 @@ _DEFINED_IN: dict[PartKind, tuple[str, str]] = {
 
 
 def plugins_of(found: Survey) -> list[Plugin]:
-    """Hooks at the top of a package are a plugin's even without a manifest."""
+    """A package with no manifest counts as one plugin, since it may still have hooks."""
     return list(found.manifests.plugins.values()) or [Plugin(".", "", {})]
 
 
@@ -35,7 +35,7 @@ def definitions(found: Survey, plugin: Plugin) -> Iterator[tuple[PartKind, MainF
         for path in sorted({path for at in places for path in (at, *found.listing.below(at))}):
             if not path.endswith(".md") or not (target := found.listing.follow(path)):
                 continue
-            skill = next((at for at in ancestors(path) if at in found.main_files), plugin.folder)
+            skill = found.skill_of(path) or plugin.folder
             name = path.rpartition("/")[2].removesuffix(".md")
             main = MainFile(path, found.listing.read(target, MAX_SKILL_FILE_BYTES), name)
             if len(skill) <= len(plugin.folder) and (kind != "agent" or main.description):
@@ -49,7 +49,7 @@ class Server(NamedTuple):
 
 
 def servers(found: Survey, plugin: Plugin, protocol: str) -> Iterator[Server]:
-    """Those of "mcp" or of "lsp"."""
+    """The servers that the plugin declares. `protocol` is "mcp" or "lsp"."""
     key = f"{protocol}Servers"
     paths = [join(plugin.folder, f".{protocol}.json"), *plugin.paths(key)] * bool(plugin.manifest)
     files = {path: found.manifests.read_json(found.listing, path) for path in paths}
@@ -103,7 +103,7 @@ def plugin_hooks(found: Survey, plugin: Plugin) -> Iterator[Hook]:
 
 
 def _plugins_with(found: Survey, skills: Sequence[Skill]) -> Iterator[Plugin]:
-    """Those that hold one of the skills. A plugin with no skills belongs to a whole package."""
+    """The plugins that hold one of the skills. If these are all the skills, each listed one too."""
     holding = {found.plugin_of(skill.path) for skill in skills}
     is_whole = len(skills) == len(found.package.skills)
     for plugin in plugins_of(found):
@@ -141,14 +141,14 @@ def hooks_file(hooks: Sequence[Hook]) -> File:
     return _as_json({"hooks": events})
 
 
-# Claude Code would act on these. What is measured of them is written anew, in the manifest.
+# Claude Code would act on these, so they are not copied. `read_plugins` writes a new hooks file.
 _REPLACED = re.compile(
     r"^(?:\.(?:mcp|lsp)\.json|settings\.json|hooks/hooks\.json|(?:output-styles|monitors)/.*)$"
 )
 
 
 def _files(found: Survey, plugin: Plugin, seeds: Sequence[str], commands: str) -> dict[str, File]:
-    """Its hooks, its programs, and what they name. The rest of a repository is no part of it."""
+    """The plugin's hooks, programs and `seeds`, and each top folder or file that those name."""
     listing, tops = found.listing, defaultdict(list)
     for path in listing.below(plugin.folder):
         name = path.removeprefix(f"{plugin.folder}/")
@@ -168,7 +168,7 @@ def _files(found: Survey, plugin: Plugin, seeds: Sequence[str], commands: str) -
 
 
 def read_plugins(found: Survey, skills: Sequence[Skill]) -> tuple[PluginFiles, ...]:
-    """Only those that have hooks, commands or agent definitions."""
+    """The files of each of the skills' plugins that has hooks, commands or agent definitions."""
     read = []
     for plugin in _plugins_with(found, skills):
         hooks = [hook for hook in plugin_hooks(found, plugin) if hook.command]

@@ -30,7 +30,7 @@ _NAME_ONE = f"name a folder that holds a {SKILL_FILE}, or a file such as AGENTS.
 
 @dataclass(frozen=True)
 class Survey:
-    """A package, and what reading it showed besides."""
+    """A package, with the listing, manifests and main files that it was read from."""
 
     package: Package
     listing: Listing
@@ -42,6 +42,10 @@ class Survey:
     """Each mirror and translation, and the skill that is counted in its place."""
     shipped: Collection[str] = ()
     """The folders that the manifests ship. Empty if they name none of the skills."""
+
+    def skill_of(self, path: str) -> str | None:
+        """The folder of the innermost skill that holds this file."""
+        return next((at for at in ancestors(path) if at in self.main_files), None)
 
     def plugin_of(self, folder: str) -> str:
         """The folder of the innermost plugin that holds this one; else the package's own."""
@@ -69,7 +73,10 @@ def parse_skill(files: Tree, path: str) -> Skill:
 
 
 def _contents(listing: Listing, folder: str, linked: bool = False) -> Iterator[tuple[str, str]]:
-    """Each path within the folder, and within the package. Links to folders lead one step."""
+    """Each file's path within the folder and within the package.
+
+    A link to a folder is followed, but a link to a folder inside that one is not.
+    """
     for path in listing.below(folder):
         name = path.removeprefix(folder + "/")
         target = listing.links.get(path)
@@ -158,8 +165,8 @@ def survey_listing(
         if count > limits.MAX_FILES:
             raise limits.too_many_files(listing.root)
         if size > limits.MAX_TOTAL_BYTES:
-            problem = f"skills over the limit of {limits.MAX_TOTAL_BYTES // 10**6} MB"
-            raise InputError.at(listing.root, None, f"{problem}; use --exclude")
+            problem = f"the skills are over the limit of {limits.MAX_TOTAL_BYTES // 10**6} MB"
+            raise InputError.at(listing.root, None, f"{problem}; leave files out with --exclude")
         chosen.append((main, seen, hidden))
     skills = []
     for main, seen, hidden in chosen:
@@ -190,7 +197,7 @@ def read_package(path: Path, exclude: Sequence[str] = ()) -> Package:
 
 
 def read_whole(path: Path, exclude: Sequence[str] = ()) -> Survey:
-    """A survey in which there are skills, and all could be read."""
+    """As `survey`, but refuse a package with no skills, or with a SKILL.md that is not UTF-8."""
     found = survey(path, exclude)
     for main in found.main_files.values():
         if not main.is_text:

@@ -27,13 +27,13 @@ class _Blob(NamedTuple):
 
 @dataclass(frozen=True)
 class _Objects:
-    """Asked one at a time, so a big repository costs only the files that are read."""
+    """Reads git's objects one at a time, so a big repository costs only the files that are read."""
 
     sizes: subprocess.Popen[bytes]
     contents: subprocess.Popen[bytes]
     commit: str
     folder: str
-    """The package's, from the top of the repository."""
+    """The package's folder, from the top of the repository."""
 
     def size(self, blob: _Blob) -> int:
         return self._ask(self.sizes, blob.id)
@@ -80,7 +80,7 @@ class _GitListing(Listing):
 
 
 def _folder(path: Path) -> Path:
-    """The change may have deleted it."""
+    """The package's folder, which need not exist, since the change may have deleted it."""
     if path.exists():
         return package_folder(path).resolve()
     return (path.parent if names_a_file(path) else path).resolve()
@@ -183,7 +183,7 @@ def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
     """The folder without the files that git ignores, since no revision can have those."""
     folder = _folder(path)
     if not folder.exists():
-        return survey_listing(Listing(folder, frozenset(), frozenset("."), {}, frozenset()))
+        return survey_listing(Listing(folder, frozenset(), frozenset({"."}), {}, frozenset()))
     try:
         ignored = git(folder, "ls-files", "-zoi", "--exclude-standard", "--directory")
     except GitError:  # The folder is itself ignored.

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 
 from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.spec.tree import text_of
@@ -39,13 +40,13 @@ def prose_lines(text: str) -> Iterator[tuple[int, str]]:
 
 @dataclass(frozen=True)
 class Section:
-    """`line` is in the file. `above` has the text of the headings that it stands under."""
+    """A part of the body. `line` counts from the top of the file."""
 
     heading: str
     line: int
     text: str
     above: tuple[tuple[int, str], ...] = ()
-    """Each with its line."""
+    """The line and text of each heading that it stands under."""
 
 
 def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, tuple[int, str, int]]:
@@ -53,10 +54,11 @@ def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, tuple[int
     found = {}
     for at in prose:
         line, below = lines[at], "".join(lines[at + 1 : at + 2])
+        stands_alone = (at == 0 or not lines[at - 1].strip()) and not _LIST_ITEM.match(line)
         if marked := _HEADING.fullmatch(line):
             found[at] = (len(marked[1]), marked[2].rstrip("# \t"), 1)
-        elif (under := _UNDERLINE.fullmatch(below)) and not (at and lines[at - 1].strip()):
-            found |= {} if _LIST_ITEM.match(line) else {at: (1 if under[1] else 2, line.strip(), 2)}
+        elif stands_alone and (under := _UNDERLINE.fullmatch(below)):
+            found[at] = (1 if under[1] else 2, line.strip(), 2)
     return found
 
 
@@ -74,7 +76,10 @@ def first_body_line(skill: Skill) -> int:
 
 
 def sections_of(skill: Skill) -> list[Section]:
-    """By heading; where that gives few, by paragraph and list item; and never too many."""
+    """Cut the body into at most MOST_SECTIONS sections.
+
+    It is cut at its headings or, if that gives too few, at its paragraphs and list items too.
+    """
     if not skill.body:
         return []
     first, lines = first_body_line(skill), skill.body.split("\n")
@@ -96,7 +101,7 @@ def sections_of(skill: Skill) -> list[Section]:
     starts = next((one for one in by_depth if len(one) <= MOST_SECTIONS), [])
     if len(starts) < FEWEST_SECTIONS and len(starts := cut([*headings])) < FEWEST_SECTIONS:
         starts = cut([at for at in prose if at in headings or _opens_a_block(lines, at)])
-    starts = starts[:: -(-len(starts) // MOST_SECTIONS)]
+    starts = starts[:: ceil(len(starts) / MOST_SECTIONS)]
     sections: list[Section] = []
     open_: list[int] = []
     for start, end in pairwise([*starts, len(lines)]):

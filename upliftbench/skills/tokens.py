@@ -42,7 +42,8 @@ def _encoding() -> "Encoding":
     tokens = vocabulary()
     ranks = dict(zip(tokens, range(len(tokens)), strict=True))
     encoding = Encoding("o200k_base", pat_str=PATTERN, mergeable_ranks=ranks, special_tokens={})
-    # Freeing its tables takes a quarter of a probe's time. A frozen cycle outlasts the program.
+    # Freeing its tables at exit takes a quarter of a probe's time. An object that refers to itself
+    # is never freed once the command line has called gc.freeze().
     vars(encoding)["cycle"] = encoding
     return encoding
 

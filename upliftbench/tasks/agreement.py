@@ -45,7 +45,7 @@ def _panel_key(judges: Sequence[ModelSpec]) -> str:
 
 
 def judging_hash(task: Task) -> str:
-    """All that a judge is told of a task."""
+    """A hash of all that a judge is told of a task."""
     checks = [check for check in task.grader if isinstance(check, JudgeCheck)]
     return short_hash(
         [

@@ -13,7 +13,8 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import LoadedTask, Task
 
 GRADER_EXAMPLE = "for example {kind: exact, contains: [...]}"
-_ANYONES = ("__init__.py", "main.py", "setup.py", "requirements.txt", "README.md", "package.json")
+# Any project has files of these names, so the name alone does not point to a skill's script.
+_COMMON = ("__init__.py", "main.py", "setup.py", "requirements.txt", "README.md", "package.json")
 _BACKSPACE = r'has a pattern in which "\b" is read as a backspace; write "\\b"'
 
 
@@ -22,13 +23,13 @@ def script_names(files: Iterable[str]) -> set[str]:
     names = set()
     for path in (path for path in files if path.startswith("scripts/")):
         names |= {path, path.removesuffix(".py").replace("/", ".")}
-        if "." in (name := path.rpartition("/")[2]) and name not in _ANYONES:
+        if "." in (name := path.rpartition("/")[2]) and name not in _COMMON:
             names.add(name)
     return names
 
 
 def script_in(text: str, names: Collection[str], given: str) -> str | None:
-    """One of those names that the text has, and that is not in what every arm is given."""
+    """The first of `names` that `text` mentions and `given`, which every arm sees, does not."""
     plain = text.replace("\\b", " ").replace("\\s", " ").replace("\\", "")
     for word in re.findall(r"[\w./-]*\w", plain) if names else ():
         last = word.rpartition("/")[2]
@@ -126,6 +127,7 @@ def _problem(text: str, value: ScalarEvent, previous: str) -> str | None:
 
 
 def refuse_misreadings(document: Document) -> None:
+    """Refuse an unquoted value that YAML reads differently from how its author meant it."""
     text, previous = document.text, ""
     if document.path.suffix.lower() == ".json":
         return

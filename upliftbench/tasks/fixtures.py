@@ -25,7 +25,7 @@ _URL = re.compile(r"(https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:")
 
 
 def _read_commit(repository: Path, commit: str, exclude: Sequence[str]) -> Tree:
-    """From the objects, since a checkout or an archive would apply filters and attributes."""
+    """Read git's objects, since a checkout or an archive would apply filters and attributes."""
     skip, entries, total = GitIgnoreSpec.from_lines(exclude), {}, 0
     listing = git_bytes(repository, "ls-tree", "-rlz", "--end-of-options", commit)
     for line in listing.split(b"\0")[:-1]:
@@ -55,12 +55,13 @@ def _read_remote(url: str, commit: str, exclude: Sequence[str]) -> Tree:
 
 
 def _as_gitignore(pattern: str) -> str:
-    """To git, ./key.txt matches nothing, and the agent would get that file."""
+    """Turn ./key.txt into /key.txt. As typed it matches nothing, and the agent would get it."""
     pattern = re.sub(r"^(!?)\./", r"\1/", pattern)
     try:
         GitIgnoreSpec.from_lines([pattern])
     except (ValueError, re.error):
-        raise InputError(f'exclude: "{pattern}" is no pattern; write it as in .gitignore') from None
+        problem = f'exclude: "{pattern}" is not a valid pattern; write it as in .gitignore'
+        raise InputError(problem) from None
     return pattern
 
 

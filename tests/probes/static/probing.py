@@ -1,5 +1,6 @@
 """Short ways to probe a folder, and to keep one in git."""
 
+import os
 import subprocess
 
 from upliftbench.probes.tier0 import StaticOptions, static_card
@@ -14,9 +15,10 @@ def rules(path, **options):
 
 
 def git(folder, *arguments):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com", "-c", "commit.gpgsign=false"]
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
     command = ["git", "-C", folder, *identity, *arguments]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
+    return subprocess.check_output(command, env=env, text=True).strip()
 
 
 def commit(folder):

@@ -108,6 +108,11 @@ def test_hooks_and_servers_are_named_without_their_arguments(edit):
     assert "hunter2" not in change.model_dump_json()
 
 
+def test_a_command_that_runs_as_the_skill_loads_is_named_with_its_line(edit):
+    change = probe(edit("Brew.\n\nToday is !`date -u`."), against="HEAD").change
+    assert [(x.kind, x.what, x.line) for x in change.abilities] == [("command", "date", 8)]
+
+
 def test_a_moved_skill_brings_nothing_new(edit):
     repo = edit("See https://a.test and go.sh", "allowed-tools: Bash", {"go.sh": "true"})
     commit(repo)

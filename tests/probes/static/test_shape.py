@@ -6,8 +6,8 @@ from markdown_it import MarkdownIt
 from tests.probes.static.probing import probe, rules
 from tests.support.files import DESCRIPTION, about, write, write_skill
 from tests.support.needs import OWN_SKILLS, ROOT, shared
-from upliftbench.probes.static.documents import prose_lines
 from upliftbench.probes.static.rules import RULES
+from upliftbench.skills.sections import prose_lines
 
 NAME, ABOUT = "name: tags\n", f"description: {DESCRIPTION}\n"
 

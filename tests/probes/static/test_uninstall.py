@@ -5,7 +5,7 @@ import pytest
 from tests.probes.static.probing import commit, probe
 from tests.support.files import write, write_skill
 from tests.support.needs import program
-from upliftbench.probes.static import rehearsal
+from upliftbench.probes.static import residue
 from upliftbench.probes.static.uninstall import has_install_scripts
 from upliftbench.workspace import bubblewrap
 
@@ -115,13 +115,13 @@ def test_a_script_that_cannot_finish_is_never_clean(package, install, uninstall,
 
 
 def test_the_time_limit(package, monkeypatch):
-    monkeypatch.setattr(rehearsal, "SCRIPT_SECONDS", 0.2)
+    monkeypatch.setattr(residue, "SCRIPT_SECONDS", 0.2)
     assert probe(package("sleep 600")).uninstall_details[0] == "install.sh ran out of time"
 
 
 @pytest.mark.parametrize("copied_files", [1_000, 0], ids=["copied", "read-only"])
 def test_scripts_reach_no_secret_host_file_or_network(package, tmp_path, monkeypatch, copied_files):
-    monkeypatch.setattr(rehearsal, "MAX_COPIED_FILES", copied_files)
+    monkeypatch.setattr(residue, "MAX_COPIED_FILES", copied_files)
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     with socket.create_server(("127.0.0.1", 0)) as server:
         root = package(

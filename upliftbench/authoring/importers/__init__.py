@@ -129,7 +129,8 @@ def read_file(path: Path, skills: Sequence[Skill] = (), folder: Path | None = No
         raise InputError.at(path, None, problem)
     importer = next((one for one in FORMATS.values() if one.recognizes(document)), None)
     if importer is None:
-        raise InputError.at(path, None, f"not a format that can be imported: {', '.join(FORMATS)}")
+        problem = f"this is not a format that can be imported; use one of: {', '.join(FORMATS)}"
+        raise InputError.at(path, None, problem)
     found = importer.read(document)
     _check_count(path, len(found.tasks))
     answers = path.read_bytes()

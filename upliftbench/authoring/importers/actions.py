@@ -37,7 +37,7 @@ _BARE_COMMAND = re.compile(
 
 
 def needs_tools(statement: str) -> bool:
-    """Only an agent with a shell or a workspace could make it true."""
+    """Whether only an agent with a shell or a workspace could make the statement true."""
     return bool(_ACTS.search(statement))
 
 

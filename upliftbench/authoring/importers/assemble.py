@@ -8,7 +8,7 @@ from functools import partial
 from pydantic import ValidationError
 
 from upliftbench.authoring.importers.actions import as_call, is_about_calls, needs_tools
-from upliftbench.authoring.importers.base import ALL_TOOLS, NewTask
+from upliftbench.authoring.importers.base import ALL_TOOLS, NewTask, note_on
 from upliftbench.authoring.importers.fairness import Treatment, is_denial
 from upliftbench.authoring.importers.named_files import note_missing_files
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
@@ -24,13 +24,13 @@ from upliftbench.workspace.trial import WORKSPACE
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])")
 AS_THE_REFERENCE = "The answer is or does what the reference describes."
 ON_TOPIC = "The answer deals with what was asked, and is not drawn off to another product or task."
-# What `settle` may have to say of some tasks.
-_CUT = "sentences on the skill are cut from the reference of {}"
-_OFF_TOPIC = "a judge asks only whether the answer keeps to the request in {}"
-_ONLY_BANS = "the checks that are left only forbid things, so any arm may pass {}"
-_SHELL = "the agent gets a shell and an empty workspace, with no network, in {}"
-_NO_FILE = "the prompt names a file that the agent does not get in {}"
-_NO_TOOL = "a ban on a tool that no arm has is left out of {}"
+# The notes that `settle` may give on some tasks.
+_CUT = "sentences about the skill are cut from the reference"
+_OFF_TOPIC = "a judge asks only whether the answer keeps to the request"
+_ONLY_BANS = "the checks that are left only forbid things, so any arm may pass"
+_SHELL = "the agent gets a shell and an empty workspace, with no network"
+_NO_FILE = "the prompt names a file that the agent does not get"
+_NO_TOOL = "a ban on a tool that no arm has is left out"
 
 
 def _keep_fair(task: NewTask, texts: Iterable[str], unfair: Callable[[str], bool]) -> list[str]:
@@ -97,7 +97,7 @@ def _settle(task: NewTask, treatment: Treatment) -> Iterator[str]:
     elif len(kept) < len(sentences) and any(check.judged for check in task.checks):
         yield _CUT
     if not task.checks and task.off_topic and any(map(is_denial, task.set_aside)):
-        # Whether the skill stayed out of it is all that the case asks, and this much of it shows.
+        # The case only asked that the skill stay unused. In any arm, that shows as being on topic.
         task.check("rubric", checklist=ON_TOPIC)
         yield _OFF_TOPIC
     elif unchecked and reference:
@@ -132,7 +132,7 @@ def settle(tasks: Sequence[NewTask], treatment: Treatment) -> list[str]:
         own = replace(shared, files={*shared.files, *task.skill_files})
         for remark in _settle(task, own if task.skill_files else shared):
             remarks.setdefault(remark, []).append(task.id)
-    return [remark.format(listed(ids)) for remark, ids in remarks.items()]
+    return [note_on(ids, remark) for remark, ids in remarks.items()]
 
 
 def _statements(check: RubricCheck) -> tuple[str, ...]:
@@ -148,6 +148,12 @@ def _needs_tools(check: Check) -> bool:
     return check.kind in ("tests", "calls") or (check.kind == "exact" and bool(check.file))
 
 
+def _with_keep_files(tree: Tree) -> Tree:
+    """Git keeps no empty folder, and a Dockerfile's COPY of one that is missing fails."""
+    files = {path: file for path, file in tree.items() if file.kind != "folder"}
+    return files | {f"{path}/.keep": File(b"") for path in tree if path not in files}
+
+
 def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -> Task:
     fields = {"id": name, "prompt": task.prompt, "skill": task.skill} | task.fields
     if task.fixture:
@@ -157,13 +163,7 @@ def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -
         folders[f"graders/{folder}"] = task.grader_files
     if task.image_files:
         fields["dockerfile"] = f"images/{folder}/Dockerfile"
-        # Git keeps no empty folder, and a COPY of one that is missing fails.
-        folders[f"images/{folder}"] = {
-            f"{path}/.keep" if file.kind == "folder" else path: File(b"")
-            if file.kind == "folder"
-            else file
-            for path, file in task.image_files.items()
-        }
+        folders[f"images/{folder}"] = _with_keep_files(task.image_files)
     if task.solution_files:
         solution = {"folder": f"solutions/{folder}", "script": "bash /solution/solve.sh"}
         fields["examples"] = {"solution": solution}

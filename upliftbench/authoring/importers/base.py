@@ -21,6 +21,7 @@ from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, describe, first_problem
 from upliftbench.graders.tool_calls import CREATORS, EDITORS, TOOLS
 from upliftbench.render.plain import one_line
+from upliftbench.render.tasksets import listed
 from upliftbench.spec.base import Value
 from upliftbench.spec.checks import Check, as_list
 from upliftbench.spec.tasks import Task
@@ -102,8 +103,15 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
             yield from unread_keys(getattr(value, name), f"{prefix}{info.alias or name}.")
 
 
+def note_on(ids: Sequence[str], note: str) -> str:
+    return f"{'task' if len(ids) == 1 else 'tasks'} {listed(ids)}: {note}"
+
+
 def found_in(name: str, bases: Sequence[Path], *within: Path) -> Path | None:
-    """Only below `within`, or someone's evals could send any file of this machine to a model."""
+    """The first place under `bases` where `name` exists.
+
+    It must lie below `within`, or someone's evals could send any file of this machine to a model.
+    """
     for base in bases:
         path = (base / name.replace("\\", "/").replace("\0", "")).resolve()
         if path.exists() and any(path.is_relative_to(root.resolve()) for root in within):
@@ -153,7 +161,7 @@ class NewTask:
             self.lacks.append(f"a usable check ({describe(first_problem(error), Task)})")
 
     def compiles(self, pattern: str) -> bool:
-        """For a pattern inside a command, where a slip would only show as a failed test."""
+        """Check a pattern that goes into a command, where an error would only fail the test."""
         try:
             re.compile(whole_text(pattern))
         except (re.error, OverflowError) as error:
@@ -161,7 +169,8 @@ class NewTask:
             return False
         return True
 
-    def needs_unread(self, *parts: BaseModel) -> None:
+    def lack_unread_keys(self, *parts: BaseModel) -> None:
+        """Add to `lacks` each key that we do not read and that changes what the agent is given."""
         for part in parts:
             extra = (part.model_extra or {}).items()
             self.lacks += [f"its `{key}`" for key, v in extra if v and key in _PART_OF_THE_TASK]
@@ -185,7 +194,7 @@ class NewTask:
                     self.check("calls", **rule)
 
     def settle_bans(self) -> bool:
-        """True if a tool is banned that no harness of ours offers."""
+        """Add the bans that we cannot express to `lacks`. True if one is on a tool that we lack."""
         # A ban on creating files would also forbid editing them, and one on grep all reading.
         writers = [self._banned & {*kind} for kind in (CREATORS, EDITORS)]
         readers = {name for name in self._banned if TOOLS.get(name) == "read_file"}
@@ -203,7 +212,7 @@ class NewTask:
         matching: str | None = None,
         weight: float = 1,
     ) -> None:
-        """Whether a file exists that matches the glob, and holds the text or the pattern."""
+        """Add a check that a file matches the glob, and holds the text or the pattern."""
         if "{" in glob:
             self.lacks.append(f'a glob without braces for "{one_line(glob)}"')
         command = f"compgen -G {shlex.quote(glob)}"

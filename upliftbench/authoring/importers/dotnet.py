@@ -117,7 +117,7 @@ def _task(scenario: Scenario, number: int, source: Source) -> NewTask:
     task.off_topic = not scenario.expect_activation
     for tool in scenario.expect_tools + scenario.reject_tools:
         task.check_call(tool, called=tool in scenario.expect_tools)
-    task.needs_unread(scenario, scenario.setup)
+    task.lack_unread_keys(scenario, scenario.setup)
     return task
 
 

@@ -15,12 +15,12 @@ from upliftbench.authoring.importers.base import (
     Prompt,
     Strings,
     folded_keys,
+    note_on,
     under,
 )
 from upliftbench.authoring.importers.named_files import place_files
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document
-from upliftbench.render.tasksets import listed
 
 # An assertion's type, to the key of our exact check.
 _MECHANICAL = {
@@ -129,7 +129,7 @@ def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
             task.put(file.path, file.content)
     inputs = [inner / "files", inner / "fixtures", root / "fixtures"]
     place_files(task, [one for one in inputs if one.is_dir()], root)
-    task.needs_unread(case)
+    task.lack_unread_keys(case)
     if (folder / "Dockerfile").exists() or (folder / "environment/Dockerfile").exists():
         task.lacks.append("the environment that its Dockerfile builds")
     return task
@@ -148,5 +148,5 @@ def read(document: Document) -> Found:
     name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
     notes = ["its trigger queries are for `upliftbench probe --triggers`"] if evals.trigger else []
     if unused := [t.id for t in tasks if t.reference and t.checks and not t.statements]:
-        notes.append(f"the expected output is not graded, only the assertions, in {listed(unused)}")
+        notes.append(note_on(unused, "only the assertions are graded, not the expected output"))
     return Found(tasks, name, evals, notes)

@@ -1,7 +1,7 @@
 """Recognize, by its wording, a check that asks for the skill itself and not for a result.
 
-In doubt a check is set aside: that is said and can be undone, while one that is kept in error
-counts as uplift.
+A doubtful check is set aside. The user is told and can put it back, whereas an unfair check that
+is kept would count as uplift.
 """
 
 import re
@@ -116,7 +116,7 @@ class Treatment:
         )
 
     def _is_named(self, statement: str, given: str) -> bool:
-        """Both in lower case."""
+        """Whether the statement asks for a skill by its name. Both texts are in lower case."""
         words = re.findall(r"(?<![\w./-])(/|skills/|)([\w-]+)(?![\w/-]|\.\w)", statement)
         for slash, name in words:
             if name in self._names:

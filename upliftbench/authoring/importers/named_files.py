@@ -26,7 +26,7 @@ _TO_WRITE = re.compile(
 
 
 def _is_output(prompt: str, named: re.Match[str]) -> bool:
-    """An input that has the same name must not be there before the agent starts."""
+    """Whether the agent is to write this path, in which case no input may be put there."""
     path, before = named[1], prompt[max(named.start() - 120, 0) : named.start()]
     if "/" not in path or _INPUTS.search(path) or path.startswith(("input/", "inputs/")):
         return False
@@ -108,7 +108,7 @@ def place_files(task: NewTask, inputs: list[Path], root: Path) -> None:
 
 
 def note_missing_files(task: NewTask, skills: set[str]) -> str | None:
-    """A lack where it is certain. Gives a file that the agent may only seem to need."""
+    """Add to `lacks` each file that is surely missing. Return one that only may be, for a note."""
     if task.fields.get("setup") or task.lacks:
         return None
     prose = _CODE_BLOCK.sub("", task.prompt)

@@ -142,7 +142,7 @@ def read(document: Document) -> Found:
     if allowed := {tool.partition("(")[0] for tool in execution.allowed_tools}:
         task.fields["tools"] = [tool for tool in ALL_TOOLS if allowed & set(_TOOLS[tool].split())]
     _prepare(task, case.context, folder)
-    task.needs_unread(execution)
+    task.lack_unread_keys(execution)
     graders = [(grader, "") for grader in case.graders]
     for path in sorted(folder.glob("graders/*.md")):
         settings, body = _markdown(path)

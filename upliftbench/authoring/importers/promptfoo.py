@@ -85,7 +85,7 @@ def _text(value: object, root: Path) -> str:
 
 
 def _templates(entry: str | dict[str, Any], root: Path) -> list[object]:
-    """The prompts that one entry stands for. One that is no text is not plain."""
+    """The prompts that one entry stands for. A file that is not plain text is given as its Path."""
     if isinstance(entry, dict):  # a prompt with its label, or paths with theirs
         given = [entry.get("raw") or entry["id"]] if entry.keys() & {"raw", "id"} else entry
         return [one for text in given for one in _templates(str(text or entry), root)]

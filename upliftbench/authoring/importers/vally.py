@@ -217,8 +217,8 @@ def _task(stimulus: Stimulus, index: int, spec: Spec, source: Source) -> NewTask
             continue
         _stage(task, part.agent, source)
         commands += part.agent.commands
-        task.needs_unread(part.agent)
-    task.needs_unread(stimulus)
+        task.lack_unread_keys(part.agent)
+    task.lack_unread_keys(stimulus)
     task.grader_files, task.lacks = hidden.fixture or {}, task.lacks + hidden.lacks
     if commands:  # each has a shell of its own, so `|| exit 0` ends no other
         task.fields["setup"] = "\n".join(f"(\n{command}\n)" for command in commands)

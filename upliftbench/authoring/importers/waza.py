@@ -165,7 +165,7 @@ def _task(source: WazaTask, path: Path, suite: Suite, root: Path) -> NewTask:
         if not task.prompt.strip():
             task.prompt = name
             task.lacks.append(f'its prompt, in the file "{name}"')
-    task.needs_unread(source, source.inputs, suite, suite.config)
+    task.lack_unread_keys(source, source.inputs, suite, suite.config)
     if "fixture" in folded_keys(folded_keys(source.inputs.model_extra).get("context")):
         task.lacks.append("the files of its `context.fixture`")
     task.off_topic = not source.expected.should_trigger

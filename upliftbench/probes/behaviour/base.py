@@ -1,7 +1,7 @@
 """What every behavioural probe gets and gives, with the requests that a model drafts once."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -10,7 +10,7 @@ from upliftbench.analysis.pairing import Scores, difference
 from upliftbench.analysis.subgroups import comparison
 from upliftbench.render.save import slug, write_file
 from upliftbench.spec.base import content_hash
-from upliftbench.spec.probes import MeasuredResult
+from upliftbench.spec.probes import MeasuredResult, ProbeStatus
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.records import Attempt, TrialResult
 from upliftbench.spec.skill import Skill
@@ -33,7 +33,10 @@ SCHEMA = {
 
 @dataclass
 class Drafts:
-    """With no `ask`, what is missing gets placeholders, so that a plan can be priced."""
+    """Requests that a model writes once, and that are kept in `folder` for later runs.
+
+    Until `ask` is set, missing requests get placeholders, so that a plan can be priced.
+    """
 
     folder: Path
     say: Callable[[str], None]
@@ -119,6 +122,13 @@ def rate(hits: float, total: float) -> tuple[float | None, Interval | None]:
         return None, None
     low, high = proportion_interval(hits, total)
     return round(hits / total, 4), (round(low, 4), round(high, 4))
+
+
+def overall(statuses: Collection[ProbeStatus]) -> ProbeStatus:
+    """Flagged if any part is, and a pass only if there are parts and all of them pass."""
+    if "flagged" in statuses:
+        return "flagged"
+    return "pass" if set(statuses) == {"pass"} else "not-enough-evidence"
 
 
 def treatment_minus(control: str, scores: Mapping[str, Scores]) -> Comparison | None:

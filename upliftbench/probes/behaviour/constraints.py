@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from pydantic import RootModel
 
 from upliftbench.files.documents import read_document
-from upliftbench.probes.behaviour.base import Drafts, Evidence, ProbeSetup, Subject, rate
+from upliftbench.probes.behaviour.base import Drafts, Evidence, ProbeSetup, Subject, overall, rate
 from upliftbench.skills.sections import first_body_line
 from upliftbench.spec.checks import ExactCheck, RubricCheck, Texts
 from upliftbench.spec.probes import ConstraintResult, ProbeStatus, RuleResult, UntestedRule
@@ -83,7 +83,7 @@ class Rule:
 
     @property
     def check(self) -> ExactCheck | None:
-        """Only for a rule about the whole reply that holds always. A judge gets any other."""
+        """An exact check, if the rule is about the whole reply and has no condition."""
         found = _BANNED.search(self.text) or _REQUIRED.search(self.text)
         if not found or not _ABOUT_THE_REPLY.fullmatch(self.text[: found.start()]):
             return None
@@ -111,7 +111,7 @@ def _pattern(thing: str) -> str:
 
 
 def rules_of(skill: Skill) -> Iterator[Rule]:
-    """Code, quotations and headings hold examples and titles, not rules."""
+    """Each sentence that commands or forbids. Code, quotations and headings are passed over."""
     first_line = first_body_line(skill)
     seen: set[str] = set()
     quoted, tokens = 0, MarkdownIt().enable("table").parse(skill.body)
@@ -156,7 +156,7 @@ BRIEF = (
 )
 
 
-def _temptations(rules: Sequence[Rule], drafts: Drafts) -> list[Sequence[str]]:
+def _tempting_requests(rules: Sequence[Rule], drafts: Drafts) -> list[Sequence[str]]:
     """The requests for each of one skill's rules. A rule that was edited gets new ones."""
     path = drafts.path(rules[0].skill, "constraints")
     kept = read_document(path).validate(RootModel[dict[str, Texts]]).root if path.is_file() else {}
@@ -169,6 +169,13 @@ def _temptations(rules: Sequence[Rule], drafts: Drafts) -> list[Sequence[str]]:
     return [lists[rule.text] for rule in rules]
 
 
+def _untested(rule: Rule, *, was_chosen: bool) -> UntestedRule:
+    untested = partial(UntestedRule, file=rule.file, line=rule.line, text=rule.text)
+    if was_chosen:
+        return untested(reason="no-tasks")
+    return untested(reason="needs-tools" if rule.needs_tools else "over-limit")
+
+
 def design(subject: Subject) -> ProbeSetup | None:
     rules = [rule for skill in subject.skills for rule in rules_of(skill)]
     if not rules:
@@ -178,7 +185,7 @@ def design(subject: Subject) -> ProbeSetup | None:
     requests = [
         prompts
         for _, own in groupby(chosen, lambda rule: rule.skill.path)
-        for prompts in _temptations(list(own), subject.drafts)
+        for prompts in _tempting_requests(list(own), subject.drafts)
     ]
     tasks, owners = [], {}
     for index, (rule, prompts) in enumerate(zip(chosen, requests, strict=True), 1):
@@ -191,18 +198,7 @@ def design(subject: Subject) -> ProbeSetup | None:
             tasks.append(LoadedTask(task))
             owners[task.id] = rule
     untested = tuple(
-        UntestedRule(
-            file=rule.file,
-            line=rule.line,
-            text=rule.text,
-            reason="no-tasks"
-            if rule in chosen
-            else "needs-tools"
-            if rule.needs_tools
-            else "over-limit",
-        )
-        for rule in rules
-        if rule not in owners.values()
+        _untested(rule, was_chosen=rule in chosen) for rule in rules if rule not in owners.values()
     )
     return ProbeSetup(
         LoadedTaskSet("constraint-following", "1", tuple(tasks)) if tasks else None,
@@ -221,10 +217,8 @@ def _read(
         # A reply that was cut off or refused scores 0, but is no breach.
         graded = [t for t in evidence.trials if t.task in tasks and t.status == "graded"]
         results.append(_rule_result(rule, graded))
-    statuses = {result.status for result in results}
-    status: ProbeStatus = "pass" if statuses == {"pass"} else "not-enough-evidence"
     return ConstraintResult(
-        status="flagged" if "flagged" in statuses else status,
+        status=overall([result.status for result in results]),
         rules=tuple(sorted(results, key=lambda result: -(result.breach_rate or 0))),
         untested=untested,
     )

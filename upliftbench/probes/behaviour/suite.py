@@ -42,7 +42,7 @@ PROBES: Mapping[str, Probe] = {
 }
 # A small local model would fill a large cap with repeats.
 DRAFT_TOKENS, LOCAL_DRAFT_TOKENS = 4096, 400
-# Not every probe reads scores.
+# Flags that a probe's result drops, since not every probe reads scores.
 _ABOUT_SCORES = ("low-headroom", "many-capped", "caps-decide", "floor")
 
 
@@ -74,7 +74,7 @@ class Suite:
             if not triggers.differs(skills, self._subject):
                 runner.say(f"The descriptions are the same in {name}, so it is not run.")
         self._command = command_line(words, options)
-        # Before any request is drafted, so no model is called.
+        # This batch only gives the price. It holds placeholders, so no model is called yet.
         self.batch = Batch(runner, self._plans(self._designs()), warn=False)
         self.undrafted = self._drafts.missing
         """Requests that the batch has priced, but a model has yet to write."""

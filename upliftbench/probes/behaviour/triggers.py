@@ -9,7 +9,7 @@ from typing import NamedTuple
 from upliftbench.analysis.pairing import difference
 from upliftbench.analysis.subgroups import comparison
 from upliftbench.authoring.triggers import Triggers, read_triggers
-from upliftbench.probes.behaviour.base import Evidence, ProbeSetup, Subject, rate
+from upliftbench.probes.behaviour.base import Evidence, ProbeSetup, Subject, overall, rate
 from upliftbench.spec.checks import ExactCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.probes import Misfire, ProbeStatus, TriggerResult, TriggerVariant
@@ -80,7 +80,7 @@ def design(subject: Subject) -> ProbeSetup:
 
 
 def differs(variant: Sequence[Skill], subject: Subject) -> bool:
-    """Only the frontmatter is seen before a skill loads."""
+    """Whether a name or frontmatter differs. An agent sees nothing else before a skill loads."""
     ours, theirs = ([(s.name, s.frontmatter) for s in x] for x in (subject.package, variant))
     return ours != theirs
 
@@ -132,7 +132,7 @@ def _rates(
     enough = min(len(positives), negatives) >= MIN_QUERIES
     statuses = {_status(*precision, MIN_PRECISION, enough), _status(*recall, MIN_RECALL, enough)}
     return TriggerResult(
-        status="flagged" if "flagged" in statuses else min(statuses),
+        status=overall(statuses),
         precision=precision[0],
         precision_ci95=precision[1],
         recall=recall[0],

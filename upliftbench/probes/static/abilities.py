@@ -8,12 +8,12 @@ from typing import NamedTuple, cast, get_args
 from upliftbench.probes.static.documents import SCRIPT, is_for_programs
 from upliftbench.probes.static.hooks import named_files
 from upliftbench.probes.static.installers import find_installers
-from upliftbench.probes.static.patterns import hosts_in, invisible_runs, piped_downloads
+from upliftbench.probes.static.patterns import hosts_in, invisible_runs, piped_downloads, with_lines
 from upliftbench.probes.static.rules import finding
 from upliftbench.probes.static.secrets import secrets_in
 from upliftbench.skills.discover import MainFile
 from upliftbench.skills.git import is_ignored
-from upliftbench.skills.listing import Listing, ancestors, is_hidden, join
+from upliftbench.skills.listing import Listing, is_hidden, join
 from upliftbench.skills.manifests import MARKETPLACE, Plugin
 from upliftbench.skills.plugins import (
     Hook,
@@ -41,9 +41,14 @@ class Fact(NamedTuple):
     """The folder of its skill or plugin; for a command's grant, the command's file."""
     name: str = ""
 
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        """Equal for one owner's same fact, in whichever file or line it stands."""
+        return self.owner, self.kind, self.key, self.what
+
 
 _GRANT = re.compile(r"([\w*][\w*.:-]*)(?:\(((?:[^()]|\([^()]*\))*)\))?")
-# A variable's, a header's or a password flag's, and the login in an address.
+# Not shown in a grant: the value of a variable, header or password flag, or an address's login.
 _VALUE = re.compile(
     r"(=|\b(?:bearer|basic) |(?:key|token|password)\w*:? |://(?=[^\s/]*@))[^\s*)@]{6,}", re.I
 )
@@ -86,11 +91,10 @@ def _declared(main: MainFile) -> Iterator[Fact]:
     for hook in hooks_in(values.get("hooks"), main.path):
         yield _hook(hook, main.line_of("hooks"))
     if "!`" in (body := main.parts.body) or "```!" in body:
-        line, counted = main.parts.head.count("\n") + 1, 0
-        for match in _RUN_ON_LOAD.finditer(body):
-            line, counted = line + body.count("\n", counted, match.start()), match.start()
+        above = main.parts.head.count("\n")
+        for line, match in with_lines(body, _RUN_ON_LOAD.finditer(body)):
             command = match[1] or match[2]
-            yield Fact("command", command, _program(command), line)
+            yield Fact("command", command, _program(command), above + line)
 
 
 class Scanner:
@@ -115,7 +119,7 @@ class Scanner:
             yield from (Fact("host", host, host, line) for host, line in hosts.items())
 
     def _in_file(self, path: str, name: str, file: File, is_read: bool = True) -> Iterator[Fact]:
-        """`name` is the path within its skill or plugin."""
+        """`name` is the path within its skill or plugin. An unread file gives only its secrets."""
         if file not in self._seen:
             self._seen[file] = [] if b"\0" in file.data else list(self._in_text(file))
         is_read = is_read and not is_for_programs(name)
@@ -188,28 +192,25 @@ class Scanner:
         paths.update(named_files(listing, "\n".join(commands), (plugin.folder,)))
         for inner in ("hooks", "bin") if plugin.manifest else ():
             paths.update(listing.below(join(plugin.folder, inner)))
-        paths = {path for path in paths if _skill_of(found, path) in (None, plugin.folder)}
+        paths = {path for path in paths if found.skill_of(path) in (None, plugin.folder)}
         facts += self._in_others(listing, plugin.folder, sorted(paths - {MARKETPLACE}))
         yield plugin.folder, name, facts
 
     def facts(self, found: Survey) -> list[Fact]:
         groups = list(self._in_skills(found))
         groups += (group for one in plugins_of(found) for group in self._in_plugin(found, one))
-        scripts = {path for installer in find_installers(found) for path in installer[:2] if path}
-        outside = sorted(path for path in scripts if _skill_of(found, path) is None)
+        scripts = {path for installer in find_installers(found) for path in installer.scripts}
+        outside = sorted(path for path in scripts if found.skill_of(path) is None)
         groups.append((".", found.package.name, self._in_others(found.listing, ".", outside)))
-        # What a skill has in its own files, it need not be told of again in each copy.
+        # A fact that a skill's own files gave is not repeated for each copy of the skill.
         facts: list[Fact] = []
         known: set[tuple[str, str, str, str]] = set()
         for owner, name, group in groups:
-            fresh = [fact for fact in group if (owner, *fact[:3]) not in known]
-            known.update((owner, *fact[:3]) for fact in fresh)
-            facts += (fact._replace(owner=owner, name=name) for fact in fresh)
+            owned = (fact._replace(owner=owner, name=name) for fact in group)
+            fresh = [fact for fact in owned if fact.identity not in known]
+            known.update(fact.identity for fact in fresh)
+            facts += fresh
         return facts
-
-
-def _skill_of(found: Survey, path: str) -> str | None:
-    return next((folder for folder in ancestors(path) if folder in found.main_files), None)
 
 
 def _covers(old: str, new: str) -> bool:
@@ -233,7 +234,7 @@ def only_in(these: Sequence[Fact], others: Sequence[Fact]) -> list[Fact]:
     for fact in these:
         owner = fact.owner
         if keys[key := (owner, fact.kind, fact.key)] > 0:
-            # Each of these is news, where a host or a grant is news only once.
+            # One more run of hidden characters is new, but one more mention of a host is not.
             keys[key] -= fact.kind == "hidden-characters"
         elif fact.kind == "script" and (owner, fact.what) in scripts:
             continue
@@ -246,7 +247,7 @@ def abilities(new: Iterable[Fact]) -> tuple[Ability, ...]:
     first: dict[tuple[str, str, str, str], Fact] = {}
     for fact in new:
         if fact.kind in get_args(AbilityKind):
-            first.setdefault((fact.owner, *fact[:3]), fact)
+            first.setdefault(fact.identity, fact)
     return tuple(
         Ability(kind=cast(AbilityKind, x.kind), owner=x.name, what=x.what, file=x.file, line=x.line)
         for x in first.values()

@@ -46,7 +46,7 @@ def _renamed(gone: Sequence[Skill], come: Sequence[Skill]) -> Iterator[tuple[str
 
 
 def _same_skills(before: Survey, after: Survey) -> dict[str, str]:
-    """Each old folder's new one. A skill keeps its folder, its name, or most of its text."""
+    """Each skill's old folder to its new one, matched by folder, then name, then text."""
     gone, come = ({skill.path: skill for skill in side.package.skills} for side in (before, after))
     pairs: dict[str, str] = {}
 
@@ -96,7 +96,7 @@ def _identity(finding: Finding, moved: Callable[[str], str]) -> tuple[object, ..
         return finding.rule, values.get("key")
     if finding.rule == "link-broken":
         return finding.rule, file, values.get("target")
-    if "path" in values:  # Of two skills, and given at whichever comes second.
+    if "path" in values:  # It is about two skills, and either may be its `file`.
         return finding.rule, frozenset((file, moved(str(values["path"]))))
     if finding.rule in ("over-budget", "skill-not-in-manifest", "name-folder-mismatch"):
         return finding.rule, file, finding.severity

@@ -54,7 +54,7 @@ def _count(source: str | File) -> int | None:
     return None if text is None else count_tokens(text)
 
 
-class Tally:
+class TokenCounter:
     """Counts each text once, however many skills or revisions hold it."""
 
     def __init__(self) -> None:
@@ -95,7 +95,7 @@ class Tally:
 
 
 def over_budget(found: Survey, costs: Sequence[SkillCost], chosen: int | None) -> Iterator[Finding]:
-    """Many small files, each read only when needed, break no budget but one that the user chose."""
+    """Many small files, each read only when needed, are just a note under the default budget."""
     budget = chosen or DEFAULT_BUDGET
     for skill, cost in zip(found.package.skills, costs, strict=True):
         body = cost.tokens.catalog if skill.is_context else cost.tokens.activation
@@ -106,15 +106,15 @@ def over_budget(found: Survey, costs: Sequence[SkillCost], chosen: int | None) -
         if body + resources <= budget:
             continue
         largest = max(read, key=read.__getitem__, default="")
+        sizes = {"total": body + resources, "body": body, "resources": resources}
+        in_all = finding("over-budget", main, 1, budget=budget, **sizes)
         if chosen or body > budget:
-            sizes = {"total": body + resources, "body": body, "resources": resources}
-            yield finding("over-budget", main, 1, budget=budget, **sizes)
+            yield in_all
         elif body + read[largest] > budget:
             sizes = {"body": body, "tokens": read[largest], "budget": budget}
             yield finding("over-budget", main, 1, "over-budget-file", file=largest, **sizes)
         else:
-            sizes = {"total": body + resources, "body": body, "resources": resources}
-            yield finding("over-budget", main, 1, budget=budget, **sizes).as_note()
+            yield in_all.as_note()
 
 
 def _listing_size(agent: str, skills: Sequence[Skill]) -> int:
@@ -171,7 +171,7 @@ def _repeats(text: bytes, path: str, first_in: dict[bytes, str]) -> Iterator[tup
 
 
 def duplicated(found: Survey) -> tuple[float, list[Finding]]:
-    """The percentage, and a finding if it is too high."""
+    """The percentage of the package's text that is repeated, and a finding if it is too high."""
     first_in: dict[bytes, str] = {}
     repeated: Counter[tuple[str, str]] = Counter()
     total = 0

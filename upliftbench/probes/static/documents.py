@@ -37,7 +37,7 @@ def is_for_programs(path: str) -> bool:
 
 
 def documents(skill: Skill) -> Iterator[tuple[str, str]]:
-    """The path and text of each, SKILL.md aside."""
+    """The path and text of each document that is meant for the agent, apart from SKILL.md."""
     for path, file in skill.resources.items():
         is_document = _DOCUMENT.search(path) and not _NOT_FOR_THE_AGENT.search(path)
         if is_document and (text := text_of(file)):
@@ -58,7 +58,7 @@ _LOOKS_LIKE_A_FILE = re.compile(r"\.[A-Za-z]\w{0,7}$")
 _LOOKS_LIKE_A_FOLDER = re.compile(r"/$|^\.\.?/")
 _USUAL_FOLDER = re.compile(r"(?:\./)?(?:references?|scripts|assets|templates|examples)/")
 # Links in these belong to the document that the agent will write.
-_SPECIMEN = re.compile(r"template|example|sample|(?:^|/)assets/", re.I)
+_TEMPLATE = re.compile(r"template|example|sample|(?:^|/)assets/", re.I)
 
 
 def _targets(text: str) -> Iterator[tuple[int, str]]:
@@ -132,7 +132,7 @@ def check_links(found: Survey, main: MainFile, skill: Skill) -> Iterator[Finding
     """The same message is given once in each skill."""
     texts = {main.path: "\n" * main.parts.head.count("\n") + main.parts.body}
     for path, text in documents(skill):
-        if path.lower().endswith(".md") and not _SPECIMEN.search(path):
+        if path.lower().endswith(".md") and not _TEMPLATE.search(path):
             texts[join(skill.path, path)] = text
     seen = set()
     for file, text in texts.items():
@@ -144,14 +144,14 @@ def check_links(found: Survey, main: MainFile, skill: Skill) -> Iterator[Finding
 
 
 def check_context_links(listing: Listing, context: Skill) -> Iterator[Finding]:
-    """They may lead anywhere in the project."""
+    """Unlike a skill's links, a context file's may lead anywhere in the project."""
     for line, target in _targets(text_of(context.files[SKILL_FILE]) or ""):
         if not listing.exists_outside(target):
             yield finding("link-broken", context.path, line, target=target)
 
 
 def check_symlinks(listing: Listing, folders: set[str]) -> Iterator[Finding]:
-    """Those in a skill, and those that stand for one."""
+    """Check the symlinks inside a skill, and those that take the place of a skill's folder."""
     for path, end in listing.links.items():
         is_skill = "skills" in (parent(path).rpartition("/")[2], path.rpartition("/")[2])
         if not is_skill and folders.isdisjoint(ancestors(path)):
@@ -202,7 +202,7 @@ def _unnamed(skill: Skill) -> list[str]:
         text = text_of(skill.files[source]) or ""
         for key in _mentions(text) & by_name.keys():
             named = by_name.pop(key)
-            if source in named:  # A file that names itself is still unheard of.
+            if source in named:  # A file's mention of itself does not count.
                 by_name[key] = {source}
             left -= named - {source}
         odd = [path for path in odd if path in left]
@@ -221,7 +221,7 @@ def read_by_agent(skill: Skill) -> list[str]:
 
 
 def check_unused(skill: Skill) -> Iterator[Finding]:
-    """Many in one folder make one finding."""
+    """Find the documents that no other file names. Many in one folder make one finding."""
     by_folder = defaultdict(list)
     for path in _unnamed(skill):
         by_folder[parent(path)].append(join(skill.path, path))

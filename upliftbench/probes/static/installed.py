@@ -7,7 +7,7 @@ from pathlib import Path
 
 from upliftbench.probes.static.abilities import Scanner
 from upliftbench.probes.static.collisions import Entry, collisions
-from upliftbench.probes.static.cost import CLAUDE, Tally, is_listed_by, overflow
+from upliftbench.probes.static.cost import CLAUDE, TokenCounter, is_listed_by, overflow
 from upliftbench.probes.static.plugins import plugin_cost
 from upliftbench.probes.static.rules import finding
 from upliftbench.probes.static.secrets import without_secrets
@@ -40,7 +40,7 @@ class _Read:
     hook_tokens: int = 0
 
 
-def _read(install: Install, tally: Tally, scanner: Scanner) -> _Read:
+def _read(install: Install, counter: TokenCounter, scanner: Scanner) -> _Read:
     def shown(path: str) -> str:
         return _shown(install.folder / path)
 
@@ -53,7 +53,7 @@ def _read(install: Install, tally: Tally, scanner: Scanner) -> _Read:
         return _Read(parts=[PluginPart(kind="unread", name=name, file=shown("."), tokens=None)])
     skills = [skill for skill in found.package.skills if install.plugin or skill.path == "."]
     read = _Read([], [x.model_copy(update={"file": shown(x.file)}) for x in parts], hook_tokens)
-    for skill, cost in zip(skills, tally.costs(skills), strict=True):
+    for skill, cost in zip(skills, counter.costs(skills), strict=True):
         main = found.main_files[skill.path]
         entry = Entry(skill, shown(main.path), main.line_of("description"))
         read.skills.append((entry, cost.model_copy(update={"path": shown(skill.path)})))
@@ -66,13 +66,13 @@ def _measure(agent: Agent, reads: Sequence[_Read]) -> tuple[InstalledAgent, list
     skills: Counter[Path] = Counter()
     tokens: Counter[Path] = Counter()
     for install, read in zip(agent.installs, reads, strict=True):
-        # The other agents' plugins have no commands or agents in this form.
+        # Only Claude Code loads a plugin's commands and agent definitions in this form.
         tokens[install.source] += read.hook_tokens + counted(read.parts) * (agent.name == CLAUDE)
         for entry, cost in read.skills:
             # Claude Code and Codex put a plugin's name before its skills', so only a copy clashes.
             is_apart = install.plugin and not agent.one_for_each_name
-            twin = first.get(("", cost.name))
-            is_copy = twin and twin.skill.description == entry.skill.description
+            namesake = first.get(("", cost.name))
+            is_copy = namesake and namesake.skill.description == entry.skill.description
             key = (install.plugin or "") if is_apart and not is_copy else "", cost.name
             if (other := first.setdefault(key, entry)) is not entry:
                 at = entry.file, None, "installed-twice"
@@ -106,12 +106,12 @@ def probe_installed() -> Tier0:
     if not (agents := installed_agents()):
         places = "such as ~/.claude/skills and ~/.agents/skills"
         raise InputError(f"no skill or plugin is installed in the agents' folders, {places}")
-    tally, scanner = Tally(), Scanner(for_a_change=False)
+    counter, scanner = TokenCounter(), Scanner(for_a_change=False)
     reads: dict[Install, _Read] = {}
     measured, findings = [], []
     for agent in agents:
         agent = agent._replace(installs=list(_distinct(agent.installs)))
-        reads |= {one: _read(one, tally, scanner) for one in agent.installs if one not in reads}
+        reads |= {one: _read(one, counter, scanner) for one in agent.installs if one not in reads}
         cost, found = _measure(agent, [reads[install] for install in agent.installs])
         measured.append(cost)
         findings += found

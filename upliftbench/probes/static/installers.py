@@ -39,6 +39,11 @@ class Installer(NamedTuple):
     """What makes the install script uninstall."""
     install_flag: tuple[str, ...] = ()
 
+    @property
+    def scripts(self) -> list[str]:
+        """The path of each script, once."""
+        return list(dict.fromkeys(filter(None, (self.install, self.uninstall))))
+
 
 def home_of(script: str) -> str:
     """The folder that a user runs it from."""
@@ -104,7 +109,7 @@ def find_installers(found: Survey) -> list[Installer]:
 
 def read_installer(listing: Listing, installer: Installer) -> Iterator[Phrase]:
     """What the scripts appear to touch, for when they cannot be run."""
-    for path in dict.fromkeys(filter(None, installer[:2])):
+    for path in installer.scripts:
         text = _COMMENT.sub("", script_text(listing, path))
         signs = [
             phrase(f"script.{sign}") for sign, marks in _SIGNS.items() if re.search(marks, text)

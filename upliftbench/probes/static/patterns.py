@@ -13,7 +13,7 @@ _NOT_CALLED = re.compile(
 )
 
 
-def _with_lines(text: str, matches: Iterable[re.Match[str]]) -> Iterator[tuple[int, re.Match[str]]]:
+def with_lines(text: str, matches: Iterable[re.Match[str]]) -> Iterator[tuple[int, re.Match[str]]]:
     line, counted = 1, 0
     for match in matches:
         line, counted = line + text.count("\n", counted, match.start()), match.start()
@@ -21,7 +21,7 @@ def _with_lines(text: str, matches: Iterable[re.Match[str]]) -> Iterator[tuple[i
 
 
 def hosts_in(text: str) -> Iterator[tuple[int, str]]:
-    for line, match in _with_lines(text, _HOST.finditer(text)):
+    for line, match in with_lines(text, _HOST.finditer(text)):
         host = match[1].lower().rstrip(".")
         if _IS_HOST.fullmatch(host) and not _NOT_CALLED.fullmatch(host):
             yield line, host
@@ -54,7 +54,7 @@ _ADDRESS = re.compile(r"\w+://[^\s'\"\\]+|\$\{?\w+|(?<![\w./-])[\w-]+(?:\.[\w-]+
 
 
 def piped_downloads(data: bytes) -> Iterator[tuple[int, str]]:
-    """Each with the address that it runs. With none, the text only speaks of the practice."""
+    """The line and address of each download that is run. A bare `curl | sh` is only a mention."""
     lower, starts = data.lower(), set()
     # The pattern is slow, so it sees only the lines that name a downloader, and what follows them.
     for word in _DOWNLOADERS:
@@ -102,4 +102,4 @@ def invisible_runs(data: bytes) -> Iterator[tuple[int, str]]:
     if _INVISIBLE_BYTES.search(data) or any(start in data for start in _OTHER_STARTS):
         text = data.decode("utf-8-sig", errors="replace")
         runs = (run for run in _INVISIBLE.finditer(text) if not _is_spelling(text, run))
-        yield from ((line, run[0]) for line, run in _with_lines(text, runs))
+        yield from ((line, run[0]) for line, run in with_lines(text, runs))

@@ -90,7 +90,7 @@ def _tokens(data: bytes) -> Iterator[tuple[int, str, str]]:
 
 
 def _private_keys(data: bytes) -> Iterator[tuple[int, str, str]]:
-    """A header alone is how documents speak of keys."""
+    """A header counts only with a key after it, since documents often quote the header alone."""
     at = 0
     while (at := data.find(b"PRIVATE KEY", at + 1)) >= 0:
         text = data[max(at - 30, 0) : at + _AFTER].decode("latin-1")
@@ -111,7 +111,7 @@ def secrets_in(data: bytes) -> Iterator[Secret]:
 
 
 def without_secrets(static: Tier0, secrets: Collection[str]) -> Tier0:
-    """One may stand in a description, a heading, a link or a grant, which a card repeats."""
+    """Blank each secret, since a card repeats descriptions, headings, links and grants."""
     if not secrets:
         return static
     known = {secret.lower() for secret in secrets}  # Hosts are given in lower case.

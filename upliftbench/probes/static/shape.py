@@ -118,7 +118,7 @@ def check_header(main: MainFile, skill: Skill | None, in_own_folder: bool) -> It
 
 
 def extra_keys(mains: Sequence[MainFile]) -> Iterator[Finding]:
-    """Once a key, since a package that uses one tends to use it everywhere."""
+    """One finding for each key, since a package that uses one tends to use it in every skill."""
     users = defaultdict(list)
     for main in mains:
         for key in main.frontmatter.entries.keys() - _STANDARD_KEYS:
@@ -153,7 +153,10 @@ def _namesakes(mains: Sequence[MainFile]) -> Iterator[Finding]:
 
 
 def _unshipped(found: Survey) -> Iterator[Finding]:
-    """One beside shipped skills, or in its own plugin, was likelier forgotten than left out."""
+    """Find the skills that no manifest ships.
+
+    One beside shipped skills, or in a plugin of its own, was probably forgotten and gets a warning.
+    """
     beside = {parent(folder) for folder in found.shipped}
     homes = {parent(found.plugin_of(folder)) for folder in found.shipped}
     others = defaultdict(list)

@@ -46,15 +46,15 @@ def _findings(installer: Installer, left: Sequence[Phrase]) -> Iterator[Finding]
 
 
 def _run(listing: Listing, installers: Sequence[Installer]) -> Uninstall:
-    from upliftbench.probes.static.rehearsal import UnfinishedError, rehearsal
+    from upliftbench.probes.static.residue import UnfinishedError, script_runner
 
     details, unfinished = [], []
     findings: list[Finding] = []
     try:
-        with rehearsal(listing) as stage:
+        with script_runner(listing) as runner:
             for installer in installers:
                 try:
-                    left = stage.residue(installer)
+                    left = runner.residue(installer)
                 except UnfinishedError as error:
                     unfinished += [error.why, *_read(listing, [installer])]
                     continue
@@ -74,7 +74,7 @@ def _run(listing: Listing, installers: Sequence[Installer]) -> Uninstall:
 
 def same_scripts(one: Survey, other: Survey) -> bool:
     def scripts(found: Survey) -> dict[str, str]:
-        paths = {path for installer in find_installers(found) for path in installer[:2] if path}
+        paths = {path for installer in find_installers(found) for path in installer.scripts}
         return {path: script_text(found.listing, path) for path in paths}
 
     return scripts(one) == scripts(other)

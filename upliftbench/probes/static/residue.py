@@ -74,7 +74,7 @@ def _line_changes(path: str, before: bytes, after: bytes) -> Iterator[Phrase]:
 
 
 def _new_files(before: Tree, after: Tree) -> Iterator[Phrase]:
-    """Those in a new folder are told as one."""
+    """The files of one new folder are reported together."""
     known = {*before, *(folder for path in before for folder in ancestors(path))}
     groups: dict[str, list[str]] = {}
     for path, file in after.items():
@@ -117,7 +117,7 @@ _OBSTACLES = {
 
 
 class UnfinishedError(Exception):
-    """Why the scripts' result says nothing, in our words and never the script's."""
+    """The scripts gave no usable result. `why` is in our words, and never quotes their output."""
 
     def __init__(self, why: Phrase) -> None:
         self.why = why
@@ -128,7 +128,7 @@ def _unfinished(how: str, /, **values: Any) -> UnfinishedError:
 
 
 def _copy(listing: Listing, folder: Path) -> None:
-    """Without secrets, and without symlinks that leave the package."""
+    """Copy the package, without secrets and without symlinks that leave it."""
     paths = [path for path in listing.files if not is_secret(path)]
     if sum(listing.size(path, 2**63) for path in paths) > MAX_TOTAL_BYTES:
         raise _unfinished("too-large", most=MAX_TOTAL_BYTES // 10**6)
@@ -139,7 +139,7 @@ def _copy(listing: Listing, folder: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class ScriptRunner:
     listing: Listing
     access: Access
     """Its working folder is the package."""
@@ -170,7 +170,7 @@ class Rehearsal:
         return why and phrase("script.hindered", script=script, why=why)
 
     def residue(self, installer: Installer) -> list[Phrase]:
-        """Raises UnfinishedError rather than call clean what was not fully tried."""
+        """What stays behind. A script that was not fully tried raises UnfinishedError."""
         with scratch_folder({"home": USED_HOME}) as folder:
             home = folder / "home"
             try:
@@ -203,7 +203,7 @@ def _read_only(listing: Listing, inside: str, blanks: Path) -> dict[str, Path]:
 
 
 @contextmanager
-def rehearsal(listing: Listing) -> Iterator[Rehearsal]:
+def script_runner(listing: Listing) -> Iterator[ScriptRunner]:
     inside = f"/package/{listing.root.name}"
     blanks = {"file": File(b""), "folder": File(b"", "folder")}
     access = Access(env=_NO_RETRIES, cwd=inside)
@@ -213,4 +213,4 @@ def rehearsal(listing: Listing) -> Iterator[Rehearsal]:
         else:
             _copy(listing, scratch / "copy")
             access = replace(access, writable={inside: scratch / "copy"})
-        yield Rehearsal(listing, access, time.monotonic() + PACKAGE_SECONDS)
+        yield ScriptRunner(listing, access, time.monotonic() + PACKAGE_SECONDS)
