@@ -1,6 +1,6 @@
-"""Whose doing was it? The one place that decides, for every harness and grader.
+"""Decide whether a failure is the agent's, for every harness and grader.
 
-A 0 needs evidence that the agent earned it. Whatever is not listed here as the agent's is lost.
+A trial scores 0 only on evidence that the agent caused the failure. Any other failure loses it.
 """
 
 import re
@@ -29,7 +29,7 @@ class Ended(Exception):
 
 
 def ending_of(error: Exception, turns: int = 0) -> Ended:
-    """How an attempt or a check counts. What concerns more than this one is raised again."""
+    """How an error ends an attempt or a check. One that concerns the run or task is raised."""
     match error:
         case Ended():
             return error
@@ -41,7 +41,7 @@ def ending_of(error: Exception, turns: int = 0) -> Ended:
             is_near = context is not None and error.tokens >= NEAR_CONTEXT * context
             if turns:
                 return Ended("capped", FULL_CONTEXT) if is_near else Ended("fault", str(error))
-            # A first prompt is none of the agent's doing.
+            # The agent had no part in the first prompt.
             raise error if is_near else TaskError(str(error))
         case StoppedError():
             raise Stopped from None
@@ -94,7 +94,7 @@ def _text_of(files: Tree) -> str:
 def missing_tool(
     output: str, command: str, files: Tree, task: LoadedTask, work: Tree
 ) -> str | None:
-    """What failed tests lacked, if it was the machine's to supply and not the agent's.
+    """The program or module that failed tests lacked, if it was not for the agent to supply.
 
     `command` and `files` are the check's. Such a lack would fail every answer in every arm.
     """
@@ -114,7 +114,7 @@ def missing_tool(
         if (path in command or (path in _RUN_BY and re.search(_RUN_BY[path], command)))
         and PurePosixPath(path).name not in prompt
     }
-    # In an untouched workspace, whatever is lacked is none of the agent's choosing.
+    # If the agent changed no file, it cannot have caused what is missing.
     tests, untouched = f"{command}\n{_text_of({**scripts, **files})}", work == task.fixture
     written = {part.removesuffix(".py") for path in work for part in path.split("/")}
     for name in programs + modules:

@@ -13,7 +13,8 @@ from upliftbench.spec.errors import InputError
 class Registry:
     """`ours` maps a name to a module, which is imported only when it is first needed.
 
-    A module that serves several names has a function `named`. `acp:` stands for every such name.
+    A module that serves several names has a function `named`. A key that ends in a colon, such as
+    `acp:`, stands for every name that begins with it.
     """
 
     kind: str

@@ -96,4 +96,4 @@ def test_a_check_that_cannot_work_is_refused(conditions, cause):
     ],
 )
 def test_typeset_marks_match_typed_ones_within_wording(check, answer, expected):
-    assert grade(submission({"kind": "exact", **check}, answer), GradingContext()).score == expected
+    assert graded({"kind": "exact", **check}, answer).score == expected

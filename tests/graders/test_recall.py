@@ -48,5 +48,5 @@ def test_a_negative_count_is_a_fault():
 
 
 def test_recall_without_facts_is_refused():
-    with pytest.raises((InputError, ValueError), match="facts"):
+    with pytest.raises(InputError, match="recall has no facts"):
         graded({}, "a piano")

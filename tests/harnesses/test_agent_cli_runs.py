@@ -190,8 +190,8 @@ def test_on_demand_both_skills_are_listed_alike_even_without_a_sandbox(harness, 
 
 @pytest.mark.parametrize("harness", ["gemini-cli", "opencode", "copilot"])
 def test_an_acp_agent_loads_a_skill_edits_a_file_and_is_graded(harness, project):
-    calls = [{"kind": "calls", "tool": "write_file", "pattern": "^tag.txt$"}]
-    graders = "[" + json.dumps(calls[0]) + ", {kind: tests, command: sh check.sh, files: graders}]"
+    calls = {"kind": "calls", "tool": "write_file", "pattern": "^tag.txt$"}
+    graders = "[" + json.dumps(calls) + ", {kind: tests, command: sh check.sh, files: graders}]"
     write(project, {"set/taskset.yaml": re.sub("grader: .*", f"grader: {graders}", TASKSET)})
     with model_for(
         harness, steps(load(harness), write_file(harness, "tag.txt", "heron"), "Done.")

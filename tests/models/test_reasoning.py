@@ -235,7 +235,7 @@ class TestARunOfFormat1:
         assert "Start a new run with --max-reasoning-tokens 25000" in text
 
 
-def test_thinking_that_the_template_opened_is_found_by_reading_on():
+def test_thinking_that_the_template_opened_is_found_with_a_higher_cap():
     def script(call):
         if call.cap < 600:
             return Say("Let me see now. " * 10, stop="length", output_tokens=call.cap)

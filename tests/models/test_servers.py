@@ -90,16 +90,15 @@ def test_an_empty_reply_after_the_work_is_done_is_graded():
     assert sum(bool(call.tool_results) for call in server.calls) == 1
 
 
-def test_a_refused_parameter_is_learnt_once():
+def test_a_refused_parameter_is_learnt_once(monkeypatch):
     def script(call):
         return azure(call) if "max_tokens" in call.body else reader(call)
 
     setup()
     with StandIn(script) as server:
         url = f"{server.url()}/team-reasoner?api-version=2024-10-21"
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("UPLIFT_API_KEY", KEY)
-            assert run(server, model="team-reasoner", base_url=url).uplift_pp == 100
+        monkeypatch.setenv("UPLIFT_API_KEY", KEY)
+        assert run(server, model="team-reasoner", base_url=url).uplift_pp == 100
     assert len(server.calls) == 1 + 54
 
 

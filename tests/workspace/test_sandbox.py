@@ -15,7 +15,7 @@ from upliftbench.workspace.trial import SandboxError, SetupError, StoppedError, 
 
 pytestmark = pytest.mark.system
 
-both_ways = pytest.mark.parametrize("sandboxed", [True, False])
+both_ways = pytest.mark.parametrize("sandbox", ["bubblewrap", "none"])
 
 
 @pytest.fixture(autouse=True)
@@ -45,9 +45,9 @@ def test_only_the_workspace_home_and_tmp_can_be_written():
 
 
 @both_ways
-def test_commands_get_none_of_the_users_variables(sandboxed, monkeypatch):
+def test_commands_get_none_of_the_users_variables(sandbox, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-dummy")
-    output = run("env", sandbox="bubblewrap" if sandboxed else "none").output
+    output = run("env", sandbox=sandbox).output
     assert "HOME=" in output
     assert "sk-dummy" not in output
 
@@ -88,13 +88,11 @@ def test_a_sandbox_that_cannot_start_is_not_a_failed_command():
 
 
 @both_ways
-def test_setup_makes_a_git_origin_and_stubs_come_first_on_path(sandboxed):
+def test_setup_makes_a_git_origin_and_stubs_come_first_on_path(sandbox):
     setup = "git init -q --bare ~/origin; git init -q; git add .; git commit -qm first\n"
     setup += "git remote add origin ~/origin"
     stubs = {"curl": 'echo "fetched $1"\r\n', "gh": "#!/usr/bin/env python\nprint(6 * 7)"}
-    with open_workspace(
-        tree({"a": "1"}), setup=setup, stubs=stubs, sandbox="bubblewrap" if sandboxed else "none"
-    ) as space:
+    with open_workspace(tree({"a": "1"}), setup=setup, stubs=stubs, sandbox=sandbox) as space:
         done = space.run("git push -q origin main && curl page && gh", 60)
     assert (done.code, done.output) == (0, "fetched page\n42\n")
 

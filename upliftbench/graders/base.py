@@ -39,7 +39,7 @@ class Submission:
     calls: tuple[ToolCall, ...] = ()
     """As the harness recorded them. Graders read them through `tool_calls.plain_calls`."""
     reward: Reward | None = None
-    """From a trial. An example has none, and is verified in a container of its own."""
+    """The verifier's result in a trial. An example is verified in a container of its own."""
     example: Example = field(default_factory=Example)
     example_files: Tree = field(default_factory=dict)
 

@@ -137,9 +137,9 @@ class _Host:
                     timeout=BROWSER_SECONDS * 1000,
                 )
             except Exception as error:
-                fix = "set UPLIFT_CHROMIUM to one that does"
+                fix = "set UPLIFT_CHROMIUM to the path of a Chromium that starts"
                 if sandboxed and "sandbox" in str(error).lower():
-                    fix = "if this system denies it a sandbox, pass --no-sandbox"
+                    fix = "if this system does not let Chromium sandbox itself, give --no-sandbox"
                 raise GraderFault(f"{path} did not start ({_first_line(error)}); {fix}") from None
             self._browsers[path, sandboxed] = browser
             return browser

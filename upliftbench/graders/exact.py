@@ -1,6 +1,5 @@
 """Match the answer, or one file, against strings and patterns."""
 
-import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +10,8 @@ from upliftbench.spec.checks import ExactCheck
 from upliftbench.spec.records import Score
 
 PATTERN_SECONDS = 5
+# Drafted and imported patterns have these at their ends, so that they match whole words.
+WORD_START, WORD_END = r"(?<![A-Za-z\dÀ-ɏ])", r"(?![A-Za-z\dÀ-ɏ])"
 _TYPESET = {"'": "’‘ʼ", " ": "\u00a0\u202f", "-": "\u2010\u2011"}
 
 
@@ -24,7 +25,10 @@ def _composed(text: str) -> str:
 
 
 def _as_typed(text: str, check: ExactCheck) -> str:
-    """A typeset mark becomes the plain one in the check's words, unless the check is about it."""
+    """Make curly apostrophes and special spaces and hyphens plain, if the check has plain ones.
+
+    A check that names a typeset mark is about that mark, so it is then left as it is.
+    """
     strings = check.equals + check.contains + check.contains_any + check.not_contains
     wanted = "\n".join(strings + check.regex + check.not_regex + check.seeded + check.decoys)
     for typed, typeset in _TYPESET.items():
@@ -39,19 +43,16 @@ def search(pattern: str, text: str, *, ignore_case: bool) -> bool:
     try:
         return regex.search(_composed(pattern), text, flags, timeout=PATTERN_SECONDS) is not None
     except TimeoutError:
-        raise GraderFault(f"the pattern {pattern!r} ran for {PATTERN_SECONDS} s") from None
+        problem = f"the pattern {pattern!r} ran for {PATTERN_SECONDS} s"
+        raise GraderFault(f"{problem}; make it simpler") from None
 
 
 def _found(pattern: str, text: str, check: ExactCheck) -> bool:
     return search(pattern, text, ignore_case=check.ignore_case)
 
 
-# What drafted and imported patterns have at their ends, so that they match whole words.
-_WORD_EDGE = re.compile(r"\(\?<?!\[A-Za-z\\dÀ-ɏ\]\)")
-
-
 def _shown(pattern: str) -> str:
-    bare = _WORD_EDGE.sub("", pattern)
+    bare = pattern.replace(WORD_START, "").replace(WORD_END, "")
     return f"/{bare}/" + " as whole words" * (bare != pattern)
 
 

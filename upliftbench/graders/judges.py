@@ -1,7 +1,7 @@
-"""Put questions on an answer to each judge, twice. What is unclear is a fault, never a score.
+"""Ask each judge about an answer, twice. An unclear verdict is a fault, never a score.
 
-A change to what a judge reads needs a new version of each check with a judge. Its order suits a
-prefix cache: what all calls share, then the task, the answer and the questions.
+A change to the judge's prompt needs a new version of each check with a judge. The prompt's order
+suits a prefix cache: what all calls share, then the task, the answer and the questions.
 """
 
 import hashlib
@@ -201,11 +201,11 @@ def _repeats(verdict: Verdict, questions: Sequence[Question], answer: str) -> bo
 def read_verdict(
     reply: Reply, questions: Sequence[Question], material: Material, *, reason: bool = True
 ) -> Verdict:
-    """`reason`: the judge was asked for one, which tells its own verdict from a copy."""
+    """`reason` says that the judge was asked for a reason, which tells its verdict from a copy."""
     if reply.stop != "done":
         why = "refused" if reply.stop == "refusal" else "ran out of tokens before its verdict"
-        starved = reply.stop == "length" and reply.says_nothing
-        raise GraderFault(f"{why}; {MORE_ROOM}" if starved else why)
+        only_reasoned = reply.stop == "length" and reply.says_nothing
+        raise GraderFault(f"{why}; {MORE_ROOM}" if only_reasoned else why)
     text = reply.message.text.strip()
     # With their escapes undone, as the judge would write them.
     planted = " ".join(json.dumps(x, ensure_ascii=False) for _, x in _objects(material.text))

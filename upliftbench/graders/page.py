@@ -76,7 +76,7 @@ class Tab:
         await self.page.goto(ORIGIN + quote(self.check.page), wait_until="commit", timeout=0)
 
     async def watch(self) -> NoReturn:
-        """Ends a page that hangs. It counts processor time, which a busy machine leaves alone."""
+        """Ends a page that hangs. It counts processor time, so a busy machine does no harm."""
         from playwright.async_api import Error
 
         while not self.crashed:
@@ -199,10 +199,6 @@ class Tab:
         await self._wait_for("() => true")
 
 
-if TYPE_CHECKING:
-    from playwright.async_api import BrowserContext
-
-
 @dataclass(frozen=True)
 class Visit:
     failure: str | None
@@ -238,10 +234,10 @@ async def _visit(
 
     assert context.browser
     browser = f"Chromium {context.browser.version}"
-    if int(context.browser.version.partition(".")[0]) < check.min_chromium:
-        raise GraderFault(f"{browser} is too old for this task; install {check.min_chromium}+")
+    if int(context.browser.version.partition(".")[0]) < (needed := check.min_chromium):
+        raise GraderFault(f"{browser} is too old for this task; install {needed} or later")
     tab = Tab(check, tree)
-    await chromium.in_time(tab.open(context))
+    await in_time(tab.open(context))
     doing = f"opening {check.page}"
 
     async def walk() -> bytes:

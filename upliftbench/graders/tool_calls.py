@@ -18,7 +18,7 @@ _SHELLS = "bash shell powershell exec_command shell_command local_shell run_shel
 _READERS = "read_file read view view_image glob grep ls rg grep_search list_directory"
 CREATORS = ("write_file", "write", "create", "create_file", "apply_patch")
 EDITORS = ("write_file", "edit", "edit_file", "replace", "multiedit", "notebookedit", "apply_patch")
-# In lower case. Importers look other tools' names up here too.
+# The names are in lower case. Importers also use this table for other products' tools.
 TOOLS: dict[str, ToolName] = {
     **dict.fromkeys((*_SHELLS.split(), "write_stdin"), "bash"),
     **dict.fromkeys(_READERS.split(), "read_file"),
@@ -42,7 +42,7 @@ _SIMPLE = re.compile(
 )
 _JS_TEXT = r"""(?P<q>['"`])(?P<text>(?:\\.|(?!(?P=q))[^\\])*)(?P=q)"""
 _JS_COMMAND = re.compile(rf"""\b(?:cmd|command|chars)['"]?\s*:\s*{_JS_TEXT}""", re.DOTALL)
-# Programs that only read. The first argument of a searcher is no file.
+# Programs that only read. A searcher's first argument is a pattern, not a file.
 _SEARCHERS = ("grep", "rg", "sed")
 _VIEWERS = ("cat", "head", "tail", "nl", "less", "more", "wc", "ls", "find", "tree", *_SEARCHERS)
 _IDLE = ("cd", "pwd", "echo", "printf", "true", "sort", "apply_patch", "tee")

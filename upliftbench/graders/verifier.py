@@ -14,6 +14,7 @@ from upliftbench.spec.transcript import Reward
 from upliftbench.spec.tree import Tree
 from upliftbench.workspace.container import Container
 from upliftbench.workspace.guard import OverBound
+from upliftbench.workspace.process import output_tail
 from upliftbench.workspace.trial import ToolError, Workspace, task_workspace
 
 LOGS = "/logs/verifier"
@@ -43,7 +44,7 @@ def _written(workspace: Workspace) -> object:
 
 
 def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
-    """Raises GraderFault if the verifier failed, and not the answer."""
+    """Raises GraderFault if the verifier itself failed."""
     assert isinstance(workspace, Container)
     workspace.put_all(("/tests", tests), (LOGS, {}), emptied=True)
     try:
@@ -57,7 +58,7 @@ def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
     if done.timed_out and "test session starts" in done.output:
         return Reward(score=0, log=f"{done.output}\n[stopped after {check.seconds:g} s]")
     if not isinstance(reward, int | float) or not 0 <= reward <= 1:
-        said = " ".join(done.output[-200:].split())
+        said = output_tail(done.output)
         raise GraderFault(f"the verifier wrote no reward from 0 to 1 in {LOGS} ({said})")
     return Reward(score=reward, log=done.output)
 

@@ -65,7 +65,7 @@ def score(check: VisualDiffCheck, submission: Submission, context: GradingContex
     wanted = _reference(check, submission.task, context)
     drawn = _drawn(wanted, check)
     if not drawn.any():
-        raise GraderFault(f"the reference {check.reference} is blank")
+        raise GraderFault(f"the reference {check.reference} is blank; give one that shows the page")
     size = wanted.shape[1::-1]
     # By value: a check read back from a run's database has every field set.
     is_default = check.viewport == VisualDiffCheck.model_fields["viewport"].default
@@ -77,7 +77,8 @@ def score(check: VisualDiffCheck, submission: Submission, context: GradingContex
         return Score(score=0, log=f"{seen.failure} [{seen.browser}]")
     got = _decode(seen.screenshot, "the screenshot")
     if got.shape != wanted.shape:
-        raise GraderFault(f"{check.reference} is {size[0]}×{size[1]}; set the viewport to that")
+        fix = "set the check's `viewport` to that size"
+        raise GraderFault(f"{check.reference} is {size[0]}×{size[1]} pixels; {fix}")
     if not _drawn(got, check).any():
         return Score(score=0, log=f"the page is blank [{seen.browser}]")
     differing = _differing(got, wanted, check)

@@ -1,4 +1,4 @@
-"""Harnesses. Another package's needs only these names; docs/architecture.md has an example."""
+"""A harness in another package needs only these names. docs/architecture.md has an example."""
 
 from upliftbench.harnesses.base import Assignment, Capabilities, Recording, harness_for
 from upliftbench.models.base import Request

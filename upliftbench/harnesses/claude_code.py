@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 from upliftbench.harnesses.agent_cli import messages_api
 from upliftbench.harnesses.agent_cli.agent import (
+    A_DAY_MS,
     DUMMY_KEY,
     CliAgent,
     Command,
@@ -53,7 +54,6 @@ _SETTINGS = {
     },
 }
 _PLUGINS = ".plugins"
-_A_DAY_MS = "86400000"
 _ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -63,10 +63,10 @@ _ENVIRONMENT = {
     "FORCE_PROMPT_CACHING_5M": "1",
     # The gateway does the retrying, and says nothing until it has a whole reply.
     "CLAUDE_CODE_MAX_RETRIES": "0",
-    "API_TIMEOUT_MS": _A_DAY_MS,
+    "API_TIMEOUT_MS": str(A_DAY_MS),
     "API_FORCE_IDLE_TIMEOUT": "0",
-    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": _A_DAY_MS,
-    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": _A_DAY_MS,
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": str(A_DAY_MS),
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(A_DAY_MS),
 }
 _LAUNCHED = re.compile(r"Launching skill: (\S+)")
 _INJECTED = re.compile(r"Base directory for this skill: .*?([^/\\\n]+)\n")

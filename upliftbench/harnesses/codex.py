@@ -9,6 +9,7 @@ import tomli_w
 
 from upliftbench.harnesses.agent_cli import responses_api
 from upliftbench.harnesses.agent_cli.agent import (
+    A_DAY_MS,
     DUMMY_KEY,
     CliAgent,
     Command,
@@ -51,7 +52,7 @@ _PROVIDER = {
     # The gateway does the retrying, and says nothing until it has a whole reply.
     "request_max_retries": 0,
     "stream_max_retries": 0,
-    "stream_idle_timeout_ms": 86_400_000,
+    "stream_idle_timeout_ms": A_DAY_MS,
 }
 _ROOT = re.compile(r"^- `(r\d+)` = `(.+)`$", re.MULTILINE)
 _LISTED = re.compile(r"\(file: ([^\n]+/SKILL\.md)\)$", re.MULTILINE)
@@ -94,7 +95,7 @@ class Codex(CliAgent):
             "model_reasoning_effort": model.effort,
             "developer_instructions": self.instructions or None,
             "model_providers": {"gateway": _PROVIDER | key | {"base_url": gateway.url}},
-            # By default it cuts a long file, and a twin's bytes are not its file's.
+            # By default it cuts a long file, and a twin differs from its file in bytes.
             "project_doc_max_bytes": MAX_SKILL_FILE_BYTES * self.assignment.setup.context_file,
             # It reads files, and so loads skills, only through its shell.
             "features": dict.fromkeys(_OFF, False)

@@ -24,16 +24,16 @@ class Surroundings:
     """Graders see a workspace without the context file, which would tell them the arm."""
 
     def __init__(self, assignment: Assignment) -> None:
-        self._assignment, self._measured = assignment, assignment.setup.context_file
-        self._can = harness_for(assignment.setup.harness).CAPABILITIES
+        self._assignment, self._measures_context = assignment, assignment.setup.context_file
+        self._capabilities = harness_for(assignment.setup.harness).CAPABILITIES
 
     def without_agents_files(self, files: Tree) -> Tree:
-        if not (self._measured or self._can.reads_project):
+        if not (self._measures_context or self._capabilities.reads_project):
             return files
         return {name: file for name, file in files.items() if not _FOR_AGENTS.search(name)}
 
     def without_context(self, files: Tree) -> Tree:
-        if not self._measured:
+        if not self._measures_context:
             return files
         return {name: file for name, file in files.items() if not _CONTEXT_FILE.search(name)}
 
@@ -42,10 +42,10 @@ class Surroundings:
         start = self.without_agents_files(workspace.start)
         if made_by_setup := workspace.start.keys() - start.keys():
             workspace.run(shlex.join(["rm", "-rf", "--", *made_by_setup]), SETUP_SECONDS)
-        if self._measured:
+        if self._measures_context:
             # Or a commit of the agent's would hold it, in some arms and not in others.
             workspace.put(workspace.home, {".config/git/ignore": _UNSEEN_BY_GIT})
         if context := self._assignment.context:
-            main = {self._can.context_file: context.files[SKILL_FILE]}
+            main = {self._capabilities.context_file: context.files[SKILL_FILE]}
             workspace.put(workspace.root, {**main, **context.resources})
         return start

@@ -1,4 +1,7 @@
-"""Our words around a skill, and how we notice that it was read. New words raise `Setup.wording`."""
+"""The text that we put around a skill, and how we notice that a skill was read.
+
+A change to this text must raise `Setup.wording`.
+"""
 
 import re
 from collections.abc import Iterable, Sequence

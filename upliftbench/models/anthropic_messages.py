@@ -56,7 +56,7 @@ def reply_of(message: Message, data: Mapping[str, Any], *, thought: bool) -> Rep
     if reason in _UNFINISHED:
         raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
     if not (reason or message.text.strip() or message.tool_calls):
-        raise EmptyReply(usage)  # not even the model's own silence
+        raise EmptyReply(usage)  # the server gave no sign that the model finished
     return Reply(
         message,
         "refusal" if reason == "refusal" else "length" if reason in _OUT_OF_ROOM else "done",

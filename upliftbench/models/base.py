@@ -35,14 +35,14 @@ class Tool:
 class Prompt:
     """What the caller must know of a request, in whichever form it is sent.
 
-    `size` is more than any provider can count: no tokenizer makes over one token of a byte.
+    `size` is an upper bound on its tokens, since no tokenizer makes more than one token of a byte.
     """
 
     texts: Sequence[str]
     size: int
     ends_in_tool_result: bool = False
     least_context: int = 0
-    """A count of under this many prompt tokens is taken for made up, not for a cut."""
+    """If a server reports fewer prompt tokens than this, it made the count up and cut nothing."""
 
     @cached_property
     def tokens(self) -> int:
@@ -92,7 +92,7 @@ class Reply:
     usage: Usage | None
     model: str | None
     thought: bool = False
-    """It holds a block or field of reasoning, if only a sealed one."""
+    """It holds a block or field of reasoning, even if that is encrypted."""
     flex: bool = False
     filled_context: bool = False
     """It stopped for `length` at the end of the context, and not at a cap of ours."""

@@ -84,7 +84,7 @@ class CallRules:
 
 
 class Caller:
-    """Given a `setup`, it calls for the agent, whose allowance is a part of the experiment."""
+    """The agent's caller is given the `setup`, since its room to reason is in the experiment."""
 
     def __init__(
         self, connection: Connection, rules: CallRules, setup: Setup | None = None
@@ -105,7 +105,7 @@ class Caller:
 
         def send(caps: Caps) -> Reply:
             reply = self.connection.model.complete(replace(request, **caps._asdict()))
-            # After a tool's result, silence means that the work is done, and asking again is vain.
+            # After a tool's result, an empty reply means that the work is done.
             if reply.is_empty and not prompt.ends_in_tool_result:
                 raise EmptyReply(reply.billed)
             return reply
@@ -128,7 +128,7 @@ class Caller:
         try:
             caps = Caps(output_tokens, self.reasoning_tokens)
             reply = with_room_to_reason(self.connection, attempt, prompt, caps, thinks)
-            # A flex call's wait in the queue cannot be told from its work.
+            # A flex call's time in the queue is unknown, so all of the call counts as waiting.
             began += 0 if self.connection.endpoint.flex else self._last_call_seconds
             return reply
         except PromptTooLong as error:
@@ -157,7 +157,7 @@ class Caller:
             else:
                 require_whole_prompt(self.connection.endpoint, prompt, reply)
                 reply = replace(reply, message=reply.message.without_thinking_tags())
-                # The run opens to more calls on a reply, so one that may halt it does not count.
+                # A reply lets the run start more trials, so leave out one that may halt the run.
                 if reply.stop != "length" or not reply.says_nothing:
                     self.rules.pulse("reply")
                 return reply
@@ -193,7 +193,7 @@ class Caller:
         return reply
 
     def _in_time(self, send: Callable[[], Reply]) -> Reply:
-        """The client's timeout is for each read, so a server that drips bytes never meets it."""
+        """The client's timeout is for each read, so a server that sends slowly never meets it."""
         try:
             return clock.within(self.connection.endpoint.timeout, send)
         except clock.Overdue as late:

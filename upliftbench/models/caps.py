@@ -19,7 +19,7 @@ from upliftbench.spec.errors import InputError
 
 MORE_ROOM = "raise --max-reasoning-tokens, lower --effort, or give the server a longer context"
 LEAST_CAP = 16
-# Under this, a template or another tokenizer could explain the gap.
+# In a shorter prompt, a template or another tokenizer could explain why the counts differ.
 LEAST_PROMPT_CHECKED = 512
 
 
@@ -32,7 +32,7 @@ class Caps(NamedTuple):
         return self.output_tokens + (self.reasoning_tokens or 0)
 
     def within(self, most: int | None) -> "Caps":
-        """Reasoning gives way first."""
+        """Lowered to a total of `most`. The room for reasoning is cut before the answer's."""
         if most is None or self.total <= most:
             return self
         output = min(self.output_tokens, most)
@@ -110,19 +110,22 @@ def _reasoned(reply: Reply, caps: Caps) -> bool:
         return True
     if reply.stop != "length":
         return False
-    # Some servers show no sign but that the tokens are gone.
+    # Some servers hide reasoning, and its only sign is that the tokens were used up.
     spent = usage is not None and usage.output_tokens >= caps.total
     return reply.says_nothing or (spent and reply.answer_tokens < caps.total / 3)
 
 
-def _read_on(connection: Connection, attempt: Attempt, caps: Caps) -> Reply | None:
-    """Where the chat template opens the thinking, only its end tells it from an answer."""
+def _try_longer(connection: Connection, attempt: Attempt, caps: Caps) -> Reply | None:
+    """Ask again with a higher cap, to find out once whether a reply that was cut off was thinking.
+
+    Some chat templates write the opening tag themselves, so only the closing tag shows it.
+    """
     spec = connection.endpoint.spec
     if spec.provider != "openai" or not spec.base_url:
         return None
-    with connection.reading_on:
-        if not (connection.has_read_on or connection.reasons):
-            connection.has_read_on = True
+    with connection.trying_longer:
+        if not (connection.has_tried_longer or connection.reasons):
+            connection.has_tried_longer = True
             with suppress(Fault, Halt):
                 if (longer := attempt(caps)).message.thinking:
                     connection.reasons = True
@@ -134,7 +137,6 @@ def with_room_to_reason(
     connection: Connection, attempt: Attempt, prompt: Prompt, caps: Caps, thinks: bool
 ) -> Reply:
     """The reply stops for `length` if its answer alone is over `caps.output_tokens`."""
-
     spec, least = connection.endpoint.spec, LEAST_BUDGET
     if spec.provider == "anthropic" and (thinks or spec.asks_to_think):
         # Claude may be told a budget, and a lower one would change how it thinks.
@@ -149,9 +151,11 @@ def with_room_to_reason(
     if reasoned := _reasoned(reply, given):
         connection.reasons = True
     if reply.stop == "length" and given != caps:
-        # A reply that our own thrift cut short is not the trial's.
+        # The reply was given no room to reason, so its cut may be our doing and not the model's.
         spent = not reply.usage or reply.usage.output_tokens >= given.total
-        longer = fitted(caps) if reasoned else _read_on(connection, fitted, caps) if spent else None
-        reply, given = (longer, caps) if longer else (reply, given)
+        if reasoned:
+            reply, given = fitted(caps), caps
+        elif spent and (longer := _try_longer(connection, fitted, caps)):
+            reply, given = longer, caps
     overran = given.reasoning_tokens and reply.answer_tokens > caps.output_tokens
     return replace(reply, stop="length") if overran and reply.stop == "done" else reply

@@ -71,9 +71,9 @@ class Connection:
     reasons: bool = False
     context: int | None = None
     most_output: int | None = None
-    has_read_on: bool = False
-    """One cut reply was asked for again at length, to see whether it was thinking."""
-    reading_on: threading.Lock = field(default_factory=threading.Lock)
+    has_tried_longer: bool = False
+    """A reply that was cut off has been asked for with a higher cap, to see if it was thinking."""
+    trying_longer: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def known_context(self) -> int | None:

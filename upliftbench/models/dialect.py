@@ -119,7 +119,7 @@ _RULES = (
 
 
 class Dialect:
-    """What one server has shown of itself. All calls to it share this."""
+    """What we have learnt of the parameters that one server takes. All calls to it share this."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self._learnt: dict[Rule, None] = {}
@@ -150,7 +150,7 @@ class Dialect:
                     raise
                 rules.append(remedy)
             else:
-                # Only now, since a stray error must not teach what the server then refuses.
+                # Rules are kept only once a call has worked, since an error may have misled us.
                 self._learnt |= dict.fromkeys(rules)
                 # A deployment's own name says nothing of its model, and its replies do.
                 if self._is_openai and not self.cache_mark:

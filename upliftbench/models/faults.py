@@ -95,7 +95,7 @@ _TOO_LONG = re.compile(
     r"|exceeds the maximum number of tokens|string_above_max_length",
     re.IGNORECASE,
 )
-# The account's limit, not the model's: it falls on the arms with longer prompts, and is no cap.
+# This is the account's limit and not the model's. Scoring it 0 would punish longer prompts.
 _OVER_MINUTE_LIMIT = re.compile(r"request too large.{0,300}tokens per min", re.IGNORECASE)
 _FILTERED = re.compile(
     r"content.filter|invalid_prompt|(content|misalignment)_policy_violation|(bio|cyber)_policy"

@@ -17,8 +17,11 @@ from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import TOKENIZER
 
+if TYPE_CHECKING:
+    from upliftbench.models.local import LocalServer
+
 ASKING_SECONDS = 20
-# A twin matched with another tokenizer is another experiment, so one lost request must not decide.
+# Falling back to our own tokenizer makes another experiment, so a lost request is sent again.
 RETRIES = 2
 # Counting has a rate limit of its own, which a large package reaches.
 COUNTING_RETRIES = 8
@@ -117,20 +120,17 @@ def _self_hosted(endpoint: Endpoint) -> ServerFacts:
         try:
             answer: Any = client.post(f"{root}/tokenize", cast_to=object, body=body)
         except openai.APIError as error:
-            raise InputError(f"{root}/tokenize failed: {endpoint.redact(str(error))}") from None
+            said = endpoint.redact(str(error))
+            raise InputError(f"{root}/tokenize failed ({said}); check the server") from None
         return len(answer["tokens"])
 
     return ServerFacts(PureWindowsPath(model["id"]).name, count, context)
 
 
-if TYPE_CHECKING:
-    from upliftbench.models.local import LocalServer
-
-
 class Hosts(ExitStack):
     def __init__(self, options: RunOptions, say: Callable[[str], None], keyless: bool) -> None:
         super().__init__()
-        self._login = ", or wherever your login belongs" * options.use_login
+        self._login = ", or at the host that your login is for" * options.use_login
         self._timeout, self._flex, self._say = options.call_timeout, options.flex, say
         self._keyless = keyless
         self._servers: dict[str, LocalServer] = {}

@@ -98,7 +98,7 @@ def reply_of(data: dict[str, Any]) -> Reply:
         raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
     message = _message(raw)
     if not (reason or message.text.strip() or message.tool_calls):
-        raise EmptyReply(usage)  # not even the model's own silence
+        raise EmptyReply(usage)  # the server gave no sign that the model finished
     thought = any(raw.get(name) for name in THINKING_FIELDS)
     model, flex = answering_model(data.get("model")), data.get("service_tier") == "flex"
     return Reply(message, stop, usage, model, thought, flex)

@@ -99,7 +99,7 @@ def reply_of(response: dict[str, Any]) -> Reply:
     if cut not in _STOPS and (cut or response.get("status") == "incomplete"):
         raise Fault("server-error", f"the reply broke off ({cut})", billed=True, usage=usage)
     if not (items or response.get("status") or usage):
-        raise EmptyReply(usage)  # not even the model's own silence
+        raise EmptyReply(usage)  # the server gave no sign that the model finished
     said = [block for item in items if item["type"] == "message" for block in item["content"]]
     thoughts = [item for item in items if item["type"] == "reasoning"]
     shown = (part for item in thoughts for part in item.get("content") or item.get("summary") or ())

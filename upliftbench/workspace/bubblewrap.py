@@ -1,4 +1,4 @@
-"""Run a command under bubblewrap. docs/security.md says what the walls are."""
+"""Run a command under bubblewrap. docs/security.md says how it is isolated."""
 
 import os
 import shutil
@@ -61,7 +61,7 @@ def _runtime(python: Path) -> Tree:
 
 
 def _private() -> set[Path]:
-    """Folders to cover up, should a system folder hold them."""
+    """Folders that must be hidden if they lie inside a system folder."""
     ours = Path(__file__).resolve().parents[1]
     sites = {*site.getsitepackages([sys.prefix, sys.base_prefix]), str(ours.parent)}
     copies = {path.resolve() for folder in sites for path in Path(folder).glob("upliftbench*")}
@@ -77,8 +77,8 @@ def system_mounts() -> tuple[str, ...]:
     runtime = dict(_runtime(python))
     # Version managers keep Node in the user's home. It is one self-contained file.
     node = Path(shutil.which("node") or "/usr/bin/node").resolve()
-    stray_node = node.name == "node" and not node.is_relative_to("/usr")
-    if stray_node:
+    node_is_elsewhere = node.name == "node" and not node.is_relative_to("/usr")
+    if node_is_elsewhere:
         runtime["bin/node"] = File(b"")
     folder = lasting_folder({"runtime": runtime, "etc": etc})
 
@@ -91,7 +91,7 @@ def system_mounts() -> tuple[str, ...]:
     binds[Path(RUNTIME)] = folder / "runtime"
     if (packages := Path(sysconfig.get_path("purelib"))).is_dir():
         binds[Path(RUNTIME, _SITE)] = packages.resolve()
-    if stray_node:
+    if node_is_elsewhere:
         binds[Path(RUNTIME, "bin/node")] = node
 
     arguments = [x for inside, real in binds.items() for x in ("--ro-bind", str(real), str(inside))]
@@ -107,19 +107,19 @@ def system_mounts() -> tuple[str, ...]:
 
 
 CONFINED = True
-_WALLS = (
+_ISOLATION = (
     *("--unshare-all", "--unshare-user", "--uid", USER_ID, "--gid", USER_ID, "--cap-drop", "ALL"),
     *("--hostname", "sandbox", "--die-with-parent", "--new-session", "--as-pid-1"),
     *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--tmpfs", "/tmp"),
 )
-# When process 1 ends, the kernel kills all the others. Its first byte proves that the walls went
-# up, which an exit code cannot: bubblewrap fails with 1, and so do tests.
+# When process 1 ends, the kernel kills all the others. Its first byte proves that the sandbox
+# started, which an exit code cannot: bubblewrap fails with 1, and so do tests.
 _STARTED = "\x02"
 _INIT = ("/bin/sh", "-c", r'printf "\002" >&2; "$@"; exit $?', "sh")
 
 
 def _arguments(access: Access) -> list[str]:
-    arguments = [*_WALLS, *system_mounts()]
+    arguments = [*_ISOLATION, *system_mounts()]
     if access.network:
         arguments.append("--share-net")
         for name in ("/etc/resolv.conf", "/etc/hosts"):

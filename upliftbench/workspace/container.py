@@ -1,4 +1,4 @@
-"""A workspace in a container of Podman or Docker. docs/security.md says what the walls are.
+"""A workspace in a container of Podman or Docker. docs/security.md says how it is isolated.
 
 The engine may be in a virtual machine, so only its `run` and `exec` and their streams are used.
 """
@@ -30,9 +30,8 @@ from upliftbench.workspace.images import (
     defaults_of,
     engine,
     engine_problem,
-    last_words,
 )
-from upliftbench.workspace.process import Bounds, Completed, SandboxError, run_process
+from upliftbench.workspace.process import Bounds, Completed, SandboxError, output_tail, run_process
 from upliftbench.workspace.sandbox import ENVIRONMENT
 from upliftbench.workspace.trees import TreeTooLargeError, check_size
 from upliftbench.workspace.trial import FIRST_ON_PATH, Conditions, Launch, Workspace
@@ -40,17 +39,18 @@ from upliftbench.workspace.trial import FIRST_ON_PATH, Conditions, Launch, Works
 CONFINED = True
 problem = engine_problem
 
-_LOOK_SECONDS = 3
+_DISK_CHECK_SECONDS = 3
+_DISK_FULL = "the container engine's disk is full; make room on it"
 _STAMP = ".began"
 _STARTED, _ENDED = "\x02", "\x03ended\x03"
 # Kills all but process 1, and prints how often the kernel enforced a limit (cgroups 2, then 1).
-_TIDY = rf"""kill -9 -1 2>/dev/null; printf '{_ENDED}' >&2; cd /sys/fs/cgroup 2>/dev/null &&
+_CLEAN_UP = rf"""kill -9 -1 2>/dev/null; printf '{_ENDED}' >&2; cd /sys/fs/cgroup 2>/dev/null &&
 for f in memory.events pids.events memory/memory.oom_control pids/pids.events; do
   [ -r $f ] && while read -r line; do echo "${{f##*/}} $line" >&2; done <$f
 done"""
-# The first byte proves that the command had its chance: the engine's exit codes are a command's.
+# The first byte proves that the command started. An exit code cannot, for it may be the engine's.
 _WRAPPER = rf"""printf '{_STARTED}' >&2; ulimit -c 0 -f $0; mkdir -p "$1"; cd "$1"; shift; "$@"
-code=$?; {_TIDY}; exit $code"""
+code=$?; {_CLEAN_UP}; exit $code"""
 _READ = rf"""if [ -d "$0" ]; then echo folder; ls -Ap -- "$0"
 elif [ -f "$0" ]; then wc -c <"$0" && head -c {MAX_READ_BYTES} <"$0"; else false; fi"""
 _WRITE = """mkdir -p -- "$(dirname -- "$0")" && cat >"$0" """
@@ -91,15 +91,15 @@ class Container(Workspace):
         self.home = self._image.home if self._image.home.strip("/") else self.home
         kept = {name: x for name, x in ENVIRONMENT.items() if name not in ("USER", "LANG")}
         self._env = kept | {"HOME": self.home, "PATH": f"{FIRST_ON_PATH}:{self._image.path}"}
-        self._next_look = clock.now() + _LOOK_SECONDS
+        self._next_disk_check = clock.now() + _DISK_CHECK_SECONDS
 
     def _exec(self, env: Mapping[str, str] = {}, *, as_root: bool = False) -> list[str]:
         user = "0" if as_root else f"{self._image.user}:{self._image.group}"
         variables = (f"--env={name}={value}" for name, value in {**self._env, **env}.items())
         return ["exec", "--interactive", f"--user={user}", *variables, self.name]
 
-    def _attempt(self, script: str, path: str, stdin: bytes = b"") -> bytes:
-        """The script's failure is the agent's to hear of, and the engine's is not."""
+    def _file_tool(self, script: str, path: str, stdin: bytes = b"") -> bytes:
+        """Raises ToolError if the script fails, and SandboxError if the engine does."""
         if "\0" in path:
             raise ToolError(f"{path!r}: not a valid path")
         whole = f"cd \"$1\"; {{ {script}; }} 2>&1 || printf '{_ENDED}'; cat >/dev/null"
@@ -107,18 +107,18 @@ class Container(Workspace):
         if (said := output.removesuffix(_ENDED.encode())) == output:
             return output
         if b"No space left" in said:
-            raise MachineFault("the engine's disk is full; make room")
-        reason = last_words(said).rpartition(": ")[2] or "No such file or directory"
+            raise MachineFault(_DISK_FULL)
+        reason = output_tail(said).rpartition(": ")[2] or "No such file or directory"
         raise ToolError(f"{path}: {reason}")
 
     def read_file(self, path: str) -> str:
-        first, _, rest = self._attempt(_READ, path).partition(b"\n")
+        first, _, rest = self._file_tool(_READ, path).partition(b"\n")
         if first == b"folder":
             return as_listing(sorted(os.fsdecode(rest).splitlines()))
         return as_text(path, rest, int(first))
 
     def write_file(self, path: str, content: str) -> None:
-        self._attempt(_WRITE, path, content.encode())
+        self._file_tool(_WRITE, path, content.encode())
 
     def put(self, folder: str, files: Tree) -> None:
         self.put_all((folder, files))
@@ -162,11 +162,11 @@ class Container(Workspace):
         )
         before, started, output = done.output.partition(_STARTED)
         if not started and not done.timed_out:
-            raise SandboxError(f"the container cannot run commands ({last_words(before.encode())})")
+            raise SandboxError(f"the container cannot run commands ({output_tail(before)})")
         if _ENDED not in output:
             # Ending the engine's client ends nothing inside. This raises if the container is gone.
-            tidy = f"exec 2>&1; {_TIDY}; true"
-            output += ask(*self._exec(as_root=True), "bash", "-c", tidy).decode()
+            clean_up = f"exec 2>&1; {_CLEAN_UP}; true"
+            output += ask(*self._exec(as_root=True), "bash", "-c", clean_up).decode()
             if done.code < 0 and not done.timed_out:
                 raise SandboxError(f"the engine was killed from outside, by signal {-done.code}")
         output, _, counts = output.rpartition(_ENDED)
@@ -184,19 +184,21 @@ class Container(Workspace):
                 raise MachineFault("the engine ran out of memory; lower --concurrency")
             raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
         if "No space left on device" in done.output:
-            raise MachineFault("the engine's disk is full; make room")
+            raise MachineFault(_DISK_FULL)
 
     def _check_disk(self, *, now: bool = False) -> None:
-        if now or clock.now() >= self._next_look:
+        if now or clock.now() >= self._next_disk_check:
             began, most = clock.now(), self.conditions.limits.disk_mb
             size = ask("container", "inspect", "--size", "--format={{json .SizeRw}}", self.name)
             if size.strip().isdigit() and int(size) > most * MB:
                 raise OverBound(f"the cap of {most} MB of disk")
-            self._next_look = clock.now() + max(_LOOK_SECONDS, 10 * (clock.now() - began))
+            self._next_disk_check = clock.now() + max(
+                _DISK_CHECK_SECONDS, 10 * (clock.now() - began)
+            )
 
     @contextmanager
-    def beside(self, *argv: str, as_root: bool = False) -> Iterator[subprocess.Popen[bytes]]:
-        """A helper of ours inside, with pipes to its input and output."""
+    def start_helper(self, *argv: str, as_root: bool = False) -> Iterator[subprocess.Popen[bytes]]:
+        """Run a program of ours in the container, with pipes to its input and output."""
         pipe, command = subprocess.PIPE, [engine(), *self._exec(as_root=as_root), *argv]
         process = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
@@ -216,7 +218,7 @@ class Container(Workspace):
 
     def _packed_by(self, script: str) -> Tree:
         with (
-            self.beside("bash", "-c", script, self.root, as_root=True) as process,
+            self.start_helper("bash", "-c", script, self.root, as_root=True) as process,
             suppress(tarfile.TarError),
             tarfile.open(mode="r|", fileobj=process.stdout) as archive,
         ):
@@ -232,7 +234,7 @@ def workspace(
     sandbox: str, trees: Mapping[str, Tree], conditions: Conditions
 ) -> Iterator[Container]:
     container, limits = Container(sandbox, conditions), conditions.limits
-    walls = [
+    flags = [
         *("--rm", "--interactive", "--pull=never", f"--name={container.name}", "--user=0"),
         *("--hostname=sandbox", "--no-healthcheck", "--security-opt=no-new-privileges"),
         *(f"--{flag}={limits.memory_mb * MB}" for flag in ("memory", "memory-swap")),
@@ -244,7 +246,7 @@ def workspace(
     # Podman hands these on, and they may hold a password.
     env = {name: x for name, x in os.environ.items() if not name.lower().endswith("_proxy")}
     with subprocess.Popen(
-        [engine(), "run", *walls, *first],
+        [engine(), "run", *flags, *first],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -255,7 +257,7 @@ def workspace(
         said = b""
         while _STARTED.encode() not in (line := process.stdout.readline()):
             if not line:
-                raise SandboxError(f"the container cannot start ({last_words(said)})")
+                raise SandboxError(f"the container cannot start ({output_tail(said)})")
             said += line
         try:
             container.put_all(

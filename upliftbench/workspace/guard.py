@@ -17,10 +17,10 @@ from upliftbench.workspace.process import Completed, SandboxError
 MB = 1_000_000
 _BLOCK = 4096
 _LEAST_FREE = 64 * _BLOCK
-_LOOK_SECONDS = 0.2
-# Under this, a moment's load could look like a starved command.
+_CHECK_SECONDS = 0.2
+# In a shorter command, a brief load could be mistaken for a machine that is too busy.
 _LEAST_SECONDS_STARVED = 5
-# The kernel's limits act between two looks. It counts threads as processes.
+# The kernel's own limit holds between our checks, and it counts threads as processes.
 _THREADS_A_PROCESS = 4
 _SIGXFSZ, _TOO_LARGE = 25, re.compile("File (too large|size limit exceeded)|EFBIG")
 _FILE_LIMIT = 'ulimit -c 0; ulimit -f {} 2>/dev/null; exec "$@"'
@@ -32,7 +32,7 @@ class OverBound(Exception):
 
 
 class MachineFault(SandboxError):
-    """The machine ran short of something, which another attempt may not."""
+    """The machine ran short of something, and another attempt may succeed."""
 
 
 def most_threads(limits: Limits) -> int:
@@ -82,8 +82,8 @@ class Guard:
         room = min(limits.disk_mb * MB + _BLOCK, shutil.disk_usage(folder).free // 2)
         self._most_file = room // _BLOCK * _BLOCK
         self._began, self._kills = clock.now(), _oom_kills()
-        self._next_look = self._next_walk = self._began + _LOOK_SECONDS
-        self._worked = self._queued = 0.0
+        self._next_process_check = self._next_disk_check = self._began + _CHECK_SECONDS
+        self._cpu_seconds = self._queued_seconds = 0.0
 
     def wrap(self, argv: Sequence[str], *, sandboxed: bool) -> list[str]:
         if os.name != "posix":
@@ -95,14 +95,14 @@ class Guard:
 
     def look(self, pid: int) -> None:
         now = clock.now()
-        if now >= self._next_walk or shutil.disk_usage(self._folder).free < _LEAST_FREE:
+        if now >= self._next_disk_check or shutil.disk_usage(self._folder).free < _LEAST_FREE:
             self._check_disk()
-            self._next_walk = now + max(_LOOK_SECONDS, 10 * (clock.now() - now))
-        if now >= self._next_look:
+            self._next_disk_check = now + max(_CHECK_SECONDS, 10 * (clock.now() - now))
+        if now >= self._next_process_check:
             with suppress(psutil.Error):
                 first = psutil.Process(pid)
                 self._check_processes([first, *first.children(recursive=True)])
-            self._next_look = now + max(_LOOK_SECONDS, 5 * (clock.now() - now))
+            self._next_process_check = now + max(_CHECK_SECONDS, 5 * (clock.now() - now))
 
     def conclude(self, done: Completed) -> None:
         self._check_disk()
@@ -115,8 +115,8 @@ class Guard:
         if _oom_kills() > self._kills and (done.code or "Killed" in done.output):
             raise MachineFault("the machine ran out of memory; lower --concurrency")
         half = (clock.now() - self._began) / 2
-        starved = self._worked < half < self._queued and 2 * half >= _LEAST_SECONDS_STARVED
-        if done.timed_out and starved:
+        starved = self._cpu_seconds < half < self._queued_seconds
+        if done.timed_out and starved and 2 * half >= _LEAST_SECONDS_STARVED:
             raise MachineFault("a command timed out on a busy machine; lower --concurrency")
 
     def _check_disk(self) -> None:
@@ -136,8 +136,8 @@ class Guard:
 
     def _disk_is_small(self) -> SandboxError:
         return SandboxError(
-            f"a file took half of the room left in {tempfile.gettempdir()}, which is less "
-            "than --max-disk-mb; lower that, or set TMPDIR to a larger disk"
+            f"a file filled half of the free space in {tempfile.gettempdir()} before it reached "
+            "--max-disk-mb; lower --max-disk-mb, or set TMPDIR to a larger disk"
         )
 
     def _disk_is_full(self) -> MachineFault:
@@ -152,9 +152,9 @@ class Guard:
         # Counting shared pages once is slow, so it only confirms.
         if all(_memory(processes, shared_once=x) > limits.memory_mb * MB for x in (False, True)):
             raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
-        self._worked = self._queued = 0
+        self._cpu_seconds = self._queued_seconds = 0
         for process in processes:
             with suppress(psutil.Error, OSError):
-                self._worked += sum(process.cpu_times()[:4])
+                self._cpu_seconds += sum(process.cpu_times()[:4])
                 schedule = Path(f"/proc/{process.pid}/schedstat").read_text()
-                self._queued += int(schedule.split()[1]) / 1e9
+                self._queued_seconds += int(schedule.split()[1]) / 1e9

@@ -1,4 +1,4 @@
-"""Talk to Podman or Docker, and build, pull and look into the images that tasks run in."""
+"""Talk to Podman or Docker, and build, pull and inspect the images that tasks run in."""
 
 import os
 import shutil
@@ -10,15 +10,11 @@ from typing import NamedTuple
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import Tree, tree_digest
-from upliftbench.workspace.process import SandboxError
+from upliftbench.workspace.process import SandboxError, output_tail
 from upliftbench.workspace.scratch import scratch_folder
 
 ENGINE_VARIABLE = "UPLIFT_ENGINE"
 ASKING_SECONDS, BUILD_SECONDS = 120, 3600
-
-
-def last_words(output: bytes) -> str:
-    return " ".join(output[-400:].decode(errors="replace").split())
 
 
 def _run(argv: list[str], stdin: bytes, seconds: float) -> subprocess.CompletedProcess[bytes]:
@@ -57,7 +53,7 @@ def engine() -> str:
 def ask(*arguments: str, stdin: bytes = b"", seconds: float = ASKING_SECONDS) -> bytes:
     done = _run([engine(), *arguments], stdin, seconds)
     if done.returncode:
-        raise SandboxError(f"`{arguments[0]}` failed: {last_words(done.stdout + done.stderr)}")
+        raise SandboxError(f"`{arguments[0]}` failed: {output_tail(done.stdout + done.stderr)}")
     return done.stdout
 
 
@@ -92,11 +88,13 @@ def built(dockerfile: str, context: Tree, say: Callable[[str], None]) -> str:
             try:
                 ask("build", *flags, str(folder), seconds=BUILD_SECONDS)
             except SandboxError as error:
-                raise InputError(f"{dockerfile}: {error}; mend it, and run again") from None
+                raise InputError(
+                    f"{dockerfile}: {error}; fix the Dockerfile, and run again"
+                ) from None
     return found or str(id_of(tag))
 
 
-def _look(image: str, script: str, *flags: str) -> list[str]:
+def _run_in_image(image: str, script: str, *flags: str) -> list[str]:
     flags += ("--rm", "--pull=never", "--network=none", "--entrypoint=bash")
     try:
         return ask("run", *flags, image, "-c", script).decode(errors="replace").split("\0")
@@ -117,7 +115,7 @@ class Defaults(NamedTuple):
 @cache
 def defaults_of(image: str) -> Defaults:
     script = r'type tar >/dev/null && printf "%s\0" $UID "${GROUPS[0]}" "$HOME" "$PWD" "$PATH"'
-    return Defaults(*_look(image, script)[:5])
+    return Defaults(*_run_in_image(image, script)[:5])
 
 
 def files_called(image: str, names: Collection[str]) -> dict[str, str]:
@@ -125,5 +123,5 @@ def files_called(image: str, names: Collection[str]) -> dict[str, str]:
     wanted = " -o ".join(f"-iname {name}" for name in names)
     script = rf"""find / -xdev -type f -size -1000k \( {wanted} \) 2>/dev/null |
         while read -r f; do printf '%s\0%s\0' "$f" "$(<"$f")"; done"""
-    found = _look(image, script, "--user=0")
+    found = _run_in_image(image, script, "--user=0")
     return dict(zip(found[::2], found[1::2], strict=False))

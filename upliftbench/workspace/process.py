@@ -17,16 +17,17 @@ from typing import IO
 from upliftbench import clock
 
 MAX_OUTPUT_BYTES = 30_000
+_TAIL_CHARACTERS = 400
 _POLL_SECONDS = 0.05
 _running: set[subprocess.Popen[bytes]] = set()
 _exiting = threading.Event()
 
 Input = bytes | socket.socket
-"""A socket is the program's stdout too, and its output is then its stderr alone."""
+"""A program's stdin. A socket is its stdout too, and then only stderr is kept as its output."""
 
 
 class SandboxError(Exception):
-    """The command did not get its chance, so its result says nothing about the agent."""
+    """The sandbox failed to run the command, so its result says nothing about the agent."""
 
 
 class StoppedError(SandboxError):
@@ -42,9 +43,18 @@ class Completed:
     timed_out: bool = False
 
 
+def output_tail(output: str | bytes) -> str:
+    """The end of a program's output on one line, for an error message."""
+    text = output if isinstance(output, str) else output.decode(errors="replace")
+    return " ".join(text[-_TAIL_CHARACTERS:].split())
+
+
 @dataclass(frozen=True)
 class Bounds:
-    """`expired` ends the command early, as running out of time does. `look` may raise to."""
+    """When `expired` is true, the command ends as if its time had run out.
+
+    `look` is called with its process id while it runs, and may end it by raising.
+    """
 
     seconds: float
     output_bytes: int = MAX_OUTPUT_BYTES
@@ -86,7 +96,7 @@ def _kill(process: subprocess.Popen[bytes]) -> None:
 
 
 def kill_all() -> None:
-    """For the end of the program, when the threads that started them will never unwind."""
+    """Kill every running command at exit, when the threads that started them cannot clean up."""
     _exiting.set()
     for process in list(_running):
         _kill(process)
@@ -105,7 +115,7 @@ def run_process(
     descriptors: Sequence[int] = (),
 ) -> Completed:
     """`descriptors` stay open in the program."""
-    talk = stdin.fileno() if isinstance(stdin, socket.socket) else None
+    duplex = stdin.fileno() if isinstance(stdin, socket.socket) else None
     bounds.raise_if_stopped()
     deadline = clock.now() + bounds.seconds
     try:
@@ -115,9 +125,9 @@ def run_process(
             # A session of its own has no terminal to type into, and can be killed as one.
             process = subprocess.Popen(
                 argv,
-                stdin=talk or source,
-                stdout=talk or subprocess.PIPE,
-                stderr=subprocess.PIPE if talk else subprocess.STDOUT,
+                stdin=duplex or source,
+                stdout=duplex or subprocess.PIPE,
+                stderr=subprocess.PIPE if duplex else subprocess.STDOUT,
                 env=env,
                 cwd=cwd,
                 pass_fds=descriptors,

@@ -37,7 +37,8 @@ class Access:
 class Sandbox(Protocol):
     """A module, or any object. One that is not `CONFINED` is given real paths and no mounts.
 
-    One whose files are not on this machine has `workspace` in place of `run`, as container.py does.
+    A sandbox whose files are not on this machine has `workspace` instead of `run`, as in
+    container.py.
     """
 
     CONFINED: bool
@@ -53,7 +54,7 @@ class Sandbox(Protocol):
         stdin: Input = b"",
         descriptors: Sequence[int] = (),
     ) -> Completed:
-        """Raises SandboxError if the command had no fair chance. Leaves no process behind."""
+        """Raises SandboxError if it could not run the command. Leaves no process behind."""
 
 
 def sandbox_for(name: str) -> Sandbox:

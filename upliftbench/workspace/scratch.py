@@ -43,7 +43,7 @@ def _remove(folder: Path) -> None:
 def _root() -> Path:
     root = Path(tempfile.mkdtemp(prefix="ub-")).resolve()
     # Its input closes when we die, even by a signal that skips the handler below.
-    janitor = _shell(f"read _; {_REMOVE}", root) if os.name == "posix" else None
+    cleaner = _shell(f"read _; {_REMOVE}", root) if os.name == "posix" else None
 
     @atexit.register
     def close() -> None:
@@ -51,8 +51,8 @@ def _root() -> Path:
             _closed.set()
         kill_all()
         _remove(root)
-        if janitor:
-            janitor.communicate()
+        if cleaner:
+            cleaner.communicate()
 
     return root
 

@@ -27,6 +27,7 @@ from upliftbench.workspace.process import (
     Input,
     SandboxError,
     StoppedError,
+    output_tail,
 )
 from upliftbench.workspace.sandbox import HOME, Access, sandbox_for
 from upliftbench.workspace.scratch import scratch_folder
@@ -119,7 +120,7 @@ class Workspace(ABC):
         """The files in `root`. Raises TreeTooLargeError past the limits of a tree."""
 
     def run(self, command: str, seconds: float) -> Completed:
-        """Run a shell command. Raises SandboxError, or StoppedError, if it had no fair chance."""
+        """Run a shell command. Raises SandboxError if the sandbox fails or the run stops."""
         data = command.encode(errors="replace")
         if b"\0" in data or len(data) > _MAX_COMMAND_BYTES:
             return Completed(126, f"a command has no NUL and at most {_MAX_COMMAND_BYTES:,} bytes")
@@ -130,7 +131,7 @@ class Workspace(ABC):
 
 
 class LocalWorkspace(Workspace):
-    """One in a real `folder` of this machine."""
+    """A workspace in a real `folder` of this machine."""
 
     def __init__(self, folder: Path, sandbox: str, conditions: Conditions) -> None:
         super().__init__(sandbox, conditions)
@@ -173,7 +174,7 @@ class LocalWorkspace(Workspace):
 
     def put(self, folder: str, files: Tree) -> None:
         real = self._real[folder]
-        # The agent may have left a link in the place of one.
+        # The agent may have left a link where a file is to go.
         for path in (real / name for name, file in files.items() if file.kind != "folder"):
             if path.parent.resolve().is_relative_to(real):
                 path.unlink(missing_ok=True)
@@ -262,7 +263,7 @@ def open_workspace(
                 raise SetupError(f"setup passed a limit ({error})") from None
             if done.code or done.timed_out:
                 how = f"ran for {SETUP_SECONDS} s" if done.timed_out else f"exited {done.code}"
-                raise SetupError(f"setup {how}: {' '.join(done.output[-300:].split())}")
+                raise SetupError(f"setup {how}: {output_tail(done.output)}")
         yield workspace
 
 

@@ -7,16 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from upliftbench.harnesses.agent_cli.agent import DUMMY_KEY, Command
+from upliftbench.harnesses.agent_cli.agent import A_DAY_MS, DUMMY_KEY, Command
 from upliftbench.harnesses.agent_cli.program import Installation, Program
 from upliftbench.spec.errors import InputError
 
 Wire = Literal["chat", "responses", "messages"]
-_A_DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True)
-class Given:
+class AgentSettings:
     """`tools` has the agent's own names for them. `write` puts a file in its home."""
 
     url: str
@@ -28,27 +27,27 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Entry:
+class AgentSpec:
     program: Program
-    command: Callable[[Given], Command]
+    command: Callable[[AgentSettings], Command]
     tools: Mapping[str, str] = field(default_factory=dict)
     providers: tuple[str, ...] = ("openai", "anthropic", "google", "local")
     context_file: str = "AGENTS.md"
 
 
 def _with_its_packages(path: Path) -> Installation:
-    """A program from npm is shown with the package that it is in, or with all beside that."""
+    """A script from npm needs its dependencies, so the sandbox is shown its node_modules."""
     folders = [folder for folder in path.parents if folder.name == "node_modules"]
     return Installation(path, folders[-1] if folders and path.suffix.endswith("js") else path)
 
 
-def _gemini(given: Given) -> Command:
+def _gemini(given: AgentSettings) -> Command:
     settings = {
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
         # Each of these would make calls of its own, and the gateway does the retrying.
         "general": {"enableAutoUpdate": False, "maxAttempts": 1, "retryFetchErrors": False},
-        "model": {"disableLoopDetection": True, "requestTimeoutMs": _A_DAY_MS},
+        "model": {"disableLoopDetection": True, "requestTimeoutMs": A_DAY_MS},
         "experimental": {"enableAgents": False},
         "tools": {"core": given.tools or ["none"], "disableLLMCorrection": True},
         "skills": {"disabled": ["skill-creator", "antigravity-support"]},
@@ -69,7 +68,7 @@ _OPENCODE_PACKAGES = {"chat": "openai-compatible", "responses": "openai", "messa
 _OPENCODE_OFF = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "CLAUDE_CODE")
 
 
-def _opencode(given: Given) -> Command:
+def _opencode(given: AgentSettings) -> Command:
     provider = {
         "npm": f"@ai-sdk/{_OPENCODE_PACKAGES[given.wire]}",
         "options": {"baseURL": f"{given.url}/v1", "apiKey": DUMMY_KEY, "timeout": False},
@@ -89,7 +88,7 @@ def _opencode(given: Given) -> Command:
     return Command(["acp", "--pure"], env | {"OPENCODE_CONFIG_CONTENT": json.dumps(settings)})
 
 
-def _copilot(given: Given) -> Command:
+def _copilot(given: AgentSettings) -> Command:
     env = {
         "COPILOT_PROVIDER_BASE_URL": given.url,
         "COPILOT_PROVIDER_API_KEY": DUMMY_KEY,
@@ -112,7 +111,7 @@ def _tools(load_skill: str, read_file: str, write_file: str, bash: str) -> dict[
 
 
 AGENTS = {
-    "gemini-cli": Entry(
+    "gemini-cli": AgentSpec(
         Program("gemini", "@google/gemini-cli", "0.72.0", (), _with_its_packages),
         _gemini,
         _tools(
@@ -124,13 +123,13 @@ AGENTS = {
         providers=("google",),
         context_file="GEMINI.md",
     ),
-    "opencode": Entry(
+    "opencode": AgentSpec(
         # It downloads ripgrep if there is none, and can load no skill without it.
         Program("opencode", "opencode-ai", "1.19.5", (), _with_its_packages, (("rg", "ripgrep"),)),
         _opencode,
         _tools("skill", "read glob grep", "edit", "bash"),
     ),
-    "copilot": Entry(
+    "copilot": AgentSpec(
         Program("copilot", "@github/copilot", "1.0.102", (), _with_its_packages),
         _copilot,
         _tools("skill", "view glob grep rg", "create edit apply_patch", "bash read_bash stop_bash"),
@@ -138,18 +137,18 @@ AGENTS = {
 }
 
 
-def any_agent(command: str) -> Entry:
-    """It must take its server from one of the usual variables."""
+def any_agent(command: str) -> AgentSpec:
+    """The agent of `acp:COMMAND`. It must read its server's address from a usual variable."""
     try:
         name, *arguments = shlex.split(command)
     except ValueError:
         raise InputError('write the harness as acp:COMMAND, such as "acp:goose acp"') from None
 
-    def started(given: Given) -> Command:
+    def started(given: AgentSettings) -> Command:
         env = {"OPENAI_BASE_URL": f"{given.url}/v1", "ANTHROPIC_BASE_URL": given.url}
         env |= {"GOOGLE_GEMINI_BASE_URL": given.url}
         for maker in ("OPENAI", "ANTHROPIC", "GEMINI"):
             env |= {f"{maker}_API_KEY": DUMMY_KEY, f"{maker}_MODEL": given.model}
         return Command(arguments, env)
 
-    return Entry(Program(name, "", "", (), _with_its_packages), started)
+    return AgentSpec(Program(name, "", "", (), _with_its_packages), started)

@@ -1,4 +1,4 @@
-"""One harness for every such agent. Its program runs for the whole trial, in the sandbox."""
+"""One harness for every ACP agent. Its program runs for the whole trial, in the sandbox."""
 
 import asyncio
 import socket
@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from upliftbench.clock import in_background
-from upliftbench.harnesses.acp.agents import AGENTS, Entry, Given, Wire, any_agent
+from upliftbench.harnesses.acp.agents import AGENTS, AgentSettings, AgentSpec, Wire, any_agent
 from upliftbench.harnesses.agent_cli import chat_api, gemini_api, messages_api, responses_api
 from upliftbench.harnesses.agent_cli.agent import (
     Command,
@@ -66,12 +66,12 @@ class AcpAgent(GatewayAgent):
 
     def __init__(
         self,
-        entry: Entry,
+        spec: AgentSpec,
         assignment: Assignment,
         workspace: Workspace | None,
         recording: Recording,
     ) -> None:
-        self._entry, self.program = entry, entry.program
+        self._spec, self.program = spec, spec.program
         self.apis = _APIS[assignment.setup.model.provider]
         super().__init__(assignment, workspace, recording)
         self.list_skills(self.workspace.home, ".agents/skills", assignment.skills)
@@ -86,9 +86,9 @@ class AcpAgent(GatewayAgent):
         model, workspace = self.assignment.setup.model, self.workspace
         # OpenAI's newer models take tools only through Responses, which other servers may lack.
         wire: Wire = "responses" if model.is_at_openai else "chat"
-        own = (self._entry.tools.get(name, "").split() for name in self.assignment.tools)
-        return self._entry.command(
-            Given(
+        own = (self._spec.tools.get(name, "").split() for name in self.assignment.tools)
+        return self._spec.command(
+            AgentSettings(
                 gateway.url,
                 model.id,
                 "messages" if model.provider == "anthropic" else wire,
@@ -166,10 +166,10 @@ class AcpAgent(GatewayAgent):
 
 
 class AcpHarness:
-    def __init__(self, entry: Entry) -> None:
-        self._entry, self.program = entry, entry.program
+    def __init__(self, spec: AgentSpec) -> None:
+        self._spec, self.program = spec, spec.program
         self.CAPABILITIES = cli_capabilities(
-            *entry.providers, context_file=entry.context_file, reads_project=True
+            *spec.providers, context_file=spec.context_file, reads_project=True
         )
 
     def require(self, setup: Setup) -> None:
@@ -184,7 +184,7 @@ class AcpHarness:
     def start(
         self, assignment: Assignment, workspace: Workspace | None, recording: Recording
     ) -> Iterator[AcpAgent]:
-        agent = AcpAgent(self._entry, assignment, workspace, recording)
+        agent = AcpAgent(self._spec, assignment, workspace, recording)
         try:
             yield agent
         finally:

@@ -23,13 +23,15 @@ from upliftbench.spec.protocol import CONTAINER
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.transcript import Message, split_thinking
 from upliftbench.spec.tree import File
-from upliftbench.workspace.process import Bounds, Completed, Input
+from upliftbench.workspace.process import Bounds, Completed, Input, output_tail
 from upliftbench.workspace.sandbox import require_sandbox
 from upliftbench.workspace.trial import Launch, Workspace, skill_folder
 
 # Only the first and last events are read. The transcript comes from the gateway.
 _EVENT_BYTES = 4_000_000
 DUMMY_KEY = "dummy-key"
+# For a CLI's own timeouts. The gateway sends nothing until it has a whole reply.
+A_DAY_MS = 86_400_000
 
 
 def cli_capabilities(*providers: str, context_file: str, **others: Any) -> Capabilities:
@@ -58,7 +60,7 @@ class GatewayAgent(ABC):
     apis: Sequence[Api]
     login: Callable[[], Login] | None = None
     takes_instructions = True
-    """It has a way of its own to add to its system prompt."""
+    """The program can add to its own system prompt. If not, the gateway adds our text."""
 
     def __init__(
         self, assignment: Assignment, workspace: Workspace | None, recording: Recording
@@ -71,7 +73,7 @@ class GatewayAgent(ABC):
         self.watch = SkillWatch(assignment, workspace.start, recording.skills_loaded)
         try:
             login = self.login() if self.login and setup.use_login else None
-        except InputError as error:  # It was there when the run began.
+        except InputError as error:  # The login was valid when the run began.
             raise Halt(str(error)) from None
         self.upstream = Upstream(
             recording.caller,
@@ -141,11 +143,11 @@ class GatewayAgent(ABC):
         if self.conversation.ending:
             raise self.conversation.ending
         if recording.turns == turns:
-            raise ProgramFailed(f"{self.program.name} called no model: {answer[-300:]}")
-        # After a tool's result, silence means that the work is done.
+            raise ProgramFailed(f"{self.program.name} called no model: {output_tail(answer)}")
+        # After a tool's result, an empty answer means that the work is done.
         if not (answer or any(message.role == "tool" for message in recording.messages[said:])):
             raise ProgramFailed(f"{self.program.name} gave no answer")
-        # A helper of the agent's may have had the last word at the gateway.
+        # The last call at the gateway may have been a subagent's.
         answer = split_thinking(answer)[1]
         if (last := recording.messages[-1]).role != "assistant" or answer not in last.text:
             recording.messages.append(Message(role="assistant", text=answer))
@@ -163,17 +165,17 @@ class GatewayAgent(ABC):
                 before = (*gateway.launcher, *self._before)
                 return self.program.run(workspace, arguments, bounds, launch, before)
             finally:
-                conversation.hang_up(bounds)
+                conversation.stop_calls(bounds)
 
     def failure(self, done: Completed) -> Ended:
         """Why a program ended before it had answered."""
         if done.timed_out and not self.conversation.ending:
             self.recording.check_caps(before_turn=False)
-        return ProgramFailed(f"{self.program.name} exited {done.code}: {done.output[-300:]}")
+        return ProgramFailed(f"{self.program.name} exited {done.code}: {output_tail(done.output)}")
 
 
 class CliAgent(GatewayAgent):
-    """It is run once for each message, and prints its events as lines of JSON."""
+    """A program that is run once for each message, and prints its events as lines of JSON."""
 
     session: str | None = None
 

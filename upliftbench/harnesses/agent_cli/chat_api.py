@@ -14,14 +14,6 @@ KEY_HEADER = "authorization"
 _CAPS = ("max_completion_tokens", "max_tokens")
 
 
-def address(base_url: str, model: str) -> str:
-    return base_url + PATH
-
-
-def is_streamed(request: Json) -> bool:
-    return bool(request["stream"])
-
-
 def with_instructions(request: Json, text: str) -> Json:
     messages = request["messages"]
     if messages[0]["role"] not in ("system", "developer"):
@@ -30,7 +22,7 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"messages": [first, *messages[1:]]}
 
 
-def reaches_out(request: Json) -> bool:
+def has_hosted_tools(request: Json) -> bool:
     kinds = {tool["type"] for tool in request.get("tools") or ()}
     return bool(kinds - {"function", "custom"}) or "web_search_options" in request
 

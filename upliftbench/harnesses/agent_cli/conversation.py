@@ -17,6 +17,7 @@ from upliftbench.spec.tree import Tree
 from upliftbench.workspace.process import Bounds
 from upliftbench.workspace.trial import skill_folder
 
+_POLL_SECONDS = 0.1
 _SKILL_HOME = re.compile(r"(^|/)\.(claude|agents|codex)/skills/")
 
 
@@ -25,12 +26,12 @@ def skills_among(files: Tree) -> list[str]:
 
 
 class SkillWatch:
-    """A skill goes by the name of its folder. Any that is not the arm's own ends the trial."""
+    """Notes which skills are loaded, by folder name. One that is not the arm's ends the trial."""
 
     def __init__(self, assignment: Assignment, files: Tree, loaded: list[str]) -> None:
         self._own = {skill_folder(skill): skill for skill in assignment.skills}
         self._plugins = tuple(f"{plugin.name}:" for plugin in assignment.payload.plugins)
-        self._planted = list(filter(_SKILL_HOME.search, skills_among(files)))
+        self._in_fixture = list(filter(_SKILL_HOME.search, skills_among(files)))
         self._loaded = loaded
 
     def offered(self, folders: Iterable[str]) -> None:
@@ -51,12 +52,9 @@ class SkillWatch:
             return
         own = skills_read(self._own.values(), arguments, result)
         self._loaded += own
-        for path in self._planted:
+        for path in self._in_fixture:
             if path in arguments and not own and "description:" in result:
                 raise Ended("fault", f"another skill was loaded: {path}; exclude it from the task")
-
-
-_POLL_SECONDS = 0.1
 
 
 class Forbidden(Exception):
@@ -79,17 +77,17 @@ class Conversation:
         self._unanswered: dict[str, str] = {}
         """The arguments of each call that has no result yet."""
         self._calling = threading.Lock()
-        self._hung_up = False
+        self._calls_stopped = False
         self.ending: Exception | None = None
 
     def say(self, text: str, typed: str) -> None:
-        self._hung_up = False
+        self._calls_stopped = False
         self._seen.add(typed.strip())
         self._recording.messages.append(Message(role="user", text=text))
 
-    def hang_up(self, bounds: Bounds) -> None:
+    def stop_calls(self, bounds: Bounds) -> None:
         """Take no more calls. One under way is paid for, so wait until it is in the record."""
-        self._hung_up = True
+        self._calls_stopped = True
         while not self._calling.acquire(timeout=_POLL_SECONDS):
             bounds.raise_if_stopped()
         self._calling.release()
@@ -103,16 +101,16 @@ class Conversation:
         """The provider's stream. Raises Forbidden."""
         api, request = call.api, read_json(call.body.decode())
         try:
-            if not api.is_streamed(request) or api.reaches_out(request):
+            if not call.is_streamed(request) or api.has_hosted_tools(request):
                 raise Forbidden("only streamed calls with the agent's own tools are forwarded")
             if self._upstream.instructions:
                 request = api.with_instructions(request, self._upstream.instructions)
             parts = list(api.parts(request))
-            api.capped(request, Caps(1, 0))
+            api.capped(request, Caps(1, 0))  # only to check that it has the fields we need
         except (LookupError, TypeError, AttributeError):
             raise Forbidden("this is not a model call") from None
         with self._calling:
-            if not (self.ending or self._hung_up):
+            if not (self.ending or self._calls_stopped):
                 try:
                     for part in parts:
                         self._note(part)

@@ -1,4 +1,4 @@
-"""The one address that a CLI can reach. It takes model calls, and holds no key for it to find."""
+"""The one address that a CLI can reach. It forwards model calls, so the CLI needs no real key."""
 
 import json
 import secrets
@@ -24,7 +24,7 @@ _SANDBOX_PORT = 18_742
 _POLL_SECONDS = 0.05
 # Runs inside a sandbox that has no network: it listens on the sandbox's own loopback, hands the
 # socket out to us, and becomes the CLI. So no relay is left inside for the agent to kill.
-_HAND_OUT = f"""
+_LAUNCHER = f"""
 import os, signal, socket, sys
 with socket.socket(fileno=int(sys.argv[1])) as channel:
     with socket.create_server(("127.0.0.1", {_SANDBOX_PORT})) as listener:
@@ -143,7 +143,7 @@ def open_gateway(
     with ExitStack() as stack:
         stack.callback(closed.set)
         if isinstance(workspace, Container):
-            relay = stack.enter_context(workspace.beside("node", "-e", _RELAY))
+            relay = stack.enter_context(workspace.start_helper("node", "-e", _RELAY))
             assert relay.stdin and relay.stdout
             if not (said := relay.stdout.readline().strip()).isdigit():
                 raise SandboxError("the gateway's relay did not start; the image needs `node`")
@@ -151,7 +151,7 @@ def open_gateway(
         elif workspace and workspace.sandboxed and not workspace.conditions.network:
             ours, theirs = socket.socketpair()
             descriptors = (stack.enter_context(theirs).fileno(),)
-            launcher = (f"{RUNTIME}/bin/python", "-IS", "-c", _HAND_OUT, str(descriptors[0]))
+            launcher = (f"{RUNTIME}/bin/python", "-IS", "-c", _LAUNCHER, str(descriptors[0]))
             port, serve = _SANDBOX_PORT, partial(_receive_and_serve, ours, route, closed)
         else:
             ours = socket.create_server(("127.0.0.1", 0))

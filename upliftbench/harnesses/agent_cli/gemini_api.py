@@ -22,10 +22,6 @@ def address(base_url: str, model: str) -> str:
     return f"{root}/v1beta/models/{model}{PATH}"
 
 
-def is_streamed(request: Json) -> bool:
-    return True
-
-
 def _system(request: Json) -> list[Json]:
     return list((request.get("systemInstruction") or {}).get("parts") or ())
 
@@ -34,7 +30,7 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"systemInstruction": {"parts": [*_system(request), {"text": text}]}}
 
 
-def reaches_out(request: Json) -> bool:
+def has_hosted_tools(request: Json) -> bool:
     tools = {kind for tool in request.get("tools") or () for kind in tool}
     return bool(tools - {"functionDeclarations"}) or "cachedContent" in request
 

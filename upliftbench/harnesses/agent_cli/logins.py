@@ -30,7 +30,7 @@ class Login:
 
     @property
     def key(self) -> str | None:
-        """A stored API key is no subscription, and stays in the gateway like any other."""
+        """The API key, if the login is one and not a subscription. The CLI is never given it."""
         return None if self.files or self.env else self.secrets[0]
 
 

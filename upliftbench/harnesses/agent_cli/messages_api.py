@@ -14,19 +14,11 @@ PATH = "/v1/messages"
 KEY_HEADER = "x-api-key"
 
 
-def address(base_url: str, model: str) -> str:
-    return base_url + PATH
-
-
-def is_streamed(request: Json) -> bool:
-    return bool(request["stream"])
-
-
 def with_instructions(request: Json, text: str) -> Json:
     return request | {"system": appended(request.get("system"), text)}
 
 
-def reaches_out(request: Json) -> bool:
+def has_hosted_tools(request: Json) -> bool:
     kinds = {tool.get("type") or "custom" for tool in request.get("tools") or ()}
     return bool(kinds - {"custom"} or request.get("mcp_servers") or request.get("container"))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import DEFAULT_SANDBOX, NO_SANDBOX
-from upliftbench.workspace.process import Bounds, Completed, SandboxError
+from upliftbench.workspace.process import Bounds, Completed, SandboxError, output_tail
 from upliftbench.workspace.sandbox import sandbox_problem
 from upliftbench.workspace.trial import Launch, Workspace, open_workspace
 
@@ -90,7 +90,7 @@ def _checked_version(
                 done = program.run(workspace, arguments, bounds)
             except SandboxError as error:
                 done = Completed(1, str(error))
-            said = " ".join(done.output[-200:].split())
+            said = output_tail(done.output)
             if done.code and not installed:
                 fix = f"add Node and `RUN {program.install}` to its Dockerfile"
                 raise InputError(f"the image does not start {program.name} ({said}); {fix}")
@@ -98,7 +98,8 @@ def _checked_version(
                 where = " in the sandbox" if workspace.sandboxed else ""
                 raise InputError(
                     f"{installed.executable} does not start{where} ({said}); put the program "
-                    f"itself on PATH, not a version manager's shim: {program.install}"
+                    "itself on PATH, not a version manager's shim, or install it with: "
+                    f"{program.install}"
                 )
             return done.output
 

@@ -15,14 +15,6 @@ PATH = "/responses"
 KEY_HEADER = "authorization"
 
 
-def address(base_url: str, model: str) -> str:
-    return base_url + PATH
-
-
-def is_streamed(request: Json) -> bool:
-    return bool(request["stream"])
-
-
 def with_instructions(request: Json, text: str) -> Json:
     return request | {"instructions": appended(request.get("instructions"), text)}
 
@@ -33,7 +25,7 @@ def _runs_here(tool: Json) -> bool:
     return tool["type"] in ("function", "custom") or tool.get("execution") == "client"
 
 
-def reaches_out(request: Json) -> bool:
+def has_hosted_tools(request: Json) -> bool:
     holders = (request, *request["input"])
     return not all(_runs_here(tool) for holder in holders for tool in holder.get("tools") or ())
 
@@ -73,7 +65,7 @@ def capped(request: Json, caps: Caps) -> Json:
 
 
 def may_be_empty(events: Sequence[Json]) -> bool:
-    """A compacted history, or a pause for thought."""
+    """Whether the reply is a compacted history, or says that the turn is not over."""
     return any(
         "compaction" in event.get("item", {}).get("type", "")
         or event.get("response", {}).get("end_turn") is False

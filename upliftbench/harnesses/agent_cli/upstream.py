@@ -1,6 +1,6 @@
 """Send a CLI's request on to the provider, with the real key and under the run's rules.
 
-One that the CLI has signed with a subscription's login goes byte for byte.
+A request that the CLI has signed with a subscription's login is sent unchanged.
 """
 
 import json
@@ -13,6 +13,7 @@ import httpx2
 
 from upliftbench import clock
 from upliftbench.endings import Ended
+from upliftbench.harnesses.agent_cli import gemini_api
 from upliftbench.harnesses.agent_cli.logins import Login
 from upliftbench.harnesses.agent_cli.wire import Api, Json, json_lines
 from upliftbench.models.base import TOOL_PREAMBLE_TOKENS, Endpoint, Prompt, Reply
@@ -27,7 +28,7 @@ _NOT_PASSED_ON = {
     *("accept-encoding", "content-encoding", "transfer-encoding", "upgrade", "expect", "cookie"),
 }
 # Each would bill the call at another rate or model, or for a prompt that we cannot see.
-_OFF_THE_METER = {
+_UNMETERED_FIELDS = {
     *("service_tier", "speed", "inference_geo", "fallbacks"),
     *("previous_response_id", "conversation", "prompt"),
 }
@@ -35,17 +36,34 @@ _OFF_THE_METER = {
 _LEAST_CONTEXT = 1024
 
 
+@dataclass(frozen=True)
+class Call:
+    """What a CLI sent. Gemini's API has the model and streaming in its URL, not in its body."""
+
+    api: Api
+    query: str
+    headers: Mapping[str, str]
+    body: bytes
+
+    def url(self, base_url: str, model: str) -> str:
+        is_gemini = self.api is gemini_api
+        return gemini_api.address(base_url, model) if is_gemini else base_url + self.api.PATH
+
+    def is_streamed(self, request: Json) -> bool:
+        return self.api is gemini_api or bool(request["stream"])
+
+
 @cache
 def _client() -> httpx2.Client:
     return httpx2.Client(limits=httpx2.Limits(max_connections=None))
 
 
-def _post(endpoint: Endpoint, api: Api, query: str, headers: Mapping[str, str], body: bytes) -> str:
-    """The whole stream, so that a reply that breaks off can be asked for again unseen."""
+def _post(endpoint: Endpoint, call: Call, headers: Mapping[str, str], body: bytes) -> str:
+    """The whole stream, so that a broken reply can be retried before the CLI sees any of it."""
     began, timeout = clock.now(), timeout_of(endpoint)
     base, ours = endpoint.address
-    url = api.address(base, endpoint.spec.id)
-    params = {**dict(parse_qsl(query.lstrip("?"))), **ours}
+    url = call.url(base, endpoint.spec.id)
+    params = {**dict(parse_qsl(call.query.lstrip("?"))), **ours}
     try:
         with _client().stream(
             "POST", url, params=params, headers=headers, content=body, timeout=timeout
@@ -80,31 +98,22 @@ class Upstream:
         return self.login is not None and not self.login.key
 
 
-@dataclass(frozen=True)
-class Call:
-    """What a CLI sent."""
-
-    api: Api
-    query: str
-    headers: Mapping[str, str]
-    body: bytes
-
-
 class Relay:
     """One of the CLI's requests. After `call`, `stream` holds what the provider sent."""
 
     def __init__(self, upstream: Upstream, call: Call, request: Json) -> None:
         self._upstream, self._call, self._api = upstream, call, call.api
-        self._connection, self._as_it_came = upstream.caller.connection, upstream.signs_itself
+        self._connection, self._unchanged = upstream.caller.connection, upstream.signs_itself
         self._endpoint, credentials = self._credentials()
         self._headers = {k: v for k, v in call.headers.items() if k not in _NOT_PASSED_ON}
         self._headers |= credentials
         # A skill can ask for another model, and then its arm would differ in more than the skill.
-        if not self._as_it_came:
-            request = {k: v for k, v in request.items() if k not in _OFF_THE_METER}
+        if not self._unchanged:
+            request = {k: v for k, v in request.items() if k not in _UNMETERED_FIELDS}
             request = self._api.prepared(request, self._connection, upstream.folder)
         elif (asked := request.get("model")) != self._endpoint.spec.id:
-            raise Ended("fault", f"the agent asked for {asked}; take `model` out of its skill")
+            fix = "remove `model` from the skill's frontmatter"
+            raise Ended("fault", f"the agent asked for another model, {asked}; {fix}")
         self._request, parts = request, list(self._api.parts(request))
         self._prompt = Prompt(
             [part.text for part in parts],
@@ -117,14 +126,14 @@ class Relay:
     def call(self) -> Reply:
         """Raises as `Caller.call` does."""
         caller, output_tokens = self._upstream.caller, self._upstream.output_tokens
-        thinks = self._as_it_came or self._api.thinks(self._request)
+        thinks = self._unchanged or self._api.thinks(self._request)
         reply = caller.answer(self._send, self._prompt, output_tokens, thinks)
         most = output_tokens + (caller.reasoning_tokens or 0)
         overran = reply.stop == "done" and reply.usage and reply.usage.output_tokens > most
         return replace(reply, stop="length") if overran else reply
 
     def _send(self, caps: Caps) -> Reply:
-        if self._as_it_came:
+        if self._unchanged:
             return self._post(self._call.body)
         body, dialect = self._api.capped(self._request, caps), self._connection.dialect
         return dialect.send(body, caps.reasoning_tokens or 0, lambda x: self._post(_encoded(x)))
@@ -132,7 +141,7 @@ class Relay:
     def _post(self, body: bytes) -> Reply:
         endpoint, login = self._endpoint, self._upstream.login
         try:
-            self.stream = _post(endpoint, self._api, self._call.query, self._headers, body)
+            self.stream = _post(endpoint, self._call, self._headers, body)
         except _HttpError as error:
             if login and error.status == 401:
                 host = urlsplit(endpoint.base_url).netloc
@@ -156,7 +165,7 @@ class Relay:
         if login:
             url = endpoint.spec.base_url or login.base_url or endpoint.base_url
             endpoint = replace(endpoint, base_url=url, key=login.key)
-        if self._as_it_came:
+        if self._unchanged:
             return endpoint, {"authorization": self._call.headers.get("authorization", "")}
         scheme = "Bearer " if self._api.KEY_HEADER == "authorization" else ""
         key = {self._api.KEY_HEADER: scheme + (endpoint.key or "none")}

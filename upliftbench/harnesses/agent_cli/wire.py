@@ -24,18 +24,14 @@ class Api(Protocol):
     PATH: str
     KEY_HEADER: str
 
-    def address(self, base_url: str, model: str) -> str: ...
-
-    def is_streamed(self, request: Json) -> bool: ...
-
     def with_instructions(self, request: Json, text: str) -> Json:
-        """With this at the end of its system prompt."""
+        """The request with `text` at the end of its system prompt."""
 
-    def reaches_out(self, request: Json) -> bool:
+    def has_hosted_tools(self, request: Json) -> bool:
         """Whether it asks the provider to run a tool, which would be a way out of the sandbox."""
 
     def prepared(self, request: Json, connection: Connection, folder: str) -> Json:
-        """With the run's model, effort and tier, and a prefix that can be cached.
+        """The request with the run's model, effort and tier, and a prefix that can be cached.
 
         `folder` is the trial's own, whose name must not come before the end of that prefix.
         """
@@ -72,7 +68,7 @@ def blocks_of(content: str | list[Json] | None) -> list[Json]:
 
 
 def appended(content: str | list[Json] | None, text: str) -> str | list[Json]:
-    """Within the last block, which may end the prefix that is cached."""
+    """The text goes inside the last block, since that block may end the cached prefix."""
     if not (isinstance(content, list) and content):
         return f"{content}\n\n{text}" if content else text
     return [*content[:-1], content[-1] | {"text": f"{content[-1]['text']}\n\n{text}"}]

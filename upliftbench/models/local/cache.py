@@ -82,7 +82,8 @@ def choose_gguf(model: HubModel, names: list[str]) -> str:
         if matching := [name for name in whole if ending.search(name)]:
             return min(matching, key=len)
     raise InputError(
-        f"choose a quantization, as local:{model.repository}:Q4_K_M does, from {', '.join(whole)}"
+        f"{model} matches no single file; name a quantization, as in "
+        f"local:{model.repository}:Q4_K_M, from these files: {', '.join(whole)}"
     )
 
 
