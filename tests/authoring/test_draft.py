@@ -8,7 +8,7 @@ from tests.authoring.commands import cli, refused, score, taskset
 from tests.support.cli import upliftbench
 from tests.support.files import write, write_skill
 from tests.support.stand_in import Error, StandIn, tool
-from upliftbench.authoring.draft import MOST_FRUITLESS, SMALL, Drafter
+from upliftbench.authoring.draft import SMALL, Drafter
 from upliftbench.authoring.proposals import EXAMPLES
 from upliftbench.skills.read import read_package
 from upliftbench.tasks import read_taskset
@@ -139,7 +139,7 @@ def test_drafts_join_a_set_as_it_was_typed_and_go_for_sections_that_it_lacks():
         (FILE | {"file": "../TAG"}, "is no file in the workspace"),
         (FILE | {"input": "It is rel-3."}, "gives the answer away"),
         (FILE | {"content": "v3", "answer": "v3", "wrong": "3"}, "is not in the skill"),
-        (FILE | {"content": "3"}, "must score 1"),
+        (FILE | {"content": "3"}, "example lacks its answer"),
         (COMMAND | {"command": "python scripts/pack.py --signed"}, "only the skill's arm has"),
         (COMMAND | {"wrong": "ship --signed -f"}, "the wrong example passes"),
     ],
@@ -187,7 +187,7 @@ def test_a_small_model_gets_one_short_passage_a_call_and_few_chances():
         print,
     )
     drafter.draft(50)
-    assert len({text for text, _ in asked}) == len(asked) == MOST_FRUITLESS
+    assert len({text for text, _ in asked}) == len(asked) == SMALL.most_fruitless
     assert all(len(text) < 700 and keys == ["1"] for text, keys in asked)
 
 
@@ -200,3 +200,11 @@ def test_drafts_ask_for_short_replies_and_a_second_drafting_still_knows_them():
     with replying([FILE, COMMAND, GOOD]) as server:
         again = taskset("draft", skill, "--out", "out", *server.flags(), code=2)
     assert again.err.count("it repeats a task") == 3 * len(server.calls) > 0
+
+
+@pytest.mark.parametrize("answer", ["publish", "ship --force", "Ready"])
+def test_poor_words_to_check_for_give_way_to_a_term_of_the_skill(answer):
+    with replying([COMMAND | {"answer": answer}]) as server:
+        taskset("draft", write_sections(), "--out", "out", "--count", "1", *server.flags())
+    [check] = read_taskset("out").tasks[0].task.grader
+    assert re.search(check.pattern, "ship --signed") and not re.search(check.pattern, "ship")

@@ -40,16 +40,16 @@ class Portion:
     tasks: int
     characters: int | None
     output_tokens: int
+    most_fruitless: int
+    """Drafting ends after this many calls in a row that give nothing."""
 
 
-WHOLE = Portion(tasks=5, characters=None, output_tokens=4096)
+WHOLE = Portion(tasks=5, characters=None, output_tokens=4096, most_fruitless=6)
 # A small model loses track of a long text or of several tasks, and can loop until it is stopped.
-SMALL = Portion(tasks=1, characters=600, output_tokens=250)
+SMALL = Portion(tasks=1, characters=600, output_tokens=250, most_fruitless=12)
 
 # Calls allowed, as a multiple of those needed if every proposal were valid.
 PATIENCE = 3
-# Drafting ends sooner after this many calls in a row that give nothing.
-MOST_FRUITLESS = 6
 BIAS = (
     "Drafted from the skill's own text, so they favour it. Read each one, and keep only those "
     "that a user would really ask."
@@ -158,7 +158,7 @@ class Drafter:
                 self._say(f"kept {self.tasks[-1].id}")
                 if len(self.tasks) == count:
                     return
-            if fruitless == MOST_FRUITLESS:
+            if fruitless == self._portion.most_fruitless:
                 return
 
     def _aims(self, wanted: int) -> list[tuple[Part, int]]:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from upliftbench.graders.exact import WORD_END, WORD_START
+
 # Nobody repeats a longer answer word for word.
 MOST_WORDS = 6
 _FIRST_CJK = "\u2e80"
@@ -24,8 +26,8 @@ def whole_words(answer: str) -> str:
 
     answer = unicodedata.normalize("NFC", answer)  # so that a last é is a letter
     answer = re.sub(r"(?<=\w)[.。]$", "", answer)
-    before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", r"(?<![A-Za-z\dÀ-ɏ])")
-    after = edge(answer[-1], r"(?![.,]?\d)", r"(?![A-Za-z\dÀ-ɏ])")
+    before = edge(answer[0], r"(?<![A-Za-z\d.−-])(?<!\d,)", WORD_START)
+    after = edge(answer[-1], r"(?![.,]?\d)", WORD_END)
     words = r"\s+".join(map(re.escape, answer.split()))
     # 1,200 is also 1200, and an apostrophe is straight or curly as a program chose.
     words = re.sub("['’]", "['’]", re.sub(r"(?<=\d),(?=\d{3}(?!\d))", ",?", words))

@@ -181,15 +181,33 @@ def _terms(text: str) -> list[str]:
     return [term for term in terms if len(term.split()) <= MOST_WORDS and re.search(r"\w\w", term)]
 
 
-def _with_short_answer(one: Proposal, text: str) -> Proposal:
-    """Small models answer in sentences, so the skill's longest term that tells is asked for."""
+def _problem_of_answer(one: Proposal, text: str) -> str | None:
+    answer = _plain(one.answer).removesuffix(".")
+    if len(answer.split()) > MOST_WORDS:
+        return "its answer is too long to ask for word for word"
+    right = _plain(one.command or one.content or one.sentence)
+    if not (answer and re.search(whole_words(answer), right)):
+        return "its own example lacks its answer"
+    if one.kind != "question" and answer not in _plain(text):
+        return "its answer is not in the skill"
+    if one.kind != "question" and answer in _plain(f"{one.question} {one.input_file} {one.input}"):
+        return "its request or input gives the answer away"
+    return None
+
+
+def _with_sound_answer(one: Proposal, text: str) -> Proposal:
+    """Small models pick poor words to check for. The skill's longest term that only the right
+    result holds then takes their place.
+    """
+    if not (problem := _problem_of_answer(one, text)):
+        return one
     right = _plain(one.command or one.content or one.answer)
     others = _plain(f"{one.question} {one.input_file} {one.input} {one.file} {one.wrong}")
     telling = [
         term for term in _terms(text) if _plain(term) in right and _plain(term) not in others
     ]
     if not telling:
-        raise Unusable("its answer is too long to ask for word for word")
+        raise Unusable(problem)
     return one.model_copy(update={"answer": max(telling, key=len), "sentence": one.answer})
 
 
@@ -197,8 +215,7 @@ def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
     """The task and its fixture. `text` is the skill's. Raises Unusable."""
     if blank := [name for name in FIELDS[one.kind] if not getattr(one, name)]:
         raise Unusable(f"it has no {blank[0]}")
-    if len(one.answer.split()) > MOST_WORDS:
-        one = _with_short_answer(one, text)
+    one = _with_sound_answer(one, text)
     pattern = whole_words(one.answer.replace("`", "").strip() or one.answer)
     fields: dict[str, object] = {"id": slug(one.question, 40) or "task"}
     if one.kind == "question":
@@ -210,10 +227,6 @@ def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
             "wrong": one.wrong,
         }
         return Task.model_validate(fields), {}
-    if _plain(one.answer) not in _plain(text):
-        raise Unusable("its answer is not in the skill")
-    if _plain(one.answer) in _plain(f"{one.question} {one.input_file} {one.input}"):
-        raise Unusable("its request or input gives the answer away")
     fields |= (_with_file if one.kind == "file" else _with_command)(one, pattern)
     fixture = {_name(one.input_file): File(f"{one.input}\n".encode())}
     return Task.model_validate(fields | {"fixture": "fixture"}), fixture
