@@ -105,7 +105,6 @@ def _caveats(
 
 
 def _name_unused_evals(runner: Runner, options: RunOptions, skills: Sequence[Skill]) -> None:
-    """The task set may come from upliftbench.yaml, and be older than these skills."""
     from upliftbench.authoring.own_evals import evals_of
     from upliftbench.render.tasksets import listed
 

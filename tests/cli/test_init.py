@@ -91,18 +91,62 @@ def test_a_trimmed_copy_never_takes_the_skills_place(copy):
     assert [skill.path for skill in read_package(Path()).skills] == ["skills/releases"]
 
 
-def test_a_later_skills_evals_are_not_passed_over_in_silence_and_the_hint_works(monkeypatch):
+def begin_with_one_skill():
     write_skill(Path("skills/first"), "Be brief.")
     cli("init")
     write_tasks(name="evals/taskset.yaml")
     git(".", "init")
     git(".", "add", ".")
     git(".", "commit", "--message", "Begin")
-    evals = json.dumps({"evals": [{"prompt": "Hi.", "expectations": ["It is kind."]}]})
+
+
+def planned(*flags):
+    server = ("--model", "unlisted", "--base-url", "http://127.0.0.1:9/v1")
+    return cli("run", *flags, *server, "--dry-run", "--format", "json")
+
+
+def test_the_first_skills_tasks_measure_no_later_skill():
+    begin_with_one_skill()
+    first = json.loads(planned().out)["tasks"]
+    write_skill(Path("skills/later"), BODY)
+    assert "have no tasks: later" in planned("--skill", ".", "--changed", "HEAD").err
+    write_tasks(first + 1, name="skills/later/evals/taskset.yaml")
+    assert json.loads(planned("--skill", "skills/later").out)["tasks"] == first + 1
+    assert json.loads(planned("--skill", ".").out)["tasks"] == 2 * first + 1
+    assert (
+        json.loads(planned("--skill", "skills/later", "--taskset", "evals").out)["tasks"] == first
+    )
+    write_skill(Path("short/first"), "Brief.")
+    assert json.loads(planned("--skill", "short/first").out)["tasks"] == first
+
+
+def test_drafts_for_a_later_skill_are_its_own_and_flagged_in_a_packages_card():
+    begin_with_one_skill()
+    write_skill(Path("skills/later"), BODY)
+    draft = {"question": "Which tag?", "answer": "rel-3", "sentence": "It is rel-3.", "wrong": "v3"}
+    with StandIn(lambda _: json.dumps({1: draft})) as server:
+        done = cli("taskset", "draft", "skills/later", "--count", "1", *server.flags())
+        assert "skills/later/evals/taskset.yaml" in done.out
+        card = json.loads(cli("run", "--skill", ".", *server.flags(), "--format", "json").out)
+    assert "generated-tasks" in card["tier1"]["flags"]
+
+
+def test_tasks_drafted_earlier_take_the_starters_place():
+    write_skill(Path("skills/first"), "Be brief.")
+    write_tasks(5, name="drafted-tasks/taskset.yaml")
+    cli("init")
+    assert (json.loads(planned().out)["tasks"], Path("evals").exists()) == (5, False)
+
+
+def test_a_later_skills_evals_are_run_or_named_and_the_hint_works(monkeypatch):
+    begin_with_one_skill()
+    check = {"type": "contains_phrase", "phrase": "heliotrope"}
+    evals = json.dumps({"evals": [{"prompt": "Hi.", "assertions": [check]}] * 3})
     write_skill(Path("skills/later"), f"{BODY}\n\n## More\n\nSmile.", {"evals/evals.json": evals})
     with StandIn(reader) as server:
         monkeypatch.setenv("UPLIFT_BASE_URL", server.url())
         done = cli("run", "--skill", ".", "--model", "stand-in", "--changed", "HEAD")
-        assert "not the own evals of later" in done.err
+        assert "skills/later/evals/evals.json" in done.err
+        assert "not the own evals of later" in planned("--skill", ".", "--taskset", "evals").err
         hint = shlex.split(done.out.partition("upliftbench ablate")[2].partition("\n\n")[0])
         assert "at most" in cli("ablate", *hint, "--trim", "short/later", "--dry-run").out

@@ -24,6 +24,7 @@ from upliftbench.workspace.scratch import scratch_folder
 from upliftbench.workspace.trees import write_tree
 
 FIRST_VERSION = "0.1.0"
+DRAFTS = Path("drafted-tasks")
 STARTER = Path(__file__).parents[1] / "cli" / "starter" / "tasks.yaml"
 
 
@@ -127,9 +128,9 @@ def write_taskset(new: NewTaskSet, out: Path) -> Path:
     return path
 
 
-def _extended(file: Path, tasks: Sequence[Task]) -> bytes:
+def _extended(file: Path, before: Sequence[Task], tasks: Sequence[Task]) -> bytes:
     """The file as it was typed, with these tasks at its end and marked as generated."""
-    before, text = parse_taskset(file)[0], read_text(file)
+    text = read_text(file)
     indent = re.search(r"^tasks:.*\n(?:\s*(?:#.*)?\n)*( *)-", text, re.MULTILINE)
     items = as_yaml(TaskSet(name="new", tasks=tuple(tasks))).partition("\ntasks:\n")[2]
     text = (
@@ -140,7 +141,7 @@ def _extended(file: Path, tasks: Sequence[Task]) -> bytes:
     data = text.replace("\n", "\r\n" if b"\r\n" in file.read_bytes() else "\n").encode()
     with scratch_folder({"set": {file.name: File(data)}}) as scratch, suppress(InputError):
         after = parse_taskset(scratch / "set" / file.name)[0]
-        if after.generated and after.tasks[: -len(tasks)] == before.tasks:
+        if after.generated and after.tasks[: -len(tasks)] == before:
             return data
     fix = "end it with `tasks:` as a list with dashes, or give --out another folder"
     raise InputError.at(file, None, f"new tasks cannot be added to it; {fix}")
@@ -155,15 +156,16 @@ def tasks_to_join(out: Path) -> tuple[Task, ...]:
     if lock_path(file).exists():
         fix = "delete its lock and raise its `version`, or give --out another folder"
         raise InputError.at(file, None, f"is locked; {fix}")
-    _extended(file, [Task(id=new_id(), prompt="A trial.")])
-    return parse_taskset(file)[0].tasks
+    tasks = parse_taskset(file)[0].tasks
+    _extended(file, tasks, [Task(id=new_id(), prompt="A trial.")])
+    return tasks
 
 
 def add_tasks(new: NewTaskSet, out: Path) -> Path:
-    if not tasks_to_join(out):
+    if not (before := tasks_to_join(out)):
         return write_taskset(new, out)
     for name, tree in new.folders.items():
         write_tree(tree, out / name)
     file = out / FILE_NAMES[0]
-    file.write_bytes(_extended(file, new.taskset.tasks))
+    file.write_bytes(_extended(file, before, new.taskset.tasks))
     return file

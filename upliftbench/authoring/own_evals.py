@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise, product
 from pathlib import Path
@@ -9,15 +10,17 @@ from pathlib import Path
 from upliftbench.authoring.importers import read_file
 from upliftbench.authoring.importers.assemble import assemble
 from upliftbench.authoring.importers.base import NewTask
-from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet
+from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, is_starter
 from upliftbench.authoring.validate import names_skill
+from upliftbench.files.documents import read_document
 from upliftbench.render.plain import one_line
 from upliftbench.render.tasksets import counted, lacking, listed, set_aside
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.skill import Package, Skill
+from upliftbench.spec.protocol import CONFIG
+from upliftbench.spec.skill import SKILL_FILE, Package, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet
-from upliftbench.tasks.read import read_taskset
+from upliftbench.tasks.read import find_taskset, parse_taskset, read_taskset
 
 EVALS = "evals/evals.json"
 _OURS = "taskset.yaml"
@@ -41,10 +44,45 @@ def _places(folder: Path) -> Iterator[Path]:
             yield place.relative_to(Path.cwd()) if is_near else place
 
 
+def _configured() -> tuple[Path, Path] | None:
+    """The one skill that upliftbench.yaml names, and the task set that it names beside it."""
+    with suppress(InputError, OSError):  # the command line has reported any fault in it
+        data = read_document(CONFIG).data
+        named = {str(key).lower(): x for key, x in data.items()} if isinstance(data, dict) else {}
+        skill, taskset = (str(named.get(key) or "") for key in ("skill", "taskset"))
+        if skill and taskset and Path(skill, SKILL_FILE).is_file():
+            return Path(skill).resolve(), find_taskset(taskset)
+    return None
+
+
 def evals_of(folder: Path) -> Path | None:
     """The file with the tasks of the skill in this folder."""
     files = (place / name for place in _places(folder) if place.is_dir() for name in _NAMES)
-    return next((file for file in files if file.is_file()), None)
+    if found := next((file for file in files if file.is_file()), None):
+        return found
+    pair = _configured()
+    return pair[1] if pair and pair[0] == folder.resolve() and not is_starter(pair[1]) else None
+
+
+def default_taskset(
+    path: Path, configured: str | Path, exclude: Sequence[str]
+) -> str | Path | None:
+    """The task set for the skills at `path`, where upliftbench.yaml names `configured`.
+
+    Beside one skill, that is this skill's own and would mismeasure another. None stands for each
+    skill's own evals.
+    """
+    file, pair = find_taskset(configured), _configured()
+    if not is_starter(file) and (not pair or pair[0] == package_folder(path).resolve()):
+        return configured
+    root, skills = package_folder(path), read_package(path, exclude).skills
+    own = [evals for skill in skills if (evals := evals_of(root / skill.path))]
+    if not own or any(task.skill for task in parse_taskset(file)[0].tasks):
+        return configured
+    if len(skills) > 1:
+        return None
+    # Named as a whole, a set keeps its name, version and lock.
+    return configured if own[0].samefile(file) else own[0].parent if own[0].name == _OURS else None
 
 
 def _imported(
@@ -68,9 +106,9 @@ def _imported(
     return found.tasks, [f"{path}: {note}" for note in found.notes]
 
 
-def _of_our_format(path: Path, owner: Skill, package: Package) -> Iterator[LoadedTask]:
+def _named_for(owner: Skill, taskset: LoadedTaskSet, package: Package) -> Iterator[LoadedTask]:
     prefix = f"{owner.name}-" * (len(package.skills) > 1)
-    for loaded in read_taskset(path).tasks:
+    for loaded in taskset.tasks:
         named = {"id": prefix + loaded.task.id, "skill": loaded.task.skill or owner.name}
         yield replace(loaded, task=loaded.task.model_copy(update=named))
 
@@ -113,11 +151,12 @@ def own_taskset(
     tasks: list[NewTask] = []
     ready: list[LoadedTask] = []
     notes: list[str] = []
-    unread = []
+    unread, generated = [], False
     for path, owner in owners.items():
         try:
-            if owner and path.name == _OURS:
-                ready += _of_our_format(path, owner, package)
+            if owner and (path.name == _OURS or path.name not in _NAMES):
+                ready += _named_for(owner, ours := read_taskset(path), package)
+                generated |= ours.generated
             else:
                 some, said = _imported(path, owner, package, root)
                 tasks, notes = tasks + some, [*notes, *said]
@@ -156,4 +195,4 @@ def own_taskset(
         )
     if twice := [id for id, n in Counter(one.task.id for one in ready).items() if n > 1]:
         raise InputError(f'two files of evals give the task "{twice[0]}"; rename one of them')
-    return LoadedTaskSet(name, FIRST_VERSION, tuple(ready))
+    return LoadedTaskSet(name, FIRST_VERSION, tuple(ready), generated)

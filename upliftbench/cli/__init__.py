@@ -5,19 +5,18 @@ import io
 import os
 import signal
 import sys
-from pathlib import Path
 
 import click
 
 from upliftbench import __version__
 from upliftbench.cli.lazy import LazyGroup
 from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.spec.protocol import CONFIG
 
 EXIT_GATE_FAILED = 1
 EXIT_BAD_INPUT = 2
 EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
-CONFIG = Path("upliftbench.yaml")
 
 COMMANDS = (
     *("demo", "init", "doctor", "probe", "placebo", "taskset", "run", "card", "view"),

@@ -8,7 +8,7 @@ from upliftbench.ablation.stages import Ablator, WouldSpend
 from upliftbench.ablation.trim import check_folder
 from upliftbench.cli.options import Output, card_output, dry_run_option, say, screen, yes_option
 from upliftbench.cli.run_options import Grouped, run_options
-from upliftbench.cli.running import open_runner
+from upliftbench.cli.running import open_runner, with_default_taskset
 from upliftbench.render.ablation import render_ablation
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.save import slug, write_file
@@ -50,6 +50,7 @@ def command(
     Example:
       upliftbench ablate --skill skills/release-notes --taskset tasks --model local:3B --trim short
     """
+    options = with_default_taskset(options)
     with open_runner(options, yes, at_most=True) as runner:
         ablator = Ablator(runner, trials, trims=trim is not None, dry_run=dry_run)
         if trim and options.skill:

@@ -7,22 +7,26 @@ from string import Template
 
 import click
 
+from upliftbench.authoring.new_taskset import DRAFTS
 from upliftbench.authoring.own_evals import EVALS
 from upliftbench.cli.options import say
 from upliftbench.skills.git import GitError, git
 from upliftbench.skills.read import survey
 from upliftbench.spec.options import DEFAULT_DB
+from upliftbench.spec.protocol import CONFIG
 from upliftbench.spec.skill import CONTEXT_FILES
+from upliftbench.tasks.read import FILE_NAMES
 
 TEMPLATES = Path(__file__).with_name("starter")
+STARTER_AT = "evals/taskset.yaml"
 FILES = {
-    "upliftbench.yaml": "config.yaml",
-    "evals/taskset.yaml": "tasks.yaml",
+    CONFIG.name: "config.yaml",
+    STARTER_AT: "tasks.yaml",
     ".github/workflows/upliftbench.yml": "pull-request.yml",
     ".github/workflows/upliftbench-run.yml": "dispatch.yml",
 }
 NEXT = """
-Next, have a model draft tasks (or write your own in evals/taskset.yaml), and measure the skill:
+Next, have a model draft tasks (or write your own in {tasks}), and measure the skill:
   upliftbench taskset draft --model local:3B
   upliftbench run --model local:3B
 Commit the workflows, and each pull request gets a comment with what `upliftbench probe` finds."""
@@ -42,12 +46,16 @@ def command() -> None:
     # The starter's two tasks must not take the place of the skill's own.
     has_evals = any(EVALS in one.hidden for one in skills) or Path(EVALS).is_file()
     values["taskset"] = f"# Without this, {EVALS} is run:\n# " * has_evals + "taskset: evals"
-    for name, template in FILES.items():
+    files, is_drafted = dict(FILES), (DRAFTS / FILE_NAMES[0]).is_file()
+    if is_drafted and not (has_evals or os.path.lexists(STARTER_AT)):
+        values["taskset"] = f"taskset: {DRAFTS}"
+        del files[STARTER_AT]
+    for name, template in files.items():
         text = Template((TEMPLATES / template).read_text("utf-8")).safe_substitute(values)
         click.echo(f"Wrote {name}" if _create(Path(name), text) else f"Kept  {name}, which exists")
     if _ignore_runs(Path(".gitignore")):
         click.echo(f"Added {DEFAULT_DB.parent}/ to .gitignore")
-    click.echo(NEXT)
+    click.echo(NEXT.format(tasks=STARTER_AT if STARTER_AT in files else DRAFTS / FILE_NAMES[0]))
     if not found:
         say("warning: there is no SKILL.md in or below this folder yet")
     if _is_below_the_top():

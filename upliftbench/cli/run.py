@@ -1,11 +1,9 @@
 """`upliftbench run`: measure a skill against its placebo."""
 
 import shlex
-from pathlib import Path
 
 import click
 
-from upliftbench.authoring.new_taskset import is_starter
 from upliftbench.cli.options import (
     COST_WORDS,
     Output,
@@ -18,7 +16,7 @@ from upliftbench.cli.options import (
     yes_option,
 )
 from upliftbench.cli.run_options import Grouped, run_options, typed
-from upliftbench.cli.running import open_runner, show_outcome
+from upliftbench.cli.running import open_runner, show_outcome, with_default_taskset
 from upliftbench.planning import NothingChanged, plan_for
 from upliftbench.render.estimate import estimate_lines, power_sentences
 from upliftbench.runner.batch import Batch
@@ -27,7 +25,6 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import DEFAULT_DB, FLAGS, OUTSIDE_THE_PLAN, RunOptions
 from upliftbench.spec.protocol import TREATMENT
-from upliftbench.tasks.read import FILE_NAMES
 
 
 @click.command("run", cls=Grouped)
@@ -49,11 +46,7 @@ def command(
     """
     if options.plan:
         _refuse_changes_to_the_plan()
-    elif options.taskset and is_starter(Path(options.taskset, FILE_NAMES[0])):
-        say(
-            f"warning: {options.taskset} holds only the two examples from init, which say nothing "
-            "about your skill; run `upliftbench taskset draft`, or write your own tasks there"
-        )
+    options = with_default_taskset(options)
     with open_runner(options, yes) as runner:
         try:
             plan = plan_for(runner, dry_run=dry_run)

@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
 from upliftbench.cli.config import KEYLESS
 from upliftbench.cli.options import Output, emit, say
+from upliftbench.cli.run_options import typed
 from upliftbench.cli.selection import next_commands
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.tasksets import counted
@@ -15,9 +17,30 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import RunOptions
+from upliftbench.tasks.read import find_taskset
+
+
+def with_default_taskset(options: RunOptions) -> RunOptions:
+    """Settle which tasks a run takes, if --taskset is not on the command line."""
+    if options.plan or not (options.skill and options.taskset):
+        return options
+    from upliftbench.authoring.new_taskset import is_starter
+    from upliftbench.authoring.own_evals import default_taskset
+
+    taskset: str | Path | None = options.taskset
+    if not typed("taskset"):
+        taskset = default_taskset(options.skill, options.taskset, options.exclude)
+    if taskset and is_starter(find_taskset(taskset)):
+        say(
+            f"warning: {taskset} holds only the two examples from init, which say nothing "
+            "about your skill; run `upliftbench taskset draft`, or write your own tasks there"
+        )
+    return options.model_copy(update={"taskset": taskset})
 
 
 def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False) -> Runner:
+    """`at_most` says that the estimates are upper bounds."""
+
     def confirm(estimates: Sequence[Estimate]) -> None:
         """With no cap, a paid run in a terminal asks first."""
         paid = [e for e in estimates if e.cost_usd != 0 and (e.trials_to_run or e.trials_to_grade)]

@@ -1,9 +1,11 @@
 """The protocol's constants and vocabulary. protocol/README.md defines what they mean."""
 
+from pathlib import Path
 from typing import Final, Literal, cast
 
 PROTOCOL_VERSION: Final = "2.0.0"
 REPOSITORY: Final = "https://github.com/upliftbench/upliftbench"
+CONFIG: Final = Path("upliftbench.yaml")
 
 BASELINE: Final = "baseline"
 PLACEBO: Final = "placebo"

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from upliftbench.authoring.draft import BIAS, SMALL, WHOLE, Drafter
-from upliftbench.authoring.new_taskset import add_tasks, is_starter, tasks_to_join
+from upliftbench.authoring.new_taskset import DRAFTS, add_tasks, is_starter, tasks_to_join
 from upliftbench.authoring.proposals import SYSTEM
 from upliftbench.cli import EXIT_INCOMPLETE
 from upliftbench.cli.options import say
@@ -21,16 +21,20 @@ from upliftbench.runner.plan import model_of
 from upliftbench.skills.read import package_folder
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import MODEL, PACE, RunOptions
+from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.tasks.read import FILE_NAMES, parse_taskset
 
-ELSEWHERE = Path("drafted-tasks")
 
-
-def _usual_folder(taskset: str | Path | None) -> Path:
-    """Only --out adds drafts to tasks that a person wrote."""
-    file = Path(taskset or ELSEWHERE, FILE_NAMES[0])
+def _usual_folder(path: Path, options: RunOptions) -> Path:
+    """Only --out adds drafts to tasks that a person wrote, or to those of another skill."""
+    folder = Path(options.taskset or DRAFTS)
+    named = click.get_current_context().lookup_default("skill")
+    is_another = named and Path(named).resolve() != path.resolve() and (path / SKILL_FILE).is_file()
+    if is_another and not (folder := path / "evals").exists():
+        return folder
+    file = folder / FILE_NAMES[0]
     is_open = file.is_file() and (is_starter(file) or parse_taskset(file)[0].generated)
-    return file.parent if is_open else ELSEWHERE
+    return folder if is_open else DRAFTS
 
 
 def _next(path: Path, out: Path, options: RunOptions) -> str:
@@ -48,7 +52,7 @@ def _next(path: Path, out: Path, options: RunOptions) -> str:
     "--out",
     type=click.Path(path_type=Path),
     metavar="DIR",
-    help=f"The task set to write or add to. By default the one from `init`, or else {ELSEWHERE}.",
+    help=f"The task set to write or add to. By default the one from `init`, or else {DRAFTS}.",
 )
 @count_option
 @run_options(MODEL, PACE, "skill", "taskset", "select", "exclude", "max_output_tokens", "use_login")
@@ -62,9 +66,7 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
       upliftbench taskset draft skills/release-notes --out tasks --model openai:gpt-6-luna
     """
     path = path or options.skill or Path()
-    out = out or (
-        Path(str(options.taskset)) if typed("taskset") else _usual_folder(options.taskset)
-    )
+    out = out or (Path(str(options.taskset)) if typed("taskset") else _usual_folder(path, options))
     skills, model = chosen_skills(path, options), model_of(options)
     name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
     existing, folders = tasks_to_join(out), [one.name for one in out.glob("fixtures/*")]
