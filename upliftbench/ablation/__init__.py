@@ -1,1 +1,1 @@
-"""Which sections of a skill earn their tokens, and a shorter skill without the others."""
+"""Find the sections of a skill that its tasks need, and make a shorter skill from them."""

@@ -1,6 +1,6 @@
 """Run an ablation. Each stage is a small plan, chosen from the stored trials of those before it.
 
-So the same command walks the same plans again, and pays only from where it had stopped.
+So the same command makes the same plans again, and pays only from where it had stopped.
 """
 
 from collections import Counter
@@ -16,9 +16,10 @@ from upliftbench.analysis.pairing import points
 from upliftbench.analysis.stored import stored_card, stored_results
 from upliftbench.placebo.twin import FileCount, partly_swapped
 from upliftbench.planning import plan_for
+from upliftbench.render.plain import one_line
 from upliftbench.runner.batch import Batch, Runner
 from upliftbench.runner.plan import as_kind, command_line
-from upliftbench.skills.sections import sections_of
+from upliftbench.skills.sections import Section, sections_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import Ablation, SectionEffect, SectionStatus, Trim
 from upliftbench.spec.errors import IncompleteRunError, InputError
@@ -47,7 +48,7 @@ TRIALS_A_TASK, LEAST_DEFAULT_TRIALS = 20, 600
 MOST_FILES = 6
 SWAPPED, ORIGINAL = "swapped", "original"
 _STATUS: dict[int, SectionStatus] = {1: "needed", -1: "harmful", 0: "not-seen"}
-# The screen's other flags are about its verdict, which nobody reads.
+# The screen's other flags are about its verdict, which an ablation does not report.
 _FLAGS = ("body-only", "no-sandbox", "many-capped", "generated-tasks", "judge-uncalibrated")
 
 
@@ -71,7 +72,7 @@ class Ablator:
             raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
         self.skill, self.sections = skills[0], sections_of(skills[0])
         if not self.sections:
-            raise InputError(f"{self.skill.name} has no body to ablate; write some first")
+            raise InputError(f"{self.skill.name} has no instructions to ablate; write some first")
         held_out = [one for one in tasks.values() if one.task.split == "held-out"]
         self._held_out = held_out if len(held_out) < len(tasks) else []
         screen = {"arms": (PLACEBO, TREATMENT), "split": "dev" if self._held_out else None}
@@ -89,6 +90,7 @@ class Ablator:
         self._files: list[str] = []
         self._arms: dict[tuple[bool, ...], tuple[Skill, FileCount]] = {}
         self._results: dict[str, list[TrialResult]] = {}
+        self._announced: set[str] = set()
 
     def run(self) -> Ablation:
         db, base, tasks = self._runner.db, self._base.experiment, self._tasks
@@ -191,7 +193,7 @@ class Ablator:
         return self._scores(plan, f"Searching, with version {len(self._arms)}", SWAPPED)[0]
 
     def paired(self, part: int, tasks: Sequence[int], repeats: int) -> Floats:
-        names = [*(f"the section at line {one.line}" for one in self.sections), *self._files]
+        names = [*map(_section_name, self.sections), *map(one_line, self._files)]
         without = self._with([index != part for index in range(len(names))])
         arms = _arms({TREATMENT: self.skill, SWAPPED: without})
         plan = self._plan(arms, [self._tasks[index] for index in tasks], repeats)
@@ -204,7 +206,8 @@ class Ablator:
             facts = self._runner.hosts.facts(base.setup.model)
             # Another tokenizer would give other prose, and so new trials to pay for.
             if (name := base.twin and base.twin.tokenizer) not in (TOKENIZER, facts.tokenizer):
-                raise InputError(f"the tokenizer of {name} does not answer; try again")
+                fix = "check that its server is running, then run the same command again"
+                raise InputError(f"the tokenizer of {name} does not answer; {fix}")
             texts = [(one.text, keep) for one, keep in zip(self.sections, kept, strict=False)]
             files = zip(self._files, kept[len(texts) :], strict=True)
             self._arms[key] = partly_swapped(
@@ -232,15 +235,16 @@ class Ablator:
         return Plan(Experiment(base.setup, arms, taskset), config)
 
     def _scores(self, plan: Plan, doing: str, *arms: str) -> list[Floats]:
-        """A stage stands once most of its trials count. Retrying the rest would change the plans
+        """Run a stage unless it is done, and give the scores of each arm by task and repeat.
+
+        A stage is done once most of its trials count. Retrying the rest would change the plans
         that were chosen from it, and so pay for them again.
         """
         db, experiment, repeats = self._runner.db, plan.experiment, plan.config.repeats
         frozen, planned = freeze(db, plan), len(experiment.tasks) * len(experiment.arms) * repeats
-
         is_screen = experiment.id == self._base.experiment.id
 
-        def stands() -> bool:
+        def is_done() -> bool:
             results = [trial for trial in stored_results(db, frozen) if trial.repeat <= repeats]
             self._results[experiment.id] = results
             lost = sum(trial.status == "lost" for trial in results)
@@ -248,14 +252,17 @@ class Ablator:
             share = 0 if plan.config.edit else MAX_LOST_SHARE if is_screen else 0.5
             return len(results) == planned and lost <= share * planned
 
-        if not stands():
+        if not is_done():
             batch = Batch(self._runner, {0: plan}, sharing_cap=[*self._results], warn=is_screen)
             self._before_spending(batch.estimates[0])
             if takes_tools := get_fact(db, self._base.experiment.id, TAKES_TOOLS):
                 put_fact(db, experiment.id, TAKES_TOOLS, takes_tools)
-            self._runner.say(doing)
+            # A section is confirmed a few trials at a time, and announced only once.
+            if doing not in self._announced:
+                self._announced.add(doing)
+                self._runner.say(doing)
             outcome = batch.run(confirm=False)[0]
-            if not stands() or outcome.halted:
+            if not is_done() or outcome.halted:
                 raise IncompleteRunError(outcome.incomplete or "some trials are missing")
         rows = {task: row for row, task in enumerate(experiment.tasks)}
         tables = {arm: np.full((len(rows), repeats), np.nan) for arm in experiment.arms}
@@ -265,7 +272,7 @@ class Ablator:
         return [tables[arm] for arm in arms]
 
     def _before_spending(self, stage: Estimate) -> None:
-        """Asks once, for all that may be left, priced by the trials of the next stage."""
+        """Confirm the cost once, for all the trials that may be left, at the next stage's price."""
         if self._may_spend:
             return
         total = self._budget + self._trim_trials
@@ -285,6 +292,11 @@ class Ablator:
             raise WouldSpend(most)
         self._runner.terminal.confirm([most])
         self._may_spend = True
+
+
+def _section_name(section: Section) -> str:
+    title = f' "{one_line(section.heading, 60)}"' if section.heading else ""
+    return f"the section{title} at line {section.line}"
 
 
 def _arms(skills: Mapping[str, Skill]) -> dict[str, Arm]:

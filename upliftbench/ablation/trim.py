@@ -1,4 +1,4 @@
-"""A shorter skill. What harms goes; what no task needed is only moved, since it was not tested."""
+"""Make a shorter skill. Harmful sections are removed, and those that no task needed are moved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +42,7 @@ def _as_shipped(skill: Skill, options: RunOptions) -> Skill:
 def shorter(
     skill: Skill, sections: Sequence[Section], effects: Sequence[SectionEffect], options: RunOptions
 ) -> Shorter | None:
-    """None unless something harms, or moving the rest saves tokens."""
+    """None if no section is harmful and moving the unneeded ones would save no tokens."""
     shipped = _as_shipped(skill, options)
     harmful = [effect for effect in effects if effect.status == "harmful"]
     left = [pair for pair in zip(sections, effects, strict=False) if pair[1] not in harmful]
@@ -77,7 +77,7 @@ def shorter(
 
 
 def check_folder(folder: Path, given: Path, skill: Skill) -> None:
-    """Before anything is spent. One that holds a skill may be from the same command, cut short."""
+    """Refuse an unfit --trim folder. A skill in it is allowed: an earlier try may have left it."""
     main = given.name if is_context_file(given.name) else SKILL_FILE
     within = skill.path if main == SKILL_FILE else "."
     inside, original = folder.resolve(), (package_folder(given) / within).resolve()

@@ -2,7 +2,7 @@
 
 1. The screen keeps the tasks whose score the text changes at all.
 2. The search swaps about half of the parts at a time, as a screening design does (Box and Meyer,
-   "Finding the active factors in fractionated screening experiments", 1993). It makes suspects.
+   "Finding the active factors in fractionated screening experiments", 1993). It picks suspects.
 3. Each suspect is then swapped alone, on fresh trials of its own tasks. Only this stage makes a
    finding, so however the parts interact, a false one comes in at most 1 run of 20.
 """
@@ -88,7 +88,7 @@ def _effects(masks: Masks, scores: Floats) -> tuple[Floats, Floats]:
     return gap * (weight > 0), weight
 
 
-def _blame(masks: Masks, scores: Floats, signs: Floats, pinned: Sequence[int]) -> Floats:
+def _posterior(masks: Masks, scores: Floats, signs: Floats, pinned: Sequence[int]) -> Floats:
     """By task and part, the chance that this is the one part that the task's score turns on.
 
     Each part's fit is weighed by the BIC, and tasks share what they show about the parts (EM).
@@ -104,9 +104,9 @@ def _blame(masks: Masks, scores: Floats, signs: Floats, pinned: Sequence[int]) -
     fit = np.exp(evidence - evidence.max(axis=1, keepdims=True))
     prior = base = np.r_[np.full(masks.shape[1], 2 / masks.shape[1]), 2]
     for _ in range(10):
-        blame: Floats = fit * prior / (fit @ prior)[:, None]
-        prior = base + blame.sum(axis=0)
-    return blame[:, :-1]
+        posterior: Floats = fit * prior / (fit @ prior)[:, None]
+        prior = base + posterior.sum(axis=0)
+    return posterior[:, :-1]
 
 
 @dataclass(eq=False)
@@ -146,7 +146,7 @@ def _search_budget(tasks: int, budget: int) -> tuple[int, int]:
 
 
 def tasks_to_search(parts: int, change: Floats, budget: int) -> list[int]:
-    """Those that changed most, as far as the budget goes. A set's order never breaks a tie."""
+    """Those that changed most, as far as the budget goes. Ties are broken at random."""
     sizes, share = np.abs(np.nan_to_num(change)).round(9), _search_budget(len(change), budget)[0]
     tasks = [int(t) for t in np.argsort(-sizes, kind="stable") if sizes[t] >= SMALLEST_CHANGE]
     if len(tasks) <= (in_full := max(1, share // (_rounds(parts) * MASKS_A_ROUND))):
@@ -171,8 +171,8 @@ def _search(
     suspects: list[_Suspect] = []
     known: set[tuple[bool, ...]] = set()
 
-    def suspect(part: int, blame: Floats, sign: int) -> _Suspect:
-        share = blame[:, part] * (signs == sign)
+    def suspect(part: int, posterior: Floats, sign: int) -> _Suspect:
+        share = posterior[:, part] * (signs == sign)
         chosen = np.flatnonzero(share >= share.max() / 2)
         return _Suspect(part, sign, sorted(tasks[row] for row in chosen))
 
@@ -186,8 +186,8 @@ def _search(
                 masks, scores = np.r_[masks, np.tile(mask, (repeats, 1))], np.c_[scores, new]
                 spent += met.size * repeats
         # A task that was always lost has nothing to say.
-        silent = np.isnan(scores).all(axis=1, keepdims=True)
-        blame = _blame(masks, np.where(silent, 0, scores), signs, pinned)
+        always_lost = np.isnan(scores).all(axis=1, keepdims=True)
+        posterior = _posterior(masks, np.where(always_lost, 0, scores), signs, pinned)
         gap, _ = _effects(masks, scores)
         needed = gap[signs > 0].sum(axis=0) / np.abs(change[tasks]).sum()
         # A part that most tasks need hides the others whenever it is swapped, so it stays.
@@ -197,14 +197,14 @@ def _search(
             suspects.append(_Suspect(common, 1, sorted(tasks[row] for row in hit)))
             masks, scores = masks[masks[:, common]], scores[:, masks[:, common]]
     gap, _ = _effects(masks, scores)
-    rows, best = np.arange(len(tasks)), blame.argmax(axis=1)
+    rows, best = np.arange(len(tasks)), posterior.argmax(axis=1)
     # What one part explains must not show as the effect of another that shared its masks.
-    explained = (gap[rows, best] * (blame[rows, best] > 0.5))[:, None] * masks[:, best].T
+    explained = (gap[rows, best] * (posterior[rows, best] > 0.5))[:, None] * masks[:, best].T
     rest, _ = _effects(masks, scores - explained)
-    mass = {(p, s): blame[signs == s, p].sum() for p in range(parts) for s in (1, -1)}
+    mass = {(p, s): posterior[signs == s, p].sum() for p in range(parts) for s in (1, -1)}
     for part, sign in sorted(mass, key=lambda key: -mass[key]):
         if mass[part, sign] >= 0.5 and all(part != other.part for other in suspects):
-            suspects.append(suspect(part, blame, sign))
+            suspects.append(suspect(part, posterior, sign))
     return suspects, rest.sum(axis=0), spent
 
 

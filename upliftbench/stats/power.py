@@ -33,18 +33,18 @@ class Spread:
     within: float
 
 
-def _bar(effect: float, variance: float, third: float, units: int, z: float) -> float:
+def _threshold(effect: float, variance: float, third: float, units: int, z: float) -> float:
     """The sample mean at which the interval touches zero, from the Dirichlet's moments."""
     room = units * (units * (units + 2) - z**2)
     if units < _FEWEST_WINS or room <= 0:
         return inf
-    bar, slope = effect, third / variance if variance else 0
+    threshold, slope = effect, third / variance if variance else 0
     for _ in range(8):
-        # The variance of a sample whose mean is at the bar, and the pseudo-differences' own.
-        squares = (units - 1) * max(0, variance + slope * (min(bar, effect) - effect)) + 1
+        # The variance of a sample whose mean is at the threshold, with the pseudo-differences.
+        squares = (units - 1) * max(0, variance + slope * (min(threshold, effect) - effect)) + 1
         skew = (z**2 - 1) / 3 * slope * (1 - 1 / squares) / (units + 3)
-        bar = max(z * sqrt((units + 1) * squares / room) - skew, (1 + z**2 / 3) / units)
-    return bar
+        threshold = max(z * sqrt((units + 1) * squares / room) - skew, (1 + z**2 / 3) / units)
+    return threshold
 
 
 def chance_to_detect(effect: float, spread: Spread, design: Design, third: float = 0) -> float:
@@ -60,8 +60,8 @@ def chance_to_detect(effect: float, spread: Spread, design: Design, third: float
         variance = moving = spread.between + spread.within / design.repeats
     if design.sequential:
         third /= 2  # fixed stakes gain less from skew
-    bar = _bar(effect, variance, third, units, _SEQUENCE_Z if design.sequential else _Z)
-    return _NORMAL.cdf((effect - bar) / sqrt(max(moving, 1e-12) / units))
+    threshold = _threshold(effect, variance, third, units, _SEQUENCE_Z if design.sequential else _Z)
+    return _NORMAL.cdf((effect - threshold) / sqrt(max(moving, 1e-12) / units))
 
 
 @dataclass(frozen=True)
@@ -74,14 +74,14 @@ class Population:
     """How much a skill's effect is known to vary from task to task."""
 
     @property
-    def _jumpy(self) -> float:
+    def _coarseness(self) -> float:
         """1 for pass-or-fail scores, which gain in jumps. Finer scores gain more evenly."""
         widest = self.mean * (1 - self.mean)
         return min(1, (self.spread.between + self.spread.within) / widest) if widest else 1
 
     def _differences(self, closed: float) -> Spread:
         between, within = self.spread.between, self.spread.within
-        jumps = self._jumpy * closed * (1 - closed) * ((1 - self.mean) ** 2 + between)
+        jumps = self._coarseness * closed * (1 - closed) * ((1 - self.mean) ** 2 + between)
         return Spread(max(closed**2 * between, self.least_between), (2 - closed) * within + jumps)
 
     def _third_moment(self, closed: float, repeats: int) -> float:
@@ -93,7 +93,7 @@ class Population:
         in_a_block = closed * q - 3 * q2 * (1 - left**2) + 2 * q3 * (1 - left**3)
         with_noise = closed * ((1 + left) * variance - (1 + left**2) * (q3 - q * q2))
         third = closed**3 * skew + 3 * with_noise / repeats + in_a_block / repeats**2
-        return third * self._jumpy**2
+        return third * self._coarseness**2
 
     def power(self, uplift: float, design: Design) -> float:
         closed = uplift / (1 - self.mean)
