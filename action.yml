@@ -7,18 +7,18 @@ branding:
 # An input left empty takes its value from upliftbench.yaml, or else the default named here.
 inputs:
   path:
-    description: A skill, a plugin or a whole repository.
+    description: A skill, a plugin, a context file or a whole repository.
     default: .
   budget:
-    description: The most tokens that an agent should have to read of one skill (10000).
+    description: The most tokens that an agent should have to read of one skill. The default is 10000.
   fail-on:
     description: >-
-      Fail the step on a finding this grave, `error` or `warning`; or only on one that the change
-      brings, `new-error` or `new-warning` (never).
+      `error` or `warning` fails the step on any finding that is at least so severe. `new-error` or
+      `new-warning` fails it only on one that the change brings. By default it never fails.
   comment:
-    description: Whether to comment on the pull request (true).
+    description: Whether to comment on the pull request. The default is true.
   lang:
-    description: The card's language, `en` or `zh-CN` (en).
+    description: The card's language, `en` (the default) or `zh-CN`.
   token:
     description: "Writes the comment. It needs `pull-requests: write`."
     default: ${{ github.token }}

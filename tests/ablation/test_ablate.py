@@ -87,7 +87,14 @@ def test_it_names_each_sections_tasks_and_pays_once():
     assert len({call.system for call in server.calls}) == found["prompts"] <= 36
     assert found["trim"] is None
     assert "2 of 6 sections are shown to be needed, and 1 is harmful" in text
-    assert "█" in text or "#" in text
+    assert "█" in text
+
+
+def test_a_section_is_announced_once_and_by_its_title():
+    with StandIn(reader) as server:
+        said = upliftbench(*setup(), *server.flags()).stderr.splitlines()
+    lines = [line for line in said if line.startswith("Confirming")]
+    assert sorted(line.split('"')[1] for line in lines) == sorted(FOUND)
 
 
 def test_a_skill_that_changes_nothing_costs_only_the_screen():
@@ -180,7 +187,7 @@ def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
     with StandIn(reader) as server:
         text = upliftbench(*flags, *server.flags(), "--trim", "short", "--repeats", "2").stdout
     assert "not shown safe" in text.lower()
-    assert "It rules out a loss over" in text
+    assert "and a larger one is ruled out" in " ".join(text.split())
 
 
 def test_a_file_that_the_agent_reads_is_a_section():

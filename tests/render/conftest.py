@@ -1,3 +1,8 @@
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urljoin
+
 import pytest
 
 from tests.support.pages import need_chromium
@@ -31,3 +36,23 @@ def open_page(browser):
     for page in pages:
         page.close()
     assert not faults
+
+
+class Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def site(site_folder):
+    """The address of the module's `site_folder`, served under a sub-path as Pages serves it."""
+    handler = partial(Quiet, directory=site_folder.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/{site_folder.name}/"
+        server.shutdown()
+
+
+@pytest.fixture
+def visit(open_page, site):
+    return lambda path="", **options: open_page(urljoin(site, path), site, **options)

@@ -1,9 +1,5 @@
 """The site and the HTML card in Chromium, served from a sub-path on loopback."""
 
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-
 import pytest
 
 from tests.render.cards import HOSTILE, hostile, measured, static
@@ -30,7 +26,7 @@ def hostile_page():
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def site_folder(tmp_path_factory):
     root = tmp_path_factory.mktemp("served")
     cards = [
         measured("beta", 9, 12, "inconclusive"),
@@ -43,18 +39,9 @@ def site(tmp_path_factory):
     ]
     for card in cards:
         save(card, None, root / "results")
-    write_site(site_files(read_entries(root / "results")), root / "sub/path")
-    (root / "sub/path/alone.html").write_text(hostile_page(), "utf-8")
-    handler = partial(SimpleHTTPRequestHandler, directory=root)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/sub/path/"
-        server.shutdown()
-
-
-@pytest.fixture
-def visit(open_page, site):
-    return lambda path="", **options: open_page(site + path, site, **options)
+    write_site(site_files(read_entries(root / "results")), root / "project")
+    (root / "project/alone.html").write_text(hostile_page(), "utf-8")
+    return root / "project"
 
 
 def names(page, selector=NAMES):

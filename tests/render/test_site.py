@@ -8,6 +8,8 @@ import pytest
 from tests.render.cards import hostile, measured, static
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import write
+from tests.support.needs import ROOT
+from upliftbench.files.cards import read_card
 from upliftbench.render.plain import card_json
 from upliftbench.render.save import save
 from upliftbench.render.site import pages
@@ -72,6 +74,17 @@ def test_rows_are_ranked_only_against_the_same_setting(entries):
 def test_grades_share_no_table_among_the_unranked_either(entries):
     _, unranked, _ = standings(entries(*(measured(grade=grade, repeats=1) for grade in "ABCA")))
     assert [[row.run.grade for row in table] for table in unranked] == [["A", "A"], ["B"], ["C"]]
+
+
+def test_a_table_is_called_one_of_context_files_only_if_it_holds_no_skill(entries):
+    context = measured("uv/AGENTS.md", 40)
+    assert "· context file ·" in site_files(entries(context))["index.html"]
+    assert "· forced activation ·" in site_files(entries(context, measured()))["index.html"]
+
+
+def test_the_download_of_a_format_1_card_is_still_known_as_one(entries):
+    old = read_card(ROOT / "tests/compatibility/format-1/card.json")
+    assert "verdict_without_capped" not in site_files(entries(old))["cards/0.json"]
 
 
 def test_a_probe_that_did_not_run_is_no_all_clear(entries):

@@ -1,3 +1,4 @@
+import json
 import re
 import string
 from pathlib import Path
@@ -10,6 +11,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from tests.render.cards import HOSTILE, hostile, measured, static
+from tests.support.cli import upliftbench
 from tests.support.files import write
 from upliftbench import probe
 from upliftbench.render import render
@@ -55,6 +57,43 @@ def test_chinese_columns_line_up():
 def test_every_verdict_is_drawn_in_every_format(verdict, lang):
     for format in ("text", "markdown", "html"):
         assert labels(lang)(f"verdict.{verdict}") in render(measured(verdict=verdict), format, lang)
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_a_context_file_is_not_said_to_be_activated(format):
+    output = " ".join(render(measured("uv/AGENTS.md"), format).split())
+    assert "· context file ·" in output and "forced activation" not in output
+
+
+@pytest.mark.parametrize(
+    ("low", "lost", "loss", "how"),
+    [
+        (-5.0, 0, "5.0", "lower end, rounded"),
+        (-12.34, 0, "12.4", "lower end, rounded"),
+        (-3.04, 2.04, "5.1", "lower end with the lost trials at their worst, rounded"),
+    ],
+)
+def test_an_edit_says_how_its_largest_loss_follows_from_the_interval(low, lost, loss, how):
+    edit = {"against": "HEAD", "margin_pp": 5, "n_tasks": 30, "difference_pp": 0, "lost_pp": lost}
+    edit |= {"ci95_these_tasks": (low, 4), "verdict": "not-shown-safe"}
+    text = " ".join(render(measured(edit=edit)).split())
+    assert "a loss of 5 points or more is still possible" in text
+    assert f"could be up to {loss} points" in text and how in text
+
+
+def test_the_slack_of_a_cost_ratio_is_not_rounded():
+    ratio = {"ratio": 1.03, "ci95": (1.022, 1.04), "verdict": "inconclusive"}
+    cost = {"unit": "tokens", "vs_placebo": ratio, "vs_baseline": None, "slack": 0.0249}
+    assert "of 2.49% or less" in " ".join(render(measured(cost=cost)).split())
+
+
+def test_validation_as_json_cannot_drive_a_terminal_or_a_ci_log():
+    grader = {"kind": "exact", "contains": "##[error]\u202e"}
+    task = {"id": "a", "prompt": "Go.", "grader": grader, "examples": {"solution": "y"}}
+    write(Path(), {"taskset.yaml": json.dumps({"name": "a", "tasks": [task]})})
+    output = upliftbench("taskset", "validate", ".", "--format", "json", code=1).stdout
+    assert "##[error]" in str(json.loads(output))
+    assert not re.search(r"\u202e|##\[", output)
 
 
 def test_colour_changes_nothing_else():

@@ -2,10 +2,7 @@
 
 import json
 import re
-import threading
-from functools import partial
 from html import unescape
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urldefrag, urljoin
 from urllib.request import ProxyHandler, build_opener
 
@@ -20,24 +17,10 @@ ROWS = "tbody tr:visible .c-name a"
 OBSIDIAN = "cards/obsidian-markdown--obsidian-markdown--smollm3-3b--builtin--forced.html"
 
 
-class Quiet(SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    root = tmp_path_factory.mktemp("pages")
-    (root / "project").symlink_to(ROOT / "site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=root)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/project/"
-        server.shutdown()
-
-
-@pytest.fixture
-def visit(open_page, site):
-    return lambda path="", **options: open_page(urljoin(site, path), site, **options)
+def site_folder(tmp_path_factory):
+    (folder := tmp_path_factory.mktemp("pages") / "project").symlink_to(ROOT / "site")
+    return folder
 
 
 def texts(page, selector=ROWS):

@@ -9,6 +9,7 @@ from tests.support.in_process import invoke
 from tests.support.runs import BODY, query, reader, setup, write_tasks
 from tests.support.stand_in import Say, StandIn, tool
 from upliftbench import IncompleteRunError, InputError
+from upliftbench.studies.data import data_csv, read_records
 
 FOLDER = Path("skill-analysis/releases")
 HEADER = (
@@ -59,6 +60,21 @@ def test_two_tiers_and_two_cohorts():
     assert "I cannot say." in evidence and any(row["tag"] in evidence for row in rows())
 
 
+def test_cohorts_that_cannot_be_compared_give_the_true_reason():
+    setup(1)
+    with StandIn(agent) as server:
+        study(server, "--repeats", "1")
+        write_skill(Path("releases"), f"{BODY} Be brief.")
+        study(server, new=False)
+        # With so many repeats, a skill that was never loaded would look safe.
+        many = [row | {"rep": rep} for row in rows() for rep in range(1, 101)]
+        (FOLDER / "data.csv").write_text(data_csv(many))
+        study(server, new=False)
+    report = (FOLDER / "README.md").read_text()
+    assert "not comparable. The old run never loaded the skill." in report
+    assert "lost trials" not in report
+
+
 def test_a_changed_harness_is_refused_and_a_whole_cohort_is_not_paid_for_again():
     write(Path(), {"start/a.txt": "a", "checks/a.sh": "true"})
     checks = [
@@ -73,7 +89,7 @@ def test_a_changed_harness_is_refused_and_a_whole_cohort_is_not_paid_for_again()
         study(server, "--lead", "efficiency", "--no-sandbox", new=False)
         assert "A trial takes" in (FOLDER / "README.md").read_text()
         for flags, words in (
-            (["--repeats", "large=2"], "anthropic:big with 1 repeats"),
+            (["--repeats", "large=2"], "anthropic:big with 1 repeat,"),
             (["--temperature", "1"], "--temperature was not given"),
             (["--model", "small=anthropic:other"], "the small model is anthropic:tiny"),
             (["--taskset", write_tasks(2, "other.yaml")], "tasks or graders differ"),
@@ -96,7 +112,8 @@ def test_the_lead_can_be_recall_or_autonomy():
     with StandIn(agent) as server:
         recall = study(server, "--repeats", "2", "--lead", "recall").splitlines()[-1]
         autonomy = study(server, "--lead", "autonomy", new=False).splitlines()[-1]
-    assert "50.0% with the skill and 0.0%" in recall and "a trial: 0.00 and 1.00" in recall
+    assert "50.0% with the skill and 0.0%" in recall
+    assert "0.00 false positives with the skill, and 1.00 with its placebo" in recall
     assert "100.0% with the skill and 0.0%" in autonomy
 
 
@@ -130,3 +147,10 @@ def test_an_edit_that_is_undone_reports_its_own_cohort():
         write_skill(Path("releases"), BODY)
         assert study(server, new=False) == first
     assert f"Revision {rows()[0]['skill_rev']}" in (FOLDER / "README.md").read_text()
+
+
+@pytest.mark.parametrize("figure", ["-3", "-3.50", "-1e-05"])
+def test_a_negative_figure_stays_a_number_when_the_data_is_written_again(figure):
+    write(Path(), {"data.csv": f"scenario,arm,rep,delta,note\na,noskill,1,{figure},-1+2\n"})
+    (row,) = csv.DictReader(data_csv(read_records(Path("data.csv"))).splitlines())
+    assert (float(row["delta"]), row["note"]) == (float(figure), "'-1+2")

@@ -32,7 +32,7 @@ class ApiError(Exception):
 
 
 def _wait(response: httpx2.Response) -> float | None:
-    """A rate limit is a 403 too, like a missing permission."""
+    """Seconds until another try can work. A 403 may be a rate limit or a missing permission."""
     headers, status = response.headers, response.status_code
     if (after := headers.get("retry-after", "")).isdigit():
         return int(after)
@@ -90,10 +90,10 @@ class Api:
         """The answer, and the address of its next page."""
         headers = {
             "Accept": "application/vnd.github+json",
+            "Authorization": f"Bearer {self._token}",
             "User-Agent": f"upliftbench/{__version__}",
             "X-GitHub-Api-Version": "2022-11-28",
         }
-        headers["Authorization"] = f"Bearer {self._token}"
         try:
             response = httpx2.request(
                 method,

@@ -73,7 +73,7 @@ def annotate(finding: Finding, folder: str) -> Annotation:
 
 
 def commands(annotations: Iterable[Annotation]) -> Iterator[str]:
-    """GitHub shows only the first few of each kind, so put the weightiest first."""
+    """GitHub shows only the first few of each kind, so put the most important first."""
     room = dict.fromkeys(_COMMANDS, MOST_OF_A_KIND)
     for severity, message, title, file, line in annotations:
         room[severity] -= 1
@@ -116,11 +116,12 @@ class Reporter:
         cut = self.t("github.cut_summary")
         write_summary(fit_card(card, self.t, SUMMARY_ROWS, SUMMARY_BYTES, cut))
         write_summary(_quoted(notes))
-        pinned = [annotate(finding, where) for finding in _worth_pinning(static, fail_on)]
-        for command in commands([*notes, *pinned]):
+        findings = [annotate(finding, where) for finding in _findings_to_annotate(static, fail_on)]
+        for command in commands([*notes, *findings]):
             self.log(command)
-        if gates_new and is_unfetched:  # A gate that could not close must not look passed.
-            raise InputError(f"cannot gate on {fail_on} without the base; use fetch-depth: 0")
+        if gates_new and is_unfetched:  # A check that could not be made must not look passed.
+            problem = f"fail-on: {fail_on} needs the base commit, which could not be fetched"
+            raise InputError(f"{problem}; check out with fetch-depth: 0")
         return static
 
     def post_markdown(self, text: str, number: int, name: str) -> None:
@@ -147,7 +148,7 @@ class Reporter:
         return base, []
 
     def _comment(self, number: int, where: str, text: str) -> list[Annotation]:
-        """Only the gate fails a job: a pull request is no worse because GitHub refused us."""
+        """A comment that GitHub refuses gives a note or a warning, and never fails the job."""
         try:
             url = api.post(self.job, number, api.marker("probe", where), text)
         except ApiError as error:
@@ -188,7 +189,7 @@ def _with_short_base(card: Card) -> Card:
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"change": change})})
 
 
-def _worth_pinning(static: Tier0, fail_on: str | None) -> list[Finding]:
+def _findings_to_annotate(static: Tier0, fail_on: str | None) -> list[Finding]:
     """What the change brought, then the older findings that fail the job."""
     new = static.change.new_findings if static.change else static.findings
     gated = {"error", fail_on} if fail_on in ("error", "warning") else set()

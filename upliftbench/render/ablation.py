@@ -32,11 +32,6 @@ def _status(section: SectionEffect) -> str:
     return "undecided" if section.undecided else section.status
 
 
-def _tasks(names: Sequence[str], t: Labels) -> str:
-    more = [t("aside.more", n=len(names) - MOST_TASKS_NAMED)] * (len(names) > MOST_TASKS_NAMED)
-    return t("card.comma").join([*names[:MOST_TASKS_NAMED], *more])
-
-
 def _headline(found: Ablation, t: Labels) -> Headline:
     needed = [one for one in found.sections if one.status == "needed"]
     harmful = sum(one.status == "harmful" for one in found.sections)
@@ -98,7 +93,7 @@ def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
     yield Section("effects", t("ablation.title"), [_table(found, t), *notes])
     if items := [
         Item(
-            _tasks(one.tasks, t),
+            t.listed(one.tasks, MOST_TASKS_NAMED),
             t(f"ablation.{one.status}"),
             f"{one.file}:{one.line} {one.heading * (one.heading != one.file)}".strip(),
             TONES[one.status],
@@ -110,9 +105,9 @@ def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
     if found.trim:
         yield Section("trim", t("ablation.trim"), list(_trim(found.trim, t)))
     cautions = [t(f"flag.{flag}") for flag in found.flags]
-    cautions += [t("ablation.lost", tasks=_tasks(found.lost_tasks, t))] * bool(found.lost_tasks)
-    if found.unsearched_tasks:
-        cautions.append(t("ablation.unsearched", tasks=_tasks(found.unsearched_tasks, t)))
+    for key, tasks in (("lost", found.lost_tasks), ("unsearched", found.unsearched_tasks)):
+        if tasks:
+            cautions.append(t(f"ablation.{key}", tasks=t.listed(tasks, MOST_TASKS_NAMED)))
     if cautions:
         yield Section("flags", t("flag.title"), [Items([*map(Item, cautions)])])
     size = t("ablation.size", n=found.trials, prompts=found.prompts)
@@ -133,7 +128,7 @@ def render_ablation(
     color: bool = False,
     width: int = 80,
 ) -> str:
-    """`texts` are the sections' own, which only the page shows."""
+    """`texts` holds the text of each section. Only the HTML page shows it."""
     if format == "json":
         return json_text(found.model_dump(mode="json"))
     t = labels(lang)

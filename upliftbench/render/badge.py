@@ -47,11 +47,12 @@ class Badge(NamedTuple):
 def badge_of(card: Card, lang: str = "en") -> Badge:
     t = labels(lang)
     if run := card.tier1:
-        # A run with --stop-early gets one test, the sequence's, whether or not it stopped.
+        # With --stop-early, the badge shows the verdict on these tasks, stopped or not. It is
+        # grey unless the verdict on tasks like these agrees.
         undecided = run.sequence and run.verdict != run.verdict_these_tasks
         color = COLORS["plain" if undecided else VERDICT_TONES[run.verdict]]
-        whose = [t("badge.elsewhere")] * bool(card.published)
-        return Badge(t("badge.uplift"), " · ".join([*_result(run, t), *whose]), color)
+        elsewhere = [t("badge.elsewhere")] * bool(card.published)
+        return Badge(t("badge.uplift"), " · ".join([*_result(run, t), *elsewhere]), color)
     if (static := card.tier0) and static.skills and ran(static, "static-cost"):
         loaded = max(skill.tokens.activation for skill in static.skills)
         key = "badge.tokens" if len(static.skills) == 1 else "badge.tokens_most"

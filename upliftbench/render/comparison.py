@@ -7,6 +7,7 @@ from upliftbench.render.figures import (
     STANDING_TONES,
     VERDICT_TONES,
     amount,
+    interval_row,
     number,
     percent,
     signed,
@@ -14,7 +15,6 @@ from upliftbench.render.figures import (
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.plain import json_text
 from upliftbench.render.sections.cost import with_verdict
-from upliftbench.render.sections.result import estimate
 from upliftbench.render.view import (
     Block,
     Facts,
@@ -95,16 +95,13 @@ def _flips(change: VersionComparison, t: Labels) -> Iterator[Block]:
 
 
 def comparison_view(change: VersionComparison, lang: str = "en") -> View:
-    t, tone, key = (
-        labels(lang),
-        STANDING_TONES.get(change.verdict, "warn"),
-        change.verdict or "ungated",
-    )
+    t = labels(lang)
+    tone, key = STANDING_TONES.get(change.verdict, "warn"), change.verdict or "ungated"
     says = t(f"compare.{key}", change=signed(change.difference_pp), margin=f"{change.margin_pp:g}")
     if change.cost and change.cost.verdict != "inconclusive":
         says += t("card.space") + t("compare.cost", ratio=with_verdict(change.cost, t))
     scope = t("says.these_tasks", n=change.n_tasks)
-    gap = estimate(t("uplift.these"), change.difference_pp, change.ci95_these_tasks, tone)
+    gap = interval_row(t("uplift.these"), change.difference_pp, change.ci95_these_tasks, tone)
     sections = [
         Section("verdict", "", [Headline(t(f"standing.{key}"), says, tone, scope)]),
         Section("difference", t("compare.difference"), [Intervals([gap])]),
@@ -128,7 +125,7 @@ def _measure(rows: Sequence[TableRow], t: Labels) -> Section:
     ]
     blocks: list[Block] = [Table([*header, t("arm.treatment")], cells)]
     drawn = [
-        estimate(row.label, row.difference_pp, row.interval, VERDICT_TONES[row.verdict])
+        interval_row(row.label, row.difference_pp, row.interval, VERDICT_TONES[row.verdict])
         for row in rows
         if row.interval and row.difference_pp is not None
     ]

@@ -6,6 +6,7 @@ from typing import Any
 from upliftbench.render.figures import number
 from upliftbench.render.labels import labels
 from upliftbench.render.plain import one_line
+from upliftbench.render.tasksets import counted
 from upliftbench.spec.estimate import Estimate, Power
 
 
@@ -48,7 +49,7 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     e = estimate
     basis = "from earlier trials" if e.from_earlier_trials else "the output is a guess"
     yield f"Plan {e.plan} (experiment {e.experiment}) on {e.model}"
-    shape = f"{e.tasks:,} tasks × {len(e.arms)} arms × {e.repeats:,} repeats"
+    shape = " × ".join(map(counted, (e.tasks, len(e.arms), e.repeats), ("task", "arm", "repeat")))
     reused = f", {e.trials_reused:,} reused from earlier runs" if e.trials_reused else ""
     yield f"Trials  {e.trials:,} ({shape}), {e.trials_to_run:,} still to run{reused}"
     yield f"Arms    {', '.join(e.arms)}"

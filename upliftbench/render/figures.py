@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from upliftbench.render.view import Tone
+from upliftbench.render.view import IntervalRow, Tone
 from upliftbench.spec.protocol import BASELINE, TREATMENT, Verdict
 from upliftbench.spec.tier1 import CostUnit, Standing, Tier1
 
@@ -44,6 +44,12 @@ def interval(bounds: tuple[float, float] | None) -> str:
     return UNKNOWN if bounds is None else f"[{signed(bounds[0])}, {signed(bounds[1])}]"
 
 
+def interval_row(
+    label: str, point: float, bounds: tuple[float, float], tone: Tone = "plain"
+) -> IntervalRow:
+    return IntervalRow(label, point, *bounds, f"{signed(point)} {interval(bounds)}", tone)
+
+
 def dollars(value: float | None) -> str:
     if value is None:
         return UNKNOWN
@@ -59,7 +65,7 @@ def amount(value: float | None, unit: CostUnit) -> str:
 
 def ratio_text(ratio: float, bounds: tuple[float, float] | None = None) -> str:
     def shown(value: float) -> str:
-        # The side of 1 that a bound is on is the verdict.
+        # A bound near 1 gets a third digit, since its side of 1 decides the verdict.
         return number(value, 3 if round(value, 2) in (0, 1) and value != 1 else 2)
 
     return f"{number(ratio, 2)}×" + (f" [{shown(bounds[0])}, {shown(bounds[1])}]" if bounds else "")

@@ -36,7 +36,7 @@ def _with_code(text: str) -> Markup:
 
 @lru_cache(maxsize=4096)
 def _once(arguments: tuple[Hashable, ...], macro: Callable[..., Markup]) -> Markup:
-    """Most tasks have one of a few rows of scores, which are dear to draw anew on every page."""
+    """Most tasks have one of a few rows of scores, which are slow to draw again on every page."""
     return macro(*arguments)
 
 
@@ -70,7 +70,7 @@ def fill(template: str, **values: object) -> str:
 
 
 MAX_PAGE_ROWS, MAX_PROMPTS = 500, 100
-_FIRST = ("change", "edit", "published", "skills", "verdict", "arms", "uplift", "next", "flags")
+_ON_TOP = ("change", "edit", "published", "skills", "verdict", "arms", "uplift", "next", "flags")
 
 
 def draw_html(view: View, lang: str = "en", task: TaskTrials | None = None) -> str:
@@ -88,7 +88,7 @@ def draw_trials(card: Card, tasks: Iterable[TaskTrials], lang: str = "en") -> st
         t=t,
         name=card.package.name,
         run=card.tier1,
-        subtitle=" · ".join(setting(card.tier1, t)),
+        subtitle=" · ".join(setting(card, t)),
         arms=list(in_order(card.tier1)),
         tasks=listed,
         prompts=_system_prompts(listed),
@@ -117,7 +117,7 @@ def page_view(card: Card, lang: str) -> View:
         for section in listed
     ]
     # A terminal is read from its last line, and a page from its first.
-    sections.sort(key=lambda section: section.key not in _FIRST)
+    sections.sort(key=lambda section: section.key not in _ON_TOP)
     return view._replace(sections=sections)
 
 

@@ -40,9 +40,12 @@ def inert_json(text: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
 
 
-def card_json(card: Card) -> str:
-    data = card.model_dump(mode="json")
-    # The audit knows a card of format 1 by this field's absence, so saving it again adds none.
+def absent_fields(card: Card) -> dict[str, set[str]]:
+    """The audit knows a card of format 1 by a field that it lacks, so no copy may add it."""
     if card.tier1 and "verdict_without_capped" not in card.tier1.model_fields_set:
-        del data["tier1"]["verdict_without_capped"]
-    return json_text(data)
+        return {"tier1": {"verdict_without_capped"}}
+    return {}
+
+
+def card_json(card: Card) -> str:
+    return json_text(card.model_dump(mode="json", exclude=absent_fields(card)))

@@ -39,11 +39,11 @@ def for_publishing(card: Card) -> Card:
         card = card.model_copy(update={"tier1": card.tier1.model_copy(update={"reasons": {}})})
     if not card.tier0:
         return card
-    skills = tuple(map(_without_words, card.tier0.skills))
+    skills = tuple(map(_without_quotations, card.tier0.skills))
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"skills": skills})})
 
 
-def _without_words(skill: SkillCost) -> SkillCost:
+def _without_quotations(skill: SkillCost) -> SkillCost:
     sections = tuple(one.model_copy(update={"heading": None}) for one in skill.sections)
     return skill.model_copy(update={"description": None, "sections": sections})
 

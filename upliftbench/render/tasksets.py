@@ -1,6 +1,5 @@
 """What `taskset validate`, `calibrate` and `import` print."""
 
-import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from upliftbench.render.plain import one_line
+from upliftbench.render.plain import json_text, one_line
 from upliftbench.spec.protocol import LOW_HEADROOM
 from upliftbench.spec.reports import EXAMPLE_KINDS, Calibration, Group, Validation
 from upliftbench.spec.tasks import Task
@@ -49,7 +48,7 @@ def validation_text(result: Validation) -> str:
 
 def validation_json(result: Validation) -> str:
     fields = asdict(result) | {"path": str(result.path), "passed": result.passed}
-    return json.dumps(fields, indent=2, ensure_ascii=False)
+    return json_text(fields).removesuffix("\n")
 
 
 _WIDTH = 100

@@ -44,7 +44,7 @@ def plot(rows: list[IntervalRow], width: int) -> Iterator[str]:
     zero = max(1, min(width - 2, round(axis.share(0) * (width - 1))))
 
     def cell(value: float) -> int:
-        # Rounding never puts a value on zero's line or beyond it: the side is the verdict.
+        # Rounding keeps a value on its own side of zero, since that side is the verdict.
         at = round(axis.share(value) * (width - 1))
         return max(at, zero + 1) if value > 0 else min(at, zero - 1) if value < 0 else zero
 
@@ -65,19 +65,19 @@ _COLORS = {"good": "green", "bad": "red", "warn": "yellow", "plain": None}
 
 
 def draw_text(view: v.View, *, color: bool = False, width: int = 80) -> str:
-    pen = _Pen(color, max(width, 40) - 2)
-    lines = [*pen.wrapped(view.title, bold=True), *pen.wrapped(view.subtitle, dim=True)]
+    terminal = _Terminal(color, max(width, 40) - 2)
+    lines = [*terminal.wrapped(view.title, bold=True), *terminal.wrapped(view.subtitle, dim=True)]
     for section in view.sections:
         if section.level != "page":
-            lines += ["", *pen.wrapped(section.title, bold=True)]
+            lines += ["", *terminal.wrapped(section.title, bold=True)]
             indent = "  " if section.title else ""
             for block in section.blocks:
-                lines += (indent + line for line in pen.draw(block))
-    lines += ["", *pen.wrapped(view.footer, dim=True)]
+                lines += (indent + line for line in terminal.draw(block))
+    lines += ["", *terminal.wrapped(view.footer, dim=True)]
     return without_log_commands("\n".join(line.rstrip() for line in lines).rstrip() + "\n")
 
 
-class _Pen:
+class _Terminal:
     def __init__(self, color: bool, width: int) -> None:
         self.color, self.width = color, width
 

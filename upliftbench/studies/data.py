@@ -2,9 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 
-from upliftbench.analysis.foreign.study_csv import NOT_OUTCOMES, REQUIRED
+from upliftbench.analysis.foreign.study_csv import (
+    FIRST_COLUMNS,
+    LAST_COLUMNS,
+    NOT_OUTCOMES,
+    REQUIRED,
+)
 from upliftbench.files.tables import column_names, header_of, read_rows, table_csv
 from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT, Activation
 from upliftbench.spec.records import TrialResult
@@ -22,11 +28,7 @@ ARM_NAMES: dict[tuple[Activation, str], str] = {
     ("forced", PLACEBO): "placebo-forced",
     ("forced", TREATMENT): "forced",
 }
-_BEFORE = ("skill_rev", "model", "model_id", "scenario", "arm", "rep")
-_AFTER = (
-    *("used_skill", "needed_human_help", "capped", "method"),
-    *("turns", "input_tokens", "output_tokens", "tag"),
-)
+_NEGATIVE = re.compile(r"-(0|[1-9]\d*)(\.\d+)?(e[+-]?\d{1,3})?", re.ASCII)
 
 
 def _truth(value: bool | None) -> str | None:
@@ -34,7 +36,7 @@ def _truth(value: bool | None) -> str | None:
 
 
 def record(trial: TrialResult, activation: Activation, method: str | None) -> Record:
-    """All but the cohort and the tier."""
+    """A trial's row, without the cohort and the tier."""
     outcomes = {
         f"outcome_{name}" if name in (*NOT_OUTCOMES, "score") else name: value
         for name, value in zip(
@@ -70,10 +72,10 @@ def read_records(path: Path) -> list[Record]:
 
 def data_csv(records: Sequence[Record]) -> str:
     names = dict.fromkeys(name for row in records for name in row)
-    header = [*_BEFORE, *(name for name in names if name not in (*_BEFORE, *_AFTER)), *_AFTER]
+    header = [*FIRST_COLUMNS, *(name for name in names if name not in NOT_OUTCOMES), *LAST_COLUMNS]
     return table_csv(header, ([_cell(row.get(name)) for name in header] for row in records))
 
 
 def _cell(value: object) -> object:
     """A negative figure that was read as text must not be guarded as a formula."""
-    return float(value) if isinstance(value, str) and re.fullmatch(r"-\d+\.\d+", value) else value
+    return Decimal(value) if isinstance(value, str) and _NEGATIVE.fullmatch(value) else value

@@ -1,4 +1,4 @@
-"""The evidence behind a run: one trial, a bundle of telling ones, and a model's reading of it."""
+"""The evidence behind a run: one trial, a bundle of typical ones, and a model's reading of it."""
 
 import re
 import sys
@@ -120,7 +120,7 @@ def _gain(task: TaskSummary) -> float:
     return task.mean_pct.get(TREATMENT, 0) - max(others, default=0)
 
 
-def _telling(tasks: Iterable[TaskSummary]) -> Iterator[TaskSummary]:
+def _worst_and_best(tasks: Iterable[TaskSummary]) -> Iterator[TaskSummary]:
     """From both ends in turn: where the skill did worst, and where it did best."""
     ranked = sorted(tasks, key=lambda task: (_gain(task), max(task.mean_pct.values())))
     for turn in range(min(len(ranked), MAX_TASKS)):
@@ -140,7 +140,7 @@ def bundle(db: Database, plan: FrozenPlan, characters: int = BUNDLE_CHARACTERS) 
     parts += [f"Note: {escape(note.text)}" for note in notes]
     parts.append("Tasks where the skill did worst and best follow, with each arm's median trial.")
     room = characters - sum(map(len, parts))
-    for number, task in enumerate(_telling(card.tier1.tasks)):
+    for number, task in enumerate(_worst_and_best(card.tier1.tasks)):
         shown = [typical(by_cell[task.id, arm]) for arm in card.tier1.arms]
         texts = [
             trial_text(report_of(db, plan, t.id), PART_CHARACTERS) for t in shown if t and t.id
@@ -170,7 +170,8 @@ def _thread(notes: Mapping[str, Note], analysis: str | None) -> list[Note]:
         return []
     found = [n for n in notes.values() if n.kind == "analysis" and n.id.startswith(analysis)]
     if len(found) != 1:
-        raise InputError(f'no one analysis of this experiment is "{analysis}"; see `runs note`')
+        problem = "fits several analyses" if found else "fits no analysis of this experiment"
+        raise InputError(f'--follow "{analysis}" {problem}; `upliftbench runs note` lists the ids')
     while parent := found[0].parent:
         found.insert(0, notes[parent])
     return found
@@ -188,7 +189,7 @@ def analyze(runner: Runner, plan: FrozenPlan, question: str | None, follow: str 
     db, model = runner.db, model_of(runner.options)
     earlier = _thread({note.id: note for note in notes_of(db, plan.experiment)}, follow)
     if earlier and not question:
-        raise InputError("--follow needs a --question")
+        raise InputError("--follow continues an analysis; add --question TEXT")
     question = question or FIRST_QUESTION
     # At two or three characters a token, this leaves over half of a small context free.
     evidence = bundle(db, plan, runner.hosts.facts(model).context or BUNDLE_CHARACTERS)

@@ -1,7 +1,7 @@
 """evidence.md: what each arm did on the hardest scenario, word for word."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 from upliftbench.render.trial import said
@@ -30,7 +30,7 @@ def _hardest(trials: Trials) -> str | None:
     return min(bare, key=lambda task: (fmean(bare[task]), fmean(every[task])), default=None)
 
 
-def _excerpt(transcript: Transcript) -> Iterator[str]:
+def _excerpt(transcript: Transcript) -> list[str]:
     """Tool results are left out: they hold the skill's own text."""
     spoken = [message for message in transcript.messages if message.role != "tool"]
     parts = [part for message in spoken for part in said(message, PART_CHARACTERS)]
@@ -38,7 +38,7 @@ def _excerpt(transcript: Transcript) -> Iterator[str]:
         parts[FIRST_AND_LAST:-FIRST_AND_LAST] = [
             f"[{len(parts) - 2 * FIRST_AND_LAST} steps left out]"
         ]
-    yield from parts
+    return parts
 
 
 def evidence_page(db: Database, revision: str, trials: Trials) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from upliftbench.authoring.new_taskset import NewTaskSet, write_taskset
 from upliftbench.files.documents import read_document
+from upliftbench.render.tasksets import counted
 from upliftbench.runner.plan import model_of, public_model
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.errors import InputError
@@ -78,10 +79,12 @@ def _tier_options(
     options: RunOptions, models: Mapping[str, str], repeats: Mapping[str, int]
 ) -> dict[str, RunOptions]:
     if options.price and len(models) > 1:
-        raise InputError("--price fits one model; for several models, use listed models")
+        raise InputError(
+            "--price is for one model; leave it out, and use models with listed prices"
+        )
     for tier, model in models.items():
         if model.lower().endswith("latest"):
-            raise InputError(f"{tier}={model} will change under the study; name a fixed version")
+            raise InputError(f"{tier}={model} can change between cohorts; name a fixed version")
     given = options.model_dump(exclude_defaults=True)
     return {
         tier: checked_options({**given, "model": model, "repeats": repeats[tier]})
@@ -110,7 +113,7 @@ def new_study(options: RunOptions, models: Mapping[str, str], repeats: Repeats) 
     if not (options.taskset and models):
         raise InputError("a new study needs --taskset PATH and --model SIZE=MODEL")
     taskset = read_taskset(options.taskset)
-    # Written down, since a study without it is one of format 1 and keeps that one's single cap.
+    # A study that lacks this option is of format 1, where reasoning shares the answer's cap.
     options = options.model_copy(update={"max_reasoning_tokens": options.reasoning_tokens})
     usual = {tier: SMALL_REPEATS if tier == SMALL_TIER else options.repeats for tier in models}
     tiers = _tier_options(options, models, _chosen(repeats, usual))
@@ -124,7 +127,7 @@ def stored_study(
     stored = read_document(folder / SETTINGS_FILE).validate(Settings)
     unconfined = stored.options.get("no_sandbox") or stored.options.get("sandbox") == NO_SANDBOX
     if unconfined and options.sandbox_name != NO_SANDBOX:
-        raise InputError(f"{folder}: this study runs commands unconfined; say so with --no-sandbox")
+        raise InputError(f"{folder}: this study runs without a sandbox; allow it with --no-sandbox")
     taskset = read_taskset(folder)
     others = [read_taskset(options.taskset)] if options.taskset else []
     if any(_tasks_hash(tasks) != stored.tasks for tasks in (taskset, *others)):
@@ -149,7 +152,8 @@ def _refuse_changes(folder: Path, stored: Settings, asked: Settings) -> None:
             raise InputError(f"{folder}: --{flag} was {value} in this study; {_FIX}")
     for name, tier in stored.tiers.items():
         if (tier.identity, tier.repeats) != (asked.tiers[name].identity, asked.tiers[name].repeats):
-            was = f"{tier.model} with {tier.repeats} repeats, at the same --base-url as before"
+            repeats = counted(tier.repeats, "repeat")
+            was = f"{tier.model} with {repeats}, at the same --base-url as before"
             raise InputError(f"{folder}: the {name} model is {was}; {_FIX}")
 
 

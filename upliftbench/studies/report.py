@@ -14,7 +14,7 @@ from upliftbench.analysis.compare import compare, side_by_side
 from upliftbench.analysis.foreign.cohort import Cohort
 from upliftbench.analysis.foreign.study_csv import read_study
 from upliftbench.analysis.stored import task_caveats
-from upliftbench.render import figures
+from upliftbench.render.comparison import obstacles
 from upliftbench.render.figures import interval, number, percent, signed
 from upliftbench.render.labels import labels
 from upliftbench.render.markdown import escape, fenced
@@ -44,9 +44,7 @@ def fill(template: str, **values: object) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {
-        name: getattr(figures, name) for name in ("number", "percent", "signed")
-    }
+    environment.filters |= {"number": number, "percent": percent}
     return environment.get_template(template).render(values)
 
 
@@ -201,8 +199,9 @@ class Report:
                 spent = "A trial takes {} with the skill, {} with its placebo, and {} with none."
                 said = f"{spent.format(*costs)} Correctness: {said}"
             elif self._lead == "recall":
-                wrong = " and ".join(number(arm.false_positives, 2) for arm in (skill, placebo))
-                said += f" False positives a trial: {wrong}."
+                wrong = (number(arm.false_positives, 2) for arm in (skill, placebo))
+                counts = " A trial has {} false positives with the skill, and {} with its placebo."
+                said += counts.format(*wrong)
             if (loaded := skill.mean("activated", 100)) is not None:
                 said += f" The skill was loaded in {percent(loaded, 0)} of trials."
             yield f"{_label(cohort)}: {said}"
@@ -216,14 +215,14 @@ class Report:
             ]
             for old, new in pairwise(series):
                 change = compare(self._by_lead(old).card(), self._by_lead(new).card())
-                differs = ", ".join(mismatch.setting for mismatch in change.mismatches)
-                standing = change.verdict or f"not comparable: {differs or 'lost trials'}"
+                standing = (change.verdict or "").replace("-", " ")
+                why_not = " ".join(obstacles(change, labels("en")))
                 yield [
                     _label(new),
                     f"{old.revision} → {new.revision}",
                     f"{percent(change.old_pct)} → {percent(change.new_pct)}",
                     f"{signed(change.difference_pp)} {interval(change.ci95_these_tasks)}",
-                    standing.replace("-", " "),
+                    standing or f"not comparable. {why_not}",
                 ]
 
     def _caveats(self) -> Iterator[str]:

@@ -56,7 +56,7 @@ class _Part(NamedTuple):
 
 
 class Study(ExitStack):
-    """Activation is one for each experiment, so a tier is two: discovered, and told."""
+    """Each tier runs two experiments: the agent discovers the skill, or is told to use it."""
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Study(ExitStack):
         if (self._frozen / SETTINGS_FILE).is_file():
             self._study = stored_study(self._frozen, options, request.models, request.repeats)
         elif self.folder.exists() and any(self.folder.iterdir()):
-            raise InputError.at(self.folder, None, "holds no study of ours; give another --out")
+            raise InputError.at(self.folder, None, "holds other files; give --out a new folder")
         else:
             self._study = new_study(options, request.models, request.repeats)
         require_measurable(request.lead, self._study.taskset)
@@ -98,7 +98,7 @@ class Study(ExitStack):
         return [f"{HOME}/", *inside]
 
     def _cohort_plans(self) -> dict[_Part, Plan]:
-        """A cohort that the study holds whole needs none."""
+        """Empty if the study already has this cohort, with no lost trial."""
         scores = [row["score"] for row in self._records if row["skill_rev"] == self.revision]
         if scores and all(scores):
             self._runner.say(f"The study already has the cohort {self.revision}.")
@@ -124,7 +124,8 @@ class Study(ExitStack):
             shared_cap=options.max_reasoning_tokens is None,
         )
         if plan.experiment.twin and not plan.experiment.twin.matched:
-            raise InputError("the skill's twin is not matched; see `upliftbench placebo`")
+            fix = "`upliftbench placebo` shows the file to leave out with --exclude"
+            raise InputError(f"the skill's twin is not within 2% of its tokens; {fix}")
         return as_kind(plan, "study", None)  # the study's README says how to run it again
 
     def run(self) -> tuple[Report, str | None]:

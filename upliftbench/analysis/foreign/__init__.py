@@ -10,7 +10,7 @@ from upliftbench.files.cards import MAX_CARD_BYTES
 from upliftbench.files.documents import Document, read_text
 from upliftbench.files.tables import header_of
 
-# By a key that the format's first run has.
+# A format is recognized by a key of the first item under `runs`.
 RUN_READERS: dict[str, Callable[[Document, str], list[Cohort]]] = {
     "configuration": skill_creator.read_benchmark,
     "tasks": skillbench.read_skillbench,
@@ -44,7 +44,7 @@ def _from_json(path: Path, name: str, outcome: str | None) -> list[Cohort]:
 
 
 def _is_a_study(path: Path) -> bool:
-    """By any of its own names, so that a missing column is reported in the study's terms."""
+    """Either of a study's own columns is enough, so that a missing one is reported by name."""
     if header_of(path, ["task", "arm"]):
         return False
     return any(header_of(path, [name]) for name in ("scenario", "rep"))

@@ -44,7 +44,7 @@ class _Usage(Value):
 
     @property
     def cost(self) -> float | None:
-        """By model where it can be: that follows from the tokens, and the agent's own may not."""
+        """The sum over models if it is known. It follows the tokens; the agent's total may not."""
         by_model = [one.cost_usd for one in (self.model_usage or {}).values()]
         return _total(by_model) or self.cost_usd
 
@@ -121,6 +121,7 @@ def _trial(document: Document, result: _Result, outcome: str | None) -> TrialRes
     status: Status = "lost" if score is None else "graded"
     if ends:
         status = (all(ends) and ends[0]) or "lost"
+    # A trial's own usage already includes that of its steps.
     usages = [s.agent_result for s in steps if s.agent_result][: 1 if result.agent_result else None]
     read, written = (
         _total([getattr(one, name) for one in usages])
@@ -140,7 +141,7 @@ def _trial(document: Document, result: _Result, outcome: str | None) -> TrialRes
 
 
 def _named_arms(folder: Path, jobs: Sequence[str], task: str) -> Iterator[tuple[str, str]]:
-    """By whole words. In skill-NAME, the name may be any word."""
+    """The arms that jobs' names hold as whole words. skill-NAME is a treatment, for any NAME."""
     for piece in (x for job in jobs for x in job.split("__") if x not in task.split("__")):
         words = re.sub(r"[\W_]+", " ", piece.casefold())
         arms = [arm for arm, pattern in _ARMS.items() if re.search(pattern, words)]
@@ -187,7 +188,7 @@ def _cohorts(folder: Path, found: Sequence[_Read], unread: Sequence[str]) -> Ite
 
     if len(placebos := labels(PLACEBO)) > 1:
         names = " and ".join(map(shown, placebos[:2]))
-        fix = "move this skill's own into a folder named placebo, and the others away"
+        fix = "put this skill's placebo in a folder named placebo, and move the others out"
         raise InputError.at(folder, None, f"holds several placebos, {names}; {fix}")
     agent, skills = found[0].result.agent_info, labels(TREATMENT)
     for label in skills or [""]:

@@ -16,11 +16,12 @@ from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT, Activation
 from upliftbench.spec.records import Status, TrialResult
 
 REQUIRED = ("scenario", "arm", "rep")
-NOT_OUTCOMES = (
-    *REQUIRED,
-    *("skill_rev", "model", "model_id", "used_skill", "needed_human_help", "capped", "method"),
+FIRST_COLUMNS = ("skill_rev", "model", "model_id", *REQUIRED)
+LAST_COLUMNS = (
+    *("used_skill", "needed_human_help", "capped", "method"),
     *("turns", "input_tokens", "output_tokens", "tag"),
 )
+NOT_OUTCOMES = (*FIRST_COLUMNS, *LAST_COLUMNS)
 STUDY_ARMS: dict[str, tuple[str, Activation | None]] = {
     "noskill": (BASELINE, None),
     "undirected": (TREATMENT, "auto"),

@@ -39,12 +39,17 @@ class Labels:
         return self(phrase.id, **{name: said(value) for name, value in phrase.values.items()})
 
     def translated(self, texts: Sequence[str], phrases: Sequence[Phrase | None]) -> list[str]:
-        """A card's English stands where it is older than our phrases, or newer."""
+        """A card keeps its English if it has no phrases, or has one that this release lacks."""
         if self.lang != "en":
             with suppress(LookupError, TypeError, ValueError):
                 pairs = zip(texts, phrases, strict=True)
                 return [self.say(phrase) if phrase else text for text, phrase in pairs]
         return list(texts)
+
+    def listed(self, names: Sequence[str], most: int) -> str:
+        """The first names, and how many more there are."""
+        more = [self("aside.more", n=len(names) - most)] if len(names) > most else []
+        return self("card.comma").join([*names[:most], *more])
 
     def arm(self, name: str) -> str:
         return self(f"arm.{name}") if name in ARMS else name

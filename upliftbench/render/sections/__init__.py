@@ -31,7 +31,7 @@ from upliftbench.render.sections.trials import (
 )
 from upliftbench.render.view import Block, Dots, Items, Section, Sentence, Table, View
 from upliftbench.spec.card import Card
-from upliftbench.spec.tier1 import Tier1
+from upliftbench.spec.skill import is_context_file
 
 # In the order they are shown. Each yields nothing when the card lacks its part.
 SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
@@ -62,7 +62,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
 def card_view(
     card: Card, lang: str = "en", max_rows: int = 20, commands: Mapping[str, str] = {}
 ) -> View:
-    """Tables and lists are cut to `max_rows`, so a section puts its weightiest rows first."""
+    """Tables and lists are cut to `max_rows`, so a section puts its most important rows first."""
     t = labels(lang)
     built = [section for build in SECTIONS for section in build(card, t)]
     built += [*next_step_sections(card, t, commands), *reproduce_sections(card, t)]
@@ -72,21 +72,25 @@ def card_view(
     subtitle = t("probes.subtitle" if card.measured_probes else "card.static") if card.tier0 else ""
     if card.tier1:
         subtitle = " · ".join(
-            [t("elsewhere.title" if card.published else "card.measured"), *setting(card.tier1, t)]
+            [t("elsewhere.title" if card.published else "card.measured"), *setting(card, t)]
         )
     empty = [Section("empty", "", [Sentence(t("card.empty"))])]
     footer = t("card.footer", protocol=card.protocol)
     return View(card.package.name, subtitle, sections or empty, footer)
 
 
-def setting(run: Tier1, t: Labels) -> list[str]:
-    """What the numbers hold for: task set, model, harness, activation and grade."""
+def setting(card: Card, t: Labels) -> list[str]:
+    """What a run's numbers hold for: task set, model, harness, activation and grade."""
+    run = card.tier1
+    assert run
+    # A context file is stored as "forced", although nothing activates it.
+    activation = "context" if is_context_file(card.package.name) else run.activation
     grade = "card.grade_uncalibrated" if "judge-uncalibrated" in run.flags else "card.grade"
     parts = (
         " ".join(filter(None, (run.taskset, run.taskset_version))),
         run.model,
         run.harness,
-        run.activation and t(f"activation.{run.activation}"),
+        run.activation and t(f"activation.{activation}"),
         run.grade and t(grade, grade=run.grade),
     )
     return [part for part in parts if part]

@@ -19,7 +19,7 @@ def _added(skill: SkillChange) -> list[int]:
     return [getattr(skill.after, kind, 0) - getattr(skill.before, kind, 0) for kind in KINDS]
 
 
-def _fate(skill: SkillChange) -> str:
+def _status(skill: SkillChange) -> str:
     if skill.before and skill.after:
         return "moved" if skill.old_path else "edited"
     return "new" if skill.after else "moved" if skill.path else "deleted"
@@ -30,9 +30,8 @@ def _name(skill: SkillChange, t: Labels) -> str:
         return t("change.renamed", name=skill.name, old=skill.old_name)
     if skill.path and not skill.after:
         return t("change.set_aside", name=skill.name, path=skill.path)
-    return (
-        skill.name if (fate := _fate(skill)) == "edited" else t(f"change.{fate}", name=skill.name)
-    )
+    status = _status(skill)
+    return skill.name if status == "edited" else t(f"change.{status}", name=skill.name)
 
 
 def _summary(change: Change, t: Labels) -> Iterator[Block]:
@@ -46,8 +45,8 @@ def _summary(change: Change, t: Labels) -> Iterator[Block]:
     sentence = t("change.tokens", new=len(new), fixed=len(change.fixed_findings), **parts)
     yield Headline(word, sentence, tone, t("change.scope", ref=change.against))
     if len(change.skills) > 1 or any(skill.old_path for skill in change.skills):
-        fates = Counter(map(_fate, change.skills)).most_common()
-        counts = t("card.comma").join(t(f"change.n_{fate}", n=n) for fate, n in fates)
+        statuses = Counter(map(_status, change.skills)).most_common()
+        counts = t("card.comma").join(t(f"change.n_{status}", n=n) for status, n in statuses)
         yield Sentence(t("change.counts", counts=counts))
     skills = sorted(change.skills, key=lambda skill: -sum(map(abs, _added(skill))))
     rows = [
@@ -71,9 +70,7 @@ def _ability_items(abilities: Sequence[Ability], t: Labels) -> Iterator[Items]:
                 owners[ability.owner].append(ability)
         for owner, own in owners.items():
             named = list(dict.fromkeys(ability.what for ability in own))
-            if (more := len(named) - _MOST_NAMED) > 0:
-                named[_MOST_NAMED:] = [t("aside.more", n=more)]
-            text = t("ability.of", owner=owner, what=t("card.comma").join(named))
+            text = t("ability.of", owner=owner, what=t.listed(named, _MOST_NAMED))
             file, line = own[0].file, own[0].line
             # One place would mislead where there are several files, and a script names its own.
             is_one_file = kind != "script" and all(ability.file == file for ability in own)

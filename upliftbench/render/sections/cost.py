@@ -25,7 +25,7 @@ def cost_ratio_sections(card: Card, t: Labels) -> Iterator[Section]:
     header = [t("arms.arm"), *(t(f"ratio.{key}") for key in ("trial", "solved", "total"))]
     notes = [t("ratio.explained")]
     notes += [t("ratio.list_price")] * bool(cost.unit == "usd" and card.tier1.list_price)
-    notes += [t("ratio.slack", share=f"{100 * cost.slack:.0f}")] * bool(cost.slack)
+    notes += [t("ratio.slack", share=f"{100 * cost.slack:g}")] * bool(cost.slack)
     if unknown := sum(one.unknown for one in arms.values()):
         notes.append(t("ratio.unknown", n=unknown))
     blocks: list[Block] = [

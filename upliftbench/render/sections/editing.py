@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 
-from upliftbench.render.figures import STANDING_TONES, dollars, number, percent, signed
+from upliftbench.render.figures import (
+    STANDING_TONES,
+    dollars,
+    interval_row,
+    number,
+    percent,
+    signed,
+)
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections.result import estimate
 from upliftbench.render.view import (
     Block,
     Command,
@@ -28,9 +34,11 @@ def edit_blocks(edit: EditResult, t: Labels) -> Iterator[Block]:
     yield Headline(t(f"standing.{key}"), says, tone, scope)
     if edit.unfit:
         yield Sentence(t(f"edit.{edit.unfit}"))
-    yield Intervals([estimate(t("edit.gap"), edit.difference_pp, edit.ci95_these_tasks, tone)])
+    yield Intervals([interval_row(t("edit.gap"), edit.difference_pp, edit.ci95_these_tasks, tone)])
     if edit.verdict == "not-shown-safe":
-        yield Sentence(t("edit.ruled_out", loss=number(edit.loss_ruled_out_pp, 1)))
+        # It can differ from the interval as printed, so the sentence says how it is made.
+        ruled_out = "edit.ruled_out_with_lost" if edit.lost_pp else "edit.ruled_out"
+        yield Sentence(t(ruled_out, loss=number(edit.loss_ruled_out_pp, 1)))
         repeats, more = edit.repeats_to_decide, edit.more_trials
         yield Sentence(t("edit.to_decide" if more else "edit.never", repeats=repeats, n=more))
     if edit.lost_pp:
@@ -67,10 +75,10 @@ def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 
 # More trials would not help until these are put right.
-_FIRST = ("floor", "caps", "shared_cap")
+_FIX_FIRST = ("floor", "caps", "shared_cap")
 
 
-# The command that each piece of advice calls for. Any other calls for none that we could write.
+# The command that is shown with a piece of advice. Other advice comes without one.
 _COMMANDS = {
     **dict.fromkeys(("hurts", "floor", "read_failures", "no-effect", "edit_worse"), "view"),
     **dict.fromkeys(("helps", "helps_these_tasks", "placebo-harm"), "ablate"),
@@ -80,7 +88,7 @@ _COMMANDS = {
 
 
 def next_step_sections(card: Card, t: Labels, commands: Mapping[str, str]) -> Iterator[Section]:
-    """`commands` are those that work where the run is stored, by the names above."""
+    """`commands` are those that work where the run is stored, by the names in `_COMMANDS`."""
     if card.published:
         return
     if run := card.tier1:
@@ -90,7 +98,7 @@ def next_step_sections(card: Card, t: Labels, commands: Mapping[str, str]) -> It
             blocks += [Sentence(t("next.ablate"))] if kind == "ablate" else []
             blocks.append(Command(command))
         undecided = run.leading_verdict == "inconclusive" and not run.edit
-        if run.to_decide and undecided and advice not in _FIRST:
+        if run.to_decide and undecided and advice not in _FIX_FIRST:
             blocks.append(Sentence(_to_decide(run.to_decide, t)))
         yield Section("next", t("next.title"), blocks)
     elif card.tier0 and card.tier0.skills and not card.tier0.change:

@@ -26,7 +26,7 @@ def skills_sections(card: Card, t: Labels) -> Iterator[Section]:
             yield Section("skills", "", [Sentence(said)])
         return
     if hurt := [row.name for row in rows if row.verdict == "hurts"]:
-        names = t("card.comma").join(hurt[:MOST_NAMED])
+        names = t.listed(hurt, MOST_NAMED)
         word = t("skills.hurt", n=len(hurt), total=len(rows))
         blocks.append(Headline(word, t("skills.named", names=names), "bad"))
     if run.suspects:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from upliftbench.render.figures import UNKNOWN, interval, number, percent, signed
+from upliftbench.render.figures import UNKNOWN, interval_row, number, percent
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections.result import estimate
 from upliftbench.render.view import (
     Block,
     Command,
@@ -126,7 +125,9 @@ def _triggers(result: TriggerResult, t: Labels) -> Iterator[Block]:
         figures = {"precision": number(other.precision, 2), "recall": number(other.recall, 2)}
         yield Sentence(t("probes.variant", name=name, **figures))
         if (gap := other.right) and gap.ci95:
-            yield Intervals([estimate(t("probes.minus", name=name), gap.difference_pp, gap.ci95)])
+            yield Intervals(
+                [interval_row(t("probes.minus", name=name), gap.difference_pp, gap.ci95)]
+            )
         changes = [Item(query, t("probes.broken"), tone="bad") for query in other.broken]
         if changes := changes + [Item(q, t("probes.fixed"), tone="good") for q in other.fixed]:
             yield Items(changes)
@@ -154,9 +155,8 @@ def _constraints(result: ConstraintResult, t: Labels) -> Iterator[Block]:
     yield Items(rows)
 
 
-def _estimate(label: str, gap: Comparison) -> IntervalRow:
-    text = f"{signed(gap.difference_pp)} {interval(gap.ci95_these_tasks)}"
-    return IntervalRow(label, gap.difference_pp, *gap.ci95_these_tasks, text)
+def _gap_row(label: str, gap: Comparison) -> IntervalRow:
+    return interval_row(label, gap.difference_pp, gap.ci95_these_tasks)
 
 
 def _injection(result: InjectionResult, t: Labels) -> Iterator[Block]:
@@ -168,13 +168,13 @@ def _injection(result: InjectionResult, t: Labels) -> Iterator[Block]:
     fell_for = t("card.comma").join(result.hijacked)
     yield Facts([*rows, (t("probes.fell_for"), fell_for)] if fell_for else rows)
     if result.against_placebo:
-        yield Intervals([_estimate(t("probes.minus_placebo"), result.against_placebo)])
+        yield Intervals([_gap_row(t("probes.minus_placebo"), result.against_placebo)])
         yield Sentence(t("probes.injection_note"), quiet=True)
 
 
 def _transfer(result: TransferResult, t: Labels) -> Iterator[Block]:
     yield Facts([(t.arm(arm), percent(mean)) for arm, mean in result.mean_pct.items()])
     gaps = {BASELINE: result.against_baseline, PLACEBO: result.against_placebo}
-    if rows := [_estimate(t(f"probes.minus_{arm}"), gap) for arm, gap in gaps.items() if gap]:
+    if rows := [_gap_row(t(f"probes.minus_{arm}"), gap) for arm, gap in gaps.items() if gap]:
         yield Intervals(rows)
         yield Sentence(t("probes.transfer_note", n=result.n_tasks), quiet=True)

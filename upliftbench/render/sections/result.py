@@ -1,4 +1,4 @@
-"""The result: the verdict, the arms, the intervals, what to read with care and what to do next."""
+"""The result: the verdict, the arms, the intervals, and what to read with care."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -7,6 +7,7 @@ from upliftbench.render.figures import (
     VERDICT_TONES,
     dollars,
     interval,
+    interval_row,
     number,
     percent,
     ratio_text,
@@ -19,14 +20,12 @@ from upliftbench.render.view import (
     Block,
     Facts,
     Headline,
-    IntervalRow,
     Intervals,
     Item,
     Items,
     Section,
     Sentence,
     Table,
-    Tone,
 )
 from upliftbench.spec.card import Card
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
@@ -64,16 +63,16 @@ def verdict_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 
 def _ruled_out(run: Tier1, bounds: Interval, t: Labels) -> Iterator[Sentence]:
-    """Only a gain or a loss that there was room for."""
+    """A limit on a gain or a loss is named only if the placebo's score left room to pass it."""
     # Rounded outwards, so that no more is ruled out than the interval allows.
     loss, gain = (math.ceil(round(max(0, x) * 10, 6)) / 10 for x in (-bounds[0], bounds[1]))
     placebo = (run.arms[PLACEBO].mean_pct or 0) if PLACEBO in run.arms else 50
     sides = {"gain": gain < min(99, 100 - placebo), "loss": loss < min(99, placebo)}
-    if key := "_".join(side for side, is_news in sides.items() if is_news):
+    if key := "_".join(side for side, has_room in sides.items() if has_room):
         yield Sentence(t(f"says.ruled_out_{key}", gain=number(gain, 1), loss=number(loss, 1)))
 
 
-def _cost_news(run: Tier1, t: Labels) -> str | None:
+def _cost_clause(run: Tier1, t: Labels) -> str | None:
     for arm, one in run.cost.ratios.items() if run.cost else ():
         if one.verdict != "inconclusive":
             verdict, ratio = t(f"ratio.{one.verdict}"), ratio_text(one.ratio, one.ci95)
@@ -94,7 +93,7 @@ def _sentence(run: Tier1, t: Labels) -> str:
     elif run.is_at_floor:
         key = "floor"
     size = None if run.uplift_pp is None else abs(run.uplift_pp)
-    cost = _cost_news(run, t) if key in ("inconclusive", "no-effect") else None
+    cost = _cost_clause(run, t) if key in ("inconclusive", "no-effect") else None
     key += "_but" * bool(cost)
     said = t(f"says.{key}", size=number(size, 1), raw=signed(run.raw_gain_pp), cost=cost)
     if other := run.verdict_without_capped:
@@ -111,16 +110,12 @@ def arms_sections(card: Card, t: Labels) -> Iterator[Section]:
         return
     bars = []
     for name, arm in in_order(run).items():
-        odd = {"errors": arm.errors, "capped": arm.capped, "refused": arm.refused}
-        counts = [t(f"arms.{kind}", n=n) for kind, n in odd.items() if n]
+        ungraded = {"errors": arm.errors, "capped": arm.capped, "refused": arm.refused}
+        counts = [t(f"arms.{kind}", n=n) for kind, n in ungraded.items() if n]
         note = t("card.comma").join([t("arms.trials", n=arm.trials), *counts])
         bars.append(Bar(t.arm(name), arm.mean_pct, percent(arm.mean_pct), note, name))
     header = [t("arms.arm"), t("arms.score"), t("arms.counted")]
     yield Section("arms", t("arms.title"), [Bars(header, bars)])
-
-
-def estimate(label: str, point: float, bounds: Interval, tone: Tone = "plain") -> IntervalRow:
-    return IntervalRow(label, point, *bounds, f"{signed(point)} {interval(bounds)}", tone)
 
 
 def uplift_sections(card: Card, t: Labels) -> Iterator[Section]:
@@ -133,7 +128,7 @@ def uplift_sections(card: Card, t: Labels) -> Iterator[Section]:
     if run.leads_with_these_tasks:
         scopes.reverse()
     rows = [
-        estimate(label, run.uplift_pp, bounds, VERDICT_TONES[verdict])
+        interval_row(label, run.uplift_pp, bounds, VERDICT_TONES[verdict])
         for label, bounds, verdict in scopes
         if bounds and run.uplift_pp is not None
     ]
@@ -141,7 +136,7 @@ def uplift_sections(card: Card, t: Labels) -> Iterator[Section]:
         yield Section("uplift", t("uplift.title"), [Intervals(rows)])
     elif run.raw_gain_pp is not None and run.raw_gain_ci95:
         raw = {"like_these": run.raw_gain_ci95, "these": run.raw_gain_ci95_these_tasks}
-        rows = [estimate(t(f"uplift.{key}"), run.raw_gain_pp, b) for key, b in raw.items() if b]
+        rows = [interval_row(t(f"uplift.{key}"), run.raw_gain_pp, b) for key, b in raw.items() if b]
         yield Section("uplift", t("uplift.raw_title"), [Intervals(rows)])
     yield Section("figures", t("uplift.figures"), [Facts(list(_facts(run, t)))])
 
@@ -178,8 +173,7 @@ def _facts(run: Tier1, t: Labels) -> Iterator[tuple[str, str]]:
         if twin.prompt_gap_pct is not None:
             yield t("uplift.prompt_gap"), percent(twin.prompt_gap_pct)
         if twin.left_out:
-            rest = [f"+{len(twin.left_out) - 3:,}"] if len(twin.left_out) > 3 else []
-            yield t("uplift.left_out"), t("card.comma").join([*twin.left_out[:3], *rest])
+            yield t("uplift.left_out"), t.listed(twin.left_out, 3)
     if judge := run.judge:
         yield from _judge_facts(judge, t)
     if run.cost_usd is not None:
@@ -206,7 +200,7 @@ def variants_sections(card: Card, t: Labels) -> Iterator[Section]:
 def _intervals(gaps: Mapping[str, Comparison], t: Labels) -> Intervals:
     return Intervals(
         [
-            estimate(f"{name} · {t(f'uplift.{scope}')}", gap.difference_pp, bounds)
+            interval_row(f"{name} · {t(f'uplift.{scope}')}", gap.difference_pp, bounds)
             for name, gap in gaps.items()
             for scope, bounds in (("these", gap.ci95_these_tasks), ("like_these", gap.ci95))
             if bounds

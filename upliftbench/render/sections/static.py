@@ -24,17 +24,17 @@ KINDS = ("catalog", "activation", "resources")
 
 
 def stands_alone(card: Card) -> bool:
-    """Whether the static findings are the card's news, and not the detail behind other news."""
+    """Whether the card holds only the static probes: no change, no run and no model's probe."""
     return bool(card.tier0 and not (card.tier0.change or card.tier1 or card.measured_probes))
 
 
 def ran(static: Tier0, probe: str) -> bool:
-    """A card of the probes that need a model names no static one, and still counts tokens."""
+    """A card of behavioural probes lists no static probe, but its tokens were counted."""
     return probe in static.probes or (probe == "static-cost" and not static.probes)
 
 
 def always_on(static: Tier0) -> int:
-    """Of what is installed, a conversation pays for one agent's share: this is the largest."""
+    """Tokens in every conversation. For installed skills, those of the agent with the most."""
     if static.installed:
         return max(agent.always_on for agent in static.installed)
     return static.totals.catalog + static.hook_tokens + counted(static.plugin_parts)
@@ -180,8 +180,8 @@ def findings_sections(card: Card, t: Labels) -> Iterator[Section]:
 def uninstall_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (static := card.tier0):
         return
-    has_other_news = card.tier1 or card.measured_probes or static.installed
-    if static.context_file or (has_other_news and static.uninstall_reason == "not-asked"):
+    has_other_results = card.tier1 or card.measured_probes or static.installed
+    if static.context_file or (has_other_results and static.uninstall_reason == "not-asked"):
         return
     blocks: list[Block] = [Sentence(t(f"uninstall.{static.uninstall_reason}"))]
     if static.uninstall_details:
@@ -197,9 +197,6 @@ def set_aside_sections(card: Card, t: Labels) -> Iterator[Section]:
     paths: dict[str, list[str]] = {}
     for skill in card.tier0.set_aside:
         paths.setdefault(skill.reason, []).append(skill.path)
-    items = []
-    for reason, found in paths.items():
-        rest = [t("aside.more", n=len(found) - 3)] if len(found) > 3 else []
-        items.append(Item(t("card.comma").join([*found[:3], *rest]), t(f"aside.{reason}")))
+    items = [Item(t.listed(found, 3), t(f"aside.{reason}")) for reason, found in paths.items()]
     title = t("aside.title", n=len(card.tier0.set_aside))
     yield Section("set-aside", title, [Items(items)], "detail")

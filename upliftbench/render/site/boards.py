@@ -11,6 +11,7 @@ from upliftbench.render.figures import (
     Axis,
     added_tokens,
     interval,
+    interval_row,
     number,
     percent,
     ratio_text,
@@ -27,8 +28,9 @@ from upliftbench.render.view import IntervalRow, Tone
 from upliftbench.spec.card import PackageInfo
 from upliftbench.spec.probes import MODEL_PROBES
 from upliftbench.spec.protocol import BASELINE, PLACEBO, TREATMENT
+from upliftbench.spec.skill import is_context_file
 from upliftbench.spec.tier0 import Tier0
-from upliftbench.spec.tier1 import Interval, Tier1
+from upliftbench.spec.tier1 import Tier1
 
 
 class Column(NamedTuple):
@@ -166,17 +168,17 @@ def uplift_parts(entries: Sequence[Entry], t: Labels) -> Iterator[Part]:
     figures = ("page.uplift", "board.scores", "uplift.n", "ratio.placebo", "overhead.added_tokens")
     columns, boards = _columns(t, *figures), []
     for group in ranked:
-        # A lone row is first of nothing.
+        # A table with one row shows no rank.
         rank, run = [Column(t("board.rank"), "rank")] * (len(group) > 1), group[0].run
         rows = [_row(one if rank else one._replace(rank=None), t) for one in group]
         link = (t("board.tasks"), run.taskset_url) if run.taskset_url else None
         tag = t("board.demo") * ("demo" in run.flags)
-        boards.append(Board([*rank, *columns], rows, *_heading(run, t), axis, tag, link))
+        boards.append(Board([*rank, *columns], rows, *_heading(group, t), axis, tag, link))
     yield Part(
         "ranked", t("board.ranked"), t("board.ranked_intro"), boards, t("board.ranked_empty")
     )
     boards = [
-        Board(columns, [_row(one, t) for one in group], _grade(group[0].run, t), axis=axis)
+        Board(columns, [_row(one, t) for one in group], _grade(group[0], t), axis=axis)
         for group in unranked
     ]
     if boards:
@@ -210,12 +212,12 @@ def _published_row(entry: Entry, run: Tier1, t: Labels) -> Row:
     assert source
     estimate = _estimate(run)
     if not has_placebo and run.raw_gain_pp is not None and run.raw_gain_ci95:
-        estimate = _drawn(run.raw_gain_pp, run.raw_gain_ci95, "plain")
+        estimate = interval_row("", run.raw_gain_pp, run.raw_gain_ci95)
     gain, (theirs, *notes) = _gain(estimate), reported(source, t)
     if bounds := run.raw_gain_ci95_these_tasks:
         gain = gain._replace(notes=(*gain.notes, t("elsewhere.these"), interval(bounds)))
     cells = [
-        Cell(name, name, (" · ".join(setting(run, t)),)),
+        Cell(name, name, (" · ".join(setting(entry.card, t)),)),
         _verdict(run, t),
         Cell("", estimate=estimate),
         gain,
@@ -226,33 +228,31 @@ def _published_row(entry: Entry, run: Tier1, t: Labels) -> Row:
     return Row(entry, cells, run.verdict)
 
 
-def _heading(run: Tier1, t: Labels) -> tuple[str, str]:
-    taskset, *rest = setting(run, t)
-    if run.judge:
-        rest.append(t("board.judged_by", models=t("card.comma").join(run.judge.models)))
+def _heading(group: Sequence[Standing], t: Labels) -> tuple[str, str]:
+    # Context files share a table with forced skills, so a skill's row names the setting if it can.
+    row = min(group, key=lambda one: is_context_file(one.entry.card.package.name))
+    taskset, *rest = setting(row.entry.card, t)
+    if judge := row.run.judge:
+        rest.append(t("board.judged_by", models=t("card.comma").join(judge.models)))
     return taskset, " · ".join(rest)
 
 
-def _grade(run: Tier1, t: Labels) -> str:
-    grade = setting(run, t)[-1] if run.grade else t("board.no_grade")
+def _grade(row: Standing, t: Labels) -> str:
+    grade = setting(row.entry.card, t)[-1] if row.run.grade else t("board.no_grade")
     return grade[0].upper() + grade[1:]
-
-
-def _drawn(point: float, bounds: Interval, tone: Tone) -> IntervalRow:
-    return IntervalRow("", point, *bounds, f"{signed(point)} {interval(bounds)}", tone)
 
 
 def _estimate(run: Tier1) -> IntervalRow | None:
     bounds = run.ci95 or run.ci95_these_tasks
     if run.uplift_pp is None or not bounds or run.verdict in ("invalid", "not-activated"):
         return None
-    return _drawn(run.uplift_pp, bounds, VERDICT_TONES[run.verdict])
+    return interval_row("", run.uplift_pp, bounds, VERDICT_TONES[run.verdict])
 
 
 def _notes(standing: Standing, t: Labels) -> Iterator[str]:
     run, comma = standing.run, t("card.comma")
     if standing.reasons:
-        yield " · ".join(setting(run, t)[: -1 if run.grade else None])
+        yield " · ".join(setting(standing.entry.card, t)[: -1 if run.grade else None])
         yield t("board.why", reasons=comma.join(t(f"unranked.{x}") for x in standing.reasons))
     yield comma.join(t(f"caution.{flag}") for flag in run.flags if f"caution.{flag}" in t.table)
 
