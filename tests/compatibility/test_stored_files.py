@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.in_process import invoke
-from tests.support.runs import counted, figures, query, reader
+from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import StandIn
 from upliftbench import load_card, run
 from upliftbench.tasks.read import read_taskset
@@ -103,3 +103,12 @@ def test_a_context_file_and_a_plugin_open_whole_and_resume_with_no_call(name, sk
     with StandIn(reader) as server:
         run(skill, "tasks.yaml", db=f"{name}.db", repeats=2, **server.options("anthropic"))
     assert (server.calls, stored.uplift_pp) == ([], 100)
+
+
+def test_a_run_in_a_container_opens_with_its_verifiers_rewards():
+    shutil.copytree(Path(__file__).parent / "format-3/payloads", ".", dirs_exist_ok=True)
+    stored, saved = (load_card(f"verifier.{ending}").tier1 for ending in ("db", "json"))
+    assert figures(stored) == figures(saved)
+    assert sorted(one.reward.score for one in transcripts("verifier.db")) == [0, 0, 1]
+    invoke("runs", "materialize", "--db", "verifier.db", "--arm", "treatment", "--out", "skill")
+    assert Path("skill/SKILL.md").is_file()
