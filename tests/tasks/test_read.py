@@ -90,3 +90,9 @@ def test_a_task_that_cannot_run_bars_no_other_that_is_chosen(tmp_path):
     assert [one.task.id for one in read_taskset(tmp_path, ["b"]).tasks] == ["b"]
     with pytest.raises(InputError, match="lacks a GPU"):
         read_taskset(tmp_path, ["*"])
+
+
+def test_a_dockerfile_in_a_skills_own_folder_is_refused():
+    write(Path("set"), {"SKILL.md": "Be brief.", "Dockerfile": "FROM scratch\nCOPY notes.md ."})
+    with pytest.raises(InputError, match="could give every arm the skill"):
+        read(CLEAN.replace("    grader", "    dockerfile: Dockerfile\n    grader"))

@@ -92,6 +92,11 @@ def read_build_context(root: Path, dockerfile: str, secret: Iterable[str]) -> Tr
     hidden = (path.relative_to(folder) for path in places if folder in path.parents)
     escaped = (re.sub(r"[*?[\\]", r"\\\g<0>", path.as_posix()) for path in hidden)
     tree = read_fixture(folder, ".", [f"/{path}" for path in escaped])
+    if any(name.lower() == "skill.md" for name in tree):
+        raise InputError(
+            f"{dockerfile} is in a skill's folder, so its image could give every arm the skill; "
+            "move it to a folder of its own"
+        )
     skills = tuple(name[: -len("skill.md")] for name in tree if name.lower().endswith("/skill.md"))
     kept = {name: file for name, file in tree.items() if not name.startswith(skills)}
     return kept | {skill.removesuffix("/"): File(b"", "folder") for skill in skills}
