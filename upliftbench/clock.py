@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import TypeVar
 
@@ -80,7 +80,10 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 def within(seconds: float, work: Callable[[], T], excused: Callable[[], float] = lambda: 0) -> T:
     """Raises Overdue, and leaves the work behind. `excused` gives the seconds that do not count."""
     began, future = now(), in_background(work)
-    while not wait([future], _BEAT_SECONDS).done:
+    ended = threading.Lock()  # far cheaper to wait on than the future itself
+    ended.acquire()
+    future.add_done_callback(lambda _: ended.release())
+    while not ended.acquire(timeout=_BEAT_SECONDS):
         if now() - began - excused() > seconds:
             raise Overdue(f"no end after {seconds:g} s")
     return future.result()

@@ -18,7 +18,14 @@ from upliftbench.graders.base import (
     GradingContext,
     Submission,
 )
-from upliftbench.spec.checks import Check, JudgeCheck, PageCheck, TestsCheck, VerifierCheck
+from upliftbench.spec.checks import (
+    Check,
+    ExactCheck,
+    JudgeCheck,
+    PageCheck,
+    TestsCheck,
+    VerifierCheck,
+)
 from upliftbench.spec.records import Grade, Score
 
 __all__ = [
@@ -48,8 +55,8 @@ def require_graders(checks: Iterable[Check], context: GradingContext) -> None:
 def _score(check: Check, submission: Submission, context: GradingContext) -> Score:
     work = partial(grader_for(check.kind).score, check, submission, context)
     try:
-        if isinstance(check, JudgeCheck):
-            return work()  # each of its calls has a deadline
+        if isinstance(check, JudgeCheck | ExactCheck):
+            return work()  # each of its calls or patterns has a deadline
         own = check.seconds if isinstance(check, TestsCheck | PageCheck | VerifierCheck) else 0
         own += submission.task.task.limits.seconds if submission.example.script else 0
         return clock.within(SLACK_SECONDS + SLOWEST_MACHINE * own, work)

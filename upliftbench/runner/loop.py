@@ -5,14 +5,15 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from upliftbench.analysis.early_stopping import Stopper
 from upliftbench.endings import ending_of
-from upliftbench.graders import Submission
+from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.models.caps import MORE_ROOM
 from upliftbench.models.faults import Halt, Stopped
 from upliftbench.runner.executors import Executor
@@ -80,13 +81,10 @@ class Loop:
     def __init__(
         self, execution: Execution, executor: Executor, progress: Progress, stopper: Stopper
     ) -> None:
-        self._execution, self._executor, self._progress, self._stopper = (
-            execution,
-            executor,
-            progress,
-            stopper,
-        )
+        self._execution, self._executor = execution, executor
+        self._progress, self._stopper = progress, stopper
         self._running: dict[Future[Any], Trial | Attempt] = {}
+        self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
         self._trials: deque[Trial] = deque()
         self._ungraded: dict[Trial, str] = {}
         self._to_replace: tuple[str, ...] = ()
@@ -110,10 +108,11 @@ class Loop:
         self._to_replace, self._to_reuse = pending.to_replace, list(pending.to_reuse)
         self._queue(pending)
         while not self._execution.interrupted.is_set():
-            while not self.halt and len(self._running) < self._room() and self._trials:
+            while self._trials and len(self._running) < self._room():
                 trial = self._next()
                 if attempt := self._ungraded.pop(trial, None):
                     self._grade(get_attempt(self._execution.db, attempt))
+                    tick()
                 else:
                     self._attempt(trial)
             if not self._running and self._to_reuse and not (self.halt or self._has_sampled):
@@ -164,6 +163,8 @@ class Loop:
 
     def _room(self) -> int:
         """The first call goes alone, so that a bad key or prompt costs one call."""
+        if self.halt or self._execution.interrupted.is_set():
+            return 0
         opened = self._progress.has_heard or self._progress.seconds > FIRST_CALL_SECONDS
         in_doubt = (self._unanswered and not self._answered) or (self._refused and not self._scored)
         return self._execution.concurrency if opened and not in_doubt else 1
@@ -197,7 +198,7 @@ class Loop:
         self._tries[trial] += 1
         tests = loaded.files[verifier.files] if (verifier := loaded.task.verifier) else {}
         job = AgentJob(given, loaded.task, loaded.fixture, tests)
-        self._running[self._executor.submit(job)] = trial
+        self._watch(self._executor.submit(job), trial)
 
     def _grade(self, attempt: Attempt) -> None:
         plan = self._execution.plan
@@ -206,28 +207,39 @@ class Loop:
         submission = Submission(
             loaded, transcript.answer, attempt.after, transcript.tool_calls, transcript.reward
         )
+        if loaded.task.has_only_exact_checks:  # quicker to do than to hand to a thread
+            self._keep_grade(attempt, grade(submission, GradingContext()))
+            return
         judges = plan.config.judges if loaded.task.needs_judge else ()
         job = GradeJob(submission, judges, plan.experiment.setup.sandbox_name)
-        self._running[self._executor.submit(job)] = attempt
+        self._watch(self._executor.submit(job), attempt)
+
+    def _watch(self, future: Future[Any], subject: Trial | Attempt) -> None:
+        self._running[future] = subject
+        future.add_done_callback(self._ended.put)
 
     def _collect(self, seconds: float) -> None:
-        for future in wait(self._running, seconds, FIRST_COMPLETED).done:
-            subject = self._running.pop(future)
-            try:
-                result = future.result()
-            except Stopped:
-                continue
-            except TaskError as error:
-                self._refused[_trial(subject)], result = error, _lost(subject, str(error))
-            except (Halt, InputError) as error:
-                self._halt(error)
-                continue
-            except Exception as error:  # one broken trial must not cost the others
-                result = _lost(subject, str(ending_of(error)))
-            if isinstance(subject, Trial):
-                self._keep_attempt(subject, result)
-            else:
-                self._keep_grade(subject, result)
+        """Take one result, so that its place is filled before the next is stored."""
+        try:
+            future = self._ended.get(timeout=seconds)
+        except Empty:
+            return
+        subject = self._running.pop(future)
+        try:
+            result = future.result()
+        except Stopped:
+            return
+        except TaskError as error:
+            self._refused[_trial(subject)], result = error, _lost(subject, str(error))
+        except (Halt, InputError) as error:
+            self._halt(error)
+            return
+        except Exception as error:  # one broken trial must not cost the others
+            result = _lost(subject, str(ending_of(error)))
+        if isinstance(subject, Trial):
+            self._keep_attempt(subject, result)
+        else:
+            self._keep_grade(subject, result)
 
     def _halt(self, reason: Halt | InputError) -> None:
         """Start no more trials. Those in flight may finish, unless they are bound to fail."""
@@ -236,10 +248,8 @@ class Loop:
             self._execution.stop.set()
 
     def _store_attempt(self, trial: Trial, result: AgentResult) -> Attempt:
-        execution, attempt = (
-            self._execution,
-            Attempt(trial, result.transcript, result.before, result.after),
-        )
+        execution = self._execution
+        attempt = Attempt(trial, result.transcript, result.before, result.after)
         with execution.db.transaction():
             if result.transcript.ending != "fault":
                 replace_attempts(execution.db, self._to_replace)
@@ -247,11 +257,11 @@ class Loop:
             add_attempt(execution.db, execution.plan.experiment.id, execution.id, attempt)
         return attempt
 
-    def _store_grade(self, attempt: str, task: str, grade: Grade) -> None:
+    def _store_grade(self, attempt: str, task: str, result: Grade) -> None:
         plan = self._execution.plan
         revision = plan.experiment.tasks[task].task.grader_revision
         add_grade(
-            self._execution.db, GradeRecord(attempt, plan.graders[task], grade, revision=revision)
+            self._execution.db, GradeRecord(attempt, plan.graders[task], result, revision=revision)
         )
 
     def _keep_attempt(self, trial: Trial, result: AgentResult) -> None:
@@ -295,9 +305,9 @@ class Loop:
                 )
             )
 
-    def _keep_grade(self, attempt: Attempt, grade: Grade) -> None:
-        self._store_grade(attempt.id, attempt.trial.task, grade)
-        self._count(attempt.trial, grade.score, grade.fault)
+    def _keep_grade(self, attempt: Attempt, result: Grade) -> None:
+        self._store_grade(attempt.id, attempt.trial.task, result)
+        self._count(attempt.trial, result.score, result.fault)
 
     def _count(self, trial: Trial, score: float | None, fault: str | None) -> None:
         self._stopper.add(trial, score)

@@ -74,9 +74,8 @@ def pending(
             scored.add((row.task, row.arm))
             is_stale = grade is not None and grade.revision < task.grader_revision
             # Unasked, no judge is paid, and no test is run on a machine that may have changed.
-            is_pure = all(check.kind == "exact" for check in task.grader)
             asked = regrade == "all" or (regrade and (is_stale or not task.needs_judge))
-            if grade and (asked or (is_stale and is_pure)):
+            if grade and (asked or (is_stale and task.has_only_exact_checks)):
                 to_grade[row.trial] = row.id
     attempted = {row.trial for row in rows if row.ending != "fault"}
     replaced = [row.trial for row in attempt_rows(db, experiment.id, replaced=True)]

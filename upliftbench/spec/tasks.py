@@ -139,6 +139,11 @@ class Task(Authored):
         return any(isinstance(check, JudgeCheck) for check in self.grader)
 
     @property
+    def has_only_exact_checks(self) -> bool:
+        """Then grading is free and quick, and gives the same score on any machine."""
+        return all(check.kind == "exact" for check in self.grader)
+
+    @property
     def grader_revision(self) -> int:
         return sum(check.revision for check in self.grader)
 
