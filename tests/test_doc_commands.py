@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.commands import cli
-from tests.github.repository import git
 from tests.support.agent_clis import use_own_clis
-from tests.support.files import write, write_skill
+from tests.support.files import git, write, write_skill
 from tests.support.judges import verdicts
 from tests.support.needs import ROOT
 from tests.support.runs import DB, RULE, query, reader

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from upliftbench.harnesses import harness_for
 from upliftbench.probes.tier0 import StaticOptions, static_card
+from upliftbench.render.plain import listed
 from upliftbench.runner.arms import chosen_skills, plugins_to_install
 from upliftbench.runner.batch import Runner
 from upliftbench.runner.plan import command_line, make_plan, model_of, stored_plan, with_twin
@@ -106,7 +107,6 @@ def _caveats(
 
 def _name_unused_evals(runner: Runner, options: RunOptions, skills: Sequence[Skill]) -> None:
     from upliftbench.authoring.own_evals import evals_of
-    from upliftbench.render.tasksets import listed
 
     assert options.skill and options.taskset
     used, root = find_taskset(options.taskset), package_folder(options.skill)
@@ -124,7 +124,6 @@ def _size(skills: Sequence[Skill]) -> int:
 
 def _changed(runner: Runner, options: RunOptions, package: Package) -> tuple[str, ...]:
     from upliftbench.authoring.changed import changed_skills, has_tasks
-    from upliftbench.render.tasksets import listed
 
     assert options.skill and options.changed
     names = changed_skills(options.skill, options.changed, options.taskset, options.exclude)

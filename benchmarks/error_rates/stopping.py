@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.error_rates import populations as p
 from upliftbench.analysis.early_stopping import BETS
-from upliftbench.stats.betting import is_rich, log_payoffs
+from upliftbench.stats.betting import log_payoffs, rejects
 
 RUNS = 10_000
 PLANS = ((10, 20), (30, 5), (100, 3), (300, 1))
@@ -63,7 +63,7 @@ def decisions(ordered):
     seen, won, lost = np.unravel_index(states, (size, size, size))
     counts = np.c_[lost, seen - won - lost, won]
     gain, loss, no_loss, no_gain = (
-        is_rich(counts @ log_payoffs(sign * np.array([-1.0, 0, 1]), above)) for sign, above in BETS
+        rejects(counts @ log_payoffs(sign * np.array([-1.0, 0, 1]), above)) for sign, above in BETS
     )
     codes = np.select([gain, loss, no_loss & no_gain], [0, 1, 2], 3)[where].reshape(ordered.shape)
     stop = np.where((codes < 3).any(axis=1), (codes < 3).argmax(axis=1), size - 2)

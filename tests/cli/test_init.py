@@ -6,9 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.commands import cli
-from tests.github.repository import git
 from tests.support.cli import upliftbench
-from tests.support.files import write, write_skill
+from tests.support.files import git, write, write_skill
 from tests.support.needs import program
 from tests.support.runs import BODY, reader, write_tasks
 from tests.support.stand_in import StandIn

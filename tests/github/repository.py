@@ -1,18 +1,9 @@
 """A real repository with a change, checked out as actions/checkout does it."""
 
-import subprocess
-
 from tests.github.stand_in import REPOSITORY
-from tests.support.files import about, write, write_skill
+from tests.support.files import about, git, write, write_skill
 
 BROKEN = "See [the guide](references/guide.md)."
-
-
-def git(folder, *arguments):
-    settings = ["user.name=Test", "user.email=test@example.com", "commit.gpgsign=false"]
-    command = ["git", "-C", folder, *(word for one in settings for word in ("-c", one))]
-    done = subprocess.run([*command, *arguments], capture_output=True, text=True, check=True)
-    return done.stdout.strip()
 
 
 class Repository:

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from tests.github.repository import BROKEN, git
+from tests.github.repository import BROKEN
 from tests.github.stand_in import BOT, REPOSITORY, TOKEN, GitHub
 from tests.support.cli import refusal
-from tests.support.files import about, write, write_skill
+from tests.support.files import about, git, write, write_skill
 from upliftbench.cli import cli
 from upliftbench.github import api
 from upliftbench.spec.errors import InputError

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.github.repository import git
 from tests.support.agent_clis import BODY, KEY, MODELS, skill_md, use_own_clis
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import write
+from tests.support.files import git, write
 from tests.support.runs import run, write_tasks
 from tests.support.stand_in import StandIn
 from tests.support.streaming import Call, streaming_stand_in

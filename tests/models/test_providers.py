@@ -3,15 +3,13 @@ import json
 import pytest
 
 from tests.support.cli import refusal, upliftbench
-from tests.support.runs import reader, run, setup
+from tests.support.runs import ONE_CALL, reader, run, setup
 from tests.support.stand_in import KEY, Say, StandIn
 from upliftbench.models.base import Endpoint
 from upliftbench.models.connection import Throttle, remote_endpoint, require_key
 from upliftbench.models.faults import from_status, retry_after
 from upliftbench.models.names import parse_model, parse_second_model
 from upliftbench.spec.errors import InputError
-
-ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,12 @@ from hypothesis import strategies as st
 from tests.support.in_process import invoke
 from tests.support.judges import judge, submission
 from tests.support.needs import ROOT
-from tests.support.runs import RULE, counted, reader, run, setup, transcripts
+from tests.support.runs import ONE_CALL, RULE, counted, reader, run, setup, transcripts
 from tests.support.stand_in import Error, Say, StandIn, reasoning
 from upliftbench import IncompleteRunError, InputError, load_card
 from upliftbench.spec.transcript import split_thinking
 
 PROVIDERS = ["openai", "anthropic", "google"]
-ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 SHORT = {"limits": {"output_tokens": 48}}
 
 

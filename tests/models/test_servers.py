@@ -9,12 +9,11 @@ import pytest
 from tests.support.files import write_skill
 from tests.support.in_process import invoke
 from tests.support.needs import ROOT
-from tests.support.runs import BODY, reader, run, setup, transcripts
+from tests.support.runs import BODY, ONE_CALL, reader, run, setup, transcripts
 from tests.support.stand_in import KEY, Error, Say, StandIn, chat_completion, reasoning, tool
 from tests.test_docs import commands
 from upliftbench import IncompleteRunError, InputError
 
-ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 LONG_BODY = BODY + "".join(f"\n\nRule {n}: keep shelf {n * 7} tidy." for n in range(600))
 VLLM_MODELS = {"data": [{"id": "stand-in", "owned_by": "vllm", "max_model_len": 8192}]}
 

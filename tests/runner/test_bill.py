@@ -8,10 +8,8 @@ import pytest
 from tests.support.billing import Bill, body_of
 from tests.support.files import write_skill
 from tests.support.in_process import invoke
-from tests.support.runs import BODY, reader, run, setup
+from tests.support.runs import BODY, ONE_CALL, reader, run, setup
 from tests.support.stand_in import Error, Say, StandIn, chat_completion, tool
-
-ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 
 
 def long_skill(count):

@@ -8,9 +8,8 @@ import pytest
 from tests.ablation.test_ablate import FILLER, SECTIONS, ablate, body_of, findings
 from tests.ablation.test_ablate import reader as section_reader
 from tests.ablation.test_ablate import setup as ablation
-from tests.github.repository import git
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import write
+from tests.support.files import git, write
 from tests.support.runs import BODY, DB, RULE, reader, run, write_tasks
 from tests.support.stand_in import StandIn, tool
 from upliftbench.skills.tokens import count_tokens

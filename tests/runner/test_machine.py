@@ -22,13 +22,22 @@ from tests.support.cli import COMMAND
 from tests.support.files import write, write_skill
 from tests.support.in_process import invoke
 from tests.support.needs import program
-from tests.support.runs import BODY, RULE, counted, figures, reader, run, setup, transcripts
+from tests.support.runs import (
+    BODY,
+    ONE_CALL,
+    RULE,
+    counted,
+    figures,
+    reader,
+    run,
+    setup,
+    transcripts,
+)
 from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import IncompleteRunError, InputError, load_card
 
 pytestmark = pytest.mark.system
 
-ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 WRITTEN = {"kind": "tests", "command": "cp word.txt copy.txt && grep -q heliotrope copy.txt"}
 HTML_413 = Error(413, body=b"<html><h1>413 Request Entity Too Large</h1></html>")
 

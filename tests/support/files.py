@@ -1,5 +1,8 @@
 """Write the files that a test needs."""
 
+import os
+import subprocess
+
 DESCRIPTION = (
     "Gives the team's conventions for naming and tagging releases. "
     "Use when the user asks how a release is named."
@@ -22,3 +25,10 @@ def write(root, files):
 def write_skill(folder, body, files=None, description=DESCRIPTION):
     main = f"---\nname: {folder.name}\ndescription: {description}\n---\n\n{body}\n"
     return write(folder, {"SKILL.md": main, **(files or {})})
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    command = ["git", "-C", folder, *identity, *arguments]
+    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
+    return subprocess.check_output(command, env=env, text=True).strip()

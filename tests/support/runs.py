@@ -14,6 +14,7 @@ RULE = "The codeword for every release is heliotrope."
 BODY = f"# Releases\n\n{RULE} Write it in the tag, and tell the team before noon on the day."
 RIGHT = {"kind": "exact", "contains": "heliotrope"}
 DB = Path(".uplift/runs.db")
+ONE_CALL = {"arms": ["treatment"], "repeats": 1}
 
 
 def write_tasks(count=6, name="tasks.yaml", **fields):

@@ -1,7 +1,6 @@
 import pytest
 
-from tests.probes.static.probing import git
-from tests.support.files import write
+from tests.support.files import git, write
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture
 from upliftbench.spec.tree import File

@@ -12,7 +12,7 @@ from upliftbench.spec.experiment import Plan, Trial, round_order
 from upliftbench.spec.protocol import NO_EFFECT_BAND, PLACEBO, TREATMENT, Verdict
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.tier1 import Edit, Flag, SequenceSummary, Tier1
-from upliftbench.stats.betting import STAKES, is_rich, log_payoffs, sequence_interval
+from upliftbench.stats.betting import STAKES, log_payoffs, rejects, sequence_interval
 from upliftbench.stats.classical import family_level
 
 Order = Sequence[tuple[str, int]]
@@ -63,9 +63,9 @@ class Monitor:
         for wealth, (sign, above) in zip(self._log_wealth, self._bets, strict=True):
             wealth += log_payoffs(np.array(-1 if difference is None else sign * difference), above)
         if self._edit:
-            self.decided = bool(is_rich(self._log_wealth).any())
+            self.decided = bool(rejects(self._log_wealth).any())
             return
-        gain, loss, no_loss, no_gain = is_rich(self._log_wealth)
+        gain, loss, no_loss, no_gain = rejects(self._log_wealth)
         if gain or loss:
             self.verdict = "helps" if gain else "hurts"
         elif no_loss and no_gain:

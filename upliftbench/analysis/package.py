@@ -18,7 +18,7 @@ from upliftbench.spec.experiment import Trial
 from upliftbench.spec.protocol import ARMS, BASELINE, FLOOR, MIN_TASKS, PLACEBO, TREATMENT, Verdict
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.tier1 import Harm, Screen, SkillResult, Tier1
-from upliftbench.stats.betting import is_rich, log_payoffs, wealth
+from upliftbench.stats.betting import log_payoffs, rejects, wealth
 from upliftbench.stats.classical import family_level
 
 # A bet that has doubled, or half of all blocks lost, makes a suspect.
@@ -72,7 +72,7 @@ def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
         return np.asarray(log_payoffs(np.nan_to_num(blocks.ravel(), nan=lost), 0).sum(axis=0))
 
     first, fresh = losses[: screen.repeats], losses[screen.repeats :]
-    if is_rich(bet(losses, -1), family_level(screen.skills)):
+    if rejects(bet(losses, -1), family_level(screen.skills)):
         return "confirmed"
     if not first.size or (
         wealth(bet(first, 0)) < SUSPECT_WEALTH and np.nan_to_num(first).mean() < SUSPECT_LOSS

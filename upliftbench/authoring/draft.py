@@ -24,8 +24,7 @@ from upliftbench.authoring.proposals import (
     schema,
 )
 from upliftbench.authoring.validate import try_out
-from upliftbench.render.plain import one_line
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted, one_line
 from upliftbench.skills.sections import sections_of
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Task, TaskSet

@@ -9,8 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, slug
 from upliftbench.authoring.validate import try_out
-from upliftbench.render.plain import one_line
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted, one_line
 from upliftbench.skills.git import GitError, git
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, Task, TaskSet

@@ -13,8 +13,8 @@ from upliftbench.authoring.importers.base import NewTask
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, is_starter
 from upliftbench.authoring.validate import names_skill
 from upliftbench.files.documents import read_document
-from upliftbench.render.plain import one_line
-from upliftbench.render.tasksets import counted, lacking, listed, set_aside
+from upliftbench.render.plain import counted, listed, one_line
+from upliftbench.render.tasksets import lacking, set_aside
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import CONFIG

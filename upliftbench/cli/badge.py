@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from upliftbench.cli.options import lang_option, say
+from upliftbench.cli.options import experiment_option, lang_option, say
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import REPOSITORY
 
@@ -18,7 +18,7 @@ from upliftbench.spec.protocol import REPOSITORY
     help="The SVG (NAME.badge.svg). The shields.io endpoint goes beside it, as .shields.json.",
 )
 @click.option("--link", default=REPOSITORY, metavar="URL", help="Where a click leads: the card.")
-@click.option("--experiment", metavar="ID", help="An experiment of a database (the latest).")
+@experiment_option
 @lang_option
 def command(source: Path, out: Path | None, link: str, experiment: str | None, lang: str) -> None:
     """Write a badge from a run database, a card or a trial CSV, and print its Markdown.

@@ -8,7 +8,14 @@ import click
 from upliftbench.analysis.compare import compare
 from upliftbench.analysis.sources import Selection, Source, load_source
 from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.cli.options import FAILING, CommaList, fails_on_cost, lang_option, say
+from upliftbench.cli.options import (
+    FAILING,
+    CommaList,
+    fails_on_cost,
+    format_option,
+    lang_option,
+    say,
+)
 from upliftbench.cli.selection import note_failed_runs, print_comparison, selection_options
 from upliftbench.render.comparison import obstacles
 from upliftbench.render.labels import labels
@@ -56,13 +63,7 @@ def _gate(change: VersionComparison, fail_on: tuple[str, ...]) -> int:
 @click.option("--old", "old_part", metavar="ID", help="OLD's experiment, or its cohort in a study.")
 @click.option("--new", "new_part", metavar="ID", help="NEW's experiment, or its cohort in a study.")
 @selection_options
-@click.option(
-    "--format",
-    type=click.Choice(["text", "markdown", "json", "html"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="How to print the comparison.",
-)
+@format_option("markdown", "json", "html", what="comparison")
 @lang_option
 def command(
     old: Path,

@@ -42,6 +42,21 @@ experiment_option = click.option(
 )
 
 
+def format_option(*more: str, what: str = "result") -> Callable[[Command], Command]:
+    return click.option(
+        "--format",
+        type=click.Choice(["text", *more], case_sensitive=False),
+        default="text",
+        show_default=True,
+        help=f"How to print the {what}.",
+    )
+
+
+def require_empty(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError.at(out, None, "already exists; give --out a new or empty folder")
+
+
 class CommaList(click.ParamType[tuple[str, ...]]):
     """Some of `choices`, with commas between."""
 
@@ -67,15 +82,7 @@ class Output:
 def card_output(command: Command, *more_formats: str) -> Command:
     """Add --format, --lang and --save, which the command receives as `output`."""
 
-    @click.option(
-        "--format",
-        type=click.Choice(
-            ["text", "markdown", "json", "html", *more_formats], case_sensitive=False
-        ),
-        default="text",
-        show_default=True,
-        help="How to print the card.",
-    )
+    @format_option("markdown", "json", "html", *more_formats, what="card")
     @lang_option
     @click.option(
         "--save",

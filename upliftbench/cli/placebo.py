@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
+from upliftbench.cli.options import require_empty
 from upliftbench.placebo import Twin, build_twin, summarize
 from upliftbench.skills.read import read_package
 from upliftbench.spec.errors import InputError
@@ -47,8 +48,7 @@ def command(skill: Path, out: Path, exclude: tuple[str, ...], seed: int) -> int:
 
 
 def _check_free(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError.at(out, None, "already exists; give --out a new or empty folder")
+    require_empty(out)
     for parent in out.resolve().parents:
         if parent.is_dir() and any(parent.glob("[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]")):
             message = f"is inside the skill at {parent}; give --out a folder outside it"

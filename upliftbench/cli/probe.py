@@ -33,7 +33,6 @@ from upliftbench.skills.read import names_a_file
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import AGENT, MODEL, PACE
 from upliftbench.spec.protocol import DEFAULT_BUDGET
-from upliftbench.spec.skill import is_context_file
 from upliftbench.spec.tier0 import GATES
 
 
@@ -56,7 +55,8 @@ def static_options(command: Command) -> Command:
     @click.option(
         "--fail-on",
         type=click.Choice(GATES, case_sensitive=False),
-        help="Exit 1 if there is a finding this grave; with new-, only one that the change brings.",
+        help="Exit 1 on a finding at least this severe. With new-, only findings that the change "
+        "brings count.",
     )
     @click.option(
         "--ignore",
@@ -179,8 +179,6 @@ def command(
         raise InputError(
             "--triggers, --variant and --dry-run are for the probes that need a --model"
         )
-    if names and is_context_file(path.name):
-        raise InputError(f"--model probes how a skill behaves; for {path.name}, use `run`")
     card = static_card(path, replace(static, against=against, run_scripts=not dry_run))
     where: dict[str, Any] = {"folder": _folder(path)} if output.format == "sarif" else {}
     if names:

@@ -11,7 +11,7 @@ from upliftbench.cli.options import Output, emit, say
 from upliftbench.cli.run_options import typed
 from upliftbench.cli.selection import next_commands
 from upliftbench.render.estimate import cost_in_words
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted
 from upliftbench.runner.batch import Outcome, Runner, Terminal
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError

@@ -23,7 +23,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import Severity
 from upliftbench.spec.skill import is_context_file
-from upliftbench.spec.tier0 import Finding, Tier0, counted
+from upliftbench.spec.tier0 import Finding, Tier0, part_tokens
 
 # GitHub allows 65,536 characters and 1 MiB. We count bytes, and leave room for a note or two.
 COMMENT_BYTES = 64_000
@@ -175,7 +175,7 @@ def _totals(static: Tier0) -> dict[str, object]:
         "skills": len(static.skills),
         **{f"{kind}-tokens": tokens for kind, tokens in static.totals},
         "hook-tokens": static.hook_tokens,
-        "plugin-tokens": counted(static.plugin_parts),
+        "plugin-tokens": part_tokens(static.plugin_parts),
         "tokens-added": change.total if change else "",
         "errors": severities.count("error"),
         "warnings": severities.count("warning"),

@@ -20,7 +20,7 @@ _FOR_AGENTS = re.compile(
 _UNSEEN_BY_GIT = File(b"/AGENTS*.md\n/CLAUDE.md\n/GEMINI.md\n")
 
 
-class Surroundings:
+class ContextFiles:
     """Graders see a workspace without the context file, which would tell them the arm."""
 
     def __init__(self, assignment: Assignment) -> None:

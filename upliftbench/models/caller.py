@@ -69,17 +69,17 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 60.0
 THROTTLE_PATIENCE = 2
 _ABOUT_EFFORT = re.compile("effort|thinking", re.IGNORECASE)
 
-Pulse = Literal["reply", "throttled", "fault"]
+CallOutcome = Literal["reply", "throttled", "fault"]
 
 
 @dataclass(frozen=True)
 class CallRules:
-    """What every call of a run shares. `pulse` tells the progress display how calls fare."""
+    """What every call of a run shares. `report` tells the progress display how calls fare."""
 
     ledger: Ledger
     retries: int = 6
     stop: threading.Event = field(default_factory=threading.Event)
-    pulse: Callable[[Pulse], None] = lambda _: None
+    report: Callable[[CallOutcome], None] = lambda _: None
     reasoning_tokens: int = DEFAULT_REASONING_TOKENS
 
 
@@ -159,7 +159,7 @@ class Caller:
                 reply = replace(reply, message=reply.message.without_thinking_tags())
                 # A reply lets the run start more trials, so leave out one that may halt the run.
                 if reply.stop != "length" or not reply.says_nothing:
-                    self.rules.pulse("reply")
+                    self.rules.report("reply")
                 return reply
 
     def _once(self, send: Callable[[], Reply], worst: Usage) -> Reply:
@@ -213,7 +213,7 @@ class Caller:
                 raise InputError(f"{host} is {fault}; check --base-url and the network") from fault
         self.faults.append(fault.kind)
         if fault.kind != "unreachable":
-            self.rules.pulse("throttled" if fault.kind == "throttled" else "fault")
+            self.rules.report("throttled" if fault.kind == "throttled" else "fault")
         if not fault.retry or tries > self.rules.retries:
             raise fault
         backoff = min(LONGEST_BACKOFF, FIRST_BACKOFF * 2 ** min(tries, 20))

@@ -5,8 +5,7 @@ from typing import Any
 
 from upliftbench.render.figures import number
 from upliftbench.render.labels import labels
-from upliftbench.render.plain import one_line
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted, one_line
 from upliftbench.spec.estimate import Estimate, Power
 
 

@@ -1,7 +1,10 @@
-"""Make users' text inert in terminals, CI logs, XML and JSON."""
+"""Plain text for messages, and users' text made inert in terminals, CI logs, XML and JSON."""
 
 import json
 import re
+from collections.abc import Sequence
+
+from pydantic_core import PydanticSerializationError
 
 from upliftbench.spec.card import Card
 
@@ -13,11 +16,21 @@ _UNPRINTABLE_IN_PAGES = re.compile(f"[\x00-\x08\x0b-\x1f{UNPRINTABLE}]")
 OUR_COMMAND = r"`(upliftbench[ a-z-]*)`"
 # GitHub's runner obeys a log line that begins with `::`, or that holds `##[` anywhere.
 _LOG_COMMAND = re.compile(r"^((?:[^\S\n]|\x1b\[\d+m)*:)(?=:)|(##)(?=\[)", re.MULTILINE)
+_MOST_LISTED = 5
 
 
 def one_line(text: str, limit: int | None = 1000) -> str:
     line = _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
     return line if limit is None or len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str]) -> str:
+    shown, more = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def printable(text: str) -> str:
@@ -48,4 +61,7 @@ def absent_fields(card: Card) -> dict[str, set[str]]:
 
 
 def card_json(card: Card) -> str:
-    return json_text(card.model_dump(mode="json", exclude=absent_fields(card)))
+    try:
+        return inert_json(card.model_dump_json(indent=2, exclude=absent_fields(card)))
+    except PydanticSerializationError:  # a file name that is not Unicode; json is far slower
+        return json_text(card.model_dump(mode="json", exclude=absent_fields(card)))

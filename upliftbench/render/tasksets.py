@@ -7,21 +7,10 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from upliftbench.render.plain import json_text, one_line
+from upliftbench.render.plain import counted, json_text, listed, one_line
 from upliftbench.spec.protocol import LOW_HEADROOM
 from upliftbench.spec.reports import EXAMPLE_KINDS, Calibration, Group, Validation
 from upliftbench.spec.tasks import Task
-
-_MOST_LISTED = 5
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str]) -> str:
-    shown, more = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
-    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def _validation_lines(result: Validation) -> Iterator[str]:

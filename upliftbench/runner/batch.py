@@ -22,7 +22,7 @@ from upliftbench.models.faults import Halt
 from upliftbench.models.hosts import Hosts
 from upliftbench.models.prices import price_of
 from upliftbench.render.labels import english
-from upliftbench.render.tasksets import listed
+from upliftbench.render.plain import listed
 from upliftbench.runner.check import (
     PromptSizes,
     broken_graders,
@@ -270,7 +270,7 @@ class Batch(Generic[K]):
             ledger,
             options.retries,
             execution.stop,
-            progress.pulse,
+            progress.report,
             options.reasoning_tokens if allowance is None else allowance,
         )
 

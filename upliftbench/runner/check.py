@@ -308,7 +308,7 @@ def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agen
 
 
 def _shared_files(experiment: Experiment) -> Iterator[str]:
-    """Either may be meant, so neither is refused."""
+    """The author may intend this, so it is a warning and not an error."""
     skills, tasks = experiment.skills_of(TREATMENT), experiment.tasks.values()
     trees = (tree for loaded in tasks for tree in loaded.files.values())
     graders = {file.digest for tree in trees for file in tree.values() if file.data.strip()}

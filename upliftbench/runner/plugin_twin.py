@@ -23,7 +23,7 @@ from upliftbench.spec.skill import (
 )
 from upliftbench.spec.tree import File
 from upliftbench.workspace.guard import OverBound
-from upliftbench.workspace.process import Bounds
+from upliftbench.workspace.process import Bounds, output_tail
 from upliftbench.workspace.trial import Launch, Workspace
 
 HOOK_SECONDS = 60
@@ -61,8 +61,8 @@ def _sample(hook: Hook, root: str, prompt: str, workspace: Workspace) -> tuple[s
     else:
         is_needed = hook.event in _PLAIN_TEXT_EVENTS
         if done.code in _CANNOT_RUN or (is_needed and done.code not in (0, 2)):
-            said = workspace.read_file(f"{workspace.state}/errors")[-200:]
-            problem = problem if done.timed_out else " ".join(said.split()) or f"exit {done.code}"
+            said = output_tail(workspace.read_file(f"{workspace.state}/errors"))
+            problem = problem if done.timed_out else said or f"exit {done.code}"
         elif done.code:
             return "", False
         else:

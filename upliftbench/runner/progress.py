@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from upliftbench.models.caller import Pulse
+from upliftbench.models.caller import CallOutcome
 
 LOG_EVERY = 20
 THROTTLED_FOR = 10
@@ -50,9 +50,9 @@ class Progress:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def pulse(self, pulse: Pulse) -> None:
+    def report(self, outcome: CallOutcome) -> None:
         self.has_heard, self._last_sign = True, time.monotonic()
-        if pulse == "throttled":
+        if outcome == "throttled":
             self._last_throttle = self._last_sign
 
     def advance(self, *, lost: bool) -> None:

@@ -10,7 +10,7 @@ from upliftbench.graders import SLACK_SECONDS, GradingContext, Submission, grade
 from upliftbench.graders.base import GraderFault
 from upliftbench.harnesses import harness_for
 from upliftbench.harnesses.base import Agent, Assignment, Recording
-from upliftbench.harnesses.context import Surroundings
+from upliftbench.harnesses.context import ContextFiles
 from upliftbench.models.base import Request
 from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import Connection
@@ -176,7 +176,7 @@ class AgentJob:
             return nullcontext()
         return task_workspace(
             task,
-            Surroundings(assignment).without_agents_files(self.fixture),
+            ContextFiles(assignment).without_agents_files(self.fixture),
             assignment.setup.sandbox_name,
             services.rules.stop,
             skills=assignment.skills,
@@ -186,8 +186,8 @@ class AgentJob:
         self, workspace: Workspace | None, caller: Caller, other: Caller | None
     ) -> AgentResult:
         setup, stop = self.assignment.setup, caller.rules.stop
-        surroundings = Surroundings(self.assignment)
-        before = after = surroundings.install(workspace) if workspace else self.fixture
+        context_files = ContextFiles(self.assignment)
+        before = after = context_files.install(workspace) if workspace else self.fixture
         recording, end = Recording(self.assignment.limits, caller), Ended("finished", "")
         try:
             with harness_for(setup.harness).start(self.assignment, workspace, recording) as agent:
@@ -200,7 +200,7 @@ class AgentJob:
         transcript = recording.transcript(end.ending, str(end))
         try:
             if workspace:
-                after = recording.blanked(surroundings.without_context(workspace.snapshot()))
+                after = recording.blanked(context_files.without_context(workspace.snapshot()))
             if workspace and end.ending == "finished" and (verifier := self.task.verifier):
                 from upliftbench.graders.verifier import verify
 

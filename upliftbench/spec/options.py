@@ -85,9 +85,9 @@ class RunOptions(Authored):
             variable="UPLIFT_BASE_URL",
         ),
     ] = None
-    harness: Annotated[str, Flag(AGENT, None, "The agent that does the tasks; or acp:COMMAND.")] = (
-        "builtin"
-    )
+    harness: Annotated[
+        str, Flag(AGENT, None, "The agent that does the tasks. Name any other as acp:COMMAND.")
+    ] = "builtin"
     activation: Annotated[Activation, Flag(WHAT, None, "How the skill reaches the agent.")] = (
         "forced"
     )
@@ -96,19 +96,21 @@ class RunOptions(Authored):
     ] = ARMS
     variant: Annotated[dict[str, Path], Flag(WHAT, "NAME=PATH", "Another version, as an arm.")] = {}
     against: Annotated[
-        str | None, Flag(WHAT, "REF", "Is the edit since this git revision safe?")
+        str | None, Flag(WHAT, "REF", "Test whether the edit since this git revision is safe.")
     ] = None
     margin: Annotated[
-        float, Field(ge=0, lt=100), Flag(WHAT, "POINTS", "The smallest loss to REF that matters.")
+        float,
+        Field(ge=0, lt=100),
+        Flag(WHAT, "POINTS", "With --against, the smallest loss that matters."),
     ] = DEFAULT_MARGIN
     select: Annotated[Names, Flag(WHAT, "NAME", "Only this skill of the package.")] = ()
     changed: Annotated[
-        str | None, Flag(WHAT, "REF", "Only skills that changed since, or whose tasks did.")
+        str | None, Flag(WHAT, "REF", "Only the skills whose files or tasks changed since REF.")
     ] = None
     exclude: Annotated[Names, Flag(WHAT, "GLOB", "Hide these files of the skill.")] = ()
-    split: Annotated[Literal["dev", "held-out"] | None, Flag(WHAT, None, "Only these tasks.")] = (
-        None
-    )
+    split: Annotated[
+        Literal["dev", "held-out"] | None, Flag(WHAT, None, "Only the tasks of this split.")
+    ] = None
     task: Annotated[Names, Flag(WHAT, "GLOB", "Only the tasks with such an id.")] = ()
     repeats: Annotated[int, Field(ge=1), Flag(WHAT, "N", "Trials of each task in each arm.")] = (
         DEFAULT_REPEATS
@@ -132,19 +134,32 @@ class RunOptions(Authored):
         Flag(MODEL, "N", "Room to think before each answer.", default=DEFAULT_REASONING_TOKENS),
     ] = None
     max_output_tokens: Annotated[
-        int | None, Field(ge=1), _cap("output_tokens", "N", "One answer.")
+        int | None, Field(ge=1), _cap("output_tokens", "N", "Tokens in one answer.")
     ] = None
-    max_turns: Annotated[int | None, Field(ge=1), _cap("turns", "N", "Model calls.")] = None
-    max_seconds: Annotated[float | None, Field(gt=0), _cap("seconds", "S", "Time.")] = None
-    max_tokens: Annotated[int | None, Field(ge=1), _cap("tokens", "N", "Tokens, in and out.")] = (
+    max_turns: Annotated[int | None, Field(ge=1), _cap("turns", "N", "Calls to the model.")] = None
+    max_seconds: Annotated[
+        float | None, Field(gt=0), _cap("seconds", "S", "Seconds, not counting waits.")
+    ] = None
+    max_tokens: Annotated[
+        int | None, Field(ge=1), _cap("tokens", "N", "Tokens of all its calls, in and out.")
+    ] = None
+    max_disk_mb: Annotated[int | None, Field(ge=1), _cap("disk_mb", "N", "Megabytes of files.")] = (
         None
     )
-    max_disk_mb: Annotated[int | None, Field(ge=1), _cap("disk_mb", "N", "Files.")] = None
-    max_memory_mb: Annotated[int | None, Field(ge=1), _cap("memory_mb", "N", "Memory.")] = None
-    max_processes: Annotated[int | None, Field(ge=10), _cap("processes", "N", "Processes.")] = None
+    max_memory_mb: Annotated[
+        int | None, Field(ge=1), _cap("memory_mb", "N", "Megabytes of memory.")
+    ] = None
+    max_processes: Annotated[
+        int | None, Field(ge=10), _cap("processes", "N", "Processes at one time.")
+    ] = None
     sandbox: Annotated[
         str,
-        Flag(AGENT, None, "What confines its commands; container, if tasks or the machine ask."),
+        Flag(
+            AGENT,
+            None,
+            "What confines its commands. A container is used if a task names an image, or if "
+            "bubblewrap is missing.",
+        ),
     ] = DEFAULT_SANDBOX
     image: Annotated[
         str | None, Flag(AGENT, "NAME", "The container image for tasks that name none.")
@@ -153,26 +168,34 @@ class RunOptions(Authored):
     use_login: Annotated[bool, Flag(AGENT, None, "Use your claude or codex login, not a key.")] = (
         False
     )
-    judge: Annotated[Names, Flag(JUDGES, "MODEL", "Grades rubrics; several make a panel.")] = ()
+    judge: Annotated[
+        Names, Flag(JUDGES, "MODEL", "The model that grades rubrics. Several make a panel.")
+    ] = ()
     judge_base_url: Annotated[
         str | None, Flag(JUDGES, "URL", "Another server for the judges and the counterpart.")
     ] = None
     counterpart: Annotated[
-        str | None, Flag(JUDGES, "MODEL", "Plays the person in an interview.")
+        str | None, Flag(JUDGES, "MODEL", "The model that plays the person in an interview.")
     ] = None
 
     db: Annotated[Path, Flag(PACE, "FILE", "The run database.")] = DEFAULT_DB
     concurrency: Annotated[
         int | None,
         Field(ge=1, le=MAX_CONCURRENCY),
-        Flag(PACE, "N", "Trials at once; 8, or up to 3 for local."),
+        Flag(PACE, "N", "Trials at once. By default 8, or up to 3 for a local model."),
     ] = None
     max_cost: Annotated[
         Dollars | None,
-        Flag(PACE, "USD", "Never spend more, resumes included.", variable="UPLIFT_MAX_COST"),
+        Flag(
+            PACE,
+            "USD",
+            "Never spend more than this, even over several resumes.",
+            variable="UPLIFT_MAX_COST",
+        ),
     ] = None
     price: Annotated[
-        tuple[Dollars, Dollars] | None, Flag(PACE, "IN,OUT", "USD for a million tokens.", ",")
+        tuple[Dollars, Dollars] | None,
+        Flag(PACE, "IN,OUT", "The model's price, in USD for a million tokens.", ","),
     ] = None
     flex: Annotated[
         bool, Flag(PACE, None, "Use the slower, half-price service where there is one.")

@@ -58,7 +58,7 @@ class PluginPart(Value):
     tokens: int | None = Field(description="Null where it cannot be known without running it.")
 
 
-def counted(parts: Iterable[PluginPart]) -> int:
+def part_tokens(parts: Iterable[PluginPart]) -> int:
     return sum(part.tokens or 0 for part in parts)
 
 
@@ -167,7 +167,7 @@ class Tier0(Value):
         return next((one.path for one in self.skills if is_context_file(one.path)), None)
 
     def fails(self, severity: str) -> bool:
-        """Whether any finding is this grave, or graver. With `new-` before it, any new finding."""
+        """Whether any finding is at least this severe. With `new-` before it, any new finding."""
         order, findings = get_args(Severity), self.findings
         if severity.startswith("new-"):
             findings = self.change.new_findings if self.change else ()

@@ -15,7 +15,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from upliftbench.stats.betting import is_rich, log_payoffs
+from upliftbench.stats.betting import log_payoffs, rejects
 from upliftbench.stats.bootstrap import Floats
 
 Masks = NDArray[np.bool_]
@@ -222,7 +222,7 @@ def _confirm(suspects: list[_Suspect], trials: Trials, budget: int) -> list[_Sus
         for one in [*suspects] * len(suspects):
             if one not in confirmed and one.sign * one.by_task.sum() > 0:
                 level = 1 - 2 * FALSE_FINDINGS / (len(suspects) - len(confirmed))
-                confirmed += [one] if is_rich(one.log_wealth, level) else []
+                confirmed += [one] if rejects(one.log_wealth, level) else []
         if not suspect.is_cleared and suspect.gaps.size < MOST_PAIRS:
             waiting.append(suspect)
         waiting = [one for one in waiting if one not in confirmed]

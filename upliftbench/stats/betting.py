@@ -29,7 +29,7 @@ def wealth(log_wealth: Floats) -> Floats:
     return together
 
 
-def is_rich(log_wealth: Floats, level: float = 0.95) -> np.ndarray:
+def rejects(log_wealth: Floats, level: float = 0.95) -> np.ndarray:
     """Whether the stakes together have won enough to rule out one side at this two-sided level."""
     return np.asarray(wealth(log_wealth) >= 2 / (1 - checked_level(level)))
 
@@ -39,7 +39,7 @@ def _lower_bound(differences: Floats, level: float) -> float:
     ruled_out, kept = -1.0, 1.0
     for _ in range(_HALVINGS):
         middle = (ruled_out + kept) / 2
-        if is_rich(np.einsum("i,ij", counts, log_payoffs(values, middle)), level):
+        if rejects(np.einsum("i,ij", counts, log_payoffs(values, middle)), level):
             ruled_out = middle
         else:
             kept = middle

@@ -253,7 +253,8 @@ def latest_plan(
 ) -> FrozenPlan:
     """The plan that a database stands for, or one experiment of it. The start of an id is enough.
 
-    A run that failed, a probe, a calibration or a study is chosen only if there is nothing better.
+    That is the latest ordinary run with a result. Only without one is it a probe, a calibration,
+    a study or a run that failed.
     """
     plans = plans_by_recency(db, experiment)
     has_result = has_result or (lambda plan: count_trials(db, plan.experiment) > 0)

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from upliftbench.authoring.new_taskset import NewTaskSet, write_taskset
 from upliftbench.files.documents import read_document
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted
 from upliftbench.runner.plan import model_of, public_model
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.errors import InputError

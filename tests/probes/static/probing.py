@@ -1,8 +1,6 @@
 """Short ways to probe a folder, and to keep one in git."""
 
-import os
-import subprocess
-
+from tests.support.files import git
 from upliftbench.probes.tier0 import StaticOptions, static_card
 
 
@@ -12,13 +10,6 @@ def probe(path, **options):
 
 def rules(path, **options):
     return [finding.rule for finding in probe(path, **options).findings]
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    command = ["git", "-C", folder, *identity, *arguments]
-    env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
-    return subprocess.check_output(command, env=env, text=True).strip()
 
 
 def commit(folder):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.probes.static.probing import commit, git, probe, rules
+from tests.probes.static.probing import commit, probe, rules
 from tests.support.cli import upliftbench
-from tests.support.files import DESCRIPTION, about, write, write_skill
+from tests.support.files import DESCRIPTION, about, git, write, write_skill
 from tests.support.in_process import invoke
 from upliftbench.skills.tokens import count_tokens
 

@@ -13,7 +13,7 @@ from upliftbench.authoring.importers.fairness import Treatment, is_denial
 from upliftbench.authoring.importers.named_files import note_missing_files
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
 from upliftbench.files.documents import describe, first_problem
-from upliftbench.render.tasksets import listed
+from upliftbench.render.plain import listed
 from upliftbench.spec.checks import CallsCheck, Check, ExactCheck, RubricCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import Task, TaskSet

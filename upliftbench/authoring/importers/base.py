@@ -20,8 +20,7 @@ from pydantic import (
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, describe, first_problem
 from upliftbench.graders.tool_calls import CREATORS, EDITORS, TOOLS
-from upliftbench.render.plain import one_line
-from upliftbench.render.tasksets import listed
+from upliftbench.render.plain import listed, one_line
 from upliftbench.spec.base import Value
 from upliftbench.spec.checks import Check, as_list
 from upliftbench.spec.tasks import Task

@@ -6,7 +6,7 @@ from upliftbench.authoring.importers.base import Found, NewTask
 from upliftbench.authoring.patterns import MOST_WORDS, whole_words
 from upliftbench.files.documents import Document
 from upliftbench.files.tables import MAX_LINES_TO_HEADER, SEPARATORS, Row, read_rows
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted
 
 SUFFIXES = (".csv", ".tsv")
 _PROMPT = ("prompt", "prompts", "question", "input")

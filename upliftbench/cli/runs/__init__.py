@@ -17,13 +17,6 @@ db_option = click.option(
     metavar="FILE",
     help="The run database.",
 )
-format_option = click.option(
-    "--format",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="How to print it.",
-)
 
 
 @click.group("runs", cls=LazyGroup, package=__name__, names=COMMANDS)

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from upliftbench.analysis.stored import stored_results
-from upliftbench.cli.options import experiment_option
-from upliftbench.cli.runs import db_option, format_option
+from upliftbench.cli.options import experiment_option, format_option
+from upliftbench.cli.runs import db_option
 from upliftbench.render.plain import json_text, one_line
 from upliftbench.store.database import Database
 from upliftbench.store.plans import FrozenPlan, latest_plan, plans_run
@@ -31,7 +31,7 @@ def _summary(plan: FrozenPlan) -> dict[str, str]:
 @click.option("--task", metavar="ID", help="Only this task's trials.")
 @click.option("--arm", metavar="NAME", help="Only this arm's trials.")
 @click.option("--failed", is_flag=True, help="Only trials short of full marks.")
-@format_option
+@format_option("json")
 def command(
     db: Path, experiment: str | None, task: str | None, arm: str | None, failed: bool, format: str
 ) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from upliftbench.cli.options import experiment_option, say
+from upliftbench.cli.options import experiment_option, require_empty, say
 from upliftbench.cli.runs import db_option
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import Tree
@@ -45,8 +45,7 @@ def command(
     """
     if (trial is None) == (arm is None):
         raise InputError("give a trial's id for its workspace, or --arm NAME for a frozen skill")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError.at(out, None, "already exists; give --out a new or empty folder")
+    require_empty(out)
     with Database(db) as store:
         if arm:
             tree = _skills(store, latest_plan(store, experiment), arm)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from upliftbench.cli.runs import db_option, format_option
+from upliftbench.cli.options import format_option
+from upliftbench.cli.runs import db_option
 from upliftbench.render.plain import inert_json, without_log_commands
 from upliftbench.render.trial import trial_text
 from upliftbench.store.database import Database
@@ -17,7 +18,7 @@ from upliftbench.studies.evidence import report_of
 @click.argument("trial")
 @click.option("--system", is_flag=True, help="Print the system prompt too, which holds the skill.")
 @db_option
-@format_option
+@format_option("json")
 def command(trial: str, system: bool, db: Path, format: str) -> None:
     """Print a trial's answer, grades, notes, patch and transcript. The start of an id will do.
 

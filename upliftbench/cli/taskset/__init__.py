@@ -8,13 +8,6 @@ import click
 from upliftbench.cli.lazy import LazyGroup
 from upliftbench.cli.options import Command
 
-format_option = click.option(
-    "--format",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-    help="How to print the result.",
-)
 count_option = click.option(
     "--count",
     type=click.IntRange(1, 500),

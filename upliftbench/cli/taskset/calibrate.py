@@ -3,10 +3,9 @@
 import click
 
 from upliftbench.authoring.calibrate import baseline_plan, calibration_of
-from upliftbench.cli.options import dry_run_option, yes_option
+from upliftbench.cli.options import dry_run_option, format_option, yes_option
 from upliftbench.cli.run_options import run_options
 from upliftbench.cli.running import open_runner
-from upliftbench.cli.taskset import format_option
 from upliftbench.render.estimate import estimate_lines
 from upliftbench.render.tasksets import calibration_lines
 from upliftbench.runner.batch import Batch
@@ -19,7 +18,7 @@ from upliftbench.spec.options import AGENT, CAPS, JUDGES, MODEL, PACE, RunOption
 @run_options(MODEL, AGENT, CAPS, JUDGES, PACE, "repeats", "split", "task")
 @dry_run_option
 @yes_option
-@format_option
+@format_option("json")
 def command(path: str, options: RunOptions, dry_run: bool, yes: bool, format: str) -> None:
     """Run the tasks with no skill, and list the saturated, floor and flaky ones.
 

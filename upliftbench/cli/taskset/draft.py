@@ -13,7 +13,7 @@ from upliftbench.cli import EXIT_INCOMPLETE
 from upliftbench.cli.options import say
 from upliftbench.cli.run_options import run_options, typed
 from upliftbench.cli.taskset import count_option
-from upliftbench.render.tasksets import counted
+from upliftbench.render.plain import counted
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.ask import Asker
 from upliftbench.runner.batch import Runner

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from upliftbench.cli.options import say
+from upliftbench.cli.options import format_option, say
 from upliftbench.cli.run_options import run_options
-from upliftbench.cli.taskset import format_option
 from upliftbench.spec.options import PACE, RunOptions
 from upliftbench.spec.protocol import MIN_KAPPA, MIN_KAPPA_SAMPLES
 
@@ -44,7 +43,7 @@ def _text(result: Measurement, grade: str | None) -> Iterator[str]:
             word = "pass" if answer.passes else "fail"
             yield f"  {answer.name}: labelled {word}, scored {score:.2f}"
     if result.faults:
-        yield "\nLeft out, for want of a verdict:"
+        yield "\nLeft out, because the judge gave no verdict:"
         yield from (f"  {fault}" for fault in result.faults)
 
 
@@ -71,7 +70,7 @@ def _json(result: Measurement, grade: str | None) -> dict[str, object]:
 @run_options(
     PACE, "judge", "judge_base_url", "model", "base_url", "max_reasoning_tokens", "use_login"
 )
-@format_option
+@format_option("json")
 def command(path: str, labels: Path | None, options: RunOptions, format: str) -> None:
     """Measure how well a judge agrees with answers of known quality (Cohen's κ).
 

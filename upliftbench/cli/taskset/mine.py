@@ -46,7 +46,7 @@ def command(repo: Path, out: Path, **settings: Any) -> None:
     """
     from upliftbench.authoring.mine import ADVICE, MineOptions, mine
     from upliftbench.authoring.new_taskset import require_free, write_taskset
-    from upliftbench.render.tasksets import counted
+    from upliftbench.render.plain import counted
 
     require_free(out)
     new = mine(repo, out, MineOptions(**settings), say)

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.cli.options import say
-from upliftbench.cli.taskset import format_option
+from upliftbench.cli.options import format_option, say
 from upliftbench.spec.protocol import NO_SANDBOX
 
 
@@ -20,7 +19,7 @@ from upliftbench.spec.protocol import NO_SANDBOX
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too, such as a missing example.")
 @click.option("--no-sandbox", is_flag=True, help="Run setup and test commands unconfined.")
-@format_option
+@format_option("json")
 def command(
     path: str,
     only: tuple[str, ...],

@@ -9,7 +9,7 @@ from upliftbench.probes.static.abilities import Fact, abilities, findings_of, on
 from upliftbench.skills.listing import ancestors, join, parent
 from upliftbench.skills.read import Survey
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tier0 import Change, Finding, SkillChange, SkillTokens, Tier0, counted
+from upliftbench.spec.tier0 import Change, Finding, SkillChange, SkillTokens, Tier0, part_tokens
 
 _FIGURE = re.compile(r"(?<![\w./-])\d[\d,.]*(?![\w./-])")
 # One finding for the whole package, at whichever file shows it best.
@@ -150,7 +150,8 @@ def change_between(before: Side, after: Side, against: str) -> tuple[Change, lis
         against=against,
         tokens=SkillTokens(**{kind: n - earlier[kind] for kind, n in after.static.totals}),
         hook_tokens=after.static.hook_tokens - before.static.hook_tokens,
-        plugin_tokens=counted(after.static.plugin_parts) - counted(before.static.plugin_parts),
+        plugin_tokens=part_tokens(after.static.plugin_parts)
+        - part_tokens(before.static.plugin_parts),
         skills=tuple(_skill_changes(before, after, pairs)),
         abilities=abilities(brought),
         new_findings=(*risks, *_unmatched(new, new_keys, old_keys)),

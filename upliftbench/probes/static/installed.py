@@ -22,7 +22,7 @@ from upliftbench.spec.tier0 import (
     PluginPart,
     SkillCost,
     Tier0,
-    counted,
+    part_tokens,
 )
 
 
@@ -67,7 +67,9 @@ def _measure(agent: Agent, reads: Sequence[_Read]) -> tuple[InstalledAgent, list
     tokens: Counter[Path] = Counter()
     for install, read in zip(agent.installs, reads, strict=True):
         # Only Claude Code loads a plugin's commands and agent definitions in this form.
-        tokens[install.source] += read.hook_tokens + counted(read.parts) * (agent.name == CLAUDE)
+        tokens[install.source] += read.hook_tokens + part_tokens(read.parts) * (
+            agent.name == CLAUDE
+        )
         for entry, cost in read.skills:
             # Claude Code and Codex put a plugin's name before its skills', so only a copy clashes.
             is_apart = install.plugin and not agent.one_for_each_name

@@ -18,7 +18,7 @@ from upliftbench.render.view import (
 )
 from upliftbench.spec.card import Card
 from upliftbench.spec.protocol import Severity
-from upliftbench.spec.tier0 import Finding, SkillTokens, Tier0, counted
+from upliftbench.spec.tier0 import Finding, SkillTokens, Tier0, part_tokens
 
 KINDS = ("catalog", "activation", "resources")
 
@@ -37,7 +37,7 @@ def always_on(static: Tier0) -> int:
     """Tokens in every conversation. For installed skills, those of the agent with the most."""
     if static.installed:
         return max(agent.always_on for agent in static.installed)
-    return static.totals.catalog + static.hook_tokens + counted(static.plugin_parts)
+    return static.totals.catalog + static.hook_tokens + part_tokens(static.plugin_parts)
 
 
 def _uncounted(static: Tier0, t: Labels) -> Iterator[Section]:
@@ -93,7 +93,7 @@ def cost_sections(card: Card, t: Labels) -> Iterator[Section]:
     facts = [(t("cost.budget"), t("card.tokens", n=static.budget))]
     if unlisted := sum(skill.tokens.catalog for skill in static.skills if not skill.listed):
         facts.append((t("cost.unlisted"), t("card.tokens", n=unlisted)))
-    if plugin_tokens := counted(static.plugin_parts):
+    if plugin_tokens := part_tokens(static.plugin_parts):
         facts.append((t("part.counted"), t("card.tokens", n=plugin_tokens)))
     if static.hook_tokens:
         facts.append((t("cost.hooks"), t("card.tokens", n=static.hook_tokens)))

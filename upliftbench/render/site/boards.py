@@ -23,7 +23,7 @@ from upliftbench.render.sections.probes import TONES
 from upliftbench.render.sections.published import reported
 from upliftbench.render.sections.static import always_on, ran
 from upliftbench.render.site.entries import Entry
-from upliftbench.render.site.ranking import Standing, standings
+from upliftbench.render.site.ranking import Placing, standings
 from upliftbench.render.view import IntervalRow, Tone
 from upliftbench.spec.card import PackageInfo
 from upliftbench.spec.probes import MODEL_PROBES
@@ -191,7 +191,7 @@ def _axis(estimates: Iterable[IntervalRow | None]) -> Axis:
     return Axis.around(x for row in estimates if row for x in (row.point, row.low, row.high))
 
 
-def _published_board(group: Sequence[Standing], t: Labels) -> Board:
+def _published_board(group: Sequence[Placing], t: Labels) -> Board:
     source, has_placebo = group[0].entry.card.published, PLACEBO in group[0].run.arms
     assert source
     keys = ("page.uplift", "board.scores") if has_placebo else ("page.raw_gain", "board.raw_scores")
@@ -228,7 +228,7 @@ def _published_row(entry: Entry, run: Tier1, t: Labels) -> Row:
     return Row(entry, cells, run.verdict)
 
 
-def _heading(group: Sequence[Standing], t: Labels) -> tuple[str, str]:
+def _heading(group: Sequence[Placing], t: Labels) -> tuple[str, str]:
     # Context files share a table with forced skills, so a skill's row names the setting if it can.
     row = min(group, key=lambda one: is_context_file(one.entry.card.package.name))
     taskset, *rest = setting(row.entry.card, t)
@@ -237,7 +237,7 @@ def _heading(group: Sequence[Standing], t: Labels) -> tuple[str, str]:
     return taskset, " · ".join(rest)
 
 
-def _grade(row: Standing, t: Labels) -> str:
+def _grade(row: Placing, t: Labels) -> str:
     grade = setting(row.entry.card, t)[-1] if row.run.grade else t("board.no_grade")
     return grade[0].upper() + grade[1:]
 
@@ -249,11 +249,11 @@ def _estimate(run: Tier1) -> IntervalRow | None:
     return interval_row("", run.uplift_pp, bounds, VERDICT_TONES[run.verdict])
 
 
-def _notes(standing: Standing, t: Labels) -> Iterator[str]:
-    run, comma = standing.run, t("card.comma")
-    if standing.reasons:
-        yield " · ".join(setting(standing.entry.card, t)[: -1 if run.grade else None])
-        yield t("board.why", reasons=comma.join(t(f"unranked.{x}") for x in standing.reasons))
+def _notes(placing: Placing, t: Labels) -> Iterator[str]:
+    run, comma = placing.run, t("card.comma")
+    if placing.reasons:
+        yield " · ".join(setting(placing.entry.card, t)[: -1 if run.grade else None])
+        yield t("board.why", reasons=comma.join(t(f"unranked.{x}") for x in placing.reasons))
     yield comma.join(t(f"caution.{flag}") for flag in run.flags if f"caution.{flag}" in t.table)
 
 
@@ -287,12 +287,12 @@ def _cost(run: Tier1, t: Labels) -> Cell:
     return Cell(ratio, one.ratio, tuple(filter(None, notes)), COST_TONES[one.verdict])
 
 
-def _row(standing: Standing, t: Labels) -> Row:
-    entry, run, rank, _ = standing
+def _row(placing: Placing, t: Labels) -> Row:
+    entry, run, rank, _ = placing
     name, estimate, added = entry.card.package.name, _estimate(run), added_tokens(run)
     cells = [
         *([Cell(str(rank), rank)] if rank else []),
-        Cell(name, name, tuple(filter(None, _notes(standing, t)))),
+        Cell(name, name, tuple(filter(None, _notes(placing, t)))),
         _verdict(run, t),
         Cell("", estimate=estimate),
         _gain(estimate, *([] if run.ci95 else [t("uplift.these")])),

@@ -17,7 +17,7 @@ from upliftbench.render.labels import LANGUAGES, Labels, labels
 from upliftbench.render.plain import absent_fields, inert_json, json_text
 from upliftbench.render.site.boards import Part, cost_parts, probe_parts, uplift_parts
 from upliftbench.render.site.entries import Entry
-from upliftbench.render.site.ranking import Standing, standings
+from upliftbench.render.site.ranking import Placing, standings
 from upliftbench.render.view import IntervalRow
 from upliftbench.spec.protocol import PROTOCOL_VERSION, REPOSITORY, Verdict
 
@@ -146,11 +146,11 @@ def _index(entries: Sequence[Entry], data: dict[str, str]) -> str:
     return json_text({"format": 1, "protocol": PROTOCOL_VERSION, "cards": cards})
 
 
-def _summary(standing: Standing) -> dict[str, object]:
+def _summary(placing: Placing) -> dict[str, object]:
     fields = {
         *("model", "harness", "activation", "taskset", "taskset_digest", "grade", "n_tasks"),
         *("repeats", "uplift_pp", "ci95", "ci95_these_tasks", "verdict", "verdict_these_tasks"),
         *("flags", "cost"),
     }
-    figures = standing.run.model_dump(include=fields, exclude={"cost": {"by_task"}})
-    return figures | {"rank": standing.rank, "not_ranked": standing.reasons}
+    figures = placing.run.model_dump(include=fields, exclude={"cost": {"by_task"}})
+    return figures | {"rank": placing.rank, "not_ranked": placing.reasons}

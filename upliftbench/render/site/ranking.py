@@ -14,7 +14,7 @@ from upliftbench.spec.protocol import (
 from upliftbench.spec.tier1 import Tier1
 
 
-class Standing(NamedTuple):
+class Placing(NamedTuple):
     entry: Entry
     run: Tier1
     rank: int | None = None
@@ -24,9 +24,9 @@ class Standing(NamedTuple):
 class Standings(NamedTuple):
     """One list for each table. Unranked results are split by grade, and others' by source."""
 
-    ranked: list[list[Standing]]
-    unranked: list[list[Standing]]
-    elsewhere: list[list[Standing]]
+    ranked: list[list[Placing]]
+    unranked: list[list[Placing]]
+    elsewhere: list[list[Placing]]
 
 
 def reasons_not_ranked(run: Tier1, protocol: str) -> tuple[str, ...]:
@@ -66,30 +66,30 @@ def _setting(run: Tier1) -> tuple[str, ...]:
     return *_grade(run), *map(str, parts)
 
 
-def _ranked(group: list[Standing]) -> list[Standing]:
+def _ranked(group: list[Placing]) -> list[Placing]:
     """Equal uplifts share a rank."""
     first_at: dict[float | None, int] = {}
-    ordered = sorted(group, key=lambda standing: -(standing.run.uplift_pp or 0))
+    ordered = sorted(group, key=lambda placing: -(placing.run.uplift_pp or 0))
     return [
-        standing._replace(rank=first_at.setdefault(standing.run.uplift_pp, place))
-        for place, standing in enumerate(ordered, 1)
+        placing._replace(rank=first_at.setdefault(placing.run.uplift_pp, place))
+        for place, placing in enumerate(ordered, 1)
     ]
 
 
 def standings(entries: Iterable[Entry]) -> Standings:
-    ranked: dict[tuple[str, ...], list[Standing]] = {}
-    unranked: dict[tuple[str, ...], list[Standing]] = {}
-    elsewhere: dict[tuple[bool, str], list[Standing]] = {}
+    ranked: dict[tuple[str, ...], list[Placing]] = {}
+    unranked: dict[tuple[str, ...], list[Placing]] = {}
+    elsewhere: dict[tuple[bool, str], list[Placing]] = {}
     for entry in entries:
         if not (run := entry.card.tier1):
             continue
         if source := entry.card.published:
             key = PLACEBO not in run.arms, source.credit
-            elsewhere.setdefault(key, []).append(Standing(entry, run, None, ("published",)))
+            elsewhere.setdefault(key, []).append(Placing(entry, run, None, ("published",)))
         elif reasons := reasons_not_ranked(run, entry.card.protocol):
-            unranked.setdefault(_grade(run), []).append(Standing(entry, run, None, reasons))
+            unranked.setdefault(_grade(run), []).append(Placing(entry, run, None, reasons))
         else:
-            ranked.setdefault(_setting(run), []).append(Standing(entry, run))
+            ranked.setdefault(_setting(run), []).append(Placing(entry, run))
     demos = {key for key, group in ranked.items() if "demo" in group[0].run.flags}
     largest_first = sorted(ranked, key=lambda key: (key in demos, key[:2], -len(ranked[key]), key))
     return Standings(

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from upliftbench.clock import in_background
 from upliftbench.models.base import Endpoint
-from upliftbench.models.caller import CallRules, Pulse
+from upliftbench.models.caller import CallOutcome, CallRules
 from upliftbench.models.connection import remote_endpoint, require_key
 from upliftbench.models.faults import Halt, OverBudget, Stopped
 from upliftbench.runner.executors import Connections
@@ -52,7 +52,7 @@ class _Remote:
         fresh = (Connections(self._endpoint, self.concurrency), threading.Event())
         connections, stop = _worker_state.setdefault(self.run, fresh)
         self._ask("begin")
-        rules = CallRules(self, self.retries, stop, self._pulse, self.reasoning_tokens)
+        rules = CallRules(self, self.retries, stop, self._report, self.reasoning_tokens)
         return job(Services(connections, rules))
 
     def reserve(self, usd: float) -> str:
@@ -67,8 +67,8 @@ class _Remote:
             require_key(endpoint)
         return endpoint
 
-    def _pulse(self, pulse: Pulse) -> None:
-        distributed.Queue(self.run).put([None, self.job, "pulse", pulse])
+    def _report(self, outcome: CallOutcome) -> None:
+        distributed.Queue(self.run).put([None, self.job, "report", outcome])
 
     def _ask(self, *request: object) -> object:
         mailbox = distributed.Variable(new_id())
@@ -133,8 +133,8 @@ class DaskExecutor:
     def _answer(self, mailbox: str | None, job: str, action: str, *values: Any) -> None:
         reply: tuple[str, object] = ("ok", None)
         try:
-            if action == "pulse":
-                self._rules.pulse(*values)
+            if action == "report":
+                self._rules.report(*values)
             elif action == "settle":
                 self._rules.ledger.settle(*values)
             elif self._rules.stop.is_set():
