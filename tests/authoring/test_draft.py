@@ -208,3 +208,13 @@ def test_poor_words_to_check_for_give_way_to_a_term_of_the_skill(answer):
         taskset("draft", write_sections(), "--out", "out", "--count", "1", *server.flags())
     [check] = read_taskset("out").tasks[0].task.grader
     assert re.search(check.pattern, "ship --signed") and not re.search(check.pattern, "ship")
+
+
+def test_a_small_models_rewording_of_a_task_is_dropped(skill):
+    drafts = iter([GOOD, GOOD | {"question": "And the tag after the second?"}] * 3)
+    said = []
+    drafter = Drafter(
+        read_package(skill).skills, SMALL, lambda *_: json.dumps({1: next(drafts)}), said.append
+    )
+    drafter.draft(2)
+    assert (len(drafter.tasks), "checks for the same words" in said[3]) == (1, True)

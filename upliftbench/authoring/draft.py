@@ -199,6 +199,10 @@ class Drafter:
         task, fixture = as_task(proposal, skill.body)
         if slug(proposal.question, None) in self._prompts:
             raise Unusable("it repeats a task")
+        # A small model is not told the earlier tasks. Its rewordings would narrow the interval.
+        known = (*self._existing, *self.tasks)
+        if self._portion.characters and any(task.grader == other.grader for other in known):
+            raise Unusable("another task checks for the same words")
         if script := script_in(proposal.command, script_names(skill.files), ""):
             raise Unusable(f"it needs {script}, which only the skill's arm has")
         report = try_out(task, {"fixture": fixture}, skills=[skill.name])

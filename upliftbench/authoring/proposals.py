@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import textwrap
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Literal
@@ -217,7 +218,8 @@ def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
         raise Unusable(f"it has no {blank[0]}")
     one = _with_sound_answer(one, text)
     pattern = whole_words(one.answer.replace("`", "").strip() or one.answer)
-    fields: dict[str, object] = {"id": slug(one.question, 40) or "task"}
+    name = slug(textwrap.shorten(one.question, 45, placeholder="") or one.question, 45)
+    fields: dict[str, object] = {"id": name or "task"}
     if one.kind == "question":
         fields["prompt"] = f"{one.question} {_BRIEFLY}"
         fields["grader"] = {"kind": "exact", "regex": pattern, "ignore_case": True}
