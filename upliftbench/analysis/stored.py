@@ -65,8 +65,10 @@ def _results(
     on_demand, results = plan.setup.activation != "forced", []
     price = _list_price(plan)
     for _, tries in sorted(attempts.items()):
-        row = next((row for row in tries if row.ending != "fault"), tries[-1])
-        faults = [kind for attempt in tries for kind in attempt.faults.split()]
+        row, faults = tries[-1], []
+        for attempt in tries:  # at most one is not a fault
+            row = row if attempt.ending == "fault" else attempt
+            faults += attempt.faults.split()
         score: float | None = None
         status: Status = "lost"
         outcomes: dict[str, float] = {}

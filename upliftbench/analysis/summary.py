@@ -116,19 +116,23 @@ def _arm_summary(
 
 
 def _task_summary(task: str, scores: Mapping[str, Scores], domain: str | None) -> TaskSummary:
-    by_arm = {
-        arm: [score for _, score in sorted(tasks[task].items())]
-        for arm, tasks in scores.items()
-        if task in tasks
-    }
+    means, counts, given = {}, {}, {}
+    flaky, saturated = False, True
+    for arm, tasks in scores.items():
+        if repeats := tasks.get(task):
+            values = [repeats[repeat] for repeat in sorted(repeats)]
+            means[arm], counts[arm] = points(mean(values)), len(values)
+            given[arm] = tuple([round(value, 6) for value in values])
+            flaky |= (lowest := min(values)) != max(values)
+            saturated &= lowest == 1
     return TaskSummary(
         id=task,
         domain=domain,
-        mean_pct={arm: points(mean(values)) for arm, values in by_arm.items()},
-        trials={arm: len(values) for arm, values in by_arm.items()},
-        scores={arm: tuple(round(x, 6) for x in values) for arm, values in by_arm.items()},
-        flaky=any(min(values) != max(values) for values in by_arm.values()),
-        saturated=all(min(values) == 1 for values in by_arm.values()),
+        mean_pct=means,
+        trials=counts,
+        scores=given,
+        flaky=flaky,
+        saturated=saturated,
     )
 
 

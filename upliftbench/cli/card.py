@@ -21,6 +21,7 @@ from upliftbench.cli.options import (
     require_an_edit,
     save_card,
     say,
+    without_gc,
 )
 from upliftbench.cli.selection import (
     next_commands,
@@ -93,7 +94,8 @@ def command(
       upliftbench card data.csv --model small --activation told
     """
     selection = replace(selection, cohort=cohort)
-    found = [one for path in sources for one in load_sources(path, experiment, selection)]
+    with without_gc():
+        found = [one for path in sources for one in load_sources(path, experiment, selection)]
     note_failed_runs(*found)
     if select:
         found = [skill_source(source, select) for source in found]

@@ -1,10 +1,12 @@
 """Options that mean the same in every command that prints a card."""
 
 import functools
+import gc
 import os
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -97,6 +99,17 @@ def card_output(command: Command, *more_formats: str) -> Command:
         return command(*args, output=Output(format, lang, save), **options)
 
     return with_output
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """For reading records that all live to the end, which the collector would scan in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def say(message: str) -> None:

@@ -1,11 +1,11 @@
 """`upliftbench site`: build the static leaderboard from saved cards."""
 
-import gc
 from pathlib import Path
 
 import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
+from upliftbench.cli.options import without_gc
 from upliftbench.spec.errors import InputError
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -33,11 +33,8 @@ def command(results: Path, out: Path, check: bool) -> int:
 
     if out.resolve().is_relative_to(results.resolve()):
         raise InputError.at(out, None, f"is inside {results}; give --out a folder outside it")
-    # Every card lives to the end, so the collector would only scan them again and again.
-    gc.disable()
-    entries = read_entries(results)
-    gc.freeze()
-    gc.enable()
+    with without_gc():
+        entries = read_entries(results)
     site = site_files(entries)
     cards = f"{len(entries):,} card{'' if len(entries) == 1 else 's'}"
     if not check:

@@ -166,12 +166,13 @@ class Setting(NamedTuple):
 class _Line(NamedTuple):
     trial: TrialResult
     number: int
-    setting: Setting
+    harness: str | None
 
 
-def _settled(path: Path, lines: Sequence[_Line], field: str) -> list[str | None]:
+def _settled(
+    path: Path, lines: Sequence[_Line], field: str, given: list[str | None]
+) -> list[str | None]:
     """Each row's model or harness, in one spelling. Where only one is named, all rows have it."""
-    given: list[str | None] = [getattr(line.setting, field) for line in lines]
     names = {name.casefold(): name for name in reversed(dict.fromkeys(given)) if name}
     if len(names) < 2:
         return [next(iter(names.values()), None)] * len(lines)
@@ -203,20 +204,21 @@ def read_runs(path: Path) -> dict[Setting, list[TrialResult]]:
     lines, is_ours = [], True
     for row in read_rows(path, REQUIRED, (*COLUMNS, "harness")):
         trial, harness = _trial(row, known), row.cells.get("harness") and row.name("harness")
-        lines.append(_Line(trial, row.line, Setting(trial.model, harness or None)))
+        lines.append(_Line(trial, row.line, harness or None))
         is_ours = is_ours and row.cells.keys() >= _OURS
     if not lines:
         raise InputError.at(path, None, "no trials below the header; add a row for each")
     # In one experiment of ours the provider may have changed the model. Its card is flagged.
-    keys = {(line.trial.task, line.trial.arm, line.trial.repeat) for line in lines}
-    named = {line.trial.model for line in lines} - {None}
-    changed = is_ours and len(keys) == len(lines) and len(named) > 1
-    models = [None] * len(lines) if changed else _settled(path, lines, "model")
+    models = [line.trial.model for line in lines]
+    changed = is_ours and len({*models} - {None}) > 1
+    changed = changed and len({(t.task, t.arm, t.repeat) for t, _, _ in lines}) == len(lines)
+    models = [None] * len(lines) if changed else _settled(path, lines, "model", models)
+    harnesses = _settled(path, lines, "harness", [line.harness for line in lines])
+    if len({*models}) == len({*harnesses}) == 1:
+        return {Setting(models[0], harnesses[0]): _run(path, lines)}
     runs: dict[Setting, list[_Line]] = {}
-    for line, model, harness in zip(lines, models, _settled(path, lines, "harness"), strict=True):
+    for line, model, harness in zip(lines, models, harnesses, strict=True):
         runs.setdefault(Setting(model, harness), []).append(line)
-    if len(runs) == 1:
-        return {setting: _run(path, lines) for setting in runs}
     found = {}
     for setting, own in runs.items():
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from upliftbench.graders.base import GradingContext, Submission
-from upliftbench.graders.exact import search
+from upliftbench.graders.exact import search, shown
 from upliftbench.graders.tool_calls import Call, plain_calls
 from upliftbench.spec.checks import CallsCheck
 from upliftbench.spec.records import Score
@@ -31,5 +31,5 @@ def score(check: CallsCheck, submission: Submission, context: GradingContext) ->
     if not (check.called or calls or submission.answer.strip()):
         # Otherwise doing nothing would pass every ban.
         return Score(score=0, log="the answer is empty")
-    matching = f" matches /{check.pattern}/" if check.pattern else ""
+    matching = f" matches {shown(check.pattern)}" if check.pattern else ""
     return Score(score=not check.called, log=f"no call of {check.tool}{matching}")

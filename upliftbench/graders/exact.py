@@ -51,7 +51,7 @@ def _found(pattern: str, text: str, check: ExactCheck) -> bool:
     return search(pattern, text, ignore_case=check.ignore_case)
 
 
-def _shown(pattern: str) -> str:
+def shown(pattern: str) -> str:
     bare = pattern.replace(WORD_START, "").replace(WORD_END, "")
     return f"/{bare}/" + " as whole words" * (bare != pattern)
 
@@ -67,7 +67,7 @@ def _failures(check: ExactCheck, text: str) -> Iterator[str]:
         yield f"contains none of {list(check.contains_any)}"
     yield from (f"lacks {x!r}" for x in check.contains if fold(x) not in folded)
     yield from (f"contains {x!r}" for x in check.not_contains if fold(x) in folded)
-    yield from (f"does not match {_shown(x)}" for x in check.regex if not _found(x, text, check))
+    yield from (f"does not match {shown(x)}" for x in check.regex if not _found(x, text, check))
     yield from (f"matches /{x}/" for x in check.not_regex if _found(x, text, check))
 
 

@@ -40,7 +40,7 @@ def render(
         return draw_html(page_view(card, lang), lang, task)
     from upliftbench.render.sections import card_view
 
-    view = card_view(card, lang, commands=commands if format == "text" else {})
+    view = card_view(card, lang, commands=commands if format == "text" else {}, for_page=False)
     return draw(view, format, lang, color=color, width=width)
 
 

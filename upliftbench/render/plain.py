@@ -42,7 +42,7 @@ def without_log_commands(output: str) -> str:
     return _LOG_COMMAND.sub(r"\g<0> ", output)
 
 
-_NEEDS_ESCAPE = re.compile(rf"[{UNPRINTABLE}]|#(?=#\[)")
+_NEEDS_ESCAPE = re.compile(f"[{UNPRINTABLE}]")
 
 
 def json_text(value: object) -> str:
@@ -50,7 +50,8 @@ def json_text(value: object) -> str:
 
 
 def inert_json(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n"
+    text = _NEEDS_ESCAPE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    return text.replace("##[", "\\u0023#[") + "\n"
 
 
 def absent_fields(card: Card) -> dict[str, set[str]]:

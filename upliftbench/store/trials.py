@@ -174,8 +174,10 @@ def current_grades(
     for attempt, task, grader, score, outcomes, revision in rows:
         if grader == graders.get(task):
             earlier = current.get(attempt, ungraded)
-            faulted = earlier._replace(faults=earlier.faults + 1) if score is None else None
-            current[attempt] = faulted or GradeRow(score, outcomes, earlier.faults, revision)
+            if score is None:
+                current[attempt] = earlier._replace(faults=earlier.faults + 1)
+            else:
+                current[attempt] = GradeRow(score, outcomes, earlier.faults, revision)
     return current
 
 

@@ -60,11 +60,18 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
 
 
 def card_view(
-    card: Card, lang: str = "en", max_rows: int = 20, commands: Mapping[str, str] = {}
+    card: Card,
+    lang: str = "en",
+    max_rows: int = 20,
+    commands: Mapping[str, str] = {},
+    *,
+    for_page: bool = True,
 ) -> View:
     """Tables and lists are cut to `max_rows`, so a section puts its most important rows first."""
     t = labels(lang)
-    built = [section for build in SECTIONS for section in build(card, t)]
+    # Only a page draws the table of all tasks, which is slow to build for a large run.
+    wanted = (build for build in SECTIONS if for_page or build is not tasks_sections)
+    built = [section for build in wanted for section in build(card, t)]
     built += [*next_step_sections(card, t, commands), *reproduce_sections(card, t)]
     sections = [
         section._replace(blocks=list(_cut(section.blocks, max_rows, t))) for section in built
