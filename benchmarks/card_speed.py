@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from upliftbench.analysis.audit import audit
 from upliftbench.analysis.summary import summarize
@@ -32,12 +33,14 @@ def time_card(n_tasks, repeats, score):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trials.csv")
         path.write_text(trials_csv(trials(n_tasks, repeats, score)))
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        command = [sys.executable, "-m", "upliftbench", "card", path, "--format", "json"]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    seconds = sum(after[:2]) - sum(before[:2])
-    print(f"{n_tasks:,} tasks × {repeats}: {seconds:.1f} s of CPU, {after.ru_maxrss // 1024} MB")
+        command, times = [sys.executable, "-m", "upliftbench", "card", path, "--format", "json"], []
+        for _ in range(5):
+            start = time.perf_counter()
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            times.append(time.perf_counter() - start)
+    megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
+    spread = f"median of 5, from {min(times):.1f} to {max(times):.1f}"
+    print(f"{n_tasks:,} tasks × {repeats}: {median(times):.1f} s ({spread}), {megabytes} MB")
 
 
 def time_audits(count=100):

@@ -87,7 +87,8 @@ class Difference:
 
     @cached_property
     def _means(self) -> list[tuple[float, float]]:
-        return [(mean(self.first[t].values()), mean(self.second[t].values())) for t in self.tasks]
+        pairs = ((self.first[task], self.second[task]) for task in self.tasks)
+        return [(fsum(a.values()) / len(a), fsum(b.values()) / len(b)) for a, b in pairs]
 
     @cached_property
     def by_task(self) -> list[float]:
