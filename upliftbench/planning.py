@@ -130,7 +130,10 @@ def _changed(runner: Runner, options: RunOptions, package: Package) -> tuple[str
     chosen = [one for one in chosen_skills(options.skill, options, package) if one.name in names]
     testable = has_tasks(options.skill, options.taskset)
     if untested := [one.name for one in chosen if not testable(one)]:
-        runner.say(f"warning: these changed, and have no tasks: {listed(untested)}")
+        runner.say(
+            f"warning: these changed, and have no tasks: {listed(untested)}; "
+            "`upliftbench taskset draft SKILL` writes some"
+        )
     if not (names := tuple(one.name for one in chosen if testable(one))):
         message = f"No skill with tasks has changed since {options.changed}, so nothing was run."
         raise NothingChanged(message, Card(package=PackageInfo(name=package.name)))
