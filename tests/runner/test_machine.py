@@ -218,7 +218,7 @@ def test_an_error_that_drips_meets_the_timeout():
     assert (result.arms["treatment"].faults, counted()[0][3]) == ({"timeout": 1}, 1)
 
 
-@pytest.mark.parametrize("stuck", ["harnesses.builtin.Toolbox.run", "graders.exact.score"])
+@pytest.mark.parametrize("stuck", ["harnesses.builtin.Toolbox.run", "graders.calls.score"])
 def test_work_that_never_ends_is_lost_at_its_deadline(stuck, monkeypatch):
     release = threading.Event()
     monkeypatch.setattr(f"upliftbench.{stuck}", lambda *_: release.wait())
@@ -228,7 +228,7 @@ def test_work_that_never_ends_is_lost_at_its_deadline(stuck, monkeypatch):
         "graders.SLACK_SECONDS",
     ):
         monkeypatch.setattr(f"upliftbench.{name}", 0.2)
-    setup(1, tools=["bash"])
+    setup(1, tools=["bash"], grader={"kind": "calls"})
     with StandIn(worker) as server, pytest.raises(IncompleteRunError, match="no end after"):
         run(server, "anthropic", **ONE_CALL, max_seconds=3)
     release.set()
