@@ -87,8 +87,7 @@ class Difference:
 
     @cached_property
     def _means(self) -> list[tuple[float, float]]:
-        pairs = ((self.first[task], self.second[task]) for task in self.tasks)
-        return [(fsum(a.values()) / len(a), fsum(b.values()) / len(b)) for a, b in pairs]
+        return [(mean(self.first[t].values()), mean(self.second[t].values())) for t in self.tasks]
 
     @cached_property
     def by_task(self) -> list[float]:

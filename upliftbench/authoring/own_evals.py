@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from upliftbench.authoring.importers.assemble import assemble
 from upliftbench.authoring.importers.base import NewTask
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, is_starter
 from upliftbench.authoring.validate import names_skill
-from upliftbench.files.documents import read_document
+from upliftbench.files.documents import parse_yaml, read_text
 from upliftbench.render.plain import counted, listed, one_line
 from upliftbench.render.tasksets import lacking, set_aside
 from upliftbench.skills.read import package_folder, read_package
@@ -44,11 +45,17 @@ def _places(folder: Path) -> Iterator[Path]:
             yield place.relative_to(Path.cwd()) if is_near else place
 
 
+@lru_cache(maxsize=1)
+def _settings_in(text: str) -> dict[str, object]:
+    """Parsed once, though it is asked for each skill of a package."""
+    data = parse_yaml(CONFIG, text).data
+    return {str(key).lower(): x for key, x in data.items()} if isinstance(data, dict) else {}
+
+
 def _configured() -> tuple[Path, Path] | None:
     """The one skill that upliftbench.yaml names, and the task set that it names beside it."""
     with suppress(InputError, OSError):  # the command line has reported any fault in it
-        data = read_document(CONFIG).data
-        named = {str(key).lower(): x for key, x in data.items()} if isinstance(data, dict) else {}
+        named = _settings_in(read_text(CONFIG))
         skill, taskset = (str(named.get(key) or "") for key in ("skill", "taskset"))
         if skill and taskset and Path(skill, SKILL_FILE).is_file():
             return Path(skill).resolve(), find_taskset(taskset)

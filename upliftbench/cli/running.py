@@ -25,10 +25,11 @@ def with_default_taskset(options: RunOptions) -> RunOptions:
     if options.plan or not (options.skill and options.taskset):
         return options
     from upliftbench.authoring.new_taskset import is_starter
-    from upliftbench.authoring.own_evals import default_taskset
 
     taskset: str | Path | None = options.taskset
     if not typed("taskset"):
+        from upliftbench.authoring.own_evals import default_taskset
+
         taskset = default_taskset(options.skill, options.taskset, options.exclude)
     if taskset and is_starter(find_taskset(taskset)):
         say(

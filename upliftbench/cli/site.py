@@ -6,6 +6,7 @@ import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import without_gc
+from upliftbench.render.plain import counted, one_line
 from upliftbench.spec.errors import InputError
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -36,14 +37,13 @@ def command(results: Path, out: Path, check: bool) -> int:
     with without_gc():
         entries = read_entries(results)
     site = site_files(entries)
-    cards = f"{len(entries):,} card{'' if len(entries) == 1 else 's'}"
+    cards = counted(len(entries), "card")
     if not check:
         write_site(site, out)
         click.echo(f"Built {out / 'index.html'} from {cards}.")
         return 0
 
     from upliftbench.analysis.audit import audit_file
-    from upliftbench.render.plain import one_line
 
     faults = [
         f"{entry.path}: {fault}"

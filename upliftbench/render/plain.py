@@ -54,7 +54,7 @@ def inert_json(text: str) -> str:
     return text.replace("##[", "\\u0023#[") + "\n"
 
 
-def absent_fields(card: Card) -> dict[str, set[str]]:
+def _absent_fields(card: Card) -> dict[str, set[str]]:
     """The audit knows a card of format 1 by a field that it lacks, so no copy may add it."""
     if card.tier1 and "verdict_without_capped" not in card.tier1.model_fields_set:
         return {"tier1": {"verdict_without_capped"}}
@@ -63,6 +63,6 @@ def absent_fields(card: Card) -> dict[str, set[str]]:
 
 def card_json(card: Card) -> str:
     try:
-        return inert_json(card.model_dump_json(indent=2, exclude=absent_fields(card)))
+        return inert_json(card.model_dump_json(indent=2, exclude=_absent_fields(card)))
     except PydanticSerializationError:  # a file name that is not Unicode; json is far slower
-        return json_text(card.model_dump(mode="json", exclude=absent_fields(card)))
+        return json_text(card.model_dump(mode="json", exclude=_absent_fields(card)))

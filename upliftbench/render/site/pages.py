@@ -14,7 +14,7 @@ from upliftbench.render.badge import badge_of
 from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.html import fill, page_view
 from upliftbench.render.labels import LANGUAGES, Labels, labels
-from upliftbench.render.plain import absent_fields, inert_json, json_text
+from upliftbench.render.plain import card_json, json_text
 from upliftbench.render.site.boards import Part, cost_parts, probe_parts, uplift_parts
 from upliftbench.render.site.entries import Entry
 from upliftbench.render.site.ranking import Placing, standings
@@ -71,8 +71,7 @@ def _folder(lang: str) -> str:
 
 
 def _data(entry: Entry) -> dict[str, str]:
-    card = entry.card.model_dump_json(indent=2, exclude=absent_fields(entry.card))
-    data = {f"cards/{entry.name}.json": inert_json(card)}
+    data = {f"cards/{entry.name}.json": card_json(entry.card)}
     if entry.card.tier1 and entry.trials_path.exists():
         text = read_text(entry.trials_path, MAX_TABLE_BYTES)
         # Our own CSV is safe as it is. One that a spreadsheet might run is written afresh.
