@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import cli
 from tests.support.agent_clis import use_own_clis
-from tests.support.files import git, write, write_skill
+from tests.support.files import commit, git, write, write_skill
+from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.needs import ROOT
 from tests.support.runs import DB, RULE, query, reader
@@ -49,10 +49,8 @@ def model():
     return StandIn(script)
 
 
-def commit(files):
-    write(Path(), files)
-    git(".", "add", ".")
-    git(".", "commit", "--message", "Go on")
+def commit_files(files):
+    commit(write(Path(), files))
 
 
 def furnish(words):
@@ -63,21 +61,21 @@ def furnish(words):
     files["skills/my-skill/evals/evals.json"] = json.dumps({"evals": [EVAL]})
     files["queries.yaml"] = "{positive: [Name the tag.], negative: [Bake a cake.]}"
     files["benchmark.json"] = json.dumps({"runs": [RUN, RUN | {"configuration": "without_skill"}]})
-    commit(files | {".gitignore": ".uplift"})
+    commit_files(files | {".gitignore": ".uplift"})
     if "--installed" in words:
         write_skill(Path.home() / ".claude/skills/my-skill", BODY)
     if "--select" in words and "--skill" in words:
         other = write_skill(Path("skills/other"), BODY)
-        commit(
+        commit_files(
             {
                 f"{other}/evals/evals.json": json.dumps({"evals": [EVAL]}),
                 "upliftbench.yaml": "skill: .",
             }
         )
     if "mine" in words:
-        commit({"sums.py": "def add(a, b): return a - b"})
+        commit_files({"sums.py": "def add(a, b): return a - b"})
         test = "from sums import add\ndef test_add(): assert add(1, 2) == 3"
-        commit({"sums.py": "def add(a, b): return a + b", "test_sums.py": test})
+        commit_files({"sums.py": "def add(a, b): return a + b", "test_sums.py": test})
     if words & {"view", "runs", "card", "compare"}:
         cli("run", "--model", "stand-in", "--save")
         shutil.copy(next(Path("results").glob("*.json")), "old.json")
@@ -101,7 +99,7 @@ def test_a_pages_commands_work(page, tmp_path, monkeypatch):
     use_own_clis(monkeypatch, tmp_path / "home")
     monkeypatch.chdir(write_skill(tmp_path / "project/skills/my-skill", BODY).parents[1])
     git(".", "init", "--initial-branch=main")
-    commit({})
+    commit()
     walk = [words for words in commands(page) if not is_run_elsewhere(words)]
     with model() as server:
         monkeypatch.setenv("UPLIFT_BASE_URL", server.url())

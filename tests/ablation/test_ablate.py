@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import needs, streaming
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import write, write_skill
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn, tool
@@ -161,7 +161,7 @@ def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
     assert trim["tokens_before"] > trim["tokens_after"] == count_tokens(short.body)
     assert (trim["verdict"], trim["change_pp"], trim["held_out"]) == ("better", 33.33, True)
     assert query("SELECT count(*) FROM attempts WHERE task LIKE 'held-%'") == [(9 * 2 * 8,)]
-    assert "on 9 held-out tasks" in " ".join(text.split())
+    assert "on 9 held-out tasks" in unwrapped(text)
 
 
 def test_sections_that_hide_each_other_are_caught_by_the_trims_test():
@@ -179,7 +179,7 @@ def test_a_trim_says_when_the_agent_had_no_tool_to_read_what_moved():
 
     with StandIn(takes_no_tools) as server:
         text = upliftbench(*setup(), *server.flags(), "--trim", "short").stdout
-    assert "had no tool to read it" in " ".join(text.split())
+    assert "had no tool to read it" in unwrapped(text)
 
 
 def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
@@ -187,7 +187,7 @@ def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
     with StandIn(reader) as server:
         text = upliftbench(*flags, *server.flags(), "--trim", "short", "--repeats", "2").stdout
     assert "not shown safe" in text.lower()
-    assert "and a larger one is ruled out" in " ".join(text.split())
+    assert "and a larger one is ruled out" in unwrapped(text)
 
 
 def test_a_file_that_the_agent_reads_is_a_section():
@@ -270,7 +270,7 @@ def test_every_task_is_searched_when_the_skill_changes_all_thirty():
 def test_tasks_that_the_budget_cannot_reach_are_named():
     with StandIn(reader) as server:
         flags = [*setup(tasks=tasks_about("tag", 30)), *server.flags(), "--trials", 160]
-        assert "the trials did not reach them" in " ".join(upliftbench(*flags).stdout.split())
+        assert "the trials did not reach them" in unwrapped(upliftbench(*flags).stdout)
 
 
 def test_a_screen_that_lost_some_tasks_is_tried_again():

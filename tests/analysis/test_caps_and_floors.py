@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from tests.analysis.runs import card, trials
+from tests.support.cli import unwrapped
 from upliftbench.analysis.audit import audit
 from upliftbench.render import render
 from upliftbench.render.site.ranking import reasons_not_ranked
@@ -8,7 +9,7 @@ from upliftbench.spec.card import Card
 
 
 def text_of(made):
-    return " ".join(render(made, "markdown").split())
+    return unwrapped(render(made, "markdown"))
 
 
 def test_a_run_at_the_floor_rules_out_nothing_and_is_not_ranked():

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import needs
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import write
 from tests.support.in_process import invoke
 from tests.support.runs import DB, RULE, run, setup
@@ -40,10 +40,6 @@ def table(name="trials.csv", ratios=RATIOS, more=()):
     return write(Path(), {name: "\n".join([HEADER, *rows, *more])}) / name
 
 
-def words(text):
-    return " ".join(text.split())
-
-
 def test_the_ratio_is_over_tasks_and_a_solved_task_counts_the_failures():
     run = load_card(table()).tier1
     reach = 3.182446 * math.log(1.25) * (2 / 3) ** 0.5 / 2
@@ -58,7 +54,7 @@ def test_the_ratio_is_over_tasks_and_a_solved_task_counts_the_failures():
 
 
 def test_the_lead_sentence_gives_the_cost_when_the_score_is_inconclusive():
-    lead = words(invoke("card", table()).split("\n\n")[1])
+    lead = unwrapped(invoke("card", table()).split("\n\n")[1])
     assert "Inconclusive" in lead
     assert "but it is cheaper than the placebo, at 0.50× [0.37, 0.67] the cost." in lead
     assert "更便宜" in invoke("card", table(), "--lang", "zh-CN").split("\n\n")[1]
@@ -176,6 +172,6 @@ def test_pass_or_fail_figures_are_those_of_protocol_1(pairs):
 def test_a_card_rules_out_only_what_there_was_room_for():
     write(Path(), {"t.csv": "task,arm,repeat,score\na,placebo,1,0\na,treatment,1,1"})
     assert "rules out" not in invoke("card", "t.csv")
-    text = words(invoke("card", table(ratios=[1] * 2)))
+    text = unwrapped(invoke("card", table(ratios=[1] * 2)))
     assert "It rules out a loss over" in text
     assert "a gain over" not in text

@@ -3,14 +3,13 @@
 import json
 import shlex
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
-from tests.support.files import write_skill
+from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.files import commit, write_skill
 from tests.support.in_process import invoke
 from tests.support.runs import BODY, DB, RULE, reader, run, setup
 from tests.support.stand_in import Error, StandIn
@@ -24,14 +23,9 @@ REWORDED = f"{BODY} Thank them too."
 def edited(old, new, tasks=6):
     flags = setup(tasks)
     write_skill(Path("releases"), old)
-    for step in ("init -q", "add .", "-c user.name=a -c user.email=a@b.c commit -qm first"):
-        subprocess.run(["git", *step.split()], check=True)
+    commit()
     write_skill(Path("releases"), new)
     return ["run", *flags, "--against", "HEAD"]
-
-
-def words(text):
-    return " ".join(text.split())
 
 
 @pytest.mark.parametrize(
@@ -67,7 +61,7 @@ def test_the_advised_command_decides_with_the_trials_that_it_promised():
         (command,) = [line for line in text.splitlines() if "upliftbench run" in line]
         again = shlex.split(command.replace("URL", server.url()))[1:]
         after = json.loads(invoke(*again, "--format", "json"))["tier1"]["edit"]
-    assert f"{edit['more_trials']} more trials" in words(text)
+    assert f"{edit['more_trials']} more trials" in unwrapped(text)
     assert (edit["verdict"], after["verdict"]) == ("not-shown-safe", "safe")
     assert len(server.calls) - paid == edit["more_trials"]
 
@@ -120,7 +114,7 @@ def test_the_card_names_lost_and_failing_tasks_with_the_graders_reason():
     setup()
     with StandIn(uneven) as server:
         result = run(server)
-    text = words(invoke("card", DB))
+    text = unwrapped(invoke("card", DB))
     assert [task.id for task in result.failing_tasks] == ["t0", "t1"]
     assert "lacks" in result.reasons["t0"]
     assert text.index("worse t0") < text.index(result.reasons["t0"]) < text.index("still fails t1")

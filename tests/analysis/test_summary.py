@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.analysis.runs import FIVE, SEVEN, lose, trials
+from tests.support.cli import unwrapped
 from upliftbench.analysis.power import plan_power
 from upliftbench.analysis.summary import summarize
 from upliftbench.render import render
@@ -13,7 +14,7 @@ from upliftbench.spec.tier1 import JudgeSummary
 
 
 def printed(run, lang="en"):
-    return " ".join(render(Card(package={"name": "s"}, tier1=run), lang=lang).split())
+    return unwrapped(render(Card(package={"name": "s"}, tier1=run), lang=lang))
 
 
 def test_known_answer_of_seven_tasks():

@@ -1,28 +1,15 @@
-"""Run the command line in this process, which is much quicker than starting another."""
+"""Write, import and grade task sets through the command line."""
 
-import io
 import json
-from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 from tests.support.files import write
-from upliftbench.cli import _exit_code
+from tests.support.in_process import cli
 from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.graders.tool_calls import example_calls
 from upliftbench.spec.tasks import Example
 from upliftbench.spec.tree import File
 from upliftbench.tasks import parse_taskset, read_taskset
-
-
-def cli(*args, code=0):
-    out, err = io.StringIO(), io.StringIO()
-    argv = mock.patch("sys.argv", ["upliftbench", *map(str, args)])
-    with argv, redirect_stdout(out), redirect_stderr(err):
-        returned = _exit_code()
-    assert code in (None, returned), (returned, out.getvalue(), err.getvalue())
-    return SimpleNamespace(code=returned, out=out.getvalue(), err=err.getvalue())
 
 
 def taskset(*args, code=0):

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import cli, refused, score, taskset
-from tests.support.cli import upliftbench
+from tests.authoring.commands import refused, score, taskset
+from tests.support.cli import unwrapped, upliftbench
 from tests.support.files import write, write_skill
+from tests.support.in_process import cli
 from tests.support.stand_in import Error, StandIn, tool
 from upliftbench.authoring.draft import SMALL, Drafter
 from upliftbench.authoring.proposals import EXAMPLES
@@ -67,7 +68,7 @@ def test_a_long_answer_is_checked_by_the_skills_own_term():
     assert "too long" in done.err
     with StandIn(lambda call: "No.") as server:
         card = cli("run", "--skill", skill, "--taskset", "out", *server.flags()).out
-    assert r"/ship\s+\-\-signed/ as whole words" in " ".join(card.split())
+    assert r"/ship\s+\-\-signed/ as whole words" in unwrapped(card)
     assert (score("Run ship --signed."), score("Run ship, Ada.")) == (1, 0)
 
 

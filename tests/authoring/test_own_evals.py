@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import cli, taskset
+from tests.authoring.commands import taskset
 from tests.support.files import write_skill
+from tests.support.in_process import cli
 from tests.support.stand_in import StandIn
 from upliftbench.authoring.own_evals import own_taskset
 from upliftbench.spec.errors import InputError

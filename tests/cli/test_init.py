@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import cli
 from tests.support.cli import upliftbench
-from tests.support.files import git, write, write_skill
+from tests.support.files import commit, write, write_skill
+from tests.support.in_process import cli
 from tests.support.needs import program
 from tests.support.runs import BODY, reader, write_tasks
 from tests.support.stand_in import StandIn
@@ -19,12 +19,16 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def planned(*flags):
+    with StandIn(reader) as server:
+        return cli("run", *flags, *server.flags(), "--dry-run", "--format", "json")
+
+
 @pytest.mark.parametrize("place", [".", "skills/发布 #1"])
 def test_what_init_writes_is_enough_to_plan_a_run_and_stays_hidden(tmp_path, place):
     write_skill(tmp_path / place, "Tag each release as rel-MM.N.")
     upliftbench("init")
-    flags = ("--model", "unlisted", "--base-url", "http://127.0.0.1:9/v1", "--format", "json")
-    plan = json.loads(upliftbench("run", "--dry-run", *flags).stdout)
+    plan = json.loads(planned().out)
     assert plan["tasks"] == 2
     assert not [name for name in plan["visible"] if name.endswith((".yml", ".yaml"))]
 
@@ -94,14 +98,7 @@ def begin_with_one_skill():
     write_skill(Path("skills/first"), "Be brief.")
     cli("init")
     write_tasks(name="evals/taskset.yaml")
-    git(".", "init")
-    git(".", "add", ".")
-    git(".", "commit", "--message", "Begin")
-
-
-def planned(*flags):
-    server = ("--model", "unlisted", "--base-url", "http://127.0.0.1:9/v1")
-    return cli("run", *flags, *server, "--dry-run", "--format", "json")
+    commit()
 
 
 def test_the_first_skills_tasks_measure_no_later_skill():

@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.agent_clis import BODY, KEY, MODELS, skill_md, use_own_clis
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import git, write
+from tests.support.files import commit, write
 from tests.support.runs import run, write_tasks
 from tests.support.stand_in import StandIn
 from tests.support.streaming import Call, streaming_stand_in
@@ -127,9 +127,7 @@ def test_hooks_commands_and_agents_reach_treatment_and_their_twins_reach_placebo
 
 @pytest.mark.system
 def test_an_earlier_revision_brings_its_own_hooks_and_a_broken_hook_is_refused(claude):
-    git("port", "init")
-    git("port", "add", ".")
-    git("port", "commit", "-m", "Begin")
+    commit("port")
     write(Path("port"), {"notes/advice.txt": "Ring the bell."})
     with streaming_stand_in(lambda seen: "heliotrope") as server:
         upliftbench(*claude, "--base-url", server.url, "--against=HEAD", "--arms=treatment")

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.cli import unwrapped
 from tests.support.in_process import invoke
 from tests.support.judges import judge, submission
 from tests.support.needs import ROOT
@@ -229,7 +230,7 @@ class TestARunOfFormat1:
     def test_its_card_says_when_the_shared_cap_spoiled_it(self):
         with StandIn(lambda c: reasoning(c, 9000 * (RULE in c.system), reader(c))) as server:
             assert "shared-cap" in self.resume(server, repeats=6).flags
-        text = " ".join(invoke("card", "runs.db").split())
+        text = unwrapped(invoke("card", "runs.db"))
         assert "measure the cap and not the skill" in text
         assert "Start a new run with --max-reasoning-tokens 25000" in text
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.probes.static.probing import commit
-from tests.support.cli import refusal, upliftbench
-from tests.support.files import write, write_skill
+from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.files import commit, write, write_skill
 from tests.support.needs import program
 from tests.support.stand_in import Say, StandIn, tool
 from upliftbench import IncompleteRunError, probe
@@ -94,7 +93,7 @@ def test_descriptions_are_compared_on_the_same_queries():
     assert old["fixed"] == [f"Name my cat {n}" for n in range(10)]
     assert old["right"]["ci95"][0] > 0
     assert "The descriptions are the same in same" in done.stderr
-    assert "HEAD has a precision of 0.50" in " ".join(text.split())
+    assert "HEAD has a precision of 0.50" in unwrapped(text)
 
 
 def drafting(script):

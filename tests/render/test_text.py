@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from tests.render.cards import HOSTILE, hostile, measured, static
-from tests.support.cli import upliftbench
+from tests.support.cli import unwrapped, upliftbench
 from tests.support.files import write
 from upliftbench import probe
 from upliftbench.render import render
@@ -61,7 +61,7 @@ def test_every_verdict_is_drawn_in_every_format(verdict, lang):
 
 @pytest.mark.parametrize("format", ["text", "markdown", "html"])
 def test_a_context_file_is_not_said_to_be_activated(format):
-    output = " ".join(render(measured("uv/AGENTS.md"), format).split())
+    output = unwrapped(render(measured("uv/AGENTS.md"), format))
     assert "· context file ·" in output and "forced activation" not in output
 
 
@@ -76,7 +76,7 @@ def test_a_context_file_is_not_said_to_be_activated(format):
 def test_an_edit_says_how_its_largest_loss_follows_from_the_interval(low, lost, loss, how):
     edit = {"against": "HEAD", "margin_pp": 5, "n_tasks": 30, "difference_pp": 0, "lost_pp": lost}
     edit |= {"ci95_these_tasks": (low, 4), "verdict": "not-shown-safe"}
-    text = " ".join(render(measured(edit=edit)).split())
+    text = unwrapped(render(measured(edit=edit)))
     assert "a loss of 5 points or more is still possible" in text
     assert f"could be up to {loss} points" in text and how in text
 
@@ -84,7 +84,7 @@ def test_an_edit_says_how_its_largest_loss_follows_from_the_interval(low, lost, 
 def test_the_slack_of_a_cost_ratio_is_not_rounded():
     ratio = {"ratio": 1.03, "ci95": (1.022, 1.04), "verdict": "inconclusive"}
     cost = {"unit": "tokens", "vs_placebo": ratio, "vs_baseline": None, "slack": 0.0249}
-    assert "of 2.49% or less" in " ".join(render(measured(cost=cost)).split())
+    assert "of 2.49% or less" in unwrapped(render(measured(cost=cost)))
 
 
 def test_validation_as_json_cannot_drive_a_terminal_or_a_ci_log():
@@ -117,7 +117,7 @@ def test_markup_stays_text_in_markdown():
     assert not re.search(r"@\w|#\d|http://", escape(HOSTILE))
 
 
-@given(st.text(string.printable[:95], min_size=1).map(lambda text: " ".join(text.split())))
+@given(st.text(string.printable[:95], min_size=1).map(lambda text: unwrapped(text)))
 @example("2026. A year")
 def test_escaped_text_reads_back_the_same(text):
     tokens = MARKDOWN.parse(escape(text))

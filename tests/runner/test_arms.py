@@ -1,12 +1,11 @@
 import json
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import upliftbench
-from tests.support.files import write, write_skill
+from tests.support.cli import unwrapped, upliftbench
+from tests.support.files import commit, write, write_skill
 from tests.support.runs import BODY, RULE, query, reader, run, setup, write_tasks
 from tests.support.stand_in import Say, StandIn
 from upliftbench import InputError, load_card
@@ -91,8 +90,7 @@ def test_without_a_placebo_there_is_no_uplift():
 def test_variants_and_revisions_are_compared_with_treatment():
     setup()
     write_skill(Path("releases"), "Ask somebody else for the codeword.")
-    for step in ("init -q", "add .", "-c user.name=a -c user.email=a@b.c commit -qm first"):
-        subprocess.run(["git", *step.split()], check=True)
+    commit()
     write_skill(Path("releases"), BODY)
     with StandIn(reader) as server:
         result = run(server, against="HEAD", variant={"again": "releases"})
@@ -165,5 +163,5 @@ def test_a_run_that_fails_everywhere_is_not_told_to_buy_more_trials():
     setup(2)
     with StandIn(lambda call: "No idea.") as server:
         run(server)
-    advice = " ".join(render(load_card(".uplift/runs.db")).partition("What next")[2].split())
+    advice = unwrapped(render(load_card(".uplift/runs.db")).partition("What next")[2])
     assert "Every arm fails" in advice and "more trials" not in advice

@@ -9,7 +9,7 @@ from tests.ablation.test_ablate import FILLER, SECTIONS, ablate, body_of, findin
 from tests.ablation.test_ablate import reader as section_reader
 from tests.ablation.test_ablate import setup as ablation
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import git, write
+from tests.support.files import commit, write
 from tests.support.runs import BODY, DB, RULE, reader, run, write_tasks
 from tests.support.stand_in import StandIn, tool
 from upliftbench.skills.tokens import count_tokens
@@ -41,9 +41,7 @@ def test_all_of_a_context_file_is_always_on(name):
 def test_imports_are_counted_once_and_a_change_in_one_is_seen():
     rules = {"AGENTS.md": "Be brief. @CLAUDE.md", "docs/a.md": "Not this one."}
     write(Path(), {"CLAUDE.md": "@AGENTS.md\n`@docs/a.md`, me@docs/a.md, @../out.md", **rules})
-    git(".", "init")
-    git(".", "add", ".")
-    git(".", "commit", "-m", "Begin")
+    commit()
     write(Path(), {"AGENTS.md": f"Be brief. @CLAUDE.md\n\n{FILLER}"})
     static = probe("CLAUDE.md", "--against", "HEAD")
     whole = "AGENTS.md\n`@docs/a.md`, me@docs/a.md, @../out.md\n\nBe brief. CLAUDE.md"
@@ -81,9 +79,7 @@ def test_the_twin_replaces_all_of_it_and_no_arm_or_grader_gets_the_fixtures_copy
 def test_an_edit_of_a_context_file_is_judged_against_its_revision():
     write(Path(), {"AGENTS.md": BODY})
     write_tasks()
-    git(".", "init")
-    git(".", "add", ".")
-    git(".", "commit", "-m", "Begin")
+    commit()
     write(Path(), {"AGENTS.md": FILLER})
     with StandIn(reader) as server:
         assert run(server, skill="AGENTS.md", against="HEAD").edit.verdict == "worse"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import cli
 from tests.support.files import write, write_skill
+from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.runs import BODY, DB, RIGHT, reader, run, setup, write_tasks
 from tests.support.stand_in import Error, Say, StandIn

@@ -8,10 +8,10 @@ import pytest
 
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import write_skill
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.runs import counted, figures, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn
-from upliftbench import IncompleteRunError, InputError, load_card
+from upliftbench import InputError, load_card
 
 
 def pooled(*args, code=0):
@@ -83,9 +83,8 @@ def test_a_shard_that_never_began_leaves_a_partial_card():
     with StandIn(reader) as server:
         run(server, shard=(1, 2), db="1.db")
         invoke("run", *flags, *server.flags(), "--shard", "2/2", "--db", "2.db", "--dry-run")
-    with pytest.raises(IncompleteRunError) as raised:
-        invoke("pool", "--db", "2.db,1.db")
-    assert raised.value.card.tier1.arms["treatment"].trials == 3
+    card = json.loads(cli("pool", "--db", "2.db,1.db", "--format=json", code=3).out)
+    assert card["tier1"]["arms"]["treatment"]["trials"] == 3
 
 
 def test_a_run_on_the_body_alone_is_not_pooled_with_one_that_had_tools():
@@ -95,5 +94,4 @@ def test_a_run_on_the_body_alone_is_not_pooled_with_one_that_had_tools():
             fact = (run(server, db=name, repeats=1).experiment, "takes-tools", answer)
             with closing(sqlite3.connect(name)) as connection, connection:
                 connection.execute("INSERT INTO facts VALUES (?, ?, ?)", fact)
-    with pytest.raises(InputError, match="took tools in the first"):
-        invoke("pool", "--db", "a.db,b.db")
+    assert "took tools in the first" in cli("pool", "--db", "a.db,b.db", code=2).err

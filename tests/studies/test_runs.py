@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from tests.support.files import write
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.needs import program
 from tests.support.runs import DB, figures, query, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn, tool
-from upliftbench import InputError, load_card
+from upliftbench import load_card
 
 
 def listed(*flags):
@@ -38,8 +38,7 @@ def test_trials_are_listed_shown_noted_and_exported(ran):
     assert json.loads(invoke("runs", "show", trial, "--format", "json"))["arm"] == "placebo"
     invoke("runs", "export", "--out", "trials.csv")
     assert figures(load_card("trials.csv").tier1) == figures(ran)
-    with pytest.raises(InputError, match="is a database"):
-        invoke("runs", "export", "--out", DB)
+    assert "is a database" in cli("runs", "export", "--out", DB, code=2).err
 
 
 def test_regrading_calls_no_agent_and_keeps_earlier_grades(ran):
@@ -50,8 +49,7 @@ def test_regrading_calls_no_agent_and_keeps_earlier_grades(ran):
     grades = json.loads(invoke("runs", "show", trial, "--format", "json"))["grades"]
     assert [given["grade"]["score"] for given in grades] == [1, 0]
     write_tasks(2, prompt="Another question?")
-    with pytest.raises(InputError, match="only graders' changes"):
-        invoke("runs", "regrade", "--taskset", "tasks.yaml")
+    assert "only graders' changes" in cli("runs", "regrade", "--taskset", "tasks.yaml", code=2).err
 
 
 @pytest.mark.system
@@ -75,8 +73,7 @@ def test_a_workspace_and_a_skill_come_back_byte_for_byte():
     assert trail["artifacts"] == {"r.bin": 999} and "deleted file" in trail["patch"]
     invoke("runs", "materialize", "--arm", "treatment", "--out", "skill")
     assert Path("skill/SKILL.md").read_bytes() == Path("releases/SKILL.md").read_bytes()
-    with pytest.raises(InputError, match="already exists"):
-        invoke("runs", "materialize", trial, "--out", "again")
+    assert "already exists" in cli("runs", "materialize", trial, "--out", "again", code=2).err
 
 
 def test_an_analysis_cites_trials_and_can_be_followed_or_forked(ran):

@@ -28,3 +28,8 @@ def refusal(*args, **options):
     done = upliftbench(*args, code=2, **options)
     (line,) = [line for line in done.stderr.splitlines() if line.startswith("error: ")]
     return line
+
+
+def unwrapped(text):
+    """Output on one line, so that a test does not depend on where its lines break."""
+    return " ".join(text.split())

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 DESCRIPTION = (
     "Gives the team's conventions for naming and tagging releases. "
@@ -32,3 +33,12 @@ def git(folder, *arguments):
     command = ["git", "-C", folder, *identity, *arguments]
     env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
     return subprocess.check_output(command, env=env, text=True).strip()
+
+
+def commit(folder=Path()):
+    """Commit everything, in a new repository if need be, and return the commit's hash."""
+    if not Path(folder, ".git").exists():
+        git(folder, "init", "-qb", "main")
+    git(folder, "add", "-A")
+    git(folder, "commit", "-qm", "Change", "--allow-empty")
+    return git(folder, "rev-parse", "HEAD")

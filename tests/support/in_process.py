@@ -1,12 +1,22 @@
 """Run a command in this process, where another would add only start-up time."""
 
-from click.testing import CliRunner
+import io
+from contextlib import redirect_stderr, redirect_stdout
+from types import SimpleNamespace
+from unittest import mock
 
-from upliftbench.cli import cli
+from upliftbench.cli import _exit_code
+
+
+def cli(*args, code=0):
+    out, err = io.StringIO(), io.StringIO()
+    argv = mock.patch("sys.argv", ["upliftbench", *map(str, args)])
+    with argv, redirect_stdout(out), redirect_stderr(err):
+        returned = _exit_code()
+    assert code in (None, returned), (returned, out.getvalue(), err.getvalue())
+    return SimpleNamespace(code=returned, out=out.getvalue(), err=err.getvalue())
 
 
 def invoke(*args):
-    """Returns stdout. An InputError or IncompleteRunError is raised, not printed."""
-    result = CliRunner().invoke(cli, list(map(str, args)), catch_exceptions=False)
-    assert result.exit_code == 0, result.output
-    return result.stdout
+    """The stdout of a command that must succeed."""
+    return cli(*args).out

@@ -1,6 +1,5 @@
 """Short ways to probe a folder, and to keep one in git."""
 
-from tests.support.files import git
 from upliftbench.probes.tier0 import StaticOptions, static_card
 
 
@@ -10,11 +9,3 @@ def probe(path, **options):
 
 def rules(path, **options):
     return [finding.rule for finding in probe(path, **options).findings]
-
-
-def commit(folder):
-    if not (folder / ".git").exists():
-        git(folder, "init", "-qb", "main")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "Change", "--allow-empty")
-    return git(folder, "rev-parse", "HEAD")

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from tests.probes.static.probing import commit, probe, rules
-from tests.support.files import DESCRIPTION, git, write, write_skill
+from tests.probes.static.probing import probe, rules
+from tests.support.files import DESCRIPTION, commit, git, write, write_skill
 from tests.support.in_process import invoke
 
 RANDOM = hashlib.sha256(b"not a key").hexdigest()

@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from tests.probes.static.probing import commit, probe
-from tests.support.files import about, git, write, write_skill
+from tests.probes.static.probing import probe
+from tests.support.files import about, commit, git, write, write_skill
 from upliftbench.probes.tier0 import static_card
 from upliftbench.skills.read import read_package
 from upliftbench.skills.revision import at_revision

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.probes.static.probing import probe, rules
-from tests.support.cli import refusal
+from tests.support.cli import refusal, unwrapped
 from tests.support.files import write, write_skill
 from upliftbench.cli.probe import command
 from upliftbench.spec.errors import InputError
@@ -42,7 +42,7 @@ def test_only(skill):
 @pytest.mark.parametrize(("lang", "text"), [("en", "clean by construction"), ("zh-CN", "安装脚本")])
 def test_the_card_says_where_and_why(skill, lang, text):
     output = invoke(skill, "--lang", lang).stdout
-    assert "SKILL.md:6" in output and text in " ".join(output.split())
+    assert "SKILL.md:6" in output and text in unwrapped(output)
 
 
 def test_unknown_names_are_refused(skill):

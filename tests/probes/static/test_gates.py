@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.probes.static.probing import commit, probe
+from tests.probes.static.probing import probe
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import about, git, write, write_skill
+from tests.support.files import about, commit, git, write, write_skill
 from tests.support.in_process import invoke
 from tests.support.needs import ROOT
 

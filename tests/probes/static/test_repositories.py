@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.probes.static.probing import commit, probe, rules
-from tests.support.cli import upliftbench
-from tests.support.files import DESCRIPTION, about, git, write, write_skill
+from tests.probes.static.probing import probe, rules
+from tests.support.cli import unwrapped, upliftbench
+from tests.support.files import DESCRIPTION, about, commit, git, write, write_skill
 from tests.support.in_process import invoke
 from upliftbench.skills.tokens import count_tokens
 
@@ -154,7 +154,7 @@ def test_all_of_a_plugins_text_is_counted_or_listed_as_not_counted(tmp_path):
     assert static.hook_tokens == count_tokens("Be brief now")
     always = static.totals.catalog + static.hook_tokens
     always += sum(part.tokens or 0 for part in static.plugin_parts)
-    card = " ".join(invoke("probe", tmp_path).split())
+    card = unwrapped(invoke("probe", tmp_path))
     assert f"{always} tokens in every conversation" in card
     assert "tracker" in card
 

@@ -2,8 +2,8 @@ import socket
 
 import pytest
 
-from tests.probes.static.probing import commit, probe
-from tests.support.files import write, write_skill
+from tests.probes.static.probing import probe
+from tests.support.files import commit, write, write_skill
 from tests.support.needs import program
 from upliftbench.probes.static import residue
 from upliftbench.probes.static.uninstall import has_install_scripts
