@@ -60,7 +60,7 @@ def plan_for(
     found = read_whole(path, options.exclude)
     package = found.package
     if options.changed:
-        options = options.model_copy(update={"select": _changed(runner, options, package)})
+        options = options.model_copy(update={"select": _changed(runner, options, found)})
     skills = chosen_skills(path, options, package)
     if options.taskset:
         taskset = read_taskset(options.taskset, options.task)
@@ -122,11 +122,17 @@ def _size(skills: Sequence[Skill]) -> int:
     return sum(len(file.data) for skill in skills for file in skill.files.values())
 
 
-def _changed(runner: Runner, options: RunOptions, package: Package) -> tuple[str, ...]:
-    from upliftbench.authoring.changed import changed_skills, has_tasks
+def _changed(runner: Runner, options: RunOptions, found: Survey) -> tuple[str, ...]:
+    from upliftbench.authoring.changed import changed_copies, changed_skills, has_tasks
 
     assert options.skill and options.changed
+    package = found.package
     names = changed_skills(options.skill, options.changed, options.taskset, options.exclude)
+    if copies := changed_copies(options.skill, options.changed, found, names):
+        runner.say(
+            f"warning: these changed, but are copies of skills that did not: {listed(copies)}; "
+            "to measure a copy, give its folder to --skill"
+        )
     chosen = [one for one in chosen_skills(options.skill, options, package) if one.name in names]
     testable = has_tasks(options.skill, options.taskset)
     if untested := [one.name for one in chosen if not testable(one)]:

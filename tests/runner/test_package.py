@@ -2,15 +2,14 @@
 
 import json
 import re
-import subprocess
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.support.cli import refusal, upliftbench
-from tests.support.files import about, write, write_skill
-from tests.support.in_process import invoke
+from tests.support.files import about, commit, write, write_skill
+from tests.support.in_process import cli, invoke
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card, planning
@@ -161,11 +160,6 @@ def test_evals_are_found_in_a_parallel_folder_and_one_bad_file_stops_nothing():
     assert "3 tasks" in alone
 
 
-def commit():
-    for step in ("init -q", "add .", "-c user.name=a -c user.email=a@b.c commit -qm first"):
-        subprocess.run(["git", *step.split()], check=True)
-
-
 def test_changed_runs_the_skills_that_changed_or_whose_tasks_did():
     flags = [*package(broken=()), "--changed", "HEAD", "--repeats", 1]
     write(Path(), {"tests/pack/s5/evals.json": Path("pack/s5/evals/evals.json").read_text()})
@@ -184,6 +178,18 @@ def test_changed_runs_the_skills_that_changed_or_whose_tasks_did():
     assert by_skill(server) == {"s0": 9, "s2": 12, "s5": 9}
     assert "have no tasks: untested" in done.stderr
     assert "--changed nowhere" in refusal(*flags, "--model", "local", "--changed", "nowhere")
+
+
+def test_a_changed_copy_is_named_unless_its_skill_is_measured():
+    flags = [*package(2, ()), "--changed", "HEAD", "--model", "anthropic:x", "--dry-run"]
+    for name in ("s0", "s1"):
+        write_skill(Path(f"pack/.claude/skills/{name}"), FILLER)
+    commit()
+    assert "copies" not in cli(*flags).err
+    write(Path("pack/.claude/skills/s1"), {"notes.md": "Say wrong."})
+    assert "skills that did not: pack/.claude/skills/s1;" in cli(*flags).err
+    write_skill(Path("pack/s1"), f"Edited. {FILLER}")
+    assert "copies" not in cli(*flags).err
 
 
 def test_changed_reads_a_task_set_task_by_task():

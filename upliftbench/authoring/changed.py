@@ -1,6 +1,6 @@
 """Which skills of a package changed since a git revision, or have tasks that did."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from upliftbench.authoring.own_evals import EVALS, evals_of
 from upliftbench.files.documents import parse_yaml
 from upliftbench.skills.git import GitError, git
-from upliftbench.skills.read import package_folder
+from upliftbench.skills.read import Survey, package_folder
 from upliftbench.skills.revision import commit_of, survey_at, survey_now
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import Skill
@@ -42,6 +42,22 @@ def _changed_tasks(file: Path, commit: str) -> Iterator[Task]:
             yield task
 
 
+def _edited_folders(root: Path, commit: str) -> set[Path]:
+    edited = git(root, "diff", "--name-only", "-z", "--no-renames", commit)
+    edited += git(root, "ls-files", "-zo", "--exclude-standard", "--full-name", ":/")
+    top = Path(git(root, "rev-parse", "--show-toplevel")).resolve()
+    return {above for name in edited.split("\0") for above in (top / name).parents}
+
+
+def changed_copies(path: Path, ref: str, found: Survey, measured: Collection[str]) -> list[str]:
+    """The mirrors and translations that changed, other than those of the `measured` skills."""
+    root = package_folder(path)
+    same = {one.path for one in found.package.skills if one.name not in measured}
+    copies = [copy.folder for copy, original in found.copies if original.folder in same]
+    edited = _edited_folders(root, commit_of(root, ref)) if copies else ()
+    return [str(root / folder) for folder in copies if root.resolve() / folder in edited]
+
+
 def changed_skills(
     path: Path, ref: str, taskset: str | Path | None, exclude: Sequence[str] = ()
 ) -> tuple[str, ...]:
@@ -55,10 +71,7 @@ def changed_skills(
     commit = commit_of(root, ref)
     tested: set[str | None] = set()
     if not taskset:
-        edited = git(root, "diff", "--name-only", "-z", "--no-renames", commit)
-        edited += git(root, "ls-files", "-zo", "--exclude-standard", "--full-name", ":/")
-        top = Path(git(root, "rev-parse", "--show-toplevel")).resolve()
-        folders = {above for name in edited.split("\0") for above in (top / name).parents}
+        folders = _edited_folders(root, commit)
         files = {None: root / EVALS} | {one.name: evals_of(root / one.path) for one in skills}
         tested = {
             name
