@@ -13,6 +13,7 @@ import pytest
 
 from tests.support.cli import COMMAND, upliftbench
 from tests.support.files import write_skill
+from tests.support.in_process import cli
 from tests.support.runs import BODY, DB, counted, figures, query, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench import load_card
@@ -80,6 +81,15 @@ def test_a_new_grader_or_port_is_the_same_experiment():
     assert not server.calls
     assert (second.experiment, second.uplift_pp) == (first.experiment, -100)
     assert query("SELECT count(*) FROM grades") == [(108,)]
+
+
+def test_grading_alone_is_not_announced_as_new_trials():
+    flags = setup()
+    with StandIn(reader) as server:
+        run(server, repeats=1)
+        assert "grading is left" not in cli("run", *flags, *server.flags()).err
+        write_tasks(grader={"kind": "exact", "contains": "cannot"})
+        assert "grading is left" in cli("run", *flags, *server.flags()).err
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -236,6 +236,8 @@ class Batch(Generic[K]):
             # Confirmations and an ablation's stages go on even when nothing interrupted them.
             if stored and not instead and plan.config.kind != "ablation":
                 self.say(f"Resuming experiment {experiment.id}: {stored} trials are stored.")
+                if not work.to_attempt:
+                    self.say("Only their grading is left, so no task is given to the model again.")
             most = self._runner.concurrency(experiment.setup.model, arms=len(experiment.arms))
             execution = Execution(db, plan, begun, most, threading.Event(), threading.Event())
             try:
