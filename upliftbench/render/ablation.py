@@ -112,7 +112,7 @@ def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
         yield Section("flags", t("flag.title"), [Items([*map(Item, cautions)])])
     size = t("ablation.size", n=found.trials, prompts=found.prompts)
     whole = t("ablation.changed", uplift=signed(found.uplift_pp), n=found.changed_tasks)
-    facts = [(t("uplift.n"), size), (t("ablation.whole"), whole)]
+    facts = [(t("ablation.trials"), size), (t("ablation.whole"), whole)]
     facts.append((t("ablation.gap"), percent(found.worst_gap_pct)))
     facts += [(t("uplift.cost"), dollars(found.cost_usd))] * (found.cost_usd is not None)
     yield Section("figures", t("uplift.figures"), [Facts(facts)])
