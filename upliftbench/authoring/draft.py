@@ -111,7 +111,8 @@ _WORKED = _request(EXAMPLE_TEXT, [KIND_NAMES[one.kind] for one in EXAMPLES]), EX
 class Drafter:
     """`tasks` holds what is kept, even if a call fails.
 
-    `existing` are the set's earlier tasks, and `folders` the names of its fixtures.
+    `existing` are the set's earlier tasks, and `folders` the names of its fixtures. `is_shared`
+    says that the set is for other skills too, so each task must name its own.
     """
 
     def __init__(
@@ -122,9 +123,12 @@ class Drafter:
         say: Callable[[str], None],
         existing: Sequence[Task] = (),
         folders: Sequence[str] = (),
+        *,
+        is_shared: bool = False,
     ) -> None:
         self.tasks: list[Task] = []
         self.dropped = 0
+        self._is_shared = is_shared or len(skills) > 1
         self._skills, self._portion, self._ask, self._say = skills, portion, ask, say
         self._existing, self._ids = existing, UniqueNames([*folders, *(x.id for x in existing)])
         self._fixtures: dict[str, Tree] = {}
@@ -210,7 +214,7 @@ class Drafter:
             raise Unusable(one_line(problems[0], 200))
         self._prompts.add(slug(proposal.question, None))
         name = self._ids.take(task.id)
-        named = {"id": name, "skill": skill.name if len(self._skills) > 1 else None}
+        named = {"id": name, "skill": skill.name if self._is_shared else None}
         if fixture:
             named["fixture"] = f"fixtures/{name}"
             self._fixtures[f"fixtures/{name}"] = fixture

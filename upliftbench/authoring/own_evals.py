@@ -79,12 +79,16 @@ def default_taskset(
     Beside one skill, that is this skill's own and would mismeasure another. None stands for each
     skill's own evals.
     """
-    file, pair = find_taskset(configured), _configured()
-    if not is_starter(file) and (not pair or pair[0] == package_folder(path).resolve()):
+    file, pair, root = find_taskset(configured), _configured(), package_folder(path)
+    is_for_these = pair[0] == root.resolve() if pair else not (root / SKILL_FILE).is_file()
+    if is_for_these and not is_starter(file):
         return configured
-    root, skills = package_folder(path), read_package(path, exclude).skills
-    own = [evals for skill in skills if (evals := evals_of(root / skill.path))]
-    if not own or any(task.skill for task in parse_taskset(file)[0].tasks):
+    skills = read_package(path, exclude).skills
+    if not (own := [evals for skill in skills if (evals := evals_of(root / skill.path))]):
+        return configured
+    named = {task.skill for task in parse_taskset(file)[0].tasks}
+    is_for_any = None in named and not pair and not is_starter(file)
+    if is_for_any or any(named & {*skill.aliases} for skill in skills):
         return configured
     if len(skills) > 1:
         return None

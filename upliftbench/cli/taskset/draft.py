@@ -22,15 +22,33 @@ from upliftbench.skills.read import package_folder
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import MODEL, PACE, RunOptions
 from upliftbench.spec.skill import SKILL_FILE
+from upliftbench.tasks.lock import lock_path
 from upliftbench.tasks.read import FILE_NAMES, parse_taskset
+
+
+def _other_than(path: Path) -> Path | None:
+    """What upliftbench.yaml names, if `path` is one skill and not that."""
+    named = click.get_current_context().lookup_default("skill")
+    is_another = named and Path(named).resolve() != path.resolve() and (path / SKILL_FILE).is_file()
+    return Path(str(named)) if is_another else None
+
+
+def _within_package(path: Path, options: RunOptions) -> tuple[Path, RunOptions]:
+    """If the package has one set of drafts, `run` reads no other, so these must join it."""
+    package, file = _other_than(path), Path(options.taskset or DRAFTS, FILE_NAMES[0])
+    if package and package.is_dir() and file.is_file() and not lock_path(file).exists():
+        taskset = parse_taskset(file)[0]
+        if taskset.generated and any(task.skill for task in taskset.tasks):
+            for skill in chosen_skills(package, options):
+                if (package / skill.path).samefile(path):
+                    return package, options.model_copy(update={"select": (skill.name,)})
+    return path, options
 
 
 def _usual_folder(path: Path, options: RunOptions) -> Path:
     """Only --out adds drafts to tasks that a person wrote, or to those of another skill."""
     folder = Path(options.taskset or DRAFTS)
-    named = click.get_current_context().lookup_default("skill")
-    is_another = named and Path(named).resolve() != path.resolve() and (path / SKILL_FILE).is_file()
-    if is_another and not (folder := path / "evals").exists():
+    if _other_than(path) and not (folder := path / "evals").exists():
         return folder
     file = folder / FILE_NAMES[0]
     is_open = file.is_file() and (is_starter(file) or parse_taskset(file)[0].generated)
@@ -40,6 +58,7 @@ def _usual_folder(path: Path, options: RunOptions) -> Path:
 def _next(path: Path, out: Path, options: RunOptions) -> str:
     words = ["upliftbench", "run"]
     words += ["--skill", str(path)] * (path != options.skill or typed("skill"))
+    words += [word for name in options.select for word in ("--select", name)]
     words += ["--taskset", str(out)] * (out != Path(options.taskset or "") or typed("taskset"))
     words += ["--model", str(options.model)] * typed("model")
     words += ["--base-url", str(options.base_url)] * typed("base_url")
@@ -66,6 +85,8 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
       upliftbench taskset draft skills/release-notes --out tasks --model openai:gpt-6-luna
     """
     path = path or options.skill or Path()
+    if not (out or typed("taskset")):
+        path, options = _within_package(path, options)
     out = out or (Path(str(options.taskset)) if typed("taskset") else _usual_folder(path, options))
     skills, model = chosen_skills(path, options), model_of(options)
     name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
@@ -77,7 +98,8 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
         def ask(turns: Sequence[str], schema: dict[str, object]) -> str:
             return asker.ask(model, SYSTEM, *turns, json_schema=schema, output_tokens=cap)
 
-        drafter = Drafter(skills, portion, ask, say, existing, folders)
+        is_shared = bool(options.select) or any(task.skill for task in existing)
+        drafter = Drafter(skills, portion, ask, say, existing, folders, is_shared=is_shared)
         try:
             drafter.draft(count)
         except IncompleteRunError as stop:
