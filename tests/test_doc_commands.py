@@ -111,4 +111,15 @@ def test_a_pages_commands_work(page, tmp_path, monkeypatch):
             assert done.code == 0 or (done.code == 1 and "--fail-on" in words), (words, done.err)
     if page.name in ("README.md", "tutorial.md"):
         assert "my-skill" in Path("site/index.html").read_text("utf-8")
-        assert Path("short/my-skill/SKILL.md").is_file()
+        assert Path(".uplift/short/my-skill/SKILL.md").is_file()
+
+
+def test_the_commands_behind_our_study_and_calibration_still_work(monkeypatch):
+    shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("study"))
+    walk = [w for w in commands(ROOT / "results/README.md") if {"study", "calibrate"} & {*w}]
+    assert len(walk) == 3
+    with model() as server:
+        monkeypatch.setenv("UPLIFT_BASE_URL", server.url())
+        for words in walk:
+            cli(*(word.replace("local:", "").replace("local", "stand-in") for word in words))
+    assert Path("examples/shop-desk/study/README.md").is_file()

@@ -62,6 +62,7 @@ def plan_for(
     if options.changed:
         options = options.model_copy(update={"select": _changed(runner, options, found)})
     skills = chosen_skills(path, options, package)
+    _name_other_versions(runner, found, skills)
     if options.taskset:
         taskset = read_taskset(options.taskset, options.task)
         if len(package.skills) > 1:
@@ -105,7 +106,23 @@ def _caveats(
         yield phrase("caveat.twin-hooks", names=", ".join(sorted(events)))
 
 
-def _name_unused_evals(runner: Runner, options: RunOptions, skills: Sequence[Skill]) -> None:
+def _name_other_versions(runner: Runner, found: Survey, skills: Sequence[Skill]) -> None:
+    """Which of two versions is the skill is a guess, so the user must hear of it."""
+    paths = {skill.path for skill in skills}
+    if pairs := [
+        f"{kept.folder} and not {copy.folder}"
+        for copy, kept in found.copies
+        if kept.folder in paths
+        and found.set_aside[copy.path] == "mirror"
+        and copy.parts.body.split() != kept.parts.body.split()
+    ]:
+        runner.say(
+            f"warning: a skill has copies whose text differs, and this measures {listed(pairs)}; "
+            "to measure the other, give its folder to --skill, or --exclude the first"
+        )
+
+
+def _name_unused_evals(runner: Runner, options: RunOptions, skills: Sequence[Skill]) -> list[str]:
     from upliftbench.authoring.own_evals import evals_of
 
     assert options.skill and options.taskset
@@ -116,6 +133,7 @@ def _name_unused_evals(runner: Runner, options: RunOptions, skills: Sequence[Ski
             f"warning: the tasks of {options.taskset} are run, and not the own evals of "
             f"{listed(names)}; to run those, leave out --taskset, and `taskset` in upliftbench.yaml"
         )
+    return names
 
 
 def _size(skills: Sequence[Skill]) -> int:
@@ -135,7 +153,9 @@ def _changed(runner: Runner, options: RunOptions, found: Survey) -> tuple[str, .
         )
     chosen = [one for one in chosen_skills(options.skill, options, package) if one.name in names]
     testable = has_tasks(options.skill, options.taskset)
-    if untested := [one.name for one in chosen if not testable(one)]:
+    idle = [one for one in chosen if not testable(one)]
+    unused = _name_unused_evals(runner, options, idle) if options.taskset else []
+    if untested := [one.name for one in idle if one.name not in unused]:
         runner.say(
             f"warning: these changed, and have no tasks: {listed(untested)}; "
             "`upliftbench taskset draft SKILL` writes some"

@@ -1,6 +1,7 @@
 import json
 import shlex
 import subprocess
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -125,6 +126,64 @@ def test_drafts_for_a_later_skill_are_its_own_and_flagged_in_a_packages_card():
         assert "skills/later/evals/taskset.yaml" in done.out
         card = json.loads(cli("run", "--skill", ".", *server.flags(), "--format", "json").out)
     assert "generated-tasks" in card["tier1"]["flags"]
+
+
+def drafting(*words):
+    numbers = count()
+    draft = {"answer": "rel-3", "sentence": "It is rel-3.", "wrong": "v3"}
+
+    def script(call):
+        return json.dumps({1: draft | {"question": f"Which tag is {next(numbers)} of {words}?"}})
+
+    with StandIn(script) as server:
+        return cli("taskset", "draft", *words, "--count", "2", *server.flags()).out
+
+
+def begin_with_two_skills(*words):
+    for name in ("one", "two"):
+        write_skill(Path("skills", name), BODY)
+    cli("init")
+    drafting(*words)
+    commit()
+    write_skill(Path("skills/later"), BODY)
+
+
+@pytest.mark.parametrize("words", [(), ("--select", "one")])
+def test_a_later_skills_drafts_join_its_packages(words):
+    begin_with_two_skills(*words)
+    assert "Next: upliftbench run --select later " in drafting("skills/later")
+    done = planned("--changed", "HEAD")
+    assert (json.loads(done.out)["tasks"], "warning" in done.err) == (2, False)
+    assert all(task["skill"] for task in read_document(Path("evals/taskset.yaml")).data["tasks"])
+
+
+def test_own_evals_beside_a_packages_set_are_not_called_missing():
+    begin_with_two_skills()
+    write_tasks(5, name="skills/later/evals/taskset.yaml")
+    said = planned("--changed", "HEAD").err
+    assert "not the own evals of later" in said and "have no tasks" not in said
+    assert json.loads(planned("--skill", "skills/later").out)["tasks"] == 5
+
+
+def test_a_run_says_which_of_two_versions_it_measures():
+    write_skill(Path(".claude/skills/releases"), BODY)
+    write_skill(Path("short/releases"), BODY)
+    flags = ["--skill", ".", "--taskset", write_tasks()]
+    assert "copies" not in planned(*flags).err
+    write_skill(Path("short/releases"), "Brief.")
+    assert "measures short/releases and not .claude/skills/releases;" in planned(*flags).err
+    assert "copies" not in planned(*flags, "--exclude", "short").err
+
+
+def test_a_skill_at_the_top_is_trimmed_into_the_runs_folder():
+    write_skill(Path(), f"{BODY}\n\n## More\n\n" + "Smile at the team. " * 20)
+    flags = ["--skill", ".", "--taskset", write_tasks(), "--trim", ".uplift/short"]
+    with StandIn(reader) as server:
+        cli("ablate", *flags, *server.flags())
+        calls = len(server.calls)
+        cli("ablate", *flags, *server.flags())
+        assert len(server.calls) == calls
+    assert Path(".uplift/short/SKILL.md").is_file()
 
 
 def test_tasks_drafted_earlier_take_the_starters_place():

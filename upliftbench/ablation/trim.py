@@ -14,7 +14,7 @@ from upliftbench.skills.sections import Section, joined
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import SectionEffect
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.options import RunOptions
+from upliftbench.spec.options import DEFAULT_DB, RunOptions
 from upliftbench.spec.skill import SKILL_FILE, Skill, is_context_file
 from upliftbench.spec.tree import File
 from upliftbench.workspace.trees import read_tree, write_tree
@@ -81,7 +81,10 @@ def check_folder(folder: Path, given: Path, skill: Skill) -> None:
     main = given.name if is_context_file(given.name) else SKILL_FILE
     within = skill.path if main == SKILL_FILE else "."
     inside, original = folder.resolve(), (package_folder(given) / within).resolve()
-    if inside == original or (main == SKILL_FILE and inside.is_relative_to(original)):
+    is_read = inside.is_relative_to(original) and not inside.is_relative_to(
+        original / DEFAULT_DB.parent
+    )
+    if inside == original or (main == SKILL_FILE and is_read):
         raise InputError.at(folder, None, "is within the original; give --trim a folder outside it")
     if folder.exists() and any(folder.iterdir()) and not (folder / main).is_file():
         raise InputError.at(folder, None, "holds other files; give --trim a new or empty folder")
