@@ -43,14 +43,14 @@ def test_losses_come_first_and_a_cell_opens_its_trials_beside_the_others(view, o
     assert (len({box["x"] for box in boxes}), len({box["y"] for box in boxes})) == (3, 1)
     assert arms.nth(2).locator(".answer").first.inner_text() == HOSTILE
     assert "lacks" in arms.nth(2).locator(".reason").first.inner_text()
-    assert open_page(page.url).inner_text("main h2:visible") == "t3"
+    assert open_page(page.evaluate("location.href")).inner_text("main h2:visible") == "t3"
 
 
 def test_the_keyboard_and_the_filters_move_among_tasks(view, open_page):
     page = open_page(view)
     for key, anchor in (("j", "t3"), ("ArrowDown", "t2"), ("ArrowRight", "t2&arm=baseline")):
         page.keyboard.press(key)
-        assert page.url.endswith(f"#task={anchor}")
+        assert page.evaluate("location.hash") == f"#task={anchor}"
     page.select_option(".filters select", "better")
     assert page.locator(ROWS).all_inner_texts() == ["t0", "t1"]
     page.locator("tbody a:visible").first.press("/")

@@ -57,7 +57,7 @@ def test_the_address_holds_the_view_across_browsers_reloads_and_languages(visit)
     view = texts(page)
     assert 2 < len(view) < len(everything)
     assert view != [name for name in everything if name in view]
-    assert texts(visit(page.url)) == view
+    assert texts(visit(page.evaluate("location.href"))) == view
     page.reload()
     assert texts(page) == view
     page.click("a.language")
