@@ -79,11 +79,13 @@ def test_bad_luck_is_not_confirmed_and_does_not_move_the_mean():
         return obeys(call) if seen[call.system] <= 9 else "right" if "Rule" in call.system else "no"
 
     with StandIn(unlucky_at_first) as server:
-        invoke(*package(), *server.flags(), "--arms", "placebo,treatment", "--fail-on", "hurts")
+        invoke(*package(), *server.flags(), "--arms", "placebo,treatment")
     row = load_card(DB).tier1.skills[0]
     assert (row.name, row.uplift_pp, row.harm) == ("s1", -100, "unconfirmed")
-    own = json.loads(invoke("card", DB, "--select", "s1", "--format", "json"))["tier1"]
-    assert row.verdict == own["verdict_these_tasks"] == "inconclusive"
+    own = json.loads(invoke("card", DB, "--select", "s1", "--fail-on", "hurts", "--format", "json"))
+    assert row.verdict == own["tier1"]["verdict_these_tasks"] == "inconclusive"
+    # The mean is over the planned trials alone, and its verdict gates too.
+    assert "scores 16.7 points below" in cli("card", DB, "--fail-on", "hurts", code=1).out
 
 
 def test_an_outage_during_the_confirmation_clears_nobody():

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.files import write, write_skill
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.runs import BODY, query, reader, setup, write_tasks
 from tests.support.stand_in import Say, StandIn, tool
-from upliftbench import IncompleteRunError, InputError
 from upliftbench.studies.data import data_csv, read_records
 
 FOLDER = Path("skill-analysis/releases")
@@ -26,10 +25,13 @@ def agent(call):
     return reader(call)
 
 
-def study(server, *flags, new=True):
+def study(server, *flags, new=True, code=0):
+    """Its stdout, or its stderr if it is to fail."""
     tiers = ["--model", "small=anthropic:tiny", "--model", "large=anthropic:big"]
     first = ["--taskset", "tasks.yaml", *tiers] if new else []
-    return invoke("study", "releases", "--base-url", server.url("anthropic"), *first, *flags)
+    url = server.url("anthropic")
+    done = cli("study", "releases", "--base-url", url, *first, *flags, code=code)
+    return done.err if code else done.out
 
 
 def rows():
@@ -94,11 +96,9 @@ def test_a_changed_harness_is_refused_and_a_whole_cohort_is_not_paid_for_again()
             (["--model", "small=anthropic:other"], "the small model is anthropic:tiny"),
             (["--taskset", write_tasks(2, "other.yaml")], "tasks or graders differ"),
         ):
-            with pytest.raises(InputError, match=words):
-                study(server, *flags, "--no-sandbox", new=False)
+            assert words in study(server, *flags, "--no-sandbox", new=False, code=2)
         write(FOLDER, {"harness/checks/a.sh": "false"})
-        with pytest.raises(InputError, match="tasks or graders differ"):
-            study(server, "--no-sandbox", new=False)
+        assert "tasks or graders differ" in study(server, "--no-sandbox", new=False, code=2)
     assert (len(server.calls), rows()) == (calls, data)
 
 
@@ -122,8 +122,7 @@ def test_a_capped_study_writes_no_half_cohort_and_resumes():
     flags = ["--model", "mid=anthropic:big", "--taskset", "tasks.yaml", "--price", "1000,1000"]
     flags += ["--max-output-tokens", "10"]
     with StandIn(agent) as server:
-        with pytest.raises(IncompleteRunError):
-            study(server, *flags, "--max-cost", "6", new=False)
+        study(server, *flags, "--max-cost", "6", new=False, code=3)
         assert not (FOLDER / "data.csv").exists()
         study(server, *flags, "--max-cost", "99", new=False)
     assert (len(rows()), query("SELECT count(*) FROM attempts")) == (30, [(30,)])
