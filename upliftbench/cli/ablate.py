@@ -48,7 +48,7 @@ def command(
 
     \b
     Example:
-      upliftbench ablate --skill skills/notes --taskset tasks --model local:3B --trim .uplift/short
+      upliftbench ablate --skill notes --model local:3B --trim .uplift/short/notes
     """
     options = with_default_taskset(options)
     with open_runner(options, yes, at_most=True) as runner:
