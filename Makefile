@@ -25,8 +25,9 @@ lint: .venv/test-installed
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# The demo imports few of the modules that pip would otherwise compile.
 .venv/demo-installed: pyproject.toml | $(BIN)/python
-	$(PIP) --editable '.[local]'
+	$(PIP) --no-compile --editable '.[local]'
 	touch $@
 
 .venv/test-installed: pyproject.toml | $(BIN)/python
