@@ -40,7 +40,7 @@ def time_card(n_tasks, repeats, score):
             times.append(time.perf_counter() - start)
     megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024
     spread = f"median of 5, from {min(times):.1f} to {max(times):.1f}"
-    print(f"{n_tasks:,} tasks × {repeats}: {median(times):.1f} s ({spread}), {megabytes} MB")
+    print(f"{n_tasks:,} tasks × {repeats:,}: {median(times):.1f} s ({spread}), {megabytes} MB")
 
 
 def time_audits(count=100):
@@ -54,5 +54,6 @@ def time_audits(count=100):
 if __name__ == "__main__":
     random.seed(0)
     time_card(3334, 10, pass_or_fail)
+    time_card(10, 3334, random.random)
     time_card(33_334, 1, random.random)
     time_audits()
