@@ -9,6 +9,7 @@ from tests.support import needs, streaming
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
 from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import write, write_skill
+from tests.support.in_process import cli
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn, tool
 from upliftbench.placebo.twin import partly_swapped
@@ -61,7 +62,7 @@ def reader(call):
 
 
 def ablate(server, *flags, **options):
-    return json.loads(upliftbench(*flags, *server.flags(), "--format", "json", **options).stdout)
+    return json.loads(cli(*flags, *server.flags(), "--format", "json", **options).out)
 
 
 def findings(found):
@@ -92,7 +93,7 @@ def test_it_names_each_sections_tasks_and_pays_once():
 
 def test_a_section_is_announced_once_and_by_its_title():
     with StandIn(reader) as server:
-        said = upliftbench(*setup(), *server.flags()).stderr.splitlines()
+        said = cli(*setup(), *server.flags()).err.splitlines()
     lines = [line for line in said if line.startswith("Confirming")]
     assert sorted(line.split('"')[1] for line in lines) == sorted(FOUND)
 
@@ -100,7 +101,7 @@ def test_a_section_is_announced_once_and_by_its_title():
 def test_a_skill_that_changes_nothing_costs_only_the_screen():
     with StandIn(lambda call: "blue") as server:
         flags = [*setup(), *server.flags()]
-        assert "changed no task's score" in upliftbench(*flags).stdout
+        assert "changed no task's score" in cli(*flags).out
     assert len(server.calls) == 9 * 2 * 3
 
 
@@ -109,8 +110,8 @@ def test_it_stops_at_the_cap_and_goes_on_without_paying_again():
     with StandIn(reader) as server:
         dry = ablate(server, *flags, "--dry-run")
         assert (dry["trials_to_run"], len(server.calls)) == (600, 0)
-        stopped = upliftbench(*flags, *server.flags(), "--max-cost", "5", code=3)
-        assert "--max-cost" in stopped.stderr
+        stopped = cli(*flags, *server.flags(), "--max-cost", "5", code=3)
+        assert "--max-cost" in stopped.err
         first = len(server.calls)
         assert first > 54
         assert sum(call.tokens + 10 for call in server.calls) * 1e-4 <= 5
@@ -124,7 +125,7 @@ def test_it_stops_at_the_cap_and_goes_on_without_paying_again():
 def test_an_outage_makes_no_finding_and_the_same_command_finishes():
     flags = [*setup(), "--retries", "0"]
     with StandIn(lambda call: Error(500) if call.number > 70 else reader(call)) as server:
-        assert not upliftbench(*flags, *server.flags(), code=3).stdout
+        assert not cli(*flags, *server.flags(), code=3).out
         server.script = reader
         assert findings(ablate(server, *flags)) == FOUND
 
@@ -132,10 +133,10 @@ def test_an_outage_makes_no_finding_and_the_same_command_finishes():
 def test_an_ablation_does_not_displace_the_card_of_a_run():
     flags = setup()
     with StandIn(reader) as server:
-        upliftbench("run", *flags[1:], *server.flags())
-        before = upliftbench("card", DB).stdout
+        cli("run", *flags[1:], *server.flags())
+        before = cli("card", DB).out
         ablate(server, *flags)
-    assert upliftbench("card", DB).stdout == before
+    assert cli("card", DB).out == before
 
 
 def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
@@ -146,7 +147,7 @@ def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
     with StandIn(reader) as server:
         trim = ablate(server, *flags, "--trim", "short", "--repeats", "8")["trim"]
         paid = len(server.calls)
-        text = upliftbench(*flags, *server.flags(), "--trim", "short", "--repeats", "8").stdout
+        text = cli(*flags, *server.flags(), "--trim", "short", "--repeats", "8").out
     assert len(server.calls) == paid
     assert read_tree(Path("releases")) == original
     (short,) = read_package(Path("short")).skills
@@ -178,14 +179,14 @@ def test_a_trim_says_when_the_agent_had_no_tool_to_read_what_moved():
         return Error(400, "stand-in does not support tools") if call.tools else reader(call)
 
     with StandIn(takes_no_tools) as server:
-        text = upliftbench(*setup(), *server.flags(), "--trim", "short").stdout
+        text = cli(*setup(), *server.flags(), "--trim", "short").out
     assert "had no tool to read it" in unwrapped(text)
 
 
 def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
     flags = setup({**SECTIONS, "Secrets": FILLER})
     with StandIn(reader) as server:
-        text = upliftbench(*flags, *server.flags(), "--trim", "short", "--repeats", "2").stdout
+        text = cli(*flags, *server.flags(), "--trim", "short", "--repeats", "2").out
     assert "not shown safe" in text.lower()
     assert "and a larger one is ruled out" in unwrapped(text)
 
@@ -270,7 +271,7 @@ def test_every_task_is_searched_when_the_skill_changes_all_thirty():
 def test_tasks_that_the_budget_cannot_reach_are_named():
     with StandIn(reader) as server:
         flags = [*setup(tasks=tasks_about("tag", 30)), *server.flags(), "--trials", 160]
-        assert "the trials did not reach them" in unwrapped(upliftbench(*flags).stdout)
+        assert "the trials did not reach them" in unwrapped(cli(*flags).out)
 
 
 def test_a_screen_that_lost_some_tasks_is_tried_again():
@@ -279,7 +280,7 @@ def test_a_screen_that_lost_some_tasks_is_tried_again():
 
     flags = [*setup(), "--retries", "0"]
     with StandIn(loses_tags) as server:
-        upliftbench(*flags, *server.flags(), code=3)
+        cli(*flags, *server.flags(), code=3)
         server.script = reader
         assert findings(ablate(server, *flags)) == FOUND
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.cli import refusal, unwrapped
 from tests.support.files import commit, write_skill
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.runs import BODY, DB, RULE, reader, run, setup
 from tests.support.stand_in import Error, StandIn
 from upliftbench.analysis.audit import audit_file
@@ -40,8 +40,8 @@ def edited(old, new, tasks=6):
 def test_the_card_opens_with_the_edits_verdict_and_gates_on_it(old, new, repeats, opening, codes):
     with StandIn(reader) as server:
         flags = [*edited(old, new), *server.flags(), "--repeats", repeats]
-        text = upliftbench(*flags, "--fail-on", "worse", code=codes[0]).stdout
-    upliftbench("card", DB, "--fail-on", "not-shown-safe", code=codes[1])
+        text = cli(*flags, "--fail-on", "worse", code=codes[0]).out
+    cli("card", DB, "--fail-on", "not-shown-safe", code=codes[1])
     assert text.split("\n\n")[1].startswith(opening)
     assert "HEAD · Exactly these tasks" not in text  # a second interval for the same change
 
@@ -49,8 +49,8 @@ def test_the_card_opens_with_the_edits_verdict_and_gates_on_it(old, new, repeats
 def test_the_old_words_of_the_gate_still_read_the_uplift():
     with StandIn(reader) as server:
         flags = [*edited(BODY, REWORDED), *server.flags()]
-        upliftbench(*flags, "--fail-on", "inconclusive,hurts")
-        assert "helps" in upliftbench(*flags, "--fail-on", "helps", code=1).stderr
+        cli(*flags, "--fail-on", "inconclusive,hurts")
+        assert "helps" in cli(*flags, "--fail-on", "helps", code=1).err
 
 
 def test_the_advised_command_decides_with_the_trials_that_it_promised():
@@ -94,7 +94,7 @@ def test_an_old_version_whose_trials_are_lost_gives_no_verdict():
 
     with StandIn(loses_the_old) as server:
         flags = [*edited(BODY, REWORDED), *server.flags(), "--retries", 0, "--format", "json"]
-        edit = json.loads(upliftbench(*flags, code=3).stdout)["tier1"]["edit"]
+        edit = json.loads(cli(*flags, code=3).out)["tier1"]["edit"]
     assert edit["verdict"] is None
 
 

@@ -66,7 +66,7 @@ def test_each_skill_has_a_card_that_follows_from_its_trials_and_nothing_is_paid_
     assert len(list(Path("results").glob("*.csv"))) == 7
     invoke("site")
     assert "all is well" in invoke("site", "--check")
-    upliftbench("card", DB, "--select", "s1", "--fail-on", "hurts", code=1)
+    cli("card", DB, "--select", "s1", "--fail-on", "hurts", code=1)
     assert "pack/s2" in invoke("card", DB, "--select", "s2", "--fail-on", "hurts")
     assert "it has s0, s1" in refusal("card", DB, "--select", "nothing")
 
@@ -91,11 +91,11 @@ def test_bad_luck_is_not_confirmed_and_does_not_move_the_mean():
 def test_an_outage_during_the_confirmation_clears_nobody():
     with StandIn(lambda call: Error(500) if call.number > 12 * 27 else obeys(call)) as server:
         flags = [*package(12), *server.flags(), "--retries", 0, "--fail-on", "hurts"]
-        upliftbench(*flags, code=3)
+        cli(*flags, code=3)
         assert len(server.calls) <= 12 * 27 + 12
-        assert "whether s1 hurts" in upliftbench("card", DB, "--fail-on", "hurts", code=3).stderr
+        assert "whether s1 hurts" in cli("card", DB, "--fail-on", "hurts", code=3).err
         server.script = obeys
-        assert "s1 (hurts)" in upliftbench(*flags, code=1).stderr
+        assert "s1 (hurts)" in cli(*flags, code=1).err
 
 
 def test_a_skills_evals_are_its_own_whichever_skill_they_name():
@@ -136,10 +136,10 @@ def test_shards_leave_their_suspects_to_the_pooled_database():
     with StandIn(obeys) as server:
         for shard in (1, 2):
             invoke(*package(), *server.flags(), "--shard", f"{shard}/2", "--db", f"{shard}.db")
-        done = upliftbench("pool", "1.db", "2.db", "--out", "all.db", code=3)
-        assert (len(server.calls), "Suspected" in done.stdout) == (6 * 27, True)
-        advised = re.search(r"upliftbench (run --plan .*)", done.stderr)[1]
-        upliftbench(*advised.split(), "--fail-on", "hurts", code=1)
+        done = cli("pool", "1.db", "2.db", "--out", "all.db", code=3)
+        assert (len(server.calls), "Suspected" in done.out) == (6 * 27, True)
+        advised = re.search(r"upliftbench (run --plan .*)", done.err)[1]
+        cli(*advised.split(), "--fail-on", "hurts", code=1)
 
 
 def test_evals_are_found_in_a_parallel_folder_and_one_bad_file_stops_nothing():
@@ -154,11 +154,11 @@ def test_evals_are_found_in_a_parallel_folder_and_one_bad_file_stops_nothing():
     }
     write(Path(), files)
     with StandIn(obeys) as server:
-        done = upliftbench("run", "--skill", ".", *server.flags(), "--format", "json")
+        done = cli("run", "--skill", ".", *server.flags(), "--format", "json")
         alone = invoke("run", "--skill", "plugins/web/skills/a", *server.flags(), "--dry-run")
-    rows = json.loads(done.stdout)["tier1"]["skills"]
+    rows = json.loads(done.out)["tier1"]["skills"]
     assert {row["name"]: row["n_tasks"] for row in rows} == {"a": 3, "b": 2, "c": 1}
-    assert "left out 1 file that cannot be read: tests/web/d/eval.yaml" in done.stderr
+    assert "left out 1 file that cannot be read: tests/web/d/eval.yaml" in done.err
     assert "3 tasks" in alone
 
 
@@ -168,17 +168,17 @@ def test_changed_runs_the_skills_that_changed_or_whose_tasks_did():
     Path("pack/s5/evals/evals.json").unlink()
     commit()
     with StandIn(obeys) as server:
-        done = upliftbench(*flags, *server.flags(), "--fail-on", "hurts")
-        assert (server.calls, "nothing was run" in done.stderr) == ([], True)
+        done = cli(*flags, *server.flags(), "--fail-on", "hurts")
+        assert (server.calls, "nothing was run" in done.err) == ([], True)
         write_skill(Path("pack/s0"), f"Edited. {FILLER}")
         write_skill(Path("pack/untested"), FILLER)
         write(
             Path(),
             {"pack/s2/evals/evals.json": evals("s2", 4), "tests/pack/s5/new.txt": "A fixture."},
         )
-        done = upliftbench(*flags, *server.flags())
+        done = cli(*flags, *server.flags())
     assert by_skill(server) == {"s0": 9, "s2": 12, "s5": 9}
-    assert "have no tasks: untested" in done.stderr
+    assert "have no tasks: untested" in done.err
     assert "--changed nowhere" in refusal(*flags, "--model", "local", "--changed", "nowhere")
 
 
@@ -218,9 +218,9 @@ def test_two_skills_are_refused_and_neither_is_dropped():
 def test_a_dry_run_is_one_screen_and_warns_of_a_cap_that_is_too_low():
     with StandIn(obeys) as server:
         flags = [*package(30), *server.flags(), "--price", "100,100", "--max-cost", 5]
-        done = upliftbench(*flags, "--dry-run")
-    assert "is over --max-cost 5" in done.stderr
-    assert len((done.stdout + done.stderr).splitlines()) <= 24
+        done = cli(*flags, "--dry-run")
+    assert "is over --max-cost 5" in done.err
+    assert len((done.out + done.err).splitlines()) <= 24
 
 
 def test_a_large_packages_twins_wait_until_its_plan_is_run(monkeypatch):
