@@ -9,7 +9,7 @@ from tests.support import needs, streaming
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
 from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
+from tests.support.in_process import cli, invoke
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn, tool
 from upliftbench.placebo.twin import partly_swapped
@@ -61,8 +61,8 @@ def reader(call):
     return answer(call.system + "".join(call.tool_results), call.prompt)
 
 
-def ablate(server, *flags, **options):
-    return json.loads(cli(*flags, *server.flags(), "--format", "json", **options).out)
+def ablate(server, *flags):
+    return json.loads(invoke(*flags, *server.flags(), "--format", "json"))
 
 
 def findings(found):
@@ -101,7 +101,7 @@ def test_a_section_is_announced_once_and_by_its_title():
 def test_a_skill_that_changes_nothing_costs_only_the_screen():
     with StandIn(lambda call: "blue") as server:
         flags = [*setup(), *server.flags()]
-        assert "changed no task's score" in cli(*flags).out
+        assert "changed no task's score" in invoke(*flags)
     assert len(server.calls) == 9 * 2 * 3
 
 
@@ -134,9 +134,9 @@ def test_an_ablation_does_not_displace_the_card_of_a_run():
     flags = setup()
     with StandIn(reader) as server:
         cli("run", *flags[1:], *server.flags())
-        before = cli("card", DB).out
+        before = invoke("card", DB)
         ablate(server, *flags)
-    assert cli("card", DB).out == before
+    assert invoke("card", DB) == before
 
 
 def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
@@ -147,7 +147,7 @@ def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
     with StandIn(reader) as server:
         trim = ablate(server, *flags, "--trim", "short", "--repeats", "8")["trim"]
         paid = len(server.calls)
-        text = cli(*flags, *server.flags(), "--trim", "short", "--repeats", "8").out
+        text = invoke(*flags, *server.flags(), "--trim", "short", "--repeats", "8")
     assert len(server.calls) == paid
     assert read_tree(Path("releases")) == original
     (short,) = read_package(Path("short")).skills
@@ -179,14 +179,14 @@ def test_a_trim_says_when_the_agent_had_no_tool_to_read_what_moved():
         return Error(400, "stand-in does not support tools") if call.tools else reader(call)
 
     with StandIn(takes_no_tools) as server:
-        text = cli(*setup(), *server.flags(), "--trim", "short").out
+        text = invoke(*setup(), *server.flags(), "--trim", "short")
     assert "had no tool to read it" in unwrapped(text)
 
 
 def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
     flags = setup({**SECTIONS, "Secrets": FILLER})
     with StandIn(reader) as server:
-        text = cli(*flags, *server.flags(), "--trim", "short", "--repeats", "2").out
+        text = invoke(*flags, *server.flags(), "--trim", "short", "--repeats", "2")
     assert "not shown safe" in text.lower()
     assert "and a larger one is ruled out" in unwrapped(text)
 
@@ -271,7 +271,7 @@ def test_every_task_is_searched_when_the_skill_changes_all_thirty():
 def test_tasks_that_the_budget_cannot_reach_are_named():
     with StandIn(reader) as server:
         flags = [*setup(tasks=tasks_about("tag", 30)), *server.flags(), "--trials", 160]
-        assert "the trials did not reach them" in unwrapped(cli(*flags).out)
+        assert "the trials did not reach them" in unwrapped(invoke(*flags))
 
 
 def test_a_screen_that_lost_some_tasks_is_tried_again():

@@ -187,7 +187,7 @@ def test_a_changed_copy_is_named_unless_its_skill_is_measured():
     for name in ("s0", "s1"):
         write_skill(Path(f"pack/.claude/skills/{name}"), FILLER)
     commit()
-    assert "skills that did not" not in cli(*flags).err
+    assert "copies" not in cli(*flags).err
     write(Path("pack/.claude/skills/s1"), {"notes.md": "Say wrong."})
     assert "skills that did not: pack/.claude/skills/s1;" in cli(*flags).err
     write_skill(Path("pack/s1"), f"Edited. {FILLER}")

@@ -13,6 +13,7 @@ def cli(*args, code=0):
     argv = mock.patch("sys.argv", ["upliftbench", *map(str, args)])
     with argv, redirect_stdout(out), redirect_stderr(err):
         returned = _exit_code()
+    assert "Traceback" not in err.getvalue(), err.getvalue()
     assert code in (None, returned), (returned, out.getvalue(), err.getvalue())
     return SimpleNamespace(code=returned, out=out.getvalue(), err=err.getvalue())
 
