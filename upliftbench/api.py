@@ -60,8 +60,9 @@ def run(
     `options` are the flags of `upliftbench run`, such as `repeats=5` or `max_cost=2`. It never
     asks before spending. Progress goes to the logger "upliftbench".
     """
-    from upliftbench.planning import NothingChanged, plan_for
+    from upliftbench.planning import plan_for
     from upliftbench.runner.batch import Batch
+    from upliftbench.scope import NothingChanged
     from upliftbench.spec.options import OUTSIDE_THE_PLAN
 
     given = {"skill": skill, "taskset": taskset, "model": model, **options}

@@ -7,6 +7,9 @@ from tests.support.files import write
 from tests.support.in_process import cli
 from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.graders.tool_calls import example_calls
+from upliftbench.render.labels import labels
+from upliftbench.scope import Request, scope_of
+from upliftbench.spec.options import RunOptions
 from upliftbench.spec.tasks import Example
 from upliftbench.spec.tree import File
 from upliftbench.tasks import parse_taskset, read_taskset
@@ -44,3 +47,11 @@ def score(answer="", files=None, task=0, commands=()):
     calls = example_calls(Example(commands=commands))
     work = Submission(loaded, answer, {**loaded.fixture, **laid}, calls)
     return grade(work, GradingContext()).score
+
+
+def own_taskset(path, say):
+    """The tasks that `run` would take from the skills' own evals. `say` hears what is left out."""
+    scope = scope_of(RunOptions(skill=path), Request(), say, step=lambda _: None)
+    for one in scope.left_out:
+        say(labels("en").left_out(one))
+    return scope.taskset

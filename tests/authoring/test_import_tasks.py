@@ -4,11 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import fixture_of, imported, score, taskset
+from tests.authoring.commands import fixture_of, imported, own_taskset, score, taskset
 from tests.support.agent_clis import need_sandbox
 from tests.support.files import write, write_skill
 from upliftbench.authoring.importers.assemble import ON_TOPIC
-from upliftbench.authoring.own_evals import own_taskset
 from upliftbench.tasks import read_taskset
 
 SKILL = "---\nname: tea\ndescription: Brews tea.\n---\nSteep it.\n"
@@ -383,7 +382,7 @@ def test_evals_load_in_memory_as_they_would_from_disk():
     files, said = {"evals/evals.json": text, "evals/files/a.txt": "A"}, []
     folder = write_skill(Path("tea"), "Steep.", files)
     assert [loaded.task.id for loaded in own_taskset(folder, said.append).tasks] == ["1"]
-    assert any("left out" in line and "gone.txt" in line for line in said)
+    assert any("cannot run" in line and "gone.txt" in line for line in said)
     write(folder, {"evals/evals.json": text.replace("gone", "a")})
     taskset("import", folder, "--out", "out")
     assert own_taskset(folder, said.append).digest == read_taskset("out").digest

@@ -3,11 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.authoring.commands import taskset
+from tests.authoring.commands import own_taskset, taskset
 from tests.support.files import write_skill
 from tests.support.in_process import cli
 from tests.support.stand_in import StandIn
-from upliftbench.authoring.own_evals import own_taskset
 from upliftbench.spec.errors import InputError
 
 NAMES_THE_TAG = {"prompt": "Which tag?", "expectations": ["Names the tag", "Reads SKILL.md"]}
@@ -48,7 +47,7 @@ def test_tasks_that_cannot_run_are_named_and_left_out():
     tasks = own_taskset(skill_with(NAMES_THE_TAG, LACKS_A_FILE), said.append).tasks
     assert [loaded.task.id for loaded in tasks] == ["1"]
     assert said[0] == "Using 1 of 2 tasks in tags/evals/evals.json."
-    assert 'warning: left out: task "2" lacks the file "gone.txt"' in said
+    assert 'The task 2 cannot run (lacks the file "gone.txt")' in said
 
 
 def test_each_skill_of_a_package_brings_its_own_tasks_and_files():
@@ -60,7 +59,7 @@ def test_each_skill_of_a_package_brings_its_own_tasks_and_files():
     one, two = own_taskset(Path("pack"), said.append).tasks
     assert [(t.task.id, t.task.skill) for t in (one, two)] == [("one-1", "one"), ("two-1", "two")]
     assert one.fixture["evals/files/a.txt"].data == b"A"
-    assert said[-1].endswith("of their own in three")
+    assert said[-1].startswith("three has no tasks")
 
 
 def test_having_nothing_to_run_is_a_clear_error():

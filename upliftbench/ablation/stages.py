@@ -19,6 +19,7 @@ from upliftbench.planning import plan_for
 from upliftbench.render.plain import one_line
 from upliftbench.runner.batch import Batch, Runner
 from upliftbench.runner.plan import as_kind, command_line
+from upliftbench.scope import Request
 from upliftbench.skills.sections import Section, sections_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import Ablation, SectionEffect, SectionStatus, Trim
@@ -61,12 +62,18 @@ class WouldSpend(Exception):
 
 class Ablator:
     def __init__(
-        self, runner: Runner, budget: int | None, *, trims: bool, dry_run: bool = False
+        self,
+        runner: Runner,
+        request: Request,
+        budget: int | None,
+        *,
+        trims: bool,
+        dry_run: bool = False,
     ) -> None:
         self._runner, self._dry_run, self._may_spend = runner, dry_run, False
         options = runner.options
         alone = options.model_copy(update={"arms": (TREATMENT,)})
-        everything = plan_for(runner, alone, with_plugins=False)
+        everything = plan_for(runner, request, alone)
         skills, tasks = everything.experiment.skills_of(TREATMENT), everything.experiment.tasks
         if len(skills) != 1:
             raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
@@ -78,7 +85,7 @@ class Ablator:
         screen = {"arms": (PLACEBO, TREATMENT), "split": "dev" if self._held_out else None}
         flags = ["--trials", str(budget)] if budget else []
         self._command = command_line(["ablate", *flags], options)
-        base = plan_for(runner, options.model_copy(update=screen), with_plugins=False)
+        base = plan_for(runner, request, options.model_copy(update=screen))
         self._base = as_kind(base, "ablation", self._command)
         self._tasks = self._base.experiment.taskset.tasks
         count = len(self._tasks)

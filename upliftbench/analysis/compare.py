@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal, get_args
 
 from upliftbench.analysis.cost import against, cost_ratio
+from upliftbench.analysis.edit import Versions, with_every_skill
+from upliftbench.analysis.package import SUSPECT_LOSS
 from upliftbench.analysis.pairing import difference, interval_points, mean, points, rounded
 from upliftbench.analysis.verdict import interval_verdict
 from upliftbench.spec.base import content_hash
@@ -14,13 +16,14 @@ from upliftbench.spec.comparison import (
     Mismatch,
     Setting,
     Shift,
+    SkillChange,
     TableRow,
     VersionComparison,
 )
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import kind_of_command
-from upliftbench.spec.protocol import BASELINE, DEFAULT_MARGIN, FLOOR, PLACEBO, TREATMENT
-from upliftbench.spec.tier1 import Standing, Tier1, Unfit
+from upliftbench.spec.protocol import BASELINE, DEFAULT_MARGIN, PLACEBO, TREATMENT
+from upliftbench.spec.tier1 import CostRatio, Tier1, Unfit
 from upliftbench.stats import Interval
 from upliftbench.stats.classical import family_level
 from upliftbench.stats.intervals import two_runs_interval
@@ -79,26 +82,9 @@ def _unfit(run: Tier1) -> Unfit | None:
     return next((why for why in reasons if why in (run.verdict, *run.flags)), None)
 
 
-def _why_no_loss_could_show(*runs: Tier1) -> Unfit | None:
-    if all(run.verdict == "not-activated" for run in runs):
-        return "not-activated"
-    at_floor = all((run.arms[TREATMENT].mean_pct or 0) < 100 * FLOOR for run in runs)
-    return "floor" if at_floor else None
-
-
 def _lost_share(run: Tier1) -> float:
     arm = run.arms[TREATMENT]
     return arm.errors / max(arm.trials + arm.errors, 1)
-
-
-def standing(interval: Interval, margin: float, lost: float = 0) -> Standing:
-    """A loss that is shown to be smaller than the margin is safe. Figures are shares of 1."""
-    low, high = interval.low - lost, interval.high + lost
-    if low > 0:
-        return "better"
-    if low > -margin:
-        return "safe"
-    return "worse" if high < 0 else "not-shown-safe"
 
 
 def _overhead(old: Tier1, new: Tier1) -> Iterator[tuple[str, Shift]]:
@@ -108,18 +94,55 @@ def _overhead(old: Tier1, new: Tier1) -> Iterator[tuple[str, Shift]]:
             yield name, Shift(old=before, new=after, change=rounded(after - before))
 
 
-def _costs(old: Tier1, new: Tier1, is_fair: bool) -> dict[str, Any]:
+def _cost_ratio(
+    old: Tier1, new: Tier1, tasks: Sequence[str], level: float = 0.95
+) -> CostRatio | None:
     """Dollars at two list prices would compare the prices."""
     if not (old.cost and new.cost and old.cost.unit == new.cost.unit):
-        return {}
+        return None
     if old.list_price and new.list_price and old.list_price != new.list_price:
+        return None
+    before, after = (cost.by_task.get(TREATMENT, {}) for cost in (old.cost, new.cost))
+    return cost_ratio({task: after[task] for task in tasks if task in after}, before, level)
+
+
+def _costs(old: Tier1, new: Tier1, tasks: Sequence[str], is_fair: bool) -> dict[str, Any]:
+    ratio = _cost_ratio(old, new, tasks)
+    if not (ratio and old.cost and new.cost):
         return {}
-    ratio = cost_ratio(new.cost.by_task.get(TREATMENT, {}), old.cost.by_task.get(TREATMENT, {}))
-    if ratio and not is_fair:
+    if not is_fair:
         ratio = ratio.model_copy(update={"verdict": "inconclusive"})
     was, now = ((arm := x.arms.get(TREATMENT)) and arm.per_solved for x in (old.cost, new.cost))
     solved = Shift(old=was, new=now, change=rounded(now - was, 8)) if was and now else None
     return {"cost": ratio, "cost_unit": new.cost.unit, "cost_per_solved": solved}
+
+
+def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterator[SkillChange]:
+    """Two finished runs can have no fresh trials, so a loss must show among all the skills."""
+    before, after = arm_scores(old, TREATMENT), arm_scores(new, TREATMENT)
+    rows = new.skills or old.skills
+    if len(rows) < 2:
+        return
+    level = family_level(len(rows))
+    unloaded = [{x.name for x in run.skills if x.verdict == "not-activated"} for run in (old, new)]
+    for row in rows:
+        if not (tasks := [task for task in row.tasks if task in before and task in after]):
+            continue
+        was_loaded = not all(row.name in names for names in unloaded)
+        versions = Versions([(after[task], before[task]) for task in tasks], lost, was_loaded)
+        alone, unfit = versions.verdict(margin), versions.why_no_loss_could_show
+        verdict = versions.verdict(margin, level) if alone == "worse" else alone
+        seems_worse = alone == "worse" or versions.difference <= -SUSPECT_LOSS
+        yield SkillChange(
+            name=row.name,
+            n_tasks=len(tasks),
+            difference_pp=points(versions.difference),
+            ci95_these_tasks=interval_points(versions.interval),
+            verdict=None if unfit else verdict,
+            unfit=unfit,
+            needs_trials=verdict == "not-shown-safe" and (seems_worse or versions.are_too_few),
+            cost=_cost_ratio(old, new, tasks, level),
+        )
 
 
 def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionComparison:
@@ -129,13 +152,17 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
         raise InputError("the two runs have no task in common; run both on the same task set")
     means = {task: (mean(before[task]), mean(after[task])) for task in tasks}
     old_mean, new_mean = (mean(side) for side in zip(*means.values(), strict=True))
-    interval = two_runs_interval([(after[task], before[task]) for task in tasks])
     mismatches = tuple(_mismatches(old_run, new_run))
-    lost = _lost_share(old_run) + _lost_share(new_run)
-    verdict = standing(interval, margin_pp / 100, lost)
-    blind = None if verdict == "not-shown-safe" else _why_no_loss_could_show(old_run, new_run)
+    lost, margin = _lost_share(old_run) + _lost_share(new_run), margin_pp / 100
+    was_loaded = any(run.verdict != "not-activated" for run in (old_run, new_run))
+    versions = Versions([(after[task], before[task]) for task in tasks], lost, was_loaded)
+    blind = versions.why_no_loss_could_show
     sides: dict[Literal["old", "new"], Tier1] = {"old": old_run, "new": new_run}
     unfit = {side: why for side, run in sides.items() if (why := _unfit(run) or blind)}
+    is_fair = not (mismatches or unfit)
+    rows = list(_skill_changes(old_run, new_run, lost, margin)) if is_fair else []
+    rows.sort(key=lambda row: (row.verdict != "worse", row.difference_pp, row.name))
+    verdict = with_every_skill(versions.verdict(margin), (row.verdict for row in rows))
     settings = _settings(old_run), _settings(new_run)
     return VersionComparison(
         old=old.package,
@@ -146,10 +173,12 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
         old_pct=points(old_mean),
         new_pct=points(new_mean),
         difference_pp=points(new_mean - old_mean),
-        ci95_these_tasks=interval_points(interval),
+        ci95_these_tasks=interval_points(versions.interval),
         margin_pp=margin_pp,
         lost_pp=points(lost),
-        verdict=None if mismatches or unfit else verdict,
+        verdict=verdict if is_fair else None,
+        needs_trials=versions.are_too_few,
+        left_out=new_run.left_out,
         mismatches=mismatches,
         unfit=unfit,
         unchecked=tuple(
@@ -160,8 +189,9 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
             for task, (was, now) in sorted(means.items(), key=lambda x: x[1][1] - x[1][0])
             if (was > 0.5) != (now > 0.5) and abs(now - was) >= SMALLEST_FLIP
         ),
+        skills=tuple(rows),
         overhead=dict(_overhead(old_run, new_run)),
-        **_costs(old_run, new_run, is_fair=not (mismatches or unfit)),
+        **_costs(old_run, new_run, tasks, is_fair),
     )
 
 

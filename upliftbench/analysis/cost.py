@@ -1,6 +1,6 @@
 """What the skill does to the cost of a task: a ratio for each control, and what a success costs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from math import fsum
 from typing import NamedTuple
 
@@ -76,6 +76,18 @@ def against(run: Tier1, cost: Cost, control: str, level: float = 0.95) -> CostRa
     if found and "stopped-early" in run.flags:
         return CostRatio(ratio=found.ratio, ci95=None, verdict="inconclusive")
     return found
+
+
+def cost_of_tasks(cost: Cost, tasks: Collection[str], level: float) -> Cost:
+    """The ratios on some of a run's tasks."""
+    treated = cost.by_task.get(TREATMENT, {})
+    own = {task: treated[task] for task in tasks if task in treated}
+    return Cost(
+        unit=cost.unit,
+        vs_placebo=cost_ratio(own, cost.by_task.get(PLACEBO, {}), level, cost.slack),
+        vs_baseline=cost_ratio(own, cost.by_task.get(BASELINE, {}), level),
+        slack=cost.slack,
+    )
 
 
 def _arm_cost(run: Tier1, arm: str, spent: _Spent, means: Mapping[str, float]) -> ArmCost:

@@ -1,16 +1,18 @@
-"""Is an edit safe? Treatment against the version before it, run side by side."""
+"""Is an edit safe? The new version against the old, in one run or in two."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from math import ceil
 
-from upliftbench.analysis.compare import standing
 from upliftbench.analysis.early_stopping import Order, replay
-from upliftbench.analysis.pairing import Scores, interval_points, mean, points, scores_of
+from upliftbench.analysis.pairing import interval_points, mean, points, scores_of
 from upliftbench.analysis.verdict import ByArm, Contrast
 from upliftbench.spec.options import MAX_TRIALS
-from upliftbench.spec.protocol import FLOOR, TREATMENT
-from upliftbench.spec.tier1 import Edit, EditResult, Tier1, Unfit
+from upliftbench.spec.protocol import FLOOR, TREATMENT, judges_each_skill
+from upliftbench.spec.tier1 import Edit, EditResult, Standing, Tier1, Unfit
+from upliftbench.stats import Interval
 from upliftbench.stats.betting import sequence_interval
 from upliftbench.stats.intervals import two_runs_interval
 
@@ -19,68 +21,143 @@ WITH_POWER = 0.995
 # A confidence sequence needs about this many times the trials.
 SEQUENCE_COST = 1.9
 
-Pairs = Sequence[tuple[Sequence[float], Sequence[float]]]
+
+def standing(interval: Interval, margin: float, lost: float = 0) -> Standing:
+    """A loss that is shown to be smaller than the margin is safe. Figures are shares of 1."""
+    low, high = interval.low - lost, interval.high + lost
+    if low > 0:
+        return "better"
+    if low > -margin:
+        return "safe"
+    return "worse" if high < 0 else "not-shown-safe"
 
 
-def _why_no_loss_could_show(both: ByArm, run: Tier1, pairs: Pairs) -> Unfit | None:
-    if all(run.arms[arm].activation_rate == 0 for arm in both):
-        return "not-activated"
-    means = (mean(map(mean, side)) for side in zip(*pairs, strict=True))
-    return "floor" if max(means) < FLOOR else None
+def with_every_skill(of_the_mean: Standing, rows: Iterable[Standing | None]) -> Standing:
+    """A package's edit is worse if any skill's is, and safe only if each skill's is."""
+    verdicts = {of_the_mean, *rows}
+    if "worse" in verdicts:
+        return "worse"
+    return of_the_mean if verdicts <= {"safe", "better"} else "not-shown-safe"
 
 
-def _repeats_to_decide(pairs: Pairs, margin: float, run: Tier1) -> int | None:
-    """If the estimate is true. None when no run that we allow would do."""
-
-    def decides(repeats: int) -> bool:
-        interval = two_runs_interval(pairs, WITH_POWER, repeats=repeats)
-        return standing(interval, margin) != "not-shown-safe"
-
-    counts = range(run.repeats + 1, MAX_TRIALS // (len(pairs) * len(run.arms)) + 1)
-    first = bisect_left(counts, True, key=decides)
-    return counts[first] if first < len(counts) else None
+@cache
+def could_be_worse(pairs_of_trials: int) -> bool:
+    """Whether an edit would be called worse if it lost every one of these pairs."""
+    return two_runs_interval([([0.0], [1.0])], repeats=pairs_of_trials).high < 0
 
 
-def edit_result(edit: Edit, by_arm: ByArm, run: Tier1, order: Order | None) -> EditResult | None:
-    """`compare`'s verdict. With an `order`, it is read from a confidence sequence."""
+@dataclass(frozen=True)
+class Versions:
+    """The scores of two versions of a skill. Figures are shares of 1."""
+
+    pairs: Sequence[tuple[Sequence[float], Sequence[float]]]
+    """For each task that both have, the new version's scores and then the old one's."""
+    lost: float = 0
+    """How far the lost trials could move the difference."""
+    was_loaded: bool = True
+
+    @classmethod
+    def of(cls, by_arm: ByArm, old_arm: str) -> "Versions":
+        both = [by_arm.get(arm, ()) for arm in (TREATMENT, old_arm)]
+        new, old = map(scores_of, both)
+        shared = sorted(new.keys() & old.keys())
+        loaded = {t.activated for trials in both for t in trials if t.status != "lost"}
+        return cls(
+            [(list(new[task].values()), list(old[task].values())) for task in shared],
+            sum(mean(trial.status == "lost" for trial in trials) for trials in both if trials),
+            was_loaded=loaded != {False},
+        )
+
+    @property
+    def difference(self) -> float:
+        return mean(mean(new) - mean(old) for new, old in self.pairs)
+
+    @cached_property
+    def interval(self) -> Interval:
+        return two_runs_interval(self.pairs)
+
+    def verdict(self, margin: float, level: float = 0.95) -> Standing:
+        interval = self.interval if level == 0.95 else two_runs_interval(self.pairs, level)
+        return standing(interval, margin, self.lost)
+
+    @property
+    def are_too_few(self) -> bool:
+        return not could_be_worse(sum(min(len(new), len(old)) for new, old in self.pairs))
+
+    @property
+    def why_no_loss_could_show(self) -> Unfit | None:
+        if not self.was_loaded:
+            return "not-activated"
+        means = (mean(map(mean, side)) for side in zip(*self.pairs, strict=True))
+        return "floor" if max(means) < FLOOR else None
+
+    def repeats_to_decide(self, margin: float, run: Tier1) -> int | None:
+        """If the estimate is true. None when no run that we allow would do."""
+
+        def decides(repeats: int) -> bool:
+            interval = two_runs_interval(self.pairs, WITH_POWER, repeats=repeats)
+            return standing(interval, margin) != "not-shown-safe"
+
+        counts = range(run.repeats + 1, MAX_TRIALS // (run.n_tasks * len(run.arms) or 1) + 1)
+        first = bisect_left(counts, True, key=decides)
+        return counts[first] if first < len(counts) else None
+
+    def result(self, edit: Edit, verdict: Standing, unfit: Unfit | None) -> EditResult:
+        return EditResult(
+            against=edit.against,
+            margin_pp=edit.margin_pp,
+            n_tasks=len(self.pairs),
+            difference_pp=points(self.difference),
+            ci95_these_tasks=interval_points(self.interval),
+            lost_pp=points(self.lost),
+            verdict=None if unfit else verdict,
+            unfit=unfit,
+        )
+
+
+def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
+    """Why no verdict can rest on these trials of a run, whatever their scores."""
     both = {arm: by_arm.get(arm, ()) for arm in (TREATMENT, edit.against)}
-    new, old = map(scores_of, both.values())
-    if not (pairs := _pairs(new, old)):
-        return None
-    margin, blocks = edit.margin_pp / 100, None
-    lost = sum(mean(trial.status == "lost" for trial in trials) for trials in both.values())
-    interval = two_runs_interval(pairs)
-    if order:
-        read = replay([trial for trials in both.values() for trial in trials], order, edit).read
-        # The bets have taken each lost block at its worst.
-        interval, lost, blocks = sequence_interval(read), 0, len(read)
-    verdict = standing(interval, margin, lost)
-    unfit: Unfit | None = None
     if not Contrast(both, edit.against).is_valid:
-        unfit = "invalid"
-    elif "partial" in run.flags or "model-changed" in run.flags:
-        unfit = "partial" if "partial" in run.flags else "model-changed"
-    elif verdict != "not-shown-safe":
-        unfit = _why_no_loss_could_show(both, run, pairs)
-    repeats = None
+        return "invalid"
+    if "partial" in run.flags:
+        return "partial"
+    return "model-changed" if "model-changed" in run.flags else None
+
+
+def edit_result(
+    edit: Edit, by_arm: ByArm, run: Tier1, order: Order | None, protocol: str
+) -> EditResult | None:
+    """The whole run's edit, given its skills' rows. An `order` asks for a confidence sequence."""
+    versions = Versions.of(by_arm, edit.against)
+    if not versions.pairs:
+        return None
+    margin, more = edit.margin_pp / 100, dict[str, object](unedited=edit.unedited)
+    verdict = versions.verdict(margin)
+    if order:
+        read = replay([trial for trials in by_arm.values() for trial in trials], order, edit).read
+        interval = sequence_interval(read)
+        # The bets have taken each lost block at its worst.
+        verdict = standing(interval, margin)
+        more |= {"ci95_these_tasks": interval_points(interval), "lost_pp": 0.0, "blocks": len(read)}
+    blind, undecided = versions.why_no_loss_could_show, versions
+    rows = [(row.edit, set(row.tasks)) for row in run.skills if row.edit]
+    if not judges_each_skill(protocol):
+        blind = None if verdict == "not-shown-safe" else blind
+    elif rows:
+        # Each row has its own answer to whether a loss could show, from its fresh trials too.
+        blind = rows[0][0].unfit if all(own.unfit for own, _ in rows) else None
+        # A lone row is the same trials as the mean, and one of a package needs confirming.
+        of_the_mean = rows[0][0].verdict or verdict if len(run.skills) == 1 else verdict
+        verdict = with_every_skill(of_the_mean, (own.verdict for own, _ in rows))
+        _, tasks = min(rows, key=lambda row: row[0].ci95_these_tasks[0])
+        least_safe = {arm: [t for t in own if t.task in tasks] for arm, own in by_arm.items()}
+        undecided = Versions.of(least_safe, edit.against)
+    unfit = why_unfit(edit, by_arm, run) or blind
     if verdict == "not-shown-safe" and not unfit:
-        repeats = _repeats_to_decide(pairs, margin, run)
-        repeats = repeats and ceil(repeats * (SEQUENCE_COST if order else 1))
-    return EditResult(
-        against=edit.against,
-        margin_pp=edit.margin_pp,
-        n_tasks=len(pairs),
-        difference_pp=points(mean(mean(one) - mean(other) for one, other in pairs)),
-        ci95_these_tasks=interval_points(interval),
-        lost_pp=points(lost),
-        verdict=None if unfit else verdict,
-        unfit=unfit,
-        blocks=blocks,
-        repeats_to_decide=repeats,
-        more_trials=repeats and (repeats - run.repeats) * len(pairs) * len(run.arms),
-    )
-
-
-def _pairs(new: Scores, old: Scores) -> Pairs:
-    shared = sorted(new.keys() & old.keys())
-    return [(list(new[task].values()), list(old[task].values())) for task in shared]
+        repeats = undecided.repeats_to_decide(margin, run)
+        if repeats:
+            repeats = ceil(repeats * SEQUENCE_COST) if order else repeats
+            trials = (repeats - run.repeats) * len(versions.pairs) * len(run.arms)
+            more |= {"repeats_to_decide": repeats, "more_trials": trials}
+    return versions.result(edit, verdict, unfit).model_copy(update=more)

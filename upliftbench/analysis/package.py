@@ -2,28 +2,43 @@
 
 Of 100 harmless skills, two or three would seem to hurt by chance, and intervals that were wide
 enough for all 100 would hide a broken one. So a skill that looks harmful gets fresh trials, until
-a bet against it has won enough to stand among that many skills, or has lost its lead.
+a bet against it has won enough to stand among that many skills, or has lost its lead. The bet is
+the same whether the skill is set against its placebo or against its own earlier version.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
+from upliftbench.analysis.cost import cost_of_tasks
 from upliftbench.analysis.early_stopping import block_differences
+from upliftbench.analysis.edit import Versions, why_unfit
 from upliftbench.analysis.pairing import difference, interval_points, points, scores_of
-from upliftbench.analysis.verdict import Contrast, Verdicts, overriding_verdict
+from upliftbench.analysis.verdict import ByArm, Contrast, Verdicts, overriding_verdict
 from upliftbench.spec.experiment import Trial
-from upliftbench.spec.protocol import ARMS, BASELINE, FLOOR, MIN_TASKS, PLACEBO, TREATMENT, Verdict
+from upliftbench.spec.protocol import (
+    ARMS,
+    BASELINE,
+    FLOOR,
+    MIN_TASKS,
+    PLACEBO,
+    TREATMENT,
+    Verdict,
+    judges_each_skill,
+)
 from upliftbench.spec.records import TrialResult
-from upliftbench.spec.tier1 import Harm, Screen, SkillResult, Tier1
+from upliftbench.spec.tier1 import SHARED_TASKS, Edit, EditResult, Harm, Screen, SkillResult, Tier1
 from upliftbench.stats.betting import log_payoffs, rejects, wealth
 from upliftbench.stats.classical import family_level
 
 # A bet that has doubled, or half of all blocks lost, makes a suspect.
 SUSPECT_WEALTH, SUSPECT_LOSS = 2, 0.5
 BLOCKS_A_LOOK, MOST_FRESH_BLOCKS = 6, 60
+# A few blocks may all fail by chance. A gate gives up on a skill only after this many have.
+BLOCKS_AT_THE_FLOOR = 18
 
 
 @dataclass(frozen=True)
@@ -54,10 +69,17 @@ class Skills:
 NO_SKILLS = Skills({})
 
 
-def _whole_rounds(trials: Sequence[TrialResult]) -> np.ndarray:
-    """Placebo minus treatment by round and task, NaN where lost. Only whole rounds bet fairly."""
+def _by_arm(trials: Iterable[TrialResult]) -> ByArm:
+    by_arm = defaultdict(list)
+    for trial in trials:
+        by_arm[trial.arm].append(trial)
+    return by_arm
+
+
+def _whole_rounds(trials: Sequence[TrialResult], control: str) -> np.ndarray:
+    """Control minus treatment by round and task, NaN where lost. Only whole rounds bet fairly."""
     rounds: defaultdict[int, list[float | None]] = defaultdict(list)
-    for (_, repeat), gap in sorted(block_differences(trials).items()):
+    for (_, repeat), gap in sorted(block_differences(trials, control).items()):
         rounds[repeat].append(gap)
     size, whole = len({trial.task for trial in trials}), 0
     while size and len(rounds[whole + 1]) == size:
@@ -82,36 +104,131 @@ def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
     return "suspected" if is_open and wealth(bet(losses, 0)) >= 1 else "unconfirmed"
 
 
-def to_confirm(results: Sequence[TrialResult], skills: Skills, arms: Iterable[str]) -> list[Trial]:
+def _harm(
+    trials: Sequence[TrialResult], control: str, screen: Screen, margin: float = 0
+) -> Harm | None:
+    """No fresh trial is spent on what the planned ones have settled."""
+    harm = harm_of(_whole_rounds(trials, control), screen)
+    if harm is None:
+        return None
+    planned = Versions.of(_by_arm(t for t in trials if t.repeat <= screen.repeats), control)
+    verdict = planned.verdict(margin) if planned.pairs else None
+    if margin and verdict in ("safe", "better"):
+        return None
+    return "confirmed" if verdict == "worse" and screen.skills == 1 else harm
+
+
+def _is_at_floor(trials: Iterable[TrialResult]) -> bool:
+    return all((trial.score or 0) < FLOOR for trial in trials)
+
+
+def _controls(name: str, arms: Collection[str], edit: Edit | None) -> dict[str, float]:
+    """The arms that a skill is tested against, each with the loss that does not matter."""
+    controls = {PLACEBO: 0.0} if PLACEBO in arms else {}
+    if edit and name not in edit.unedited:
+        controls[edit.against] = edit.margin_pp / 100
+    return controls
+
+
+def _last_round_due(
+    trials: Sequence[TrialResult], control: str, screen: Screen, margin: float, gated: bool
+) -> int:
+    """The round of a skill's next look, or 0 if it needs no fresh trials against this control."""
+    losses = _whole_rounds(trials, control)
+    (rounds, size), fresh = losses.shape, losses[screen.repeats :]
+    compared = trials if control == PLACEBO else [t for t in trials if t.arm not in ARMS[:2]]
+    may_pass_yet = gated and 0 < losses.size < BLOCKS_AT_THE_FLOOR and _is_at_floor(compared)
+    if not may_pass_yet and _harm(trials, control, screen, margin) != "suspected":
+        return 0
+    last: int = max(rounds, screen.repeats)
+    # In an outage, the lost blocks are asked for again before any more are.
+    if fresh.size >= MOST_FRESH_BLOCKS or (fresh.size and np.isnan(fresh[-1]).all()):
+        return last
+    return last + ceil(BLOCKS_A_LOOK / size)
+
+
+def to_confirm(
+    results: Sequence[TrialResult],
+    skills: Skills,
+    arms: Collection[str],
+    edit: Edit | None = None,
+    gated: bool = False,
+) -> list[Trial]:
     """Each suspect's fresh trials so far, and those up to its next look."""
-    compared, due = sorted(set(arms) - {BASELINE}), []
-    for trials in skills.split(results).values():
-        losses = _whole_rounds(trials)
-        if (screen := skills.screen) and harm_of(losses, screen) == "suspected":
-            (rounds, size), fresh = losses.shape, losses[screen.repeats :]
-            last = max(rounds, screen.repeats)
-            # In an outage, the lost blocks are asked for again before any more are.
-            if fresh.size < MOST_FRESH_BLOCKS and not (fresh.size and np.isnan(fresh[-1]).all()):
-                last -= -BLOCKS_A_LOOK // size
-            due += [
-                Trial(task, arm, repeat)
-                for repeat in range(screen.repeats + 1, last + 1)
-                for task in sorted({trial.task for trial in trials})
-                for arm in compared[:: 1 if repeat % 2 else -1]
-            ]
-    return due
+    due: list[Trial] = []
+    if not (screen := skills.screen):
+        return due
+    for name, trials in skills.split(results).items():
+        tasks = sorted({trial.task for trial in trials})
+        for control, margin in _controls(name, arms, edit).items():
+            last = _last_round_due(trials, control, screen, margin, gated)
+            for repeat in range(screen.repeats + 1, last + 1):
+                pair = (control, TREATMENT) if repeat % 2 else (TREATMENT, control)
+                due += [Trial(task, arm, repeat) for task in tasks for arm in pair]
+    return list(dict.fromkeys(due))
 
 
-def settled(verdict: Verdict, harm: Harm | None) -> Verdict:
+def planned_repeats(
+    results: Sequence[TrialResult], skills: Skills, arms: Collection[str], edit: Edit | None
+) -> int:
+    """A longer or a pooled run has more rounds than the plan's screen, and they count too."""
+    assert skills.screen
+    planned, by_skill = skills.screen.repeats, skills.split(results)
+    # Fresh trials have no baseline. Without that arm, only a skill that got none can tell.
+    if BASELINE not in arms:
+        first = skills.split(skills.screened(results))
+        by_skill = {
+            name: trials
+            for name, trials in by_skill.items()
+            if not any(
+                _last_round_due(first[name], control, skills.screen, margin, gated=True)
+                for control, margin in _controls(name, arms, edit).items()
+            )
+        }
+    rounds: defaultdict[str, int] = defaultdict(int)
+    for trials in by_skill.values():
+        for trial in trials:
+            if trial.arm == (BASELINE if BASELINE in arms else TREATMENT):
+                rounds[trial.task] += 1
+    return max(planned, min(rounds.values(), default=0))
+
+
+def settled(verdict: Verdict, harm: Harm | None, screen: Screen) -> Verdict:
+    """Among several skills, only a confirmed harm is one."""
     if verdict in ("invalid", "no-placebo", "not-activated"):
         return verdict
     if harm == "confirmed":
         return "hurts"
-    return "inconclusive" if verdict == "hurts" else verdict
+    return "inconclusive" if verdict == "hurts" and screen.skills > 1 else verdict
+
+
+def _row_edit(
+    edit: Edit, trials: Sequence[TrialResult], skills: Skills, run: Tier1
+) -> EditResult | None:
+    by_arm, screen = _by_arm(skills.screened(trials)), skills.screen
+    versions, margin = Versions.of(by_arm, edit.against), edit.margin_pp / 100
+    if not (versions.pairs and screen):
+        return None
+    verdict, harm = versions.verdict(margin), _harm(trials, edit.against, screen, margin)
+    if harm == "confirmed":
+        verdict = "worse"
+    elif verdict == "worse" and screen.skills > 1:
+        verdict = "not-shown-safe"
+    blind = versions.why_no_loss_could_show
+    fresh = (t for t in trials if t.repeat > screen.repeats and t.arm in (TREATMENT, edit.against))
+    if blind == "floor" and not _is_at_floor(fresh):
+        blind = None
+    result = versions.result(edit, verdict, why_unfit(edit, by_arm, run) or blind)
+    return result.model_copy(update={"harm": harm})
 
 
 def _row(
-    name: str, trials: Sequence[TrialResult], skills: Skills, run: Tier1, protocol: str
+    name: str,
+    trials: Sequence[TrialResult],
+    skills: Skills,
+    run: Tier1,
+    edit: Edit | None,
+    protocol: str,
 ) -> SkillResult:
     screened, screen = skills.screened(trials), skills.screen
     by_arm: dict[str, list[TrialResult]] = {
@@ -122,16 +239,21 @@ def _row(
     gap, gain = (difference(scores, TREATMENT, arm, tasks, protocol) for arm in (PLACEBO, BASELINE))
     contrast = Contrast(by_arm, PLACEBO, protocol=protocol)
     loaded = {t.activated for t in by_arm.get(TREATMENT, ()) if t.status != "lost"}
-    rate = 0 if loaded == {False} else None
     fixed = overriding_verdict(
-        contrast, twin_matched="twin-unmatched" not in run.flags, activation_rate=rate
+        contrast,
+        twin_matched=is_twin_matched(run, name),
+        activation_rate=0 if loaded == {False} else None,
     )
     verdicts = Verdicts(fixed, fixed) if fixed else contrast.verdicts(gap, gain)
     verdicts = verdicts if fixed else contrast.despite_lost_trials(verdicts)
-    few, harm = len(tasks) < MIN_TASKS, harm_of(_whole_rounds(trials), screen) if screen else None
-    verdict = settled(verdicts[few], harm) if screen else verdicts[few]
-    if verdict == "no-effect" and all((trial.score or 0) < FLOOR for trial in screened):
+    few, harm = len(tasks) < MIN_TASKS, None
+    verdict = verdicts.these_tasks if few else verdicts.like_these
+    if screen:
+        harm = _harm(trials, PLACEBO, screen)
+        verdict = settled(verdict, harm, screen)
+    if verdict == "no-effect" and _is_at_floor(screened):
         verdict = "inconclusive"
+    level = family_level(screen.skills if screen else 1)
     return SkillResult(
         name=name,
         n_tasks=len(tasks),
@@ -140,18 +262,31 @@ def _row(
         verdict=verdict,
         harm=harm,
         fresh_trials=len(trials) - len(screened),
+        floor=bool(trials) and _is_at_floor(trials),
+        edit=_row_edit(edit, trials, skills, run) if edit and name not in edit.unedited else None,
+        cost=run.cost and cost_of_tasks(run.cost, tasks, level),
         tasks=tuple(skills.tasks[name]),
     )
 
 
+def is_twin_matched(run: Tier1, skill: str) -> bool:
+    if not run.twin or run.twin.matched:
+        return True
+    is_known = bool(run.twin.unmatched) and skill != SHARED_TASKS
+    return is_known and skill not in run.twin.unmatched
+
+
 def skill_rows(
-    results: Sequence[TrialResult], skills: Skills, run: Tier1, protocol: str
+    results: Sequence[TrialResult], skills: Skills, run: Tier1, edit: Edit | None, protocol: str
 ) -> Iterator[SkillResult]:
     """The worst first."""
-    rows = (_row(*one, skills, run, protocol) for one in skills.split(results).items())
+    rows = (_row(*one, skills, run, edit, protocol) for one in skills.split(results).items())
     order: dict[str | None, int] = {"hurts": 0, "suspected": 1, "invalid": 2, "not-activated": 3}
 
-    def place(row: SkillResult) -> tuple[int, float, str]:
-        return min(order.get(x, 4) for x in (row.verdict, row.harm)), row.uplift_pp or 0, row.name
+    def place(row: SkillResult) -> tuple[bool, int, float, float, str]:
+        own = row.edit if judges_each_skill(protocol) else None
+        is_worse, change = bool(own and own.verdict == "worse"), own.difference_pp if own else 0
+        kind = min(order.get(x, 4) for x in (row.verdict, row.harm, own.harm if own else None))
+        return not is_worse, kind, change, row.uplift_pp or 0, row.name
 
     yield from sorted(rows, key=place)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from upliftbench.analysis.early_stopping import replay_order
 from upliftbench.analysis.foreign import foreign_cohorts
 from upliftbench.analysis.foreign.cohort import Cohort
-from upliftbench.analysis.package import Skills
+from upliftbench.analysis.package import Skills, is_twin_matched
 from upliftbench.analysis.stored import has_result, stored_card
 from upliftbench.analysis.summary import summarize
 from upliftbench.files import trial_csv
@@ -27,7 +27,7 @@ MAX_CARDS = 50
 _OF_THE_RUN = (
     *("experiment", "date", "model", "harness", "harness_version", "taskset", "taskset_version"),
     *("taskset_digest", "taskset_url", "grade", "judge", "list_price", "command"),
-    *("caveats", "caveat_phrases"),
+    *("caveats", "caveat_phrases", "unedited_since"),
 )
 _FLAGS_OF_THE_RUN = (
     *("shared-cap", "body-only", "no-sandbox", "redone", "generated-tasks", "demo"),
@@ -165,7 +165,7 @@ def skill_source(source: Source, name: str) -> Source:
     trials = skills.split(source.trials)[name]
     if not trials:
         raise InputError(f"no task of {shown(name)} has run yet; resume the run")
-    twin = run.twin if "twin-unmatched" in run.flags else None
+    twin = None if is_twin_matched(run, name) else run.twin
     own = summarize(
         trials,
         arms=list(run.arms),
@@ -180,6 +180,9 @@ def skill_source(source: Source, name: str) -> Source:
     kept = {field: getattr(run, field) for field in _OF_THE_RUN}
     kept["flags"] = (*own.flags, *(flag for flag in run.flags if flag in _FLAGS_OF_THE_RUN))
     kept["reasons"] = {task: why for task, why in run.reasons.items() if task in rows[name].tasks}
+    kept["left_out"] = tuple(x for x in run.left_out if x.skill in (None, name))
+    if run.edit and name in run.edit.unedited:
+        kept |= {"edit": None, "unedited_since": run.edit.against}
     about = card.narrowed(name, lambda skill: skill.name == name)
     return Source(about.model_copy(update={"tier1": own.model_copy(update=kept)}), trials)
 

@@ -9,7 +9,7 @@ from math import inf
 
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.judging import judged
-from upliftbench.analysis.package import Skills
+from upliftbench.analysis.package import Skills, planned_repeats
 from upliftbench.analysis.summary import summarize
 from upliftbench.analysis.verdict import MANY_CAPPED
 from upliftbench.render.labels import as_caveats
@@ -18,14 +18,14 @@ from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Trial
-from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
+from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT, judges_each_skill
 from upliftbench.spec.records import Status, TrialResult
 from upliftbench.spec.tasks import Task
-from upliftbench.spec.tier1 import MOST_REASONS, Flag, Screen, Tier1
+from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, Screen, Tier1
 from upliftbench.spec.transcript import Transcript, split_thinking
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
-from upliftbench.store.plans import TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
+from upliftbench.store.plans import SCREENED, TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
 from upliftbench.store.reuse import reused_trials
 from upliftbench.store.trials import (
     AttemptRow,
@@ -244,23 +244,31 @@ def _commonest(values: Counter[str | None]) -> str | None:
     return next((value for value, _ in values.most_common() if value), None)
 
 
-def skills_of(plan: FrozenPlan, results: Sequence[TrialResult]) -> Skills:
+def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) -> Skills:
     """An early stop reads all tasks as one, and so has no verdict for a part of them."""
     known = {
         alias: skill.name or alias
         for skill in plan.arms.get(TREATMENT, ())
         for alias in (skill.path.rpartition("/")[2], skill.name)
     }
-    tasks: dict[str, list[str]] = {}
-    for frozen in plan.tasks if plan.kind == "run" and not plan.config.stop_early else ():
-        if name := frozen.task.skill:
-            tasks.setdefault(known.get(name) or name, []).append(frozen.task.id)
-    if len(tasks) < 2 or not {PLACEBO, TREATMENT} <= plan.arms.keys():
+    config, tasks = plan.config, dict[str, list[str]]()
+    if plan.kind != "run" or config.stop_early:
         return Skills(tasks)
-    # A longer or a pooled run has more rounds than this plan. A confirmation has no baseline.
-    arm = BASELINE if BASELINE in plan.arms else TREATMENT
-    rounds = Counter(trial.task for trial in results if trial.arm == arm)
-    repeats = max(plan.config.repeats, min(rounds.values(), default=0))
+    for frozen in plan.tasks:
+        name = frozen.task.skill or SHARED_TASKS
+        tasks.setdefault(known.get(name) or name, []).append(frozen.task.id)
+    is_screened = config.gated or get_fact(db, plan.experiment, SCREENED)
+    if tasks.keys() == {SHARED_TASKS}:
+        skills = plan.arms.get(TREATMENT, ())
+        own_name = skills[0].name if len(skills) == 1 else None
+        tasks = {own_name or SHARED_TASKS: tasks[SHARED_TASKS]} if is_screened else {}
+    elif not judges_each_skill(config.protocol):
+        tasks.pop(SHARED_TASKS, None)
+    has_control = TREATMENT in plan.arms and (PLACEBO in plan.arms or config.edit)
+    if not has_control or (len(tasks) < 2 and not is_screened):
+        return Skills(tasks)
+    planned = Skills(tasks, Screen(repeats=config.repeats, skills=len(tasks)))
+    repeats = planned_repeats(results, planned, plan.arms, config.edit)
     return Skills(tasks, Screen(repeats=repeats, skills=len(tasks)))
 
 
@@ -268,7 +276,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     rows = attempt_rows(db, plan.experiment)
     grades = current_grades(db, plan.experiment, plan.graders)
     everything = _results(plan, rows, grades)
-    skills = skills_of(plan, everything)
+    skills = skills_of(db, plan, everything)
     results = skills.screened(everything)
     if len(plan.arms) not in Counter((result.task, result.repeat) for result in results).values():
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
@@ -323,10 +331,16 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "reasons": _reasons(db, plan, measured, results),
         **as_caveats(caveats),
         "command": config.command,
+        "left_out": config.left_out,
+        "unedited_since": config.unedited_since,
     }
     if measured.edit and "shared-cap" in cap_flags:
         unfit = {"verdict": None, "unfit": "shared-cap"}
         described["edit"] = measured.edit.model_copy(update=unfit)
+        described["skills"] = tuple(
+            row.model_copy(update={"edit": row.edit and row.edit.model_copy(update=unfit)})
+            for row in measured.skills
+        )
     tier1 = measured.model_copy(update=described)
     return Card(
         protocol=config.protocol, package=config.package, tier0=config.tier0, tier1=tier1

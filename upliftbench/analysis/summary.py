@@ -45,6 +45,8 @@ from upliftbench.spec.tier1 import (
     Comparison,
     Edit,
     Flag,
+    Screen,
+    SkillResult,
     TaskRecord,
     TaskSummary,
     Tier1,
@@ -160,17 +162,14 @@ def _without_no_effect(run: Tier1 | Comparison) -> dict[str, object]:
     return {name: "inconclusive" for name in names if getattr(run, name) == "no-effect"}
 
 
-def _with_skills(
-    run: Tier1, results: Sequence[TrialResult], skills: Skills, protocol: str
-) -> Tier1:
-    rows = tuple(skill_rows(results, skills, run, protocol))
-    update: dict[str, object] = {"skills": rows, "screen": skills.screen}
-    if len(rows) == 1 and skills.screen:
-        # One skill's card out of a package's must not claim what its row does not.
+def _with_skills(run: Tier1, rows: tuple[SkillResult, ...], screen: Screen | None) -> Tier1:
+    update: dict[str, object] = {"skills": rows, "screen": screen}
+    if len(rows) == 1 and screen:
+        # One skill's card must claim what its row does, and no more.
         harm = rows[0].harm
-        update["verdict_these_tasks"] = settled(run.verdict_these_tasks, harm)
+        update["verdict_these_tasks"] = settled(run.verdict_these_tasks, harm, screen)
         is_its_own = run.leads_with_these_tasks and harm == "confirmed"
-        update["verdict"] = run.verdict if is_its_own else settled(run.verdict, harm)
+        update["verdict"] = run.verdict if is_its_own else settled(run.verdict, harm, screen)
     return run.model_copy(update=update)
 
 
@@ -264,7 +263,6 @@ def summarize(
     )
     if stop_early_order and (uplift or edit):
         run = with_sequence(run, results, stop_early_order, fixed, edit)
-    run = run.model_copy(update={"edit": edit and edit_result(edit, by_arm, run, stop_early_order)})
     run = run.model_copy(update={"cost": cost_of(run, by_arm, gap)})
     if run.is_at_floor:
         variants = {
@@ -278,7 +276,10 @@ def summarize(
         # Lost trials and an early stop move the verdict too, and that is not the caps' doing.
         if other not in (measured[lead], run.leading_verdict):
             run = _flagged(run, "caps-decide", verdict_without_capped=other)
-    run = _with_skills(run, everything, skills, protocol)
+    rows = tuple(skill_rows(everything, skills, run, edit, protocol))
+    run = _with_skills(run, rows, skills.screen)
+    edited = edit and edit_result(edit, by_arm, run, stop_early_order, protocol)
+    run = run.model_copy(update={"edit": edited})
     unfinished = {"partial", "lost-could-overturn", "floor"}.intersection(run.flags)
     if uplift and run.leading_verdict == "inconclusive" and not unfinished:
         return run.model_copy(update={"to_decide": to_decide(uplift, run)})

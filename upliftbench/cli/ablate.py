@@ -8,10 +8,11 @@ from upliftbench.ablation.stages import Ablator, WouldSpend
 from upliftbench.ablation.trim import check_folder
 from upliftbench.cli.options import Output, card_output, dry_run_option, say, screen, yes_option
 from upliftbench.cli.run_options import Grouped, run_options
-from upliftbench.cli.running import open_runner, with_default_taskset
+from upliftbench.cli.running import configured_tasks, open_runner
 from upliftbench.render.ablation import render_ablation
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.save import slug, write_file
+from upliftbench.scope import Request
 from upliftbench.spec.ablation import Ablation
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
@@ -50,9 +51,9 @@ def command(
     Example:
       upliftbench ablate --skill notes --model local:3B --trim .uplift/short/notes
     """
-    options = with_default_taskset(options)
+    request = Request(configured=configured_tasks(options), with_plugins=False)
     with open_runner(options, yes, at_most=True) as runner:
-        ablator = Ablator(runner, trials, trims=trim is not None, dry_run=dry_run)
+        ablator = Ablator(runner, request, trials, trims=trim is not None, dry_run=dry_run)
         if trim and options.skill:
             check_folder(trim, options.skill, ablator.skill)
         try:

@@ -7,21 +7,19 @@ from pathlib import Path
 import click
 
 from upliftbench.analysis.compare import side_by_side
+from upliftbench.analysis.gate import gate
 from upliftbench.analysis.sources import MAX_CARDS, Selection, Source, load_sources, skill_source
-from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import (
-    COST_WORDS,
     Output,
     card_output,
     emit,
+    exit_code,
     experiment_option,
     fail_on_option,
-    fails_on_cost,
-    gate,
-    require_an_edit,
+    gate_card,
     save_card,
-    say,
     without_gc,
+    words_that_apply,
 )
 from upliftbench.cli.selection import (
     next_commands,
@@ -30,13 +28,15 @@ from upliftbench.cli.selection import (
     selection_options,
 )
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.protocol import COST_WORDS
 from upliftbench.store.database import Database
 
 
 def _print_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Output) -> int:
     if len(found) > MAX_CARDS:
         raise InputError(f"a table holds at most {MAX_CARDS} cards; give fewer")
-    require_an_edit(fail_on, has_edit=False)
+    runs = [source.card.tier1 for source in found]
+    fail_on = words_that_apply(fail_on, any(x and (x.edit or x.unedited_since) for x in runs))
     if COST_WORDS[-1] in fail_on:
         raise InputError(f"--fail-on {COST_WORDS[-1]} reads one card; give one, or use dearer")
     table = side_by_side([source.card for source in found])
@@ -51,13 +51,7 @@ def _print_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Outp
     if output.save:
         for card, trials, *_ in found:
             save_card(card, trials, output.save)
-    if failed := sorted({row.verdict for row in table.rows}.intersection(fail_on)):
-        say(f"Failed: a verdict in the table is {' or '.join(failed)}.")
-        return EXIT_GATE_FAILED
-    for word in (word for word in COST_WORDS if word in fail_on):
-        if any(fails_on_cost(row.cost, word) for row in table.rows):
-            return EXIT_GATE_FAILED
-    return 0
+    return exit_code(gate(table, fail_on))
 
 
 @click.command("card")
@@ -111,4 +105,4 @@ def command(
 
                 extras = {"task": next(task_trials(db, plan, card, trials, task))}
     emit(card, output, trials, **extras)
-    return gate(card, fail_on)
+    return gate_card(card, fail_on)

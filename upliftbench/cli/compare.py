@@ -6,23 +6,12 @@ from pathlib import Path
 import click
 
 from upliftbench.analysis.compare import compare
+from upliftbench.analysis.gate import gate
 from upliftbench.analysis.sources import Selection, Source, load_source
-from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.cli.options import (
-    FAILING,
-    CommaList,
-    fails_on_cost,
-    format_option,
-    lang_option,
-    say,
-)
+from upliftbench.cli.options import CommaList, exit_code, format_option, lang_option
 from upliftbench.cli.selection import note_failed_runs, print_comparison, selection_options
-from upliftbench.render.comparison import obstacles
-from upliftbench.render.labels import labels
-from upliftbench.render.plain import one_line
-from upliftbench.spec.comparison import VersionComparison
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.protocol import DEFAULT_MARGIN
+from upliftbench.spec.protocol import DEFAULT_MARGIN, EDIT_WORDS
 from upliftbench.store.database import is_database
 
 
@@ -30,16 +19,6 @@ def _source(path: Path, part: str | None, selection: Selection) -> Source:
     if path.is_file() and is_database(path):
         return load_source(path, part, selection)
     return load_source(path, None, replace(selection, cohort=part))
-
-
-def _gate(change: VersionComparison, fail_on: tuple[str, ...]) -> int:
-    if fail_on and change.verdict is None:
-        reasons = one_line(" ".join(obstacles(change, labels("en"))))
-        raise InputError(f"cannot gate. {reasons} Finish both runs with the same settings.")
-    if any(change.verdict in FAILING.get(name, ()) for name in fail_on):
-        say(f"Failed: the new version is {change.verdict}.")
-        return EXIT_GATE_FAILED
-    return EXIT_GATE_FAILED if "dearer" in fail_on and fails_on_cost(change.cost, "dearer") else 0
 
 
 @click.command("compare")
@@ -55,7 +34,7 @@ def _gate(change: VersionComparison, fail_on: tuple[str, ...]) -> int:
 )
 @click.option(
     "--fail-on",
-    type=CommaList([*FAILING, "dearer"]),
+    type=CommaList([*EDIT_WORDS, "dearer"]),
     default=(),
     metavar="worse|not-shown-safe|dearer",
     help="Exit 1 on a shown loss, unless a loss of the margin is ruled out, or on a higher cost.",
@@ -94,4 +73,4 @@ def command(
     note_failed_runs(before)
     change = compare(before.card, after.card, margin)
     print_comparison(change, format, lang)
-    return _gate(change, fail_on)
+    return exit_code(gate(change, fail_on))

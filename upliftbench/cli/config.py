@@ -15,13 +15,12 @@ from typing import Any, get_args
 import click
 from platformdirs import user_state_path
 
-from upliftbench.cli.options import COST_WORDS
 from upliftbench.files.documents import Document, Location, read_document
 from upliftbench.render.plain import one_line
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.options import FLAGS
-from upliftbench.spec.protocol import NO_SANDBOX, Verdict
+from upliftbench.spec.protocol import COST_WORDS, EDIT_WORDS, NO_SANDBOX, Verdict
 from upliftbench.spec.tier0 import GATES
 
 KEYLESS = "upliftbench.keyless"
@@ -73,7 +72,7 @@ SHARED_KEYS = {
     *("fail-on", "format", "lang", "save", "yes"),
 }
 # Each command knows only its own words for --fail-on.
-FAIL_ON_WORDS = {*GATES, "worse", "not-shown-safe", *COST_WORDS, *get_args(Verdict)}
+FAIL_ON_WORDS = {*GATES, *EDIT_WORDS, *COST_WORDS, *get_args(Verdict)}
 # These commands take a list for the flag, or their default from what is stored.
 _NOT_SHARED = {
     ("pool", "db"),

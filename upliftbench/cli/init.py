@@ -8,8 +8,8 @@ from string import Template
 import click
 
 from upliftbench.authoring.new_taskset import DRAFTS
-from upliftbench.authoring.own_evals import EVALS
 from upliftbench.cli.options import say
+from upliftbench.scope.tasks import EVALS
 from upliftbench.skills.git import GitError, git
 from upliftbench.skills.read import survey
 from upliftbench.spec.options import DEFAULT_DB

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 from click.core import ParameterSource
 
-from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.render.plain import one_line
+from upliftbench.cli import EXIT_BAD_INPUT, EXIT_GATE_FAILED, EXIT_INCOMPLETE
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
-from upliftbench.spec.protocol import BASELINE, PLACEBO, Verdict
-from upliftbench.spec.tier1 import CostRatio
+from upliftbench.spec.protocol import COST_WORDS, EDIT_WORDS, Verdict
+from upliftbench.spec.tier1 import SHARED_TASKS
 
 if TYPE_CHECKING:
+    from upliftbench.analysis.gate import Ruling
     from upliftbench.spec.records import TrialResult
 
 Command = Callable[..., Any]
@@ -141,7 +141,9 @@ def save_card(card: Card, trials: "Sequence[TrialResult] | None", folder: Path) 
 
     for path in save(card, trials_csv(trials) if trials else None, folder):
         say(f"Saved {path}")
-    if trials and card.tier1 and len(rows := [x for x in card.tier1.skills if x.n_tasks]) > 1:
+    skills = card.tier1.skills if card.tier1 else ()
+    rows = [row for row in skills if row.n_tasks and row.name != SHARED_TASKS]
+    if trials and len(rows) > 1:
         from upliftbench.analysis.sources import Source, skill_source
 
         for row in rows:
@@ -150,64 +152,43 @@ def save_card(card: Card, trials: "Sequence[TrialResult] | None", folder: Path) 
         say(f"Saved a card for each of {len(rows):,} skills in {folder}")
 
 
-FAILING = {"worse": {"worse"}, "not-shown-safe": {"worse", "not-shown-safe"}}
-# The first two read the placebo's ratio or, in a run with no placebo, the baseline's.
-COST_WORDS = ("dearer", "cheaper", "dearer-than-baseline")
-
 fail_on_option = click.option(
     "--fail-on",
-    type=CommaList([*get_args(Verdict), *COST_WORDS, *FAILING]),
+    type=CommaList([*get_args(Verdict), *COST_WORDS, *EDIT_WORDS]),
     default=(),
     metavar="VERDICT,...",
     help="Exit 1 on these verdicts. Of the uplift: hurts, invalid and the others. Of the cost: "
-    "dearer, dearer-than-baseline. Of an edit, with --against: worse, not-shown-safe.",
+    "dearer, dearer-than-baseline. Of an edit, with --against or --changed: worse, "
+    "not-shown-safe. A gate that cannot tell exits 2, or 3 if more trials would.",
 )
 
 
-def require_an_edit(fail_on: tuple[str, ...], has_edit: bool) -> None:
-    """In upliftbench.yaml such a word may be meant for `compare`, so only a typed one is wrong."""
-    source = click.get_current_context().get_parameter_source("fail_on")
-    if not has_edit and FAILING.keys() & fail_on and source is ParameterSource.COMMANDLINE:
-        word = min(FAILING.keys() & fail_on)
-        raise InputError(f"--fail-on {word} judges an edit, so it needs a run with --against REF")
+def words_that_apply(fail_on: tuple[str, ...], has_edit: bool) -> tuple[str, ...]:
+    """In upliftbench.yaml, a word about edits is for the runs that have one."""
+    if has_edit or not (about_edits := [word for word in fail_on if word in EDIT_WORDS]):
+        return fail_on
+    if click.get_current_context().get_parameter_source("fail_on") is ParameterSource.COMMANDLINE:
+        raise InputError(
+            f"--fail-on {about_edits[0]} judges an edit, so it needs a run with --against REF "
+            "or --changed REF"
+        )
+    return tuple(word for word in fail_on if word not in EDIT_WORDS)
 
 
-def fails_on_cost(ratio: CostRatio | None, verdict: str) -> bool:
-    """A gate that could never close must not look as if it had passed."""
-    if ratio is None or ratio.ci95 is None:
-        fix = "it needs both arms' costs or tokens on two tasks, in a valid run with no early stop"
-        raise InputError(f"cannot gate: there is no cost ratio with an interval; {fix}")
-    if ratio.verdict == verdict:
-        say(f"Failed: the cost is {verdict}, at a ratio of {ratio.ratio:.2f}.")
-    return ratio.verdict == verdict
+def exit_code(ruling: "Ruling") -> int:
+    """Say why a gate does not pass. One that could not tell ends as an error does."""
+    if ruling.answer == EXIT_BAD_INPUT:
+        raise InputError(ruling.reason)
+    if ruling.answer == EXIT_INCOMPLETE:
+        raise IncompleteRunError(ruling.reason, next_step=ruling.next_step)
+    if ruling.answer == EXIT_GATE_FAILED:
+        say(f"Failed: {ruling.reason}.")
+    return ruling.answer.value
 
 
-def gate(card: Card, fail_on: tuple[str, ...]) -> int:
+def gate_card(card: Card, fail_on: tuple[str, ...]) -> int:
+    from upliftbench.analysis.gate import gate
+
     run = card.tier1
-    edit = run.edit if run else None
-    require_an_edit(fail_on, edit is not None)
-    if run is None and set(fail_on) - FAILING.keys():
-        raise InputError("this card has no verdict to gate on; --fail-on needs a measured run")
-    if run and run.leading_verdict in fail_on:
-        say(f"Failed: the verdict is {run.leading_verdict}.")
-        return EXIT_GATE_FAILED
-    if run and run.screen and (rows := [row for row in run.skills if row.verdict in fail_on]):
-        failed = (f"{row.name} ({row.verdict})" for row in rows[:10])
-        say(f"Failed: {len(rows):,} of the skills: {one_line(', '.join(failed), None)}.")
-        return EXIT_GATE_FAILED
-    for word in COST_WORDS:
-        if run and word in fail_on:
-            is_leading = PLACEBO in run.arms and not word.endswith(BASELINE)
-            ratio = run.cost.ratios.get(PLACEBO if is_leading else BASELINE) if run.cost else None
-            if fails_on_cost(ratio, word.partition("-")[0]):
-                return EXIT_GATE_FAILED
-    if edit and (words := FAILING.keys() & fail_on):
-        if edit.verdict is None:
-            raise InputError(f"cannot gate: the edit has no verdict ({edit.unfit}); see the card")
-        if any(edit.verdict in FAILING[word] for word in words):
-            say(f"Failed: the edit is {edit.verdict}.")
-            return EXIT_GATE_FAILED
-    if run and run.suspects and "hurts" in fail_on:
-        reason = f"it is not yet known whether {one_line(run.suspects[0])} hurts"
-        raise IncompleteRunError(reason, card, "resume the run.")
-    return 0
+    has_edit = bool(run and (run.edit or run.unedited_since))
+    return exit_code(gate(card, words_that_apply(fail_on, has_edit)))

@@ -13,7 +13,7 @@ from upliftbench.cli.options import (
     emit,
     experiment_option,
     fail_on_option,
-    gate,
+    gate_card,
     say,
 )
 from upliftbench.spec.errors import IncompleteRunError, InputError
@@ -72,5 +72,7 @@ def command(
         raise IncompleteRunError("planned trials are missing", card, resume)
     if card.tier1 and card.tier1.suspects and major(card.protocol) > 1:
         again = f"upliftbench run --plan {sources[0][1].id} --db {out or 'POOLED.db'}"
-        raise IncompleteRunError("some skills seem to hurt", card, f"confirm that with: {again}")
-    return gate(card, fail_on)
+        raise IncompleteRunError(
+            "some skills seem to hurt or to be worse", card, f"confirm that with: {again}"
+        )
+    return gate_card(card, fail_on)

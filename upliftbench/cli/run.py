@@ -4,27 +4,29 @@ import shlex
 
 import click
 
+from upliftbench.analysis.gate import gate_before_running
 from upliftbench.cli.options import (
-    COST_WORDS,
     Output,
     card_output,
     dry_run_option,
+    exit_code,
     fail_on_option,
-    gate,
-    require_an_edit,
+    gate_card,
     say,
+    words_that_apply,
     yes_option,
 )
 from upliftbench.cli.run_options import Grouped, run_options, typed
-from upliftbench.cli.running import open_runner, show_outcome, with_default_taskset
-from upliftbench.planning import NothingChanged, plan_for
+from upliftbench.cli.running import configured_tasks, open_runner, show_outcome
+from upliftbench.planning import plan_for
 from upliftbench.render.estimate import estimate_lines, power_sentences
 from upliftbench.runner.batch import Batch
 from upliftbench.runner.estimate import power_of
+from upliftbench.scope import NothingChanged, Request
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import DEFAULT_DB, FLAGS, OUTSIDE_THE_PLAN, RunOptions
-from upliftbench.spec.protocol import TREATMENT
+from upliftbench.spec.protocol import EDIT_WORDS
 
 
 @click.command("run", cls=Grouped)
@@ -42,22 +44,24 @@ def command(
     Examples:
       upliftbench run --skill skills/release-notes --taskset tasks --model local:3B
       upliftbench run --skill skills/release-notes --taskset tasks --model local:3B --against HEAD
-      upliftbench run --skill . --model local:3B --changed main --fail-on hurts
+      upliftbench run --skill . --model local:3B --changed main --fail-on worse
     """
     if options.plan:
         _refuse_changes_to_the_plan()
-    options = with_default_taskset(options)
+    if options.changed and not options.against and set(fail_on).intersection(EDIT_WORDS):
+        options = options.model_copy(update={"against": options.changed})
+    if not options.plan:
+        fail_on = words_that_apply(fail_on, has_edit=bool(options.against))
     with open_runner(options, yes) as runner:
         try:
-            plan = plan_for(runner, dry_run=dry_run)
+            plan = plan_for(runner, Request(fail_on, configured_tasks(options)), dry_run=dry_run)
         except NothingChanged as nothing:
             say(str(nothing))
             if output.format == "json":
                 click.echo(nothing.card.model_dump_json(indent=2))
             return 0
-        require_an_edit(fail_on, bool(plan.config.edit and TREATMENT in plan.experiment.arms))
-        if {*fail_on} & {*COST_WORDS} and (plan.config.stop_early or len(plan.graders) < 2):
-            raise InputError("a gate on the cost needs two tasks or more, and no --stop-early")
+        fail_on = words_that_apply(fail_on, bool(plan.config.edit or plan.config.unedited_since))
+        exit_code(gate_before_running(plan, fail_on))
         batch = Batch(runner, {"run": plan})
         if dry_run:
             estimate = batch.estimates["run"].model_copy(
@@ -66,7 +70,7 @@ def command(
             click.echo(_dry_run(estimate, options, output))
             return 0
         card = show_outcome(runner, batch.run()["run"], output)
-    return gate(card, fail_on)
+    return gate_card(card, fail_on)
 
 
 def _refuse_changes_to_the_plan() -> None:

@@ -13,30 +13,19 @@ from upliftbench.cli.selection import next_commands
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.plain import counted
 from upliftbench.runner.batch import Outcome, Runner, Terminal
+from upliftbench.scope.tasks import Configured
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import RunOptions
-from upliftbench.tasks.read import find_taskset
 
 
-def with_default_taskset(options: RunOptions) -> RunOptions:
-    """Settle which tasks a run takes, if --taskset is not on the command line."""
-    if options.plan or not (options.skill and options.taskset):
-        return options
-    from upliftbench.authoring.new_taskset import is_starter
-
-    taskset: str | Path | None = options.taskset
-    if not typed("taskset"):
-        from upliftbench.authoring.own_evals import default_taskset
-
-        taskset = default_taskset(options.skill, options.taskset, options.exclude)
-    if taskset and is_starter(find_taskset(taskset)):
-        say(
-            f"warning: {taskset} holds only the two examples from init, which say nothing "
-            "about your skill; run `upliftbench taskset draft`, or write your own tasks there"
-        )
-    return options.model_copy(update={"taskset": taskset})
+def configured_tasks(options: RunOptions) -> Configured | None:
+    """The task set of upliftbench.yaml, unless the command line names one."""
+    if typed("taskset") or not options.taskset:
+        return None
+    skill = click.get_current_context().lookup_default("skill")
+    return Configured(options.taskset, Path(skill) if isinstance(skill, str) else None)
 
 
 def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False) -> Runner:

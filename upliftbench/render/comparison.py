@@ -15,6 +15,7 @@ from upliftbench.render.figures import (
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.plain import json_text
 from upliftbench.render.sections.cost import with_verdict
+from upliftbench.render.sections.editing import edit_sentence, skill_edit_blocks
 from upliftbench.render.view import (
     Block,
     Facts,
@@ -48,6 +49,7 @@ def obstacles(change: VersionComparison, t: Labels) -> list[str]:
 
 def _cautions(change: VersionComparison, t: Labels) -> Iterator[str]:
     yield from obstacles(change, t)
+    yield from map(t.left_out, change.left_out)
     if change.unchecked:
         names = t("card.comma").join(t(f"setting.{name}") for name in change.unchecked)
         yield t("compare.unchecked", settings=names)
@@ -97,7 +99,8 @@ def _flips(change: VersionComparison, t: Labels) -> Iterator[Block]:
 def comparison_view(change: VersionComparison, lang: str = "en") -> View:
     t = labels(lang)
     tone, key = STANDING_TONES.get(change.verdict, "warn"), change.verdict or "ungated"
-    says = t(f"compare.{key}", change=signed(change.difference_pp), margin=f"{change.margin_pp:g}")
+    skills = [(row.name, row) for row in change.skills]
+    says = edit_sentence(change.verdict, change.difference_pp, change.margin_pp, skills, t)
     if change.cost and change.cost.verdict != "inconclusive":
         says += t("card.space") + t("compare.cost", ratio=with_verdict(change.cost, t))
     scope = t("says.these_tasks", n=change.n_tasks)
@@ -109,6 +112,8 @@ def comparison_view(change: VersionComparison, lang: str = "en") -> View:
         Section("shifts", t("compare.shifts"), [_shifts(change, t)]),
         Section("flips", t("compare.flips"), list(_flips(change, t))),
     ]
+    if skills:
+        sections.insert(1, Section("skills", t("skills.title"), [*skill_edit_blocks(skills, t)]))
     if cautions := [Item(text) for text in _cautions(change, t)]:
         sections.insert(1, Section("flags", t("flag.title"), [Items(cautions)]))
     versions = f"{_version(change.old)} → {_version(change.new)}"

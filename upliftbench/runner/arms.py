@@ -3,26 +3,30 @@
 import posixpath
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from pydantic import ValidationError
+
+from upliftbench.files.documents import parse_yaml
 from upliftbench.models.hosts import ServerFacts
 from upliftbench.placebo import build_twin, shared_wording, summarize, without_hooks
 from upliftbench.runner.plugin_twin import hooks_of, plugin_twin
 from upliftbench.skills.plugins import read_plugins
-from upliftbench.skills.read import Survey, package_folder, read_package, survey
-from upliftbench.skills.revision import at_revision, survey_at
+from upliftbench.skills.read import Survey, package_folder, read_package, read_whole
+from upliftbench.skills.revision import survey_at
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Arm, Experiment, Payload
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
 from upliftbench.spec.skill import Package, PluginFiles, Skill
 from upliftbench.spec.tasks import TaskSet
+from upliftbench.spec.tree import File, text_of
 from upliftbench.store.migrations import APPLICATION_ID
-from upliftbench.tasks.read import named_files, parse_taskset
+from upliftbench.tasks.read import named_files
 from upliftbench.workspace.sandbox import require_sandbox
 from upliftbench.workspace.trial import task_workspace
 
@@ -35,10 +39,10 @@ def _named_by(taskset: TaskSet) -> Iterator[str]:
     yield from (task.fixture for task in taskset.tasks if isinstance(task.fixture, str))
 
 
-def _taskset_patterns(folder: Path, name: str) -> Iterator[str]:
+def _taskset_patterns(folder: Path, name: str, file: File) -> Iterator[str]:
     """The file, its lock and judges' record, and the graders, examples and fixtures it names."""
-    with suppress(InputError):
-        taskset, _ = parse_taskset(folder / name)
+    with suppress(InputError, ValidationError):
+        taskset = TaskSet.model_validate(parse_yaml(folder / name, text_of(file) or "").data)
         path = PurePosixPath(name)
         yield from (re.escape(str(path.with_suffix(x))) for x in (path.suffix, ".lock", ".judges"))
         for named in _named_by(taskset):
@@ -55,7 +59,7 @@ def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
         if file.data.startswith(b"SQLite") and file.data[68:72] == APPLICATION_ID.to_bytes(4):
             databases.append(name)
         elif all(key in file.data.lower() for key in _TASKSET_KEYS):
-            patterns += _taskset_patterns(folder, name)
+            patterns += _taskset_patterns(folder, name, file)
     for name in databases:
         drafts = re.escape(posixpath.join(posixpath.dirname(name), "probes/"))
         patterns += [
@@ -67,6 +71,11 @@ def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
     hidden = set(filter(re.compile("|".join(set(patterns))).fullmatch, skill.resources))
     files = {name: file for name, file in skill.files.items() if name not in hidden}
     return replace(skill, files=files, hidden=(*skill.hidden, *sorted(hidden)))
+
+
+def as_installed(skill: Skill, package: Path, db: Path) -> Skill:
+    """The skill as an arm holds it."""
+    return without_hooks(without_evaluations(skill, package, db))
 
 
 Skills = dict[str, tuple[Skill, ...]]
@@ -83,27 +92,28 @@ def chosen_skills(
             raise InputError(f'{path}: no skill "{name}" to --select; it has: {known}')
     wanted = set(options.select)
     return tuple(
-        without_hooks(without_evaluations(skill, package_folder(path), options.db))
+        as_installed(skill, package_folder(path), options.db)
         for skill in skills
         if not wanted or wanted.intersection(skill.aliases)
     )
 
 
-def variants_of(options: RunOptions, *, may_be_new: bool = False) -> Skills:
-    """With `may_be_new`, a skill that the revision of --against lacks gives no variant."""
-    variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
-    if options.against and options.skill:
-        if options.against in variants:
-            raise InputError(f'"{options.against}" is the arm of --against; rename the variant')
-        with at_revision(options.skill, options.against) as folder:
-            if folder is not None:
-                with suppress(*[InputError] * may_be_new):
-                    variants[options.against] = chosen_skills(folder, options)
-            elif not may_be_new:
-                raise InputError(f"{options.skill} does not exist at {options.against}")
-    for name in variants:
+def _check_names_of_variants(options: RunOptions) -> None:
+    if options.against in options.variant:
+        raise InputError(f'"{options.against}" is the arm of --against; rename the variant')
+    for name in filter(None, (*options.variant, options.against)):
         if name.lower() in ARMS:
             raise InputError(f'"{name}" is an arm already; give the variant another name')
+
+
+def variants_of(options: RunOptions) -> Skills:
+    """Whole packages, to compare descriptions. A revision with no skills gives no variant."""
+    _check_names_of_variants(options)
+    variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
+    if options.against and options.skill:
+        with survey_at(options.skill, options.against, options.exclude) as earlier:
+            if earlier.package.skills:
+                variants[options.against] = chosen_skills(options.skill, options, earlier.package)
     return variants
 
 
@@ -115,18 +125,6 @@ def plugins_to_install(found: Survey, skills: Sequence[Skill], db: Path) -> tupl
     return tuple(map(hidden, read_plugins(found, skills)))
 
 
-def _variant_plugins(
-    name: str, skills: Sequence[Skill], options: RunOptions
-) -> tuple[PluginFiles, ...]:
-    if name in options.variant:
-        return plugins_to_install(
-            survey(options.variant[name], options.exclude), skills, options.db
-        )
-    assert options.skill
-    with survey_at(options.skill, name, options.exclude) as found:
-        return plugins_to_install(found, skills, options.db)
-
-
 def arms_without_placebo(
     treatment: Payload, options: RunOptions, *, with_plugins: bool
 ) -> dict[str, Arm]:
@@ -136,8 +134,11 @@ def arms_without_placebo(
         raise InputError(f"--arms takes any of {','.join(ARMS)}; add other arms with --variant")
     usual = {BASELINE: Payload(), PLACEBO: Payload(), TREATMENT: treatment}
     chosen = {arm: given for arm, given in usual.items() if arm in wanted}
-    for name, skills in variants_of(options).items():
-        plugins = _variant_plugins(name, skills, options) if with_plugins else ()
+    _check_names_of_variants(options)
+    for name, path in options.variant.items():
+        found = read_whole(path, options.exclude)
+        skills = chosen_skills(path, options, found.package)
+        plugins = plugins_to_install(found, skills, options.db) if with_plugins else ()
         chosen[name] = Payload(skills, plugins)
     return {name: Arm(name, given) for name, given in chosen.items()}
 
@@ -152,9 +153,14 @@ def require_own_wording(skill: Skill, twin: Skill) -> None:
         )
 
 
-def placebo_of(treatment: Payload, facts: ServerFacts, experiment: Experiment) -> Arm:
+def placebo_of(
+    treatment: Payload, facts: ServerFacts, experiment: Experiment, step: Callable[[str], None]
+) -> Arm:
     twin_of = partial(build_twin, count=facts.count, tokenizer=facts.tokenizer)
-    twins = list(map(twin_of, treatment.skills))
+    twins = []
+    for number, skill in enumerate(treatment.skills, 1):
+        step(f"writing twin {number:,} of {len(treatment.skills):,}")
+        twins.append(twin_of(skill))
     skills, plugins = tuple(twin.skill for twin in twins), []
     first, sandbox = experiment.taskset.tasks[0], experiment.setup.sandbox_name
     for plugin in treatment.plugins:
@@ -169,4 +175,9 @@ def placebo_of(treatment: Payload, facts: ServerFacts, experiment: Experiment) -
             made = plugin_twin(plugin, treatment.skills, twin_of, first.task.prompt, workspace)
         plugins.append(made[0])
         twins += made[1]
-    return Arm(PLACEBO, Payload(skills, tuple(plugins)), summarize(twins))
+    summary = summarize(twins)
+    # A plugin's own parts reach every task, so a fault in their twins is every skill's.
+    if len(skills) > 1 and all(twin.summary.matched for twin in twins[len(skills) :]):
+        unmatched = tuple(twin.skill.name for twin in twins if not twin.summary.matched)
+        summary = summary.model_copy(update={"unmatched": unmatched})
+    return Arm(PLACEBO, Payload(skills, tuple(plugins)), summary)

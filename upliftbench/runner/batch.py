@@ -36,7 +36,7 @@ from upliftbench.runner.estimate import estimate
 from upliftbench.runner.executors import Connections, Executor, ThreadExecutor
 from upliftbench.runner.loop import Execution, Loop, signals_set
 from upliftbench.runner.pending import Pending, Regrade, pending
-from upliftbench.runner.progress import Progress
+from upliftbench.runner.progress import Planning, Progress
 from upliftbench.runner.tool_support import NoToolsError, is_body_only
 from upliftbench.runner.trial import Services
 from upliftbench.spec.card import Card
@@ -50,6 +50,7 @@ from upliftbench.store.database import Database, StoreError
 from upliftbench.store.ledger import StoredLedger
 from upliftbench.store.plans import (
     NOT_REUSABLE,
+    SCREENED,
     UNPRICED,
     FrozenPlan,
     begin_execution,
@@ -94,6 +95,7 @@ class Runner(ExitStack):
         super().__init__()
         self.options, self.say, self.terminal = options, say, terminal
         self.hosts = self.enter_context(Hosts(options, say, terminal.keyless))
+        self.planning = Planning(say)
 
     @cached_property
     def db(self) -> Database:
@@ -134,7 +136,9 @@ class Batch(Generic[K]):
         self.options, self.say = runner.options, runner.say
         self._sharing_cap = [*sharing_cap, *(plan.experiment.id for plan in plans.values())]
         self._sizes: dict[str, PromptSizes] = {}
-        self.estimates = {name: self._prepare(plan, warn) for name, plan in plans.items()}
+        with runner.planning:
+            runner.planning.step("checking the plan and estimating its cost")
+            self.estimates = {name: self._prepare(plan, warn) for name, plan in plans.items()}
         cost, cap = sum(one.cost_usd or 0 for one in self.estimates.values()), self.options.max_cost
         if warn and cap is not None and cost > cap:
             self.say(
@@ -173,14 +177,17 @@ class Batch(Generic[K]):
             return outcome
         asked: set[Trial] = set()
         frozen, arms = outcome.plan, plan.experiment.arms
-        while not (outcome.halted or outcome.no_tools) and skills_of(frozen, ()).screen:
+        edit, gated = plan.config.edit, plan.config.gated
+        while not (outcome.halted or outcome.no_tools) and skills_of(self.db, frozen, ()).screen:
             results = stored_results(self.db, frozen)
-            due = to_confirm(results, skills_of(frozen, results), arms)
+            due = to_confirm(results, skills_of(self.db, frozen, results), arms, edit, gated)
             if asked.issuperset(due):
                 break
             asked.update(due)
-            suspects = {plan.experiment.tasks[trial.task].task.skill or "" for trial in due}
-            self.say(f"Checking on fresh trials whether these hurt: {listed(sorted(suspects))}")
+            put_fact(self.db, frozen.experiment, SCREENED, "yes")
+            tasks = (plan.experiment.tasks[trial.task].task for trial in due)
+            suspects = sorted({task.skill or plan.config.package.name for task in tasks})
+            self.say(f"Running fresh trials of what is still in doubt: {listed(suspects)}")
             later = self._execute(plan, due)
             outcome = replace(later, incomplete=later.incomplete or outcome.incomplete)
         return outcome

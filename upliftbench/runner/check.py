@@ -247,7 +247,7 @@ def _check_calls(experiment: Experiment) -> None:
     for loaded in experiment.tasks.values() if TREATMENT in experiment.arms else ():
         task = loaded.task
         sought = [x.pattern for x in task.grader if x.kind == "calls" and x.called and x.pattern]
-        for skill in experiment.arms[TREATMENT].payload.for_task(task).skills if sought else ():
+        for skill in experiment.payload_for(TREATMENT, task).skills if sought else ():
             given = "\n".join([task.prompt, *loaded.fixture])
             if script := script_in(" ".join(sought), script_names(skill.files), given):
                 raise InputError(
@@ -328,13 +328,15 @@ def warnings_for(plan: Plan) -> Iterator[str]:
         if more := warnings[MOST_OF_A_KIND:]:
             yield f"and {len(more):,} more such; --select NAME shows a skill's own"
     yield from (english(one) for one in config.caveats if one.id == "caveat.left-out")
-    if config.stop_early and len({one.task.skill for one in experiment.tasks.values()}) > 1:
-        yield "--stop-early judges all tasks as one, so no skill gets a verdict of its own"
     is_pooled = not any(one.task.skill for one in experiment.tasks.values())
     if config.kind == "run" and is_pooled and len(experiment.skills_of(TREATMENT)) > 1:
         yield "no task names its `skill`, so the skills get one verdict together"
     compares = {PLACEBO, TREATMENT} <= set(experiment.arms)
-    if compares and not can_reach_verdict(len(experiment.tasks), config.repeats):
+    if (
+        compares
+        and not config.gated
+        and not can_reach_verdict(len(experiment.tasks), config.repeats)
+    ):
         yield "even a perfect result could not reach a verdict; add tasks or --repeats"
     if experiment.twin and not experiment.twin.matched:
         gap = experiment.twin.worst_gap_pct

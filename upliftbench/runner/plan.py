@@ -27,7 +27,6 @@ from upliftbench.spec.protocol import (
 )
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet
-from upliftbench.spec.tier1 import Edit
 from upliftbench.store.database import Database
 from upliftbench.store.plans import plan_by_id, plans_run, thaw
 from upliftbench.store.trials import count_trials
@@ -132,7 +131,8 @@ def _tasks_to_run(
 
 
 def _with_placebo(experiment: Experiment, treatment: Payload, runner: Runner) -> Experiment:
-    placebo = placebo_of(treatment, runner.hosts.facts(experiment.setup.model), experiment)
+    facts = runner.hosts.facts(experiment.setup.model)
+    placebo = placebo_of(treatment, facts, experiment, runner.planning.step)
     return replace(experiment, arms={**experiment.arms, PLACEBO: placebo})
 
 
@@ -158,9 +158,9 @@ def _begun(runner: Runner, asked: Experiment, any_allowance: bool) -> Experiment
         ):
             continue
         stored = thaw(db, frozen, exact=False).experiment.arms
-        arms = {
-            name: arm if arm.payload.parts else stored[name] for name, arm in asked.arms.items()
-        }
+        arms = dict(asked.arms)
+        if PLACEBO in arms and not arms[PLACEBO].payload.parts:
+            arms[PLACEBO] = stored[PLACEBO]
         experiment = Experiment(setup, arms, asked.taskset)
         if experiment.id == frozen.experiment:
             found.append((setup == asked.setup, trials, experiment))
@@ -193,7 +193,7 @@ def make_plan(
     *,
     shared_cap: bool = False,
     without_twin: bool = False,
-    variants: Mapping[str, tuple[Skill, ...]] = {},
+    variants: Mapping[str, Payload] = {},
     plugins: tuple[PluginFiles, ...] | None = None,
 ) -> Plan:
     """`about` gives the package and Tier 0 parts of the card to come.
@@ -215,7 +215,7 @@ def make_plan(
         taskset = replace(taskset, tasks=with_images(taskset.tasks, options.image, runner.say))
     treatment = Payload(tuple(skills), plugins or ())
     arms = arms_without_placebo(treatment, options, with_plugins=plugins is not None)
-    payloads = (treatment, *(arm.payload for arm in arms.values()))
+    payloads = (treatment, *(arm.payload for arm in arms.values()), *variants.values())
     setup = Setup(
         model=model,
         harness=options.harness,
@@ -228,7 +228,7 @@ def make_plan(
         reasoning_tokens=None if shared_cap else options.reasoning_tokens,
         counterpart=_counterpart(options, model) if any(t.counterpart for t in tasks) else None,
     )
-    others = {name: Arm(name, Payload(given)) for name, given in variants.items()}
+    others = {name: Arm(name, given) for name, given in variants.items()}
     experiment = Experiment(setup, arms | others, taskset)
     if PLACEBO in experiment.arms and TREATMENT not in experiment.arms:
         # Nothing stored says which skill such a run's twin was made for, so it is built first.
@@ -241,7 +241,6 @@ def make_plan(
         repeats=options.repeats,
         judges=judges_of(options, model) if any(task.needs_judge for task in tasks) else (),
         stop_early=options.stop_early,
-        edit=Edit(against=options.against, margin_pp=options.margin) if options.against else None,
         package=about.package,
         tier0=about.tier0,
         demo=taskset.demo,

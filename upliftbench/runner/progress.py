@@ -2,6 +2,7 @@
 
 import math
 import sys
+import threading
 import time
 from collections.abc import Callable
 from datetime import timedelta
@@ -18,6 +19,32 @@ from upliftbench.models.caller import CallOutcome
 LOG_EVERY = 20
 THROTTLED_FOR = 10
 HUNG_AFTER = 60
+PLANNING_QUIET_FOR, PLANNING_EVERY = 4, 10
+
+
+class Planning:
+    """While it is entered, says what planning is doing, once that has taken a few seconds."""
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._doing = say, "reading the plan"
+
+    def step(self, doing: str) -> None:
+        self._doing = doing
+
+    def __enter__(self) -> None:
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._report, daemon=True)
+        self._thread.start()
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+
+    def _report(self) -> None:
+        wait = PLANNING_QUIET_FOR
+        while not self._done.wait(wait):
+            self._say(f"Planning: {self._doing}")
+            wait = PLANNING_EVERY
 
 
 class Progress:

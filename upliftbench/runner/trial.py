@@ -31,7 +31,7 @@ def assignment_for(
     experiment: Experiment, task: Task, arm: str, *, body_only: bool = False
 ) -> Assignment:
     tools = () if body_only else experiment.tools_for(task)
-    payload = experiment.arms[arm].payload.for_task(task)
+    payload = experiment.payload_for(arm, task)
     return Assignment(experiment.setup, payload, tools, task.limits, task.network)
 
 

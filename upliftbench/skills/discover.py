@@ -39,6 +39,10 @@ class MainFile:
     def folder(self) -> str:
         return parent(self.path)
 
+    @property
+    def is_where_agents_look(self) -> bool:
+        return bool(_INSTALLERS_LOOK.fullmatch(self.folder))
+
     @cached_property
     def is_text(self) -> bool:
         return text_of(self.file) is not None
@@ -90,7 +94,9 @@ def _copy_of(main: MainFile, kept: MainFile) -> Reason | None:
         return "translation"
     same_text = main.parts.body.strip() == kept.parts.body.strip()
     if main.name == kept.name and (
-        same_text or _FOR_ONE_AGENT.search(main.path) or main.description == kept.description
+        same_text
+        or main.description == kept.description
+        or any(_FOR_ONE_AGENT.search(one.path) for one in (main, kept))
     ):
         return "mirror"
     return None
@@ -137,9 +143,10 @@ def discover(listing: Listing, manifests: Manifests) -> Discovery:
             bool(_TRANSLATED.search(parent(main.folder) + "/")),
             bool(shipped) and main.folder not in shipped,
             main.path in listing.links,
-            bool(_FOR_ONE_AGENT.search(main.path)),
             # A trimmed or saved copy, such as short/NAME, must not take the skill's place.
-            "/" in main.folder and not _INSTALLERS_LOOK.fullmatch(main.folder),
+            "/" in main.folder and "skills" not in parent(main.folder).split("/"),
+            bool(_FOR_ONE_AGENT.search(main.path)),
+            "/" in main.folder and not main.is_where_agents_look,
             main.folder != "." and main.folder_name != main.name,
             main.path.count("/"),
             main.path,

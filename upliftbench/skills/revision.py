@@ -1,116 +1,275 @@
-"""A package as it was at a git revision, read from git's objects with no checkout."""
+"""A checkout as it was at a git revision: today's files, with those that differ put back.
 
+Git says which files differ, and writes their old versions as a checkout would. So line ends,
+modes, symlinks and ignored files are alike on both sides, however the checkout is set up.
+"""
+
+import dataclasses
+import os
 import posixpath
+import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import ClassVar, NamedTuple
 
 from upliftbench.skills import listing as limits
-from upliftbench.skills.git import GitError, git, place_in_checkout, start_git
+from upliftbench.skills.git import GitError, git
 from upliftbench.skills.listing import Listing, ancestors, join, list_package, parent, skip_rule
 from upliftbench.skills.read import Survey, names_a_file, package_folder, survey_listing, survey_of
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import File
 
-_SYMLINK, _EXECUTABLE = "120000", "100755"
+_ABSENT, _SUBMODULE = "000000", "160000"
 _MAX_LINK_STEPS = 40
 
 
-class _Blob(NamedTuple):
-    mode: str
-    id: str
+class _Difference(NamedTuple):
+    path: str
+    """From the top of its repository. It may be a folder that is new as a whole."""
+    old_mode: str = _ABSENT
+    old_id: str = ""
+    is_deleted: bool = False
 
 
-@dataclass(frozen=True)
-class _Objects:
-    """Reads git's objects one at a time, so a big repository costs only the files that are read."""
+def _commit_of(checkout: Path, ref: str) -> str:
+    # A clone made for one branch often has the others only as the remote's.
+    for name in (ref, f"origin/{ref}"):
+        with suppress(GitError):
+            return git(checkout, "rev-parse", "--verify", "--end-of-options", name + "^{commit}")
+    if ref == "HEAD":  # Before a branch's first commit, all is new.
+        return git(checkout, "hash-object", "-t", "tree", "--stdin")
+    raise InputError(f"no such revision; {_how_to_fetch(checkout, 'name a branch, tag or commit')}")
 
-    sizes: subprocess.Popen[bytes]
-    contents: subprocess.Popen[bytes]
+
+def _how_to_fetch(checkout: Path, otherwise: str) -> str:
+    if git(checkout, "rev-parse", "--is-shallow-repository") == "true":
+        return "this clone is shallow: fetch it first, or check out with fetch-depth: 0"
+    return otherwise
+
+
+def _merge_base(checkout: Path, ref: str) -> str:
+    commits = [_commit_of(checkout, ref)]
+    if ref == "HEAD":
+        return commits[0]
+    # A local branch that was not pulled would make other people's merges look like ours.
+    with suppress(GitError):
+        commits.append(git(checkout, "show-ref", "--verify", "-s", f"refs/remotes/origin/{ref}"))
+    try:
+        return git(checkout, "merge-base", "HEAD", *commits)
+    except GitError:
+        fix = _how_to_fetch(checkout, "name the branch that this one was started from")
+        raise InputError(f"it has no commit in common with HEAD; {fix}") from None
+
+
+def _differences(repository: Path, commit: str, within: str) -> list[_Difference]:
+    """What differs in the working tree, with the new files that git does not ignore."""
+    raw = git(
+        repository,
+        *("--literal-pathspecs", "-c", "diff.autoRefreshIndex=true", "diff", "--raw", "-z"),
+        *("--no-abbrev", "--no-renames", "--ignore-submodules=none", commit, "--", within),
+    ).split("\0")
+    found = {}
+    for facts, path in zip(raw[0::2], raw[1::2], strict=False):
+        old_mode, new_mode, old_id, *_ = facts.removeprefix(":").split()
+        found[path] = _Difference(path, old_mode, old_id, is_deleted=new_mode == _ABSENT)
+    new = git(repository, "--literal-pathspecs", "ls-files", "-zo", "--exclude-standard", within)
+    for name in new.split("\0")[:-1]:
+        path = name.removesuffix("/")
+        found.setdefault(path, _Difference(path))
+    return list(found.values())
+
+
+def _write_old_files(repository: Path, files: Sequence[_Difference], out: Path) -> None:
+    """Through an index of our own, so that the repository is not changed."""
+    rows = "".join(f"{file.old_mode} {file.old_id}\t{file.path}\0" for file in files)
+    with TemporaryDirectory() as folder:
+        index = Path(folder, "index")
+        plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
+        fill = ("update-index", "-z", "--index-info")
+        env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
+        for command in (fill, ("checkout-index", "-af", f"--prefix={out}/")):
+            done = subprocess.run(
+                ["git", "-c", "core.fsmonitor=false", "-C", repository, *plain, *command],
+                input=rows.encode(),
+                capture_output=True,
+                env=env | {"GIT_INDEX_FILE": str(index)},
+            )
+            if done.returncode:
+                raise GitError(done.stderr.decode(errors="replace").partition("\n")[0])
+
+
+@dataclass
+class Revision:
+    """`old` is a scratch folder that stands for `top`, and holds the files that have changed."""
+
+    top: Path
+    old: Path
     commit: str
-    folder: str
-    """The package's folder, from the top of the repository."""
+    differing: set[str] = field(default_factory=set)
+    """Paths from the top. One that `old` lacks is new, and so is all below it."""
+    deleted: set[str] = field(default_factory=set)
+    _restored: set[str] = field(default_factory=set)
 
-    def size(self, blob: _Blob) -> int:
-        return self._ask(self.sizes, blob.id)
+    def read_differences(self, repository: str, commit: str, within: str = ".") -> None:
+        """`repository` is "." or a submodule's path."""
+        checkout, files = self.top / repository, []
+        for one in _differences(checkout, commit, within):
+            path = join(repository, one.path)
+            if one.old_mode == _SUBMODULE and (self.top / path / ".git").exists():
+                self.read_differences(path, one.old_id)
+                continue
+            self.differing.add(path)
+            if one.is_deleted:
+                self.deleted.add(path)
+            if one.old_mode not in (_ABSENT, _SUBMODULE):
+                files.append(one)
+        if files:
+            _write_old_files(checkout, files, self.old / repository)
 
-    def has(self, path: str) -> bool:
-        try:
-            return path.isprintable() and self._ask(self.sizes, f"{self.commit}:{path}") >= 0
-        except GitError:
-            return False
+    @cached_property
+    def _holding_a_difference(self) -> set[str]:
+        return {above for path in self.differing for above in ancestors(path)}
 
-    def data(self, blob: _Blob) -> bytes:
-        assert self.contents.stdout
-        return self.contents.stdout.read(self._ask(self.contents, blob.id) + 1)[:-1]
+    def _differs(self, path: str) -> bool:
+        return not self.differing.isdisjoint((path, *ancestors(path)))
 
-    @staticmethod
-    def _ask(process: subprocess.Popen[bytes], name: str) -> int:
-        assert process.stdin and process.stdout
-        process.stdin.write(f"{name}\n".encode())
-        process.stdin.flush()
-        size = process.stdout.readline().rpartition(b" ")[2].strip()
-        if not size.isdigit():
-            raise GitError(f"object {name[:12]} is missing from this clone")
-        return int(size)
+    def _names(self, place: Path) -> set[str]:
+        """Its path from the top as it is spelt, and with its symlinks followed. None if outside."""
+        forms = (Path(os.path.abspath(place)), place.resolve())  # noqa: PTH100 (keeps symlinks)
+        return {x.relative_to(self.top).as_posix() for x in forms if x.is_relative_to(self.top)}
+
+    def touches(self, *places: Path) -> bool:
+        """Whether one of these files differs, or anything in one of these folders."""
+        names = (name for place in places for name in self._names(place))
+        return any(name in self._holding_a_difference or self._differs(name) for name in names)
+
+    @cached_property
+    def _tracked(self) -> set[str]:
+        return set(git(self.top, "ls-files", "-z", "--recurse-submodules").split("\0"))
+
+    def is_ignored(self, file: Path) -> bool:
+        """Whether git keeps no history of the file, so that its changes cannot be seen."""
+        names = self._names(file)
+        return not any(name in self._tracked or self._differs(name) for name in names)
+
+    def not_checked_out(self) -> list[str]:
+        """The changed submodules and skills that a partial checkout has left off the disk."""
+        missing = []
+        for path in sorted(self.differing - self.deleted):
+            place = self.top / path
+            if not os.path.lexists(place):
+                skills = (at for at in ancestors(path) if join(at, "SKILL.md") in self._tracked)
+                missing += list(skills)[:1]
+            elif not place.is_symlink() and place.is_dir() and not any(place.iterdir()):
+                missing.append(path)
+        return list(dict.fromkeys(missing))
+
+    def as_it_was(self, place: Path) -> Path:
+        """Where `restore` puts a file or folder. One that is outside the checkout stays put."""
+        full = place.parent.resolve() / place.name if place.name != ".." else place.resolve()
+        return self.old / full.relative_to(self.top) if full.is_relative_to(self.top) else place
+
+    def restore(self, places: Iterable[Path]) -> None:
+        """Make these files and folders whole in `old`, by copying in what has not changed."""
+        is_skipped = skip_rule(())
+        pending = [name for place in places for name in self._names(place)]
+        pending += [join(above, ".gitignore") for name in pending for above in ancestors(name)]
+        while pending:
+            path = pending.pop()
+            links = [above for above in ancestors(path) if (self.top / above).is_symlink()]
+            path = links[-1] if links else path
+            if path in self._restored or self._differs(path):
+                continue
+            self._restored.add(path)
+            source, copy = self.top / path, self.old / path
+            if source.is_dir() and not source.is_symlink():
+                copy.mkdir(parents=True, exist_ok=True)
+                inside = (join(path, entry.name) for entry in source.iterdir())
+                pending += (name for name in inside if not is_skipped(name))
+            elif source.is_file() or source.is_symlink():
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(source, copy, follow_symlinks=False)
+
+    def survey(self, path: Path, exclude: Sequence[str] = ()) -> Survey:
+        """The package as it was. It has no skills if its folder did not exist."""
+        folder = _folder(path)
+        inner = folder.relative_to(self.top).as_posix()
+        return survey_of(
+            path, self._listing(_listing_now(folder, exclude), inner, exclude), exclude
+        )
+
+    def _listing(self, now: Listing, inner: str, exclude: Sequence[str]) -> Listing:
+        is_skipped, old_root = skip_rule(exclude), self.old / inner
+
+        @cache
+        def skipped_above(folder: str) -> str | None:
+            """The outermost folder that is not entered."""
+            if folder == ".":
+                return None
+            return skipped_above(parent(folder)) or (
+                f"{folder}/" if is_skipped(f"{folder}/") else None
+            )
+
+        def same(paths: Iterable[str]) -> set[str]:
+            return {x for x in paths if not self._differs(join(inner, x.removesuffix("/")))}
+
+        files, links, skipped, old = same(now.files), same(now.links), same(now.skipped), set()
+        for full in self.differing:
+            path = full.removeprefix(f"{inner}/")
+            if not limits.is_within(full, inner) or not _is_a_file(old_root / path):
+                continue
+            if left_out := skipped_above(parent(path)) or (path if is_skipped(path) else None):
+                skipped.add(left_out)
+            else:
+                old.add(path)
+                (links if (old_root / path).is_symlink() else files).add(path)
+        if len(files) + len(links) > limits.MAX_FILES:
+            raise limits.too_many_files(now.root)
+        ends = now.links
+        if links != ends.keys() or links & old:
+            roots = {path: old_root if path in old else now.root for path in links}
+            targets = {path: (root / path).readlink().as_posix() for path, root in roots.items()}
+            ends = {path: _link_end(path, targets) for path in links}
+        paths = (path.removesuffix("/") for path in (*files, *links, *skipped))
+        folders = {".", *(above for path in paths for above in ancestors(path))}
+        fields = {one.name: getattr(now, one.name) for one in dataclasses.fields(now)}
+        fields |= {"files": frozenset(files), "folders": frozenset(folders), "links": ends}
+        fields["skipped"] = frozenset(skipped)
+        old_files = Listing(old_root, frozenset(old), frozenset(), {}, frozenset())
+        return _EarlierListing(**fields, old=old_files, revision=self)
 
 
-@dataclass(frozen=True)
-class _GitListing(Listing):
-    blobs: Mapping[str, _Blob]
-    objects: _Objects
+@dataclass(frozen=True, kw_only=True)
+class _EarlierListing(Listing):
+    old: Listing
+    """The files that have changed since. All others are read where they are today."""
+    revision: Revision
     is_on_disk: ClassVar[bool] = False
 
     def exists_outside(self, path: str) -> bool:
-        end = posixpath.normpath(join(self.objects.folder, path))
-        if end.partition("/")[0] in (".", ".."):
+        top, end = self.revision.top, Path(os.path.normpath(f"{self.root}/{path}"))
+        if top not in end.parents:
             return super().exists_outside(path)
-        return self.objects.has(end)
+        try:
+            git(top, "cat-file", "-e", f"{self.revision.commit}:{end.relative_to(top).as_posix()}")
+        except (GitError, ValueError):
+            return False
+        return True
 
     def _size(self, path: str) -> int:
-        return self.objects.size(self.blobs[path])
+        return self.old._size(path) if path in self.old.files else super()._size(path)
 
     def _read(self, path: str) -> File:
-        blob = self.blobs[path]
-        return File(self.objects.data(blob), "executable" if blob.mode == _EXECUTABLE else "file")
+        return self.old._read(path) if path in self.old.files else super()._read(path)
 
 
-def _folder(path: Path) -> Path:
-    """The package's folder, which need not exist, since the change may have deleted it."""
-    if path.exists():
-        return package_folder(path).resolve()
-    return (path.parent if names_a_file(path) else path).resolve()
-
-
-def commit_of(checkout: Path, ref: str) -> str:
-    is_shallow = git(checkout, "rev-parse", "--is-shallow-repository") == "true"
-    # A clone made for one branch often has the others only as the remote's.
-    for name in (ref, f"origin/{ref}"):
-        try:
-            return git(checkout, "rev-parse", "--verify", "--end-of-options", name + "^{commit}")
-        except GitError:
-            continue
-    if ref == "HEAD":  # Before a branch's first commit, all is new.
-        return git(checkout, "hash-object", "-t", "tree", "--stdin")
-    fix = "name a branch, tag or commit"
-    if is_shallow:
-        fix = "this clone is shallow: fetch it first, or check out with fetch-depth: 0"
-    raise InputError(f"no such revision; {fix}")
-
-
-def _blobs(checkout: Path, commit: str, inner: str) -> dict[str, _Blob]:
-    blobs = {}
-    rows = git(checkout, "--literal-pathspecs", "ls-tree", "-rz", commit, "--", f"{inner}/")
-    for row in rows.split("\0")[:-1]:
-        facts, _, path = row.partition("\t")
-        mode, kind, blob = facts.split()
-        if kind == "blob":
-            blobs[path.removeprefix(f"{inner}/")] = _Blob(mode, blob)
-    return blobs
+def _is_a_file(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
 
 
 def _link_end(path: str, targets: Mapping[str, str]) -> str | None:
@@ -121,84 +280,66 @@ def _link_end(path: str, targets: Mapping[str, str]) -> str | None:
         if part == ".." and at == ".":
             return None
         at = posixpath.normpath(join(at, part))
-        if at in targets and (steps := steps + 1) <= _MAX_LINK_STEPS:
+        if at in targets and steps < _MAX_LINK_STEPS:
             if targets[at].startswith("/"):
                 return None
+            steps += 1
             pending += targets[at].split("/")[::-1]
             at = parent(at)
     return at
 
 
-def _list(
-    root: Path, blobs: dict[str, _Blob], objects: _Objects, exclude: Sequence[str]
-) -> Listing:
-    is_skipped = skip_rule(exclude)
+def _folder(path: Path) -> Path:
+    """The package's folder, which need not exist, since the change may have deleted it."""
+    if path.exists():
+        return package_folder(path).resolve()
+    return (path.parent if names_a_file(path) else path).resolve()
 
-    @cache
-    def skipped_above(folder: str) -> str | None:
-        """The outermost folder that is not entered."""
-        if folder == ".":
-            return None
-        is_out = is_skipped(f"{folder}/") or f"{folder}/pyvenv.cfg" in blobs
-        return skipped_above(parent(folder)) or (f"{folder}/" if is_out else None)
 
-    files, skipped, targets = set(), set(), {}
-    for path, blob in blobs.items():
-        if left_out := skipped_above(parent(path)) or (path if is_skipped(path) else None):
-            skipped.add(left_out)
-        elif blob.mode == _SYMLINK:
-            targets[path] = objects.data(blob).decode(errors="replace")
-        else:
-            files.add(path)
-    if len(files) + len(targets) > limits.MAX_FILES:
-        raise limits.too_many_files(root)
-    inner = {parent(path.removesuffix("/")) for path in (*files, *targets, *skipped)}
-    folders = frozenset({".", *inner, *(above for path in inner for above in ancestors(path))})
-    links = {path: _link_end(path, targets) for path in targets}
-    return _GitListing(root, frozenset(files), folders, links, frozenset(skipped), blobs, objects)
+def _listing_now(folder: Path, exclude: Sequence[str]) -> Listing:
+    if folder.exists():
+        return list_package(folder, exclude)
+    return Listing(folder, frozenset(), frozenset({"."}), {}, frozenset())
+
+
+def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
+    """As `survey`, but a folder that a change has deleted is a package with no skills."""
+    listing = _listing_now(_folder(path), exclude)
+    return survey_of(path, listing, exclude) if listing.root.exists() else survey_listing(listing)
+
+
+@contextmanager
+def open_revision(
+    path: Path, ref: str, *, merge_base: bool = False, package_only: bool = False
+) -> Iterator[Revision]:
+    """The revision of the checkout that holds `path`. `--changed` is the flag for a merge base."""
+    folder, flag = _folder(path), "--changed" if merge_base else "--against"
+    checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+    with TemporaryDirectory(prefix="ub-") as scratch:
+        try:
+            top = Path(git(checkout, "rev-parse", "--show-toplevel")).resolve()
+            commit = _merge_base(top, ref) if merge_base else _commit_of(top, ref)
+            revision = Revision(top, Path(scratch).resolve() / (top.name or "top"), commit)
+            revision.old.mkdir()
+            # Git then answers in the scratch folder as it does in the checkout.
+            history = git(top, "rev-parse", "--absolute-git-dir")
+            (revision.old / ".git").write_text(f"gitdir: {history}\n", "utf-8")
+            within = folder.relative_to(top).as_posix() if package_only else "."
+            revision.read_differences(".", commit, within)
+        except GitError as error:
+            problem = str(error).removeprefix("fatal: ")
+            fix = "it needs a git checkout that holds that revision"
+            raise InputError(f"{flag} {ref}: {problem}; {fix}") from None
+        except InputError as error:
+            raise InputError(f"{flag} {ref}: {error}") from None
+        yield revision
 
 
 @contextmanager
 def survey_at(path: Path, ref: str, exclude: Sequence[str] = ()) -> Iterator[Survey]:
-    """The package has no skills if the folder did not exist then."""
-    folder = _folder(path)
-    checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
-    try:
-        commit = commit_of(checkout, ref)
-        blobs = _blobs(checkout, commit, folder.relative_to(checkout).as_posix())
-        with (
-            start_git(checkout, "cat-file", "--batch-check") as sizes,
-            start_git(checkout, "cat-file", "--batch") as contents,
-        ):
-            objects = _Objects(sizes, contents, commit, place_in_checkout(folder) or ".")
-            yield survey_of(path, _list(folder, blobs, objects, exclude), exclude)
-    except GitError as error:
-        fix = "it needs a git checkout that holds that revision"
-        raise InputError(f"--against {ref}: {str(error).removeprefix('fatal: ')}; {fix}") from None
-    except InputError as error:
-        raise InputError(f"--against {ref}: {error}") from None
-
-
-def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
-    """The folder without the files that git ignores, since no revision can have those."""
-    folder = _folder(path)
-    if not folder.exists():
-        return survey_listing(Listing(folder, frozenset(), frozenset({"."}), {}, frozenset()))
-    try:
-        ignored = git(folder, "ls-files", "-zoi", "--exclude-standard", "--directory")
-    except GitError:  # The folder is itself ignored.
-        ignored = ""
-    return survey_of(path, list_package(folder, exclude, set(ignored.split("\0"))), exclude)
-
-
-@contextmanager
-def at_revision(path: Path, ref: str) -> Iterator[Path | None]:
-    """A scratch folder with the skills as they were, and nothing else. None if there were none."""
-    from upliftbench.workspace.scratch import scratch_folder
-
-    with survey_at(path, ref) as found:
-        name, skills = found.listing.root.name, found.package.skills
-    tree = {join(skill.path, at): file for skill in skills for at, file in skill.files.items()}
-    context = next((skill for skill in skills if skill.is_context), None)
-    with scratch_folder({name: context.files_as_named if context else tree}) as scratch:
-        yield scratch / name / (context.path if context else "") if tree else None
+    """The package as it was at that revision. Its files can be read until the block ends."""
+    with open_revision(path, ref, package_only=True) as revision:
+        try:
+            yield revision.survey(path, exclude)
+        except InputError as error:
+            raise InputError(f"--against {ref}: {error}") from None

@@ -7,7 +7,7 @@ from pydantic import Field
 from upliftbench.spec.base import Value
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.protocol import PROTOCOL_VERSION, Verdict
-from upliftbench.spec.tier1 import CostRatio, CostUnit, Interval, Standing, Unfit
+from upliftbench.spec.tier1 import CostRatio, CostUnit, Interval, LeftOut, Standing, Unfit
 
 Setting = Literal["model", "harness", "taskset", "activation", "grade", "judge"]
 
@@ -32,6 +32,19 @@ class Shift(Value):
     change: float
 
 
+class SkillChange(Value):
+    """One skill of a package. "Worse", and the cost's interval, allow for the number of skills."""
+
+    name: str
+    n_tasks: int
+    difference_pp: float
+    ci95_these_tasks: Interval
+    verdict: Standing | None
+    unfit: Unfit | None = None
+    needs_trials: bool = Field(False, description="A loss seems likely, or could not have shown.")
+    cost: CostRatio | None = None
+
+
 class VersionComparison(Value):
     """New minus old in the treatment arm, on the tasks that both have, in points."""
 
@@ -48,10 +61,13 @@ class VersionComparison(Value):
     margin_pp: float
     lost_pp: float = Field(description="How far lost trials could move the difference.")
     verdict: Standing | None = Field(description="Null when the runs cannot be gated.")
+    needs_trials: bool = Field(False, description="So few trials could show no loss.")
+    left_out: tuple[LeftOut, ...] = Field((), description="What the new run did not measure.")
     mismatches: tuple[Mismatch, ...]
     unfit: dict[Literal["old", "new"], Unfit] = Field(description="Runs that no gate can rest on.")
     unchecked: tuple[Setting, ...] = Field(description="Settings that a side does not record.")
     flipped: tuple[Flip, ...]
+    skills: tuple[SkillChange, ...] = Field((), description="Of a package, the worst first.")
     overhead: dict[str, Shift] = Field(description="Means of a trial, over each whole run.")
     cost: CostRatio | None = Field(None, description="New over old, on tasks like these.")
     cost_unit: CostUnit | None = None

@@ -25,7 +25,7 @@ from upliftbench.spec.protocol import (
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier0 import Tier0
-from upliftbench.spec.tier1 import Edit, JudgeSummary, TwinSummary
+from upliftbench.spec.tier1 import Edit, JudgeSummary, LeftOut, TwinSummary
 from upliftbench.spec.tree import tree_digest
 
 ID_LENGTH = 12
@@ -93,11 +93,6 @@ class Payload:
         kinds = {"context" if skill.is_context else "skills" for skill in self.skills}
         return kinds | ({"plugins"} if self.plugins else set())
 
-    def for_task(self, task: Task) -> "Payload":
-        if task.skill is None or len(self.skills) == 1:
-            return self
-        return replace(self, skills=tuple(s for s in self.skills if task.skill in s.aliases))
-
 
 @dataclass(frozen=True)
 class Arm:
@@ -147,12 +142,20 @@ class Experiment:
         """None, too, if there is no such arm."""
         return self.arms[arm].payload.skills if arm in self.arms else ()
 
+    def payload_for(self, arm: str, task: Task) -> Payload:
+        """A task that names a skill gets that one alone. A lone skill's variant may be renamed."""
+        payload = self.arms[arm].payload
+        is_lone = len(payload.skills) == 1 and len(self.skills_of(TREATMENT)) <= 1
+        if task.skill is None or is_lone:
+            return payload
+        return replace(payload, skills=tuple(s for s in payload.skills if task.skill in s.aliases))
+
     def tools_for(self, task: Task) -> tuple[str, ...]:
         """They depend on the task and the activation, never on the arm."""
         tools: list[str] = list(task.offered_tools)
         if self.setup.activation != "forced":
             tools.insert(0, "load_skill")
-        payloads = (arm.payload.for_task(task) for arm in self.arms.values())
+        payloads = (self.payload_for(arm, task) for arm in self.arms)
         if any(len(skill.files) > 1 for payload in payloads for skill in payload.skills):
             tools.append("read_file")
         plugins = (plugin for arm in self.arms.values() for plugin in arm.payload.plugins)
@@ -169,12 +172,8 @@ class Experiment:
             seen = json.dumps([setup, models, loaded.as_seen(resolved=True), self.tools_for(task)])
             # A default of 900 is 900.0 once it has been typed or stored.
             shared = content_hash(json.loads(seen, parse_float=_whole_if_it_is))
-            for arm in self.arms.values():
-                yield (
-                    name,
-                    arm.name,
-                    content_hash([shared, arm.payload.for_task(task).identity])[:24],
-                )
+            for arm in self.arms:
+                yield name, arm, content_hash([shared, self.payload_for(arm, task).identity])[:24]
 
 
 class PlanConfig(Value):
@@ -186,6 +185,9 @@ class PlanConfig(Value):
     agreement: JudgeSummary | None = None
     stop_early: bool = False
     edit: Edit | None = None
+    unedited_since: str | None = None
+    gated: bool = Field(False, description="A gate reads it, so any doubt gets fresh trials.")
+    left_out: tuple[LeftOut, ...] = ()
     package: PackageInfo
     tier0: Tier0 | None = None
     taskset_url: str | None = None
@@ -226,6 +228,9 @@ class Plan:
         labels += [] if self.config.kind in (None, "run") else [self.config.kind]
         how: list[object] = [dict(self.graders), self.config.repeats, self.config.stop_early]
         how += [self.config.edit.margin_pp] if self.config.edit else []
+        gate = {"gated", "left_out", "unedited_since"}
+        if for_the_gate := self.config.model_dump(include=gate, exclude_defaults=True):
+            how.append(for_the_gate)
         return content_hash([self.experiment.id, labels, how])[:ID_LENGTH]
 
 

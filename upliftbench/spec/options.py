@@ -105,8 +105,11 @@ class RunOptions(Authored):
     ] = DEFAULT_MARGIN
     select: Annotated[Names, Flag(WHAT, "NAME", "Only this skill of the package.")] = ()
     changed: Annotated[
-        str | None, Flag(WHAT, "REF", "Only the skills whose files or tasks changed since REF.")
+        str | None, Flag(WHAT, "REF", "Only the skills that this branch changed since it left REF.")
     ] = None
+    untested: Annotated[
+        Names, Flag(WHAT, "GLOB", "A skill or task that you choose not to test, so gates pass it.")
+    ] = ()
     exclude: Annotated[Names, Flag(WHAT, "GLOB", "Hide these files of the skill.")] = ()
     split: Annotated[
         Literal["dev", "held-out"] | None, Flag(WHAT, None, "Only the tasks of this split.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Final, Literal, cast
 
-PROTOCOL_VERSION: Final = "2.0.0"
+PROTOCOL_VERSION: Final = "2.1.0"
 REPOSITORY: Final = "https://github.com/upliftbench/upliftbench"
 CONFIG: Final = Path("upliftbench.yaml")
 
@@ -32,6 +32,11 @@ MIN_RANKED_REPEATS: Final = 3
 MIN_KAPPA: Final = 0.6
 MIN_KAPPA_SAMPLES: Final = 30
 
+# The words of --fail-on that are no verdict of the uplift. The first two on the cost read the
+# placebo's ratio or, in a run with no placebo, the baseline's.
+COST_WORDS: Final = ("dearer", "cheaper", "dearer-than-baseline")
+EDIT_WORDS: Final = ("worse", "not-shown-safe")
+
 Activation = Literal["forced", "auto", "told"]
 Role = Literal["baseline", "placebo", "treatment", "variant"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -52,6 +57,11 @@ Verdict = Literal[
 
 def major(version: str) -> int:
     return int(version.partition(".")[0])
+
+
+def judges_each_skill(version: str) -> bool:
+    """Before version 2.1, a package's edit was judged by its mean, and its twins as one."""
+    return tuple(map(int, version.split("."))) >= (2, 1)
 
 
 def role_of(arm: str) -> Role:

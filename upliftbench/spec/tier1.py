@@ -26,7 +26,22 @@ Standing = Literal["better", "safe", "not-shown-safe", "worse"]
 Unfit = Literal[
     "invalid", "partial", "stopped-early", "model-changed", "shared-cap", "not-activated", "floor"
 ]
+Omission = Literal[
+    "no-tasks",
+    "starter-tasks",  # it has only the two examples that `init` wrote
+    "unreadable",  # its file of evals cannot be read
+    "lacks",  # a task that cannot run
+    "unknown-skill",  # tasks name it, but the package has no such skill
+    "removed",  # the skill is gone, and its tasks are not
+    "unmatched",  # a new skill that may be a removed one under another name
+    "ignored",  # git keeps no history of it
+    "copy",  # a mirror or translation changed, and the skill that is measured did not
+    "not-installed",  # hooks, commands or servers changed, and this run does not install them
+    "stop-early",  # an early stop reads all skills' tasks as one
+]
 MOST_REASONS = 5
+SHARED_TASKS = "(all skills)"
+"""The name of a package's row for the tasks that name no skill."""
 
 Flag = Literal[
     "partial",  # planned trials have not run; only whole blocks are counted
@@ -97,6 +112,9 @@ class TwinSummary(Value):
     worst_gap_pct: float = Field(description="The largest gap of any file or body.")
     matched: bool
     left_out: tuple[str, ...] = Field((), description="Binary files, which have no twin.")
+    unmatched: tuple[str, ...] = Field(
+        (), description="In a package, the skills at fault. Empty if that is not known."
+    )
     prompt_gap_pct: float | None = Field(
         None, description="Placebo's first prompt against treatment's, as the provider counted."
     )
@@ -159,6 +177,7 @@ class Edit(Value):
 
     against: str
     margin_pp: float
+    unedited: tuple[str, ...] = Field((), description="Skills that are the same in both arms.")
 
 
 class EditResult(Edit):
@@ -173,6 +192,7 @@ class EditResult(Edit):
     blocks: int | None = Field(None, description="With --stop-early, those behind the interval.")
     repeats_to_decide: int | None = Field(None, description="For an 80% chance of a verdict.")
     more_trials: int | None = None
+    harm: Harm | None = Field(None, description="In a skill's row, as the row's own `harm`.")
 
     @property
     def loss_ruled_out_pp(self) -> float:
@@ -206,7 +226,19 @@ class SkillResult(Value):
     verdict: Verdict
     harm: Harm | None = Field(None, description="`suspected` while fresh trials are still due.")
     fresh_trials: int = 0
+    floor: bool = Field(False, description="No trial of any arm scored 5%.")
+    edit: EditResult | None = Field(None, description="Null unless this skill was edited.")
+    cost: Cost | None = Field(None, description="Its intervals hold together over all the rows.")
     tasks: tuple[str, ...] = Field((), description="Every planned task, run or not.")
+
+
+class LeftOut(Value):
+    """Something that a run was asked about and does not measure. No gate passes over it."""
+
+    name: str = Field(description="A skill, a task, a folder or plugin:NAME, as --untested takes.")
+    why: Omission
+    detail: str = ""
+    skill: str | None = Field(None, description="The one skill that it bears on, if known.")
 
 
 class SequenceSummary(Value):
@@ -272,6 +304,10 @@ class Tier1(Value):
     judge: JudgeSummary | None = None
     variants: dict[str, Comparison] = Field({}, description="Treatment minus each named variant.")
     edit: EditResult | None = None
+    unedited_since: str | None = Field(
+        None, description="The revision of --against, if no skill differs and `edit` is null."
+    )
+    left_out: tuple[LeftOut, ...] = ()
     domains: dict[str, DomainSummary] = {}
     skills: tuple[SkillResult, ...] = Field((), description="The worst first.")
     screen: Screen | None = None
@@ -287,7 +323,12 @@ class Tier1(Value):
 
     @property
     def suspects(self) -> list[str]:
-        return [row.name for row in self.skills if row.harm == "suspected"]
+        """The skills that seem to hurt, or to have got worse, and still need fresh trials."""
+        return [
+            row.name
+            for row in self.skills
+            if row.harm == "suspected" or (row.edit and row.edit.harm == "suspected")
+        ]
 
     @property
     def is_pass_or_fail(self) -> bool:

@@ -33,6 +33,8 @@ from upliftbench.store.trials import count_trials
 TAKES_TOOLS = "takes-tools"
 NOT_REUSABLE = "not-reusable"
 """Its scores chose tasks, or when to stop, so they would bias another run."""
+SCREENED = "screened"
+"""It has fresh trials of suspects, which no plan of it may count in a mean."""
 UNPRICED = "unpriced"
 """Some calls were made with no known price, so the ledger does not hold the whole cost."""
 

@@ -28,7 +28,7 @@ from upliftbench.runner.plan import (
 )
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
-from upliftbench.spec.experiment import Plan
+from upliftbench.spec.experiment import Payload, Plan
 from upliftbench.spec.probes import NotMeasured, ProbeResult
 from upliftbench.spec.skill import is_context_file
 from upliftbench.store.trials import get_attempt
@@ -65,7 +65,7 @@ class Suite:
             self._drafts,
             queries,
             can_run_commands=not sandbox_problem(options.sandbox_name),
-            variants=variants_of(versions, may_be_new=True) if "trigger-precision" in names else {},
+            variants=variants_of(versions) if "trigger-precision" in names else {},
         )
         words = ["probe", public_path(path), "--only", ",".join(names)]
         words += ["--triggers", public_path(queries)] if queries else []
@@ -128,7 +128,7 @@ class Suite:
                 design.skills,
                 design.taskset,
                 about,
-                variants=design.variants,
+                variants={name: Payload(skills) for name, skills in design.variants.items()},
             )
             for name, design in designs.items()
             if design and design.taskset

@@ -6,9 +6,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from upliftbench.render.plain import one_line
 from upliftbench.spec.base import Phrase
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS
+from upliftbench.spec.tier1 import LeftOut
 
 LANGUAGES = ("en", "zh-CN")
 
@@ -50,6 +52,15 @@ class Labels:
         """The first names, and how many more there are."""
         more = [self("aside.more", n=len(names) - most)] if len(names) > most else []
         return self("card.comma").join([*names[:most], *more])
+
+    def left_out(self, one: LeftOut, *, with_fix: bool = False) -> str:
+        """What a run does not measure and why, on one line."""
+        said = self(f"omitted.{one.why}", name=one.name)
+        if one.detail:
+            said = self("omitted.detail", said=said, detail=one.detail)
+        if with_fix:
+            said = self("omitted.fix", said=said, name=one.name)
+        return one_line(said, None)
 
     def arm(self, name: str) -> str:
         return self(f"arm.{name}") if name in ARMS else name

@@ -6,7 +6,7 @@ from upliftbench.render.labels import Labels, labels
 from upliftbench.render.sections.change import change_sections
 from upliftbench.render.sections.cost import cost_ratio_sections
 from upliftbench.render.sections.editing import edit_sections, failing_sections, next_step_sections
-from upliftbench.render.sections.package import skills_sections
+from upliftbench.render.sections.package import left_out_sections, skills_sections
 from upliftbench.render.sections.probes import probes_sections, unmeasured_sections
 from upliftbench.render.sections.published import published_sections
 from upliftbench.render.sections.result import (
@@ -40,6 +40,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
     published_sections,
     skills_sections,
     verdict_sections,
+    left_out_sections,
     arms_sections,
     uplift_sections,
     cost_ratio_sections,

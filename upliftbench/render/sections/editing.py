@@ -1,16 +1,18 @@
 """What an author does with a result: is the edit safe, which tasks fail, and what comes next."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from upliftbench.render.figures import (
     STANDING_TONES,
     dollars,
+    interval,
     interval_row,
     number,
     percent,
     signed,
 )
 from upliftbench.render.labels import Labels
+from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
     Block,
     Command,
@@ -20,25 +22,62 @@ from upliftbench.render.view import (
     Items,
     Section,
     Sentence,
+    Table,
 )
 from upliftbench.spec.card import Card
+from upliftbench.spec.comparison import SkillChange
 from upliftbench.spec.estimate import ToDecide
 from upliftbench.spec.protocol import MIN_TASKS, TREATMENT
-from upliftbench.spec.tier1 import MOST_REASONS, EditResult, Tier1
+from upliftbench.spec.tier1 import MOST_REASONS, EditResult, Standing, Tier1
+
+SkillEdits = Sequence[tuple[str, EditResult | SkillChange]]
 
 
-def edit_blocks(edit: EditResult, t: Labels) -> Iterator[Block]:
+def edit_sentence(
+    verdict: Standing | None, change_pp: float, margin_pp: float, skills: SkillEdits, t: Labels
+) -> str:
+    """A package's verdict may rest on one skill, whatever the mean did."""
+    values = {"change": signed(change_pp), "margin": f"{margin_pp:g}"}
+    names = [name for name, own in skills if (own.verdict or "not-shown-safe") == verdict]
+    if names and verdict in ("worse", "not-shown-safe"):
+        key = "edit.skills_worse" if verdict == "worse" else "edit.skills_open"
+        return t(key, n=len(names), names=t.listed(names, MOST_NAMED), **values)
+    return t(f"compare.{verdict or 'ungated'}", **values)
+
+
+def skill_edit_blocks(skills: SkillEdits, t: Labels) -> Iterator[Block]:
+    keys = ("cost.skill", "domains.tasks", "edit.gap", "domains.interval", "board.verdict")
+    cells = [
+        [
+            name,
+            number(own.n_tasks),
+            signed(own.difference_pp),
+            interval(own.ci95_these_tasks),
+            t(f"standing.{own.verdict or 'ungated'}"),
+        ]
+        for name, own in skills
+    ]
+    yield Table([*map(t, keys)], cells)
+    yield Sentence(t("edit.explained"), quiet=True)
+
+
+def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterator[Block]:
     tone, key = STANDING_TONES.get(edit.verdict, "warn"), edit.verdict or "ungated"
-    says = t(f"compare.{key}", change=signed(edit.difference_pp), margin=f"{edit.margin_pp:g}")
+    says = edit_sentence(edit.verdict, edit.difference_pp, edit.margin_pp, skills, t)
     scope = t("edit.scope", ref=edit.against, tasks=t("says.these_tasks", n=edit.n_tasks))
     yield Headline(t(f"standing.{key}"), says, tone, scope)
     if edit.unfit:
         yield Sentence(t(f"edit.{edit.unfit}"))
-    yield Intervals([interval_row(t("edit.gap"), edit.difference_pp, edit.ci95_these_tasks, tone)])
+    if skills:
+        yield from skill_edit_blocks(skills, t)
+    else:
+        gap = interval_row(t("edit.gap"), edit.difference_pp, edit.ci95_these_tasks, tone)
+        yield Intervals([gap])
     if edit.verdict == "not-shown-safe":
-        # It can differ from the interval as printed, so the sentence says how it is made.
-        ruled_out = "edit.ruled_out_with_lost" if edit.lost_pp else "edit.ruled_out"
-        yield Sentence(t(ruled_out, loss=number(edit.loss_ruled_out_pp, 1)))
+        if not skills:
+            # It can differ from the interval as printed, so the sentence says how it is made.
+            ruled_out = "edit.ruled_out_with_lost" if edit.lost_pp else "edit.ruled_out"
+            yield Sentence(t(ruled_out, loss=number(edit.loss_ruled_out_pp, 1)))
         repeats, more = edit.repeats_to_decide, edit.more_trials
         yield Sentence(t("edit.to_decide" if more else "edit.never", repeats=repeats, n=more))
     if edit.lost_pp:
@@ -46,10 +85,19 @@ def edit_blocks(edit: EditResult, t: Labels) -> Iterator[Block]:
 
 
 def edit_sections(card: Card, t: Labels) -> Iterator[Section]:
-    if (run := card.tier1) and run.edit:
-        same = (variant := run.variants.get(run.edit.against)) and variant.same_skill
-        note = [Sentence(t("edit.same"))] if same else []
-        yield Section("edit", "", [*edit_blocks(run.edit, t), *note])
+    if not (run := card.tier1):
+        return
+    if run.unedited_since:
+        yield Section("edit", "", [Sentence(t("edit.unedited", ref=run.unedited_since))])
+    if not run.edit:
+        return
+    skills = [(row.name, row.edit) for row in run.skills if row.edit]
+    blocks = list(edit_blocks(run.edit, t, skills if len(run.skills) > 1 else ()))
+    if len(run.skills) == 1 and run.skills[0].fresh_trials and run.edit.verdict == "worse":
+        blocks.append(Sentence(t("edit.confirmed", n=run.skills[0].fresh_trials)))
+    if (variant := run.variants.get(run.edit.against)) and variant.same_skill:
+        blocks.append(Sentence(t("edit.same")))
+    yield Section("edit", "", blocks)
 
 
 def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
@@ -118,6 +166,8 @@ def _to_decide(needed: ToDecide, t: Labels) -> str:
 
 def _advice(run: Tier1) -> str:
     verdict = run.leading_verdict
+    if run.edit and run.edit.verdict == "worse":
+        return "edit_worse"
     if run.screen and any(row.verdict == "hurts" for row in run.skills):
         return "hurts"
     if verdict == "invalid":

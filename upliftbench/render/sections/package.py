@@ -1,11 +1,12 @@
-"""A package's skills, each with its own verdict."""
+"""A package's skills, each with its own verdict, and what was not measured."""
 
 from collections.abc import Iterator
 
 from upliftbench.render.figures import interval, number, signed
 from upliftbench.render.labels import Labels
-from upliftbench.render.view import Block, Headline, Section, Sentence, Table
+from upliftbench.render.view import Block, Headline, Item, Items, Section, Sentence, Table
 from upliftbench.spec.card import Card
+from upliftbench.spec.protocol import PLACEBO
 from upliftbench.spec.tier1 import SkillResult
 
 MOST_NAMED = 10
@@ -17,12 +18,14 @@ def _verdict(row: SkillResult, t: Labels) -> str:
 
 
 def skills_sections(card: Card, t: Labels) -> Iterator[Section]:
-    if not (run := card.tier1) or not run.screen:
+    if not (run := card.tier1) or not run.screen or PLACEBO not in run.arms:
         return
     rows, blocks = run.skills, list[Block]()
     if len(rows) == 1:
-        if harm := rows[0].harm:
-            said = t(f"skills.own_{harm}", n=rows[0].fresh_trials, skills=run.screen.skills)
+        harm, fresh = rows[0].harm, rows[0].fresh_trials
+        if harm and (fresh or harm == "suspected" or run.screen.skills > 1):
+            key = f"skills.own_{harm}" if run.screen.skills > 1 else f"skills.alone_{harm}"
+            said = t(key, n=fresh, skills=run.screen.skills)
             yield Section("skills", "", [Sentence(said)])
         return
     if hurt := [row.name for row in rows if row.verdict == "hurts"]:
@@ -38,3 +41,9 @@ def skills_sections(card: Card, t: Labels) -> Iterator[Section]:
     ]
     blocks += [Table([*map(t, keys)], cells), Sentence(t("skills.explained"), quiet=True)]
     yield Section("skills", "" if hurt else t("skills.title"), blocks)
+
+
+def left_out_sections(card: Card, t: Labels) -> Iterator[Section]:
+    if (run := card.tier1) and run.left_out:
+        rows = [Item(t.left_out(one)) for one in run.left_out]
+        yield Section("left-out", t("omitted.title"), [Items(rows)])

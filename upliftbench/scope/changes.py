@@ -1,0 +1,242 @@
+"""What has changed since a revision, for the agents and graders that would meet it.
+
+Skills, plugins and tasks are read by the same code at both revisions, and then compared.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from upliftbench.runner.arms import as_installed, plugins_to_install
+from upliftbench.scope.tasks import TaskFile, evals_of, read_tasks
+from upliftbench.skills.plugins import definitions, plugin_hooks, plugins_of, servers
+from upliftbench.skills.read import Survey, package_folder, read_package
+from upliftbench.skills.revision import Revision
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.options import RunOptions
+from upliftbench.spec.skill import SKILL_FILE, PluginFiles, Skill
+from upliftbench.spec.tasks import LoadedTask
+from upliftbench.spec.tier1 import LeftOut
+from upliftbench.spec.tree import tree_digest
+from upliftbench.tasks.read import named_files, parse_taskset
+
+
+class Changes:
+    """The package that was `found`, set against itself at a revision. `ref` is how it was named."""
+
+    def __init__(self, revision: Revision, ref: str, found: Survey, options: RunOptions) -> None:
+        assert options.skill
+        self._revision, self._found, self._options = revision, found, options
+        self._root = package_folder(options.skill)
+        if missing := revision.not_checked_out():
+            raise InputError(
+                f"{missing[0]} has changed since {ref}, but is not in this checkout; "
+                "add it with `git sparse-checkout add`, or `git submodule update --init`"
+            )
+        try:
+            self._earlier = revision.survey(options.skill, options.exclude)
+        except InputError as error:
+            raise InputError(f"at {ref}: {error}") from None
+        self._old_selves = self._matched()
+
+    # Which skill is which
+
+    def _matched(self) -> dict[str, Skill]:
+        """By the path of each of today's skills, its old self. The surest sign is tried first."""
+        signs: Sequence[Callable[[Skill, bool], Hashable]] = (
+            lambda skill, _: (skill.name, skill.path),
+            lambda skill, _: skill.name,
+            lambda skill, _: skill.path,
+            lambda skill, _: skill.description,
+            lambda skill, _: skill.body,
+            self._prompts,
+        )
+        now, before = list(self._found.package.skills), list(self._earlier.package.skills)
+        matched: dict[str, Skill] = {}
+        for sign in signs:
+            alike: defaultdict[Hashable, tuple[list[Skill], list[Skill]]]
+            alike = defaultdict(lambda: ([], []))
+            for skill in now if before else ():
+                alike[sign(skill, False)][0].append(skill)
+            for skill in before if now else ():
+                alike[sign(skill, True)][1].append(skill)
+            for key, (new, old) in alike.items():
+                if key and len(new) == len(old) == 1:
+                    matched[new[0].path] = old[0]
+            taken = {skill.path for skill in matched.values()}
+            now = [skill for skill in now if skill.path not in matched]
+            before = [skill for skill in before if skill.path not in taken]
+        return matched
+
+    def _prompts(self, skill: Skill, is_old: bool) -> frozenset[str]:
+        root = self._old_root if is_old else self._root
+        if is_old:
+            self._revision.restore([self._root / skill.path])
+        file = evals_of(root, skill)
+        tasks = read_tasks([file], self._found.package, root).runnable if file else ()
+        return frozenset(loaded.task.prompt for loaded in tasks)
+
+    @property
+    def _old_root(self) -> Path:
+        return self._revision.as_it_was(self._root.resolve())
+
+    @cached_property
+    def removed(self) -> list[Skill]:
+        """The skills that the revision had, and that none of today's can be matched with."""
+        kept = {skill.path for skill in self._old_selves.values()}
+        gone = (skill for skill in self._earlier.package.skills if skill.path not in kept)
+        return [as_installed(skill, self._root, self._options.db) for skill in gone]
+
+    def earlier(self, skill: Skill) -> Skill | None:
+        """Its old self, under today's name so that the same tasks reach it. None if it is new."""
+        if not (old := self._old_selves.get(skill.path)):
+            return None
+        installed = as_installed(old, self._root, self._options.db)
+        return replace(installed, name=skill.name, path=skill.path)
+
+    def is_edited(self, skill: Skill) -> bool:
+        old = self.earlier(skill)
+        return old is None or old.digest != skill.digest
+
+    def is_ignored(self, skill: Skill) -> bool:
+        return self._revision.is_ignored(self._root / self._found.main_files[skill.path].path)
+
+    def may_have_been(self) -> list[str]:
+        """The removed skills that a new one could be, those outside the package too."""
+        names = [skill.name for skill in self.removed]
+        for path in map(Path, sorted(self._revision.deleted)):
+            is_outside = not (self._revision.top / path).is_relative_to(self._root.resolve())
+            if path.name == SKILL_FILE and is_outside:
+                names.append(path.parent.name)
+        return names
+
+    # What no row of a card would show
+
+    def unmeasured(self, skills: Sequence[Skill]) -> Iterator[LeftOut]:
+        """Changes that bear on these skills, and that no run can measure."""
+        as_read = {skill.path: skill for skill in self._found.package.skills}
+        for skill in skills:
+            old, hooks = (
+                self._old_selves.get(skill.path),
+                as_read[skill.path].frontmatter.get("hooks"),
+            )
+            if self.is_ignored(skill):
+                yield LeftOut(name=skill.name, why="ignored", skill=skill.name)
+            elif hooks != (old.frontmatter.get("hooks") if old else None):
+                yield LeftOut(name=f"hooks:{skill.name}", why="not-installed", skill=skill.name)
+        paths = {skill.path for skill in skills}
+        for copy, kept in self._found.copies:
+            folder = self._root / copy.folder
+            is_used = copy.is_where_agents_look or self._found.set_aside[copy.path] == "translation"
+            if kept.folder in paths and is_used and self._revision.touches(folder):
+                files = read_package(folder, self._options.exclude).skills[0].files
+                if files != as_read[kept.folder].files:
+                    yield LeftOut(name=copy.folder, why="copy", detail=kept.folder, skill=kept.name)
+
+    def left_their_tasks(self) -> Iterator[LeftOut]:
+        """A skill may be lost by accident, say to a manifest or a misspelt SKILL.md."""
+        for skill in self.removed:
+            if evals_of(self._root, skill):
+                yield LeftOut(name=skill.name, why="removed")
+
+    # Plugins
+
+    def earlier_plugins(self, skills: Sequence[Skill]) -> tuple[PluginFiles, ...]:
+        old = [self._old_selves[skill.path] for skill in skills if skill.path in self._old_selves]
+        return plugins_to_install(self._earlier, old, self._options.db)
+
+    def _installed(self, found: Survey) -> dict[str, str]:
+        plugins = plugins_to_install(found, found.package.skills, self._options.db)
+        return {plugin.folder: tree_digest(plugin.files) for plugin in plugins}
+
+    @cached_property
+    def edited_plugins(self) -> set[str]:
+        """The folders of the plugins whose hooks, commands or agents have changed."""
+        return self._differing(self._installed(self._earlier), self._installed(self._found))
+
+    def plugins_with_other_changes(self) -> set[str]:
+        """The same for the parts that no harness is given, such as servers."""
+        return self._differing(_never_installed(self._earlier), _never_installed(self._found))
+
+    def _differing(self, old: dict[str, str], new: dict[str, str]) -> set[str]:
+        """A plugin that is gone as a whole has nothing left to measure."""
+        folders = {plugin.folder for plugin in plugins_of(self._found)}
+        return {folder for folder in folders if old.get(folder) != new.get(folder)}
+
+    # Tasks
+
+    def skills_with_changed_tasks(self, files: Sequence[TaskFile]) -> set[str | None]:
+        """By name. None stands for a task that names no skill, and so is a task of them all."""
+        changed: set[str | None] = set()
+        for file in files:
+            places = _files_behind(file, self._root)
+            if not self._revision.touches(*places):
+                continue
+            self._revision.restore(places)
+            now = read_tasks([file], self._found.package, self._root)
+            before = self._old_tasks(file)
+            if any(one.why == "unreadable" for one in now.left_out):
+                changed.add(file.owner.name if file.owner else None)
+            differing = _digests(now.runnable) ^ _digests(before)
+            changed |= {skill for skill, *_ in differing}
+        return changed
+
+    def lost_their_tasks(self, skills: Sequence[Skill], files: Sequence[TaskFile]) -> set[str]:
+        """The names of the skills whose own evals were deleted."""
+        if not self._revision.deleted:
+            return set()
+        owners = {file.owner.path for file in files if file.owner}
+        bare = (skill for skill in skills if skill.path not in owners)
+        return {
+            skill.name
+            for skill in bare
+            if evals_of(self._old_root, skill) and not evals_of(self._root, skill)
+        }
+
+    def _old_tasks(self, file: TaskFile) -> list[LoadedTask]:
+        old = file._replace(path=self._revision.as_it_was(file.path))
+        if file.owner and not old.path.is_file():
+            old = evals_of(self._old_root, file.owner) or old
+        # A path that leads back into the checkout would show today's files as the old ones.
+        if not old.path.is_file() or self._revision.touches(*_files_behind(old, self._old_root)):
+            return []
+        return read_tasks([old], self._found.package, self._old_root).runnable
+
+
+def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:
+    return {(one.task.skill, one.visible_digest, one.grader_digest) for one in tasks}
+
+
+def _files_behind(file: TaskFile, root: Path) -> list[Path]:
+    """All that its tasks could be made from. If none of it differs, they need not be read twice."""
+    if file.is_imported:
+        from upliftbench.authoring.importers.base import Source
+
+        skill = (root / file.owner.path).resolve() if file.owner else None
+        return [file.path, *Source(file.path, "", None, skill).roots]
+    names: list[str] = []
+    with suppress(InputError):
+        taskset, _ = parse_taskset(file.path)
+        names += named_files(taskset)
+        names += (task.fixture for task in taskset.tasks if isinstance(task.fixture, str))
+        names += (str(Path(task.dockerfile).parent) for task in taskset.tasks if task.dockerfile)
+    return [file.path, *(file.path.parent / name for name in dict.fromkeys(names))]
+
+
+def _never_installed(found: Survey) -> dict[str, str]:
+    """For each plugin that has any, its servers, output styles and hooks with no command."""
+    parts = {}
+    for plugin in plugins_of(found):
+        own: list[object] = [
+            (server.name, server.settings)
+            for protocol in ("mcp", "lsp")
+            for server in servers(found, plugin, protocol)
+        ]
+        own += [(one.event, one.settings) for one in plugin_hooks(found, plugin) if not one.command]
+        own += [x.file.digest for kind, x in definitions(found, plugin) if kind == "output-style"]
+        if own:
+            parts[plugin.folder] = repr(own)
+    return parts

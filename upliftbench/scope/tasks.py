@@ -1,0 +1,256 @@
+"""Which tasks the skills have: in a task set that is named, or in evals of their own."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise, product
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, is_starter
+from upliftbench.render.plain import counted, listed, one_line
+from upliftbench.skills.read import read_package
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.skill import SKILL_FILE, Package, Skill
+from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet
+from upliftbench.spec.tier1 import LeftOut
+from upliftbench.tasks.read import find_taskset, parse_taskset, read_taskset
+
+if TYPE_CHECKING:
+    from upliftbench.authoring.importers.base import Found
+
+EVALS = "evals/evals.json"
+_OURS = "taskset.yaml"
+_NAMES = ("evals.json", "eval.yaml", "eval.yml", _OURS)
+_LEVELS_UP = 4
+MOST_REMARKS = 3
+
+
+class Configured(NamedTuple):
+    """The task set that upliftbench.yaml names, and the skill or package that it names with it."""
+
+    taskset: str | Path
+    skill: Path | None = None
+
+
+class TaskFile(NamedTuple):
+    path: Path
+    owner: Skill | None = None
+    """The skill that its tasks are for, unless they say so themselves."""
+    is_imported: bool = False
+    is_whole: bool = False
+    """A task set that was named. Run alone, it keeps its own name, version and lock."""
+
+
+def _places(folder: Path) -> Iterator[Path]:
+    """For plugins/P/skills/S, the parallel ones are such as tests/P/S and plugins/P/tests/S."""
+    yield from (folder / "evals", folder / "tests", folder)
+    full, here = folder.resolve(), Path.cwd()
+    for steps, (below, above) in enumerate(pairwise((full, *full.parents[:_LEVELS_UP])), 1):
+        if (below / ".git").exists():
+            return
+        parts = full.parts[-steps:]
+        bare = (*(part for part in parts[:-1] if part not in ("plugins", "skills")), parts[-1])
+        for tests, inner in product(("tests", "evals"), dict.fromkeys((bare, parts))):
+            place = above.joinpath(tests, *inner)
+            yield place.relative_to(here) if place.is_relative_to(here) else place
+
+
+def evals_of(root: Path, skill: Skill) -> TaskFile | None:
+    """The first file of tasks beside the skill, or in a parallel folder of tests."""
+    places = filter(Path.is_dir, _places(root / skill.path))
+    for file in (place / name for place in places for name in _NAMES):
+        if file.is_file():
+            return TaskFile(file, skill, is_imported=file.name != _OURS)
+    return None
+
+
+def _own_files(root: Path, skills: Sequence[Skill]) -> list[TaskFile]:
+    files = {}
+    if (root / EVALS).is_file():
+        files[root / EVALS] = TaskFile(root / EVALS, is_imported=True)
+    for skill in skills:
+        if file := evals_of(root, skill):
+            files[file.path] = file
+    return list(files.values())
+
+
+def task_files(
+    root: Path, skills: Sequence[Skill], configured: Configured | None, *, every_one: bool
+) -> list[TaskFile]:
+    """Where the tasks are, if --taskset is not given.
+
+    A skill's own evals give way to a configured set that has tasks for it, unless `every_one`.
+    """
+    own = _own_files(root, skills)
+    if not configured:
+        return own
+    path = find_taskset(configured.taskset)
+    named = TaskFile(path, is_whole=True)
+    own = [file for file in own if not (file.path.samefile(path) and len(skills) == 1)]
+    if is_starter(path):
+        files = [file for file in own if not file.path.samefile(path)] or [named]
+    elif configured.skill and (configured.skill / SKILL_FILE).is_file():
+        files = _beside_one_skill(root, skills, own, named, configured.skill, every_one)
+    else:
+        tested = {task.skill for task in parse_taskset(path)[0].tasks}
+        covered = {skill.path for skill in skills if tested & {None, *skill.aliases}}
+        own = [file for file in own if not file.path.samefile(path)]
+        if covered and not every_one:
+            own = [file for file in own if file.owner and file.owner.path not in covered]
+        files = [named, *own] if covered or not own else own
+    if len(skills) == len(files) == 1 and not files[0].is_imported:
+        return [TaskFile(files[0].path, is_whole=True)]
+    return files
+
+
+def _beside_one_skill(
+    root: Path,
+    skills: Sequence[Skill],
+    own: list[TaskFile],
+    named: TaskFile,
+    folder: Path,
+    every_one: bool,
+) -> list[TaskFile]:
+    """A set that is named with one skill is for that skill and its copies, and no other."""
+    if root.samefile(folder):
+        return [named._replace(owner=skills[0]), *own] if every_one and own else [named]
+    names = {alias for skill in read_package(folder).skills for alias in skill.aliases} - {"."}
+    tested = {task.skill for task in parse_taskset(named.path)[0].tasks} - {None}
+    if len(skills) == 1 and tested.intersection(skills[0].aliases):
+        return [named]
+    has_its_own = {file.owner.path for file in own if file.owner}
+    for skill in skills:
+        is_wanted = every_one or skill.path not in has_its_own
+        is_listed = any(file.path.samefile(named.path) for file in own)
+        if skill.name in names and is_wanted and not is_listed:
+            return [*own, TaskFile(named.path, skill)]
+    return own
+
+
+def skills_named_in(file: TaskFile) -> set[str | None]:
+    """Whom its tasks may be for. None stands for every skill."""
+    if file.owner:
+        return {file.owner.name}
+    if not file.is_imported:
+        with suppress(InputError):
+            return {task.skill for task in parse_taskset(file.path)[0].tasks}
+    return {None}
+
+
+@dataclass
+class Tasks:
+    """What was read from some files, and what was not."""
+
+    runnable: list[LoadedTask] = field(default_factory=list)
+    imported: NewTaskSet | None = None
+    generated: bool = False
+    left_out: list[LeftOut] = field(default_factory=list)
+
+
+def read_tasks(files: Sequence[TaskFile], package: Package, root: Path) -> Tasks:
+    """One bad file does not keep the others from being read."""
+    # The importers are slow to load, and a named task set needs none.
+    from upliftbench.authoring.importers.assemble import assemble
+
+    found, imported, notes = Tasks(), [], list[str]()
+    for file in files:
+        try:
+            if file.is_imported:
+                read = _imported(file, package, root)
+                imported += read.tasks
+                notes += (f"{file.path}: {note}" for note in read.notes)
+            else:
+                ours = read_taskset(file.path)
+                found.runnable += (_named_for(file.owner, one, package) for one in ours.tasks)
+                found.generated |= ours.generated
+        except InputError as error:
+            skill = file.owner and file.owner.name
+            name, detail = skill or file.path.as_posix(), one_line(str(error), None)
+            found.left_out.append(LeftOut(name=name, why="unreadable", detail=detail, skill=skill))
+    if imported:
+        found.imported = assemble(f"{package.name}-evals", imported, notes)
+        found.runnable[:0] = found.imported.runnable()
+        found.left_out += (
+            LeftOut(
+                name=task.id, why="lacks", detail=f"lacks {'; '.join(task.lacks)}", skill=task.skill
+            )
+            for task in found.imported.taskset.tasks
+            if task.lacks
+        )
+    return found
+
+
+def _imported(file: TaskFile, package: Package, root: Path) -> "Found":
+    from upliftbench.authoring.importers import read_file
+
+    owner = file.owner
+    found = read_file(file.path, package.skills, root / owner.path if owner else None)
+    known = {alias: skill.name for skill in package.skills for alias in skill.aliases}
+    # A file that gives one unknown name throughout was written before a renaming.
+    renamed = len({task.skill for task in found.tasks} - {None}) == 1
+    for task in found.tasks:
+        if task.skill in known:
+            # A case that names a neighbour tests that its own skill keeps out of the way.
+            task.skill = owner.name if owner and owner.path != "." else known[task.skill]
+        else:
+            if task.skill and not renamed:
+                task.lacks.append(f'the skill "{task.skill}"')
+            task.skill = owner.name if owner else None
+        if owner and len(package.skills) > 1:
+            task.id = f"{owner.name}-{task.id}"
+    return found
+
+
+def _named_for(owner: Skill | None, loaded: LoadedTask, package: Package) -> LoadedTask:
+    if not owner:
+        return loaded
+    task = loaded.task
+    id = f"{owner.name}-{task.id}" if len(package.skills) > 1 else task.id
+    named = task.model_copy(update={"id": id, "skill": task.skill or owner.name})
+    return replace(loaded, task=named)
+
+
+def _remarks(new: NewTaskSet, *, briefly: bool) -> Iterator[str]:
+    from upliftbench.authoring.validate import names_skill
+    from upliftbench.render.tasksets import set_aside
+
+    tasks = new.taskset.tasks
+    aside = list(set_aside(tasks))
+    if briefly and len(new.notes) + len(aside) > 2 * MOST_REMARKS:
+        yield (
+            f"note: {len(aside):,} checks that only the skill's arm could pass are set aside, and "
+            f"there are {len(new.notes):,} other notes; --select NAME shows a skill's own"
+        )
+    else:
+        yield from (f"note: {one_line(line, None)}" for line in (*new.notes, *aside))
+    if named := [task.id for task in tasks if not task.lacks and names_skill(task)]:
+        yield f"warning: the prompt names the skill, which the baseline lacks, in {listed(named)}"
+
+
+def as_one_set(
+    files: Sequence[TaskFile], tasks: Tasks, package: Package, say: Callable[[str], None]
+) -> LoadedTaskSet:
+    """The tasks that were read from these files. It is an error if none can run."""
+    where = str(files[0].path) if len(files) == 1 else f"{len(files):,} files of evals"
+    total = len(tasks.runnable) + sum(one.why == "lacks" for one in tasks.left_out)
+    if not total:
+        unread = (one.detail for one in tasks.left_out)
+        raise InputError(
+            next(unread, f"no tasks in {where}; add some, or give --taskset PATH or NAME")
+        )
+    say(f"Using {len(tasks.runnable):,} of {counted(total, 'task')} in {where}.")
+    if tasks.imported:
+        for line in _remarks(tasks.imported, briefly=len(files) > 1):
+            say(line)
+    if not tasks.runnable:
+        first = next(one for one in tasks.left_out if one.why == "lacks")
+        raise InputError(
+            f'no task in {where} can run, as "{first.name}" {first.detail}; supply what '
+            f"they lack, or edit a copy: upliftbench taskset import {files[0].path} --out tasks"
+        )
+    if twice := [id for id, n in Counter(one.task.id for one in tasks.runnable).items() if n > 1]:
+        raise InputError(f'two files of evals give the task "{twice[0]}"; rename one of them')
+    name = f"{package.name}-evals"
+    return LoadedTaskSet(name, FIRST_VERSION, tuple(tasks.runnable), tasks.generated)
