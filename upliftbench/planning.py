@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render.labels import labels
+from upliftbench.runner.arms import check_names_of_variants
 from upliftbench.runner.batch import Runner
 from upliftbench.runner.plan import command_line, make_plan, model_of, stored_plan, with_twin
 from upliftbench.runner.plugin_twin import hooks_of
@@ -51,6 +52,7 @@ def plan_for(
                 "or have `upliftbench init` name it for every command"
             )
         model_of(options)
+        check_names_of_variants(options)
         scope = scope_of(options, request, runner.say, runner.planning.step)
         plan = _plan_of(runner, options, scope, dry_run)
     # A gate that has left something out says so itself, before anything is spent.

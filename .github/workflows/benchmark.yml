@@ -26,7 +26,10 @@ on:
         description: The npm package of the agent, in place of the version that we test with.
         type: string
       changed:
-        description: A branch or commit. Only the skills that changed since, or whose tasks did, are run.
+        description: The branch that this one came from. Only the skills that it changed are run.
+        type: string
+      against:
+        description: A branch or commit. The run fails if a skill is worse than it was there.
         type: string
       max-cost:
         description: The most to spend in US dollars, over all shards and re-runs.
@@ -88,7 +91,7 @@ jobs:
         with:
           persist-credentials: false
           # 0 is the whole history, which holds the revision to compare with.
-          fetch-depth: ${{ inputs.changed && '0' || '1' }}
+          fetch-depth: ${{ (inputs.changed || inputs.against) && '0' || '1' }}
       - &source
         name: Get the UpliftBench that this workflow belongs to
         uses: actions/checkout@v7
@@ -117,6 +120,7 @@ jobs:
           ACTIVATION: ${{ inputs.activation }}
           HARNESS: ${{ inputs.harness }}
           CHANGED: ${{ inputs.changed }}
+          AGAINST: ${{ inputs.against }}
           # A server of one's own may want its key to count tokens.
           UPLIFT_API_KEY: ${{ secrets.UPLIFT_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
@@ -129,11 +133,11 @@ jobs:
           upliftbench run ${SKILL:+"--skill=$SKILL"} ${TASKSET:+"--taskset=$TASKSET"} \
             ${MODEL:+"--model=$MODEL"} ${REPEATS:+"--repeats=$REPEATS"} \
             ${ACTIVATION:+"--activation=$ACTIVATION"} ${CHANGED:+"--changed=$CHANGED"} \
-            ${HARNESS:+"--harness=$HARNESS"} \
+            ${HARNESS:+"--harness=$HARNESS"} ${AGAINST:+"--against=$AGAINST" --fail-on=worse} \
             --max-cost="$MAX_COST" --db "$RUNNER_TEMP/plan.db" --dry-run --format json >"$RUNNER_TEMP/plan.json"
           id=$(python -I -c 'import json, sys; print(json.load(sys.stdin).get("plan", ""))' <"$RUNNER_TEMP/plan.json")
           if [[ -z $id ]]; then
-            echo "No skill with tasks has changed, so there is nothing to run." | tee -a "$GITHUB_STEP_SUMMARY"
+            echo "No skill has changed, so there is nothing to run." | tee -a "$GITHUB_STEP_SUMMARY"
             echo "shards=[1]" >>"$GITHUB_OUTPUT"  # A skipped job's matrix may still be read.
             exit 0
           fi
@@ -298,6 +302,9 @@ jobs:
           [[ $shards ]] || { echo "::error::No shard began to run; their logs say why."; exit 2; }
           upliftbench pool --db "$shards" --out "$out/runs.db" --save "$out" --format markdown |
             tee -a "$GITHUB_STEP_SUMMARY" "$out/card.md"
+      - name: Fail if a skill got worse
+        if: inputs.against
+        run: upliftbench card --fail-on=worse --format json -- "$RUNNER_TEMP/result/runs.db" >/dev/null
       - name: Compare with the saved card
         if: ${{ !cancelled() && inputs.compare }}
         run: |

@@ -2,11 +2,21 @@
 
 import sys
 
-from benchmarks.error_rates import ablation, cost, coverage, gate, graded, package, power, stopping
+from benchmarks.error_rates import (
+    ablation,
+    cost,
+    coverage,
+    edits,
+    gate,
+    graded,
+    package,
+    power,
+    stopping,
+)
 
 SIMULATIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (coverage, graded, cost, stopping, power, gate, ablation, package)
+    for module in (coverage, graded, cost, stopping, power, gate, ablation, package, edits)
 }
 
 for name in sys.argv[1:] or SIMULATIONS:

@@ -113,11 +113,12 @@ def test_a_dry_run_ends_with_the_plan(dispatch, provider, tmp_path):
     assert [path.name for path in tmp_path.glob("artifacts/*/*/*")] == ["plan.db"]
 
 
-def test_changed_runs_only_what_changed_since_a_commit(dispatch, provider, repo):
-    inputs = {"skill": "skills", "changed": "HEAD"}
+def test_a_pull_request_runs_only_what_changed_and_fails_a_gutted_skill(dispatch, provider, repo):
+    provider.script = lambda call: Say("No." if "YY" in call.system else "rel-3", output_tokens=1)
+    inputs = {"skill": "skills", "changed": "HEAD", "against": "HEAD"}
     assert "nothing to run" in dispatch(inputs).summary
     assert not provider.calls
     write_skill(repo.checkout / "skills/tags", "Tag each release as rel-YY.N.")
-    dispatch(inputs, number=2)
+    assert "Failed: the edit is worse" in dispatch(inputs, code=1, number=2).log
     sent = "".join(call.system for call in provider.calls)
     assert ("rel-YY.N" in sent, "one line a change" in sent) == (True, False)

@@ -158,7 +158,7 @@ def test_evals_are_found_in_a_parallel_folder_and_one_bad_file_stops_nothing():
         alone = invoke("run", "--skill", "plugins/web/skills/a", *server.flags(), "--dry-run")
     rows = json.loads(done.out)["tier1"]["skills"]
     assert {row["name"]: row["n_tasks"] for row in rows} == {"a": 3, "b": 2, "c": 1}
-    assert "left out 1 file that cannot be read: tests/web/d/eval.yaml" in done.err
+    assert "The evals of d cannot be read (tests/web/d/eval.yaml" in done.err
     assert "3 tasks" in alone
 
 
@@ -174,24 +174,15 @@ def test_changed_runs_the_skills_that_changed_or_whose_tasks_did():
         write_skill(Path("pack/untested"), FILLER)
         write(
             Path(),
-            {"pack/s2/evals/evals.json": evals("s2", 4), "tests/pack/s5/new.txt": "A fixture."},
+            {
+                "pack/s2/evals/evals.json": evals("s2", 4),
+                "tests/pack/s5/evals.json": evals("s5", 2),
+            },
         )
         done = cli(*flags, *server.flags())
-    assert by_skill(server) == {"s0": 9, "s2": 12, "s5": 9}
-    assert "have no tasks: untested" in done.err
+    assert by_skill(server) == {"s0": 9, "s2": 12, "s5": 6}
+    assert "untested has no tasks" in done.err
     assert "--changed nowhere" in refusal(*flags, "--model", "local", "--changed", "nowhere")
-
-
-def test_a_changed_copy_is_named_unless_its_skill_is_measured():
-    flags = [*package(2, ()), "--changed", "HEAD", "--model", "anthropic:x", "--dry-run"]
-    for name in ("s0", "s1"):
-        write_skill(Path(f"pack/.claude/skills/{name}"), FILLER)
-    commit()
-    assert "copies" not in cli(*flags).err
-    write(Path("pack/.claude/skills/s1"), {"notes.md": "Say wrong."})
-    assert "skills that did not: pack/.claude/skills/s1;" in cli(*flags).err
-    write_skill(Path("pack/s1"), f"Edited. {FILLER}")
-    assert "skills that did not" not in cli(*flags).err
 
 
 def test_changed_reads_a_task_set_task_by_task():

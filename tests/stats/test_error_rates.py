@@ -7,6 +7,7 @@ from benchmarks.error_rates import (
     ablation,
     cost,
     coverage,
+    edits,
     gate,
     graded,
     package,
@@ -122,3 +123,8 @@ def test_a_gain_that_rare_zeros_cancel_is_covered():
 def test_of_100_skills_a_broken_one_is_named_and_harmless_ones_are_not():
     assert package.named(1, 0, runs=5) == 1
     assert package.harmless(package.HARMLESS["Coin flips"], runs=40)[0] <= 0.05
+
+
+def test_of_40_edited_skills_a_gutted_one_fails_the_gate_and_harmless_ones_do_not():
+    assert edits.caught(1, 0, runs=2) == 1
+    assert edits.harmless(package.HARMLESS["Coin flips"], runs=20)[0] <= 0.05

@@ -16,7 +16,7 @@ from upliftbench.spec.comparison import (
     Mismatch,
     Setting,
     Shift,
-    SkillChange,
+    SkillComparison,
     TableRow,
     VersionComparison,
 )
@@ -117,7 +117,7 @@ def _costs(old: Tier1, new: Tier1, tasks: Sequence[str], is_fair: bool) -> dict[
     return {"cost": ratio, "cost_unit": new.cost.unit, "cost_per_solved": solved}
 
 
-def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterator[SkillChange]:
+def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterator[SkillComparison]:
     """Two finished runs can have no fresh trials, so a loss must show among all the skills."""
     before, after = arm_scores(old, TREATMENT), arm_scores(new, TREATMENT)
     rows = new.skills or old.skills
@@ -133,7 +133,7 @@ def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterat
         alone, unfit = versions.verdict(margin), versions.why_no_loss_could_show
         verdict = versions.verdict(margin, level) if alone == "worse" else alone
         seems_worse = alone == "worse" or versions.difference <= -SUSPECT_LOSS
-        yield SkillChange(
+        yield SkillComparison(
             name=row.name,
             n_tasks=len(tasks),
             difference_pp=points(versions.difference),

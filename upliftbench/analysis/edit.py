@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from math import ceil
 
 from upliftbench.analysis.early_stopping import Order, replay
@@ -46,6 +46,10 @@ def could_be_worse(pairs_of_trials: int) -> bool:
     return two_runs_interval([([0.0], [1.0])], repeats=pairs_of_trials).high < 0
 
 
+# A package asks again at each look, and its small skills often have the same scores.
+_interval = lru_cache(maxsize=4096)(two_runs_interval)
+
+
 @dataclass(frozen=True)
 class Versions:
     """The scores of two versions of a skill. Figures are shares of 1."""
@@ -74,7 +78,7 @@ class Versions:
 
     @cached_property
     def interval(self) -> Interval:
-        return two_runs_interval(self.pairs)
+        return _interval(tuple((tuple(sorted(new)), tuple(sorted(old))) for new, old in self.pairs))
 
     def verdict(self, margin: float, level: float = 0.95) -> Standing:
         interval = self.interval if level == 0.95 else two_runs_interval(self.pairs, level)

@@ -98,7 +98,7 @@ def chosen_skills(
     )
 
 
-def _check_names_of_variants(options: RunOptions) -> None:
+def check_names_of_variants(options: RunOptions) -> None:
     if options.against in options.variant:
         raise InputError(f'"{options.against}" is the arm of --against; rename the variant')
     for name in filter(None, (*options.variant, options.against)):
@@ -108,7 +108,7 @@ def _check_names_of_variants(options: RunOptions) -> None:
 
 def variants_of(options: RunOptions) -> Skills:
     """Whole packages, to compare descriptions. A revision with no skills gives no variant."""
-    _check_names_of_variants(options)
+    check_names_of_variants(options)
     variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
     if options.against and options.skill:
         with survey_at(options.skill, options.against, options.exclude) as earlier:
@@ -134,7 +134,6 @@ def arms_without_placebo(
         raise InputError(f"--arms takes any of {','.join(ARMS)}; add other arms with --variant")
     usual = {BASELINE: Payload(), PLACEBO: Payload(), TREATMENT: treatment}
     chosen = {arm: given for arm, given in usual.items() if arm in wanted}
-    _check_names_of_variants(options)
     for name, path in options.variant.items():
         found = read_whole(path, options.exclude)
         skills = chosen_skills(path, options, found.package)

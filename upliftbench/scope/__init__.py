@@ -20,6 +20,7 @@ from upliftbench.scope.tasks import (
     Configured,
     TaskFile,
     as_one_set,
+    evals_of,
     read_tasks,
     skills_named_in,
     task_files,
@@ -287,6 +288,7 @@ class _Choice:
         whole = files[0].path if len(files) == 1 and files[0].is_whole else None
         if whole:
             taskset = read_taskset(whole, options.task)
+            self._name_unused_evals(skills, whole)
         else:
             tasks = read_tasks(files, package, self._root)
             self._leave_out(*(x for x in tasks.left_out if x.skill is None or x.skill in names))
@@ -298,6 +300,12 @@ class _Choice:
         if not skills:
             raise self._nothing("The skills that are left are listed as untested")
         return skills, taskset, whole
+
+    def _name_unused_evals(self, skills: Sequence[Skill], used: Path) -> None:
+        if len(self._found.package.skills) > 1:
+            own = ((skill.name, evals_of(self._root, skill)) for skill in skills)
+            if names := [name for name, file in own if file and not file.path.samefile(used)]:
+                self._say(f"note: {used} is run, and not the own evals of {listed(names)}")
 
     def _without_tasks(
         self, skills: Sequence[Skill], taskset: LoadedTaskSet, file: Path | None

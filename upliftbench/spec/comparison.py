@@ -32,7 +32,7 @@ class Shift(Value):
     change: float
 
 
-class SkillChange(Value):
+class SkillComparison(Value):
     """One skill of a package. "Worse", and the cost's interval, allow for the number of skills."""
 
     name: str
@@ -67,7 +67,7 @@ class VersionComparison(Value):
     unfit: dict[Literal["old", "new"], Unfit] = Field(description="Runs that no gate can rest on.")
     unchecked: tuple[Setting, ...] = Field(description="Settings that a side does not record.")
     flipped: tuple[Flip, ...]
-    skills: tuple[SkillChange, ...] = Field((), description="Of a package, the worst first.")
+    skills: tuple[SkillComparison, ...] = Field((), description="Of a package, the worst first.")
     overhead: dict[str, Shift] = Field(description="Means of a trial, over each whole run.")
     cost: CostRatio | None = Field(None, description="New over old, on tasks like these.")
     cost_unit: CostUnit | None = None

@@ -6,7 +6,7 @@ from tests.probes.static.probing import probe
 from tests.support.files import about, commit, git, write, write_skill
 from upliftbench.probes.tier0 import static_card
 from upliftbench.skills.read import read_package
-from upliftbench.skills.revision import at_revision
+from upliftbench.skills.revision import survey_at
 from upliftbench.spec.errors import InputError
 
 
@@ -102,13 +102,13 @@ def test_a_folder_outside_git_is_refused(tmp_path):
         probe(write_skill(tmp_path / "tags", "Go."), against="HEAD")
 
 
-def test_a_revision_as_a_folder(repo):
+def test_a_package_as_it_was(repo):
     digest = read_package(repo).digest
     write_skill(repo / "skills" / "tags", "Changed.")
-    with at_revision(repo, "HEAD") as folder:
-        assert read_package(folder).digest == digest
-    with at_revision(write_skill(repo / "new", "Go."), "HEAD") as folder:
-        assert folder is None
+    with survey_at(repo, "HEAD") as earlier:
+        assert earlier.package.digest == digest
+    with survey_at(write_skill(repo / "new", "Go."), "HEAD") as earlier:
+        assert not earlier.package.skills
 
 
 def test_the_commit_is_given_only_for_its_own_files(repo):

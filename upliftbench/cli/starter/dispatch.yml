@@ -26,7 +26,10 @@ on:
         description: The npm package of the agent, in place of the version that we test with.
         type: string
       changed:
-        description: A branch or commit. Only the skills that changed since, or whose tasks did, are run.
+        description: The branch that this one came from. Only the skills that it changed are run.
+        type: string
+      against:
+        description: A branch or commit. The run fails if a skill is worse than it was there.
         type: string
       max-cost:
         description: The most to spend in US dollars, over all shards and re-runs.
@@ -67,6 +70,7 @@ jobs:
       harness: ${{ inputs.harness }}
       agent-package: ${{ inputs.agent-package }}
       changed: ${{ inputs.changed }}
+      against: ${{ inputs.against }}
       max-cost: ${{ inputs.max-cost }}
       shards: ${{ inputs.shards }}
       dry-run: ${{ inputs.dry-run }}

@@ -25,12 +25,12 @@ from upliftbench.render.view import (
     Table,
 )
 from upliftbench.spec.card import Card
-from upliftbench.spec.comparison import SkillChange
+from upliftbench.spec.comparison import SkillComparison
 from upliftbench.spec.estimate import ToDecide
 from upliftbench.spec.protocol import MIN_TASKS, TREATMENT
 from upliftbench.spec.tier1 import MOST_REASONS, EditResult, Standing, Tier1
 
-SkillEdits = Sequence[tuple[str, EditResult | SkillChange]]
+SkillEdits = Sequence[tuple[str, EditResult | SkillComparison]]
 
 
 def edit_sentence(
