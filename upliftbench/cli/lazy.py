@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from upliftbench.cli.repeated_flags import with_repeats_joined
+
 
 class LazyGroup(click.Group):
     """The command `a-b` is the `command` of the module `a_b` in `package`."""
@@ -26,3 +28,11 @@ class LazyGroup(click.Group):
         )
         command: click.Command = import_module(f"{self._package}.{module}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not isinstance(command, click.Group):
+            rest = with_repeats_joined(ctx, command, rest)
+        return name, command, rest

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -127,23 +127,10 @@ def run_options(*chosen: str) -> Callable[[Command], Command]:
 
 
 _MOST_USED = ("skill", "taskset", "model", "against", "max_cost", "dry_run", "trim", "save")
-_ONCE = {
-    "--skill": "name the folder that holds them all, and pick with --select NAME",
-    "--taskset": "make one run for each",
-}
 
 
 class Grouped(click.Command):
     """Its help lists the flags under their groups."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click keeps the last of a repeated flag, and the other would seem to have been run."""
-        for flag, fix in _ONCE.items():
-            values = {later for word, later in pairwise(args) if word == flag}
-            values |= {word.partition("=")[2] for word in args if word.startswith(f"{flag}=")}
-            if len(values) > 1:
-                raise InputError(f"{flag} is given {len(values)} times, and takes one; {fix}")
-        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups = [

@@ -21,8 +21,13 @@ from upliftbench.studies.study import Study, StudyRequest
 
 def _by_tier(ctx: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, int]:
     positive: Callable[..., int] = click.IntRange(min=1).convert
-    parts = (item.rpartition("=") for item in given)
-    return {tier: positive(count, flag, ctx) for tier, _, count in parts}
+    counts: dict[str, int] = {}
+    for item in given:
+        tier, _, text = item.rpartition("=")
+        count = positive(text, flag, ctx)
+        if counts.setdefault(tier, count) != count:
+            raise click.BadParameter(f'"{item}"; give each size one number')
+    return counts
 
 
 @click.command("study")
