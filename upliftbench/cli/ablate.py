@@ -9,6 +9,7 @@ from upliftbench.ablation.trim import check_folder
 from upliftbench.cli.options import Output, card_output, dry_run_option, say, screen, yes_option
 from upliftbench.cli.run_options import Grouped, run_options
 from upliftbench.cli.running import configured_tasks, open_runner
+from upliftbench.files.writing import require_writable
 from upliftbench.render.ablation import render_ablation
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.save import slug, write_file
@@ -18,6 +19,9 @@ from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import ABLATION_OPTIONS, RunOptions
 from upliftbench.spec.tree import text_of
+
+# A folder of its own, since `site` reads the files beside it as cards.
+SAVED_IN = "ablations"
 
 
 @click.command("ablate", cls=Grouped)
@@ -52,6 +56,10 @@ def command(
       upliftbench ablate --skill notes --model local:3B --trim .uplift/short/notes
     """
     request = Request(configured=configured_tasks(options), with_plugins=False)
+    if trim:
+        require_writable(trim, "give --trim another folder")
+    if output.save:
+        require_writable(output.save / SAVED_IN, "give --save another folder")
     with open_runner(options, yes, at_most=True) as runner:
         ablator = Ablator(runner, request, trials, trims=trim is not None, dry_run=dry_run)
         if trim and options.skill:
@@ -94,8 +102,7 @@ def _show(ablator: Ablator, found: Ablation, output: Output) -> None:
     texts += [text_of(ablator.skill.files[one.file]) or "" for one in found.sections[len(texts) :]]
     click.echo(render_ablation(found, texts, output.format, output.lang, **screen()).rstrip("\n"))
     if output.save:
-        # In a folder of its own, since `site` reads the files beside it as cards.
-        (folder := output.save / "ablations").mkdir(parents=True, exist_ok=True)
+        (folder := output.save / SAVED_IN).mkdir(parents=True, exist_ok=True)
         name = "--".join(map(slug, (found.skill, found.taskset, found.model or "", found.harness)))
         saved = write_file(folder / f"{name}.json", render_ablation(found, (), "json", "en"))
         say(f"Saved {saved}")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathspec import GitIgnoreSpec
 
 from upliftbench.analysis.stored import stored_card, why_it_failed
+from upliftbench.files.writing import require_editable, require_writable
 from upliftbench.render import render
 from upliftbench.render.markdown import escape, fenced
 from upliftbench.render.trial import cut, trial_text
@@ -190,6 +191,9 @@ def analyze(runner: Runner, plan: FrozenPlan, question: str | None, follow: str 
     earlier = _thread({note.id: note for note in notes_of(db, plan.experiment)}, follow)
     if earlier and not question:
         raise InputError("--follow continues an analysis; add --question TEXT")
+    fix = "give --db a copy that can keep the analysis"
+    require_writable(db.path.resolve().parent, fix)
+    require_editable(db.path, fix)
     question = question or FIRST_QUESTION
     # At two or three characters a token, this leaves over half of a small context free.
     evidence = bundle(db, plan, runner.hosts.facts(model).context or BUNDLE_CHARACTERS)

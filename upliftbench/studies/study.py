@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from upliftbench.analysis.stored import stored_results
+from upliftbench.files.writing import require_writable
 from upliftbench.render.save import slug, write_file
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.batch import Batch, Outcome, Runner
@@ -68,6 +69,7 @@ class Study(ExitStack):
         self._request, self._taskset = request, options.taskset
         self._name = read_package(request.skill, (*options.exclude, f"{HOME}/")).name
         self.folder = request.out or Path(HOME, slug(self._name, limit=64))
+        require_writable(self.folder, "give --out another folder")
         self._frozen = self.folder / "harness"
         self._sources = {"skill": request.skill, "taskset": self._frozen}  # for its cards' command
         if (self._frozen / SETTINGS_FILE).is_file():

@@ -7,12 +7,20 @@ from pathlib import Path
 import click
 
 from upliftbench.authoring.draft import BIAS, SMALL, WHOLE, Drafter
-from upliftbench.authoring.new_taskset import DRAFTS, add_tasks, is_starter, tasks_to_join
+from upliftbench.authoring.new_taskset import (
+    DRAFTS,
+    NewTaskSet,
+    add_tasks,
+    is_starter,
+    tasks_to_join,
+    write_taskset,
+)
 from upliftbench.authoring.proposals import SYSTEM
 from upliftbench.cli import EXIT_INCOMPLETE
 from upliftbench.cli.options import say
 from upliftbench.cli.run_options import run_options, typed
 from upliftbench.cli.taskset import count_option
+from upliftbench.files.writing import require_editable, require_writable
 from upliftbench.render.plain import counted
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.ask import Asker
@@ -21,6 +29,7 @@ from upliftbench.runner.plan import model_of
 from upliftbench.skills.read import package_folder
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import MODEL, PACE, RunOptions
+from upliftbench.spec.records import new_id
 from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.tasks.lock import lock_path
 from upliftbench.tasks.read import FILE_NAMES, parse_taskset
@@ -55,6 +64,22 @@ def _usual_folder(path: Path, options: RunOptions) -> Path:
     return folder if is_open else DRAFTS
 
 
+def _require_room(out: Path) -> None:
+    fix = "give --out another folder"
+    require_writable(out, fix)
+    require_writable(out / "fixtures", fix)
+    require_editable(out / FILE_NAMES[0], fix)
+
+
+def _keep(drafts: NewTaskSet, out: Path, options: RunOptions) -> Path:
+    """Add the drafts to `out`. If it was locked or broken meanwhile, they go beside --db."""
+    try:
+        return add_tasks(drafts, out)
+    except (InputError, OSError) as error:
+        file = write_taskset(drafts, options.db.parent / f"drafts-{new_id()}")
+        raise InputError(f"{error}. The drafts are kept in {file}") from None
+
+
 def _next(path: Path, out: Path, options: RunOptions) -> str:
     words = ["upliftbench", "run"]
     words += ["--skill", str(path)] * (path != options.skill or typed("skill"))
@@ -84,6 +109,10 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
     Example:
       upliftbench taskset draft skills/release-notes --out tasks --model openai:gpt-6-luna
     """
+    if path and typed("skill") and path != options.skill:
+        raise InputError("SKILL and --skill name two skills; keep the one that you mean")
+    if out and typed("taskset") and out != Path(str(options.taskset)):
+        raise InputError("--out and --taskset name two task sets; keep the one that you mean")
     path = path or options.skill or Path()
     if not (out or typed("taskset")):
         path, options = _within_package(path, options)
@@ -91,6 +120,7 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
     skills, model = chosen_skills(path, options), model_of(options)
     name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
     existing, folders = tasks_to_join(out), [one.name for one in out.glob("fixtures/*")]
+    _require_room(out)
     with Runner(options, say) as runner:
         asker, portion = Asker(runner), SMALL if model.provider == "local" else WHOLE
         cap = options.max_output_tokens or portion.output_tokens
@@ -109,7 +139,7 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
             return EXIT_INCOMPLETE
         finally:  # what was paid for is kept, whatever stopped the drafting
             if drafter.tasks:
-                file = add_tasks(drafter.taskset(name, model.label), out)
+                file = _keep(drafter.taskset(name, model.label), out, options)
                 wrote = f"{len(drafter.tasks)} of {counted(count, 'task')}"
                 click.echo(f"Wrote {wrote} to {file}; dropped {drafter.dropped}.")
                 if existing:

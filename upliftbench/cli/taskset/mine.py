@@ -46,9 +46,11 @@ def command(repo: Path, out: Path, **settings: Any) -> None:
     """
     from upliftbench.authoring.mine import ADVICE, MineOptions, mine
     from upliftbench.authoring.new_taskset import require_free, write_taskset
+    from upliftbench.files.writing import require_writable
     from upliftbench.render.plain import counted
 
     require_free(out)
+    require_writable(out, "give --out another folder")
     new = mine(repo, out, MineOptions(**settings), say)
     wrote = counted(len(new.taskset.tasks), "task")
     click.echo(f"Wrote {wrote} to {write_taskset(new, out)}.\n{ADVICE}")

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from upliftbench.analysis.stored import NothingToReport, stored_card
+from upliftbench.files.writing import require_writable
 from upliftbench.probes.behaviour import constraints, injection, transfer, triggers
 from upliftbench.probes.behaviour.base import (
     ROLE,
@@ -82,6 +83,8 @@ class Suite:
     def run(self) -> Card:
         """Raises IncompleteRunError, with the card so far, if trials are missing."""
         runner = self._runner
+        if self.undrafted:
+            require_writable(self._drafts.folder, "give --db a file in another folder")
         self.batch.confirm()
         drafter = judges_of(runner.options, model_of(runner.options))[0]
         account = f"drafts-{self._card.package.digest}"
@@ -105,7 +108,7 @@ class Suite:
             elif design.taskset and not outcome:
                 results[name] = NotMeasured(reason="incomplete")
             elif outcome and outcome.no_tools:
-                runner.say(f"warning: {name} is not measured: {outcome.no_tools}")
+                runner.say(f"{name} is not measured: {outcome.no_tools}")
                 results[name] = NotMeasured(reason="no-tools")
             else:
                 results[name] = self._result(design, outcome)
