@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from upliftbench.analysis.early_stopping import replay_order
 from upliftbench.analysis.package import Skills
 from upliftbench.analysis.summary import summarize
-from upliftbench.files.trial_csv import read_trials
+from upliftbench.files.run_columns import RunFacts
+from upliftbench.files.trial_csv import read_run
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS, PROTOCOL_VERSION
@@ -29,12 +30,24 @@ def audit_file(card: Card, trials_path: Path) -> str | None:
     if not trials_path.is_file():
         return f"its trials are missing; add {trials_path.name}, which --save writes with the card"
     try:
-        first, *rest = audit(card.tier1, read_trials(trials_path), card.protocol) or [""]
+        trials, facts = read_run(trials_path)
     except InputError as error:
         return f"its trials cannot be read: {error}"
+    faults = [*audit(card.tier1, trials, card.protocol), *_left_unsaid(card, facts)]
+    first, *rest = faults or [""]
     more = f" ({len(rest):,} more differ)" if rest else ""
     fix = f"write the card and {trials_path.name} again with --save"
     return f"{first}{more}; {fix}" if first else None
+
+
+def _left_unsaid(card: Card, facts: RunFacts) -> Iterator[str]:
+    """What the CSV says of its run, and the card does not."""
+    claimed = RunFacts.of(card)
+    if facts.ending and facts.ending != claimed.ending:
+        yield f"the run is {claimed.ending or 'not ours'}, but the trials say {facts.ending}"
+    for flag in facts.design.flags:
+        if flag not in claimed.design.flags:
+            yield f'tier1.flags lacks "{flag}", which the trials have'
 
 
 def audit(run: Tier1, trials: Sequence[TrialResult], protocol: str = PROTOCOL_VERSION) -> list[str]:

@@ -7,18 +7,20 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from upliftbench.analysis.early_stopping import replay_order
 from upliftbench.analysis.foreign import foreign_cohorts
 from upliftbench.analysis.foreign.cohort import Cohort
 from upliftbench.analysis.package import Skills, is_twin_matched
-from upliftbench.analysis.stored import has_result, stored_card
+from upliftbench.analysis.pairing import whole_blocks
+from upliftbench.analysis.stored import NothingToReport, has_result, stored_card, stored_results
 from upliftbench.analysis.summary import summarize
 from upliftbench.files import trial_csv
 from upliftbench.files.cards import read_card
+from upliftbench.files.run_columns import UNKNOWN_RUN, Design, RunFacts
 from upliftbench.files.tables import shown
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.records import TrialResult
+from upliftbench.spec.tier1 import Tier1
 from upliftbench.store.database import Database, is_database
 from upliftbench.store.plans import FrozenPlan, latest_plan, plans_by_recency
 
@@ -93,20 +95,27 @@ def _too_many(path: Path, cohorts: Sequence[Cohort]) -> InputError:
 
 
 def _from_trial_csv(path: Path, selection: Selection, most: int) -> list[Source]:
-    runs = trial_csv.read_runs(path)
-    cohorts = [Cohort(path.stem, runs[one], one.model, harness=one.harness) for one in runs]
+    cohorts = [
+        Cohort(path.stem, run.trials, setting.model, harness=setting.harness, facts=run.facts)
+        for setting, run in trial_csv.read_runs(path).items()
+    ]
     if selection.outcome:
         raise InputError.at(path, None, "has its scores in the column score; leave --outcome out")
-    if len(cohorts) == 1:
-        # Trials show no early stop and no skills, but the card saved beside them does.
+    if len(cohorts) == 1 and cohorts[0].facts == UNKNOWN_RUN:
+        # Earlier releases saved these facts only in the card beside the CSV.
         with suppress(InputError, FileNotFoundError):
-            if run := read_card(path.with_suffix(".json")).tier1:
-                cohorts = [
-                    replace(
-                        cohorts[0], order=replay_order(run), edit=run.edit, skills=Skills.of(run)
-                    )
-                ]
+            cohorts = [replace(cohorts[0], facts=RunFacts.of(read_card(path.with_suffix(".json"))))]
     return _sources(path, cohorts, selection, most)
+
+
+def stored_csv(db: Database, plan: FrozenPlan) -> str:
+    """The trial CSV of a stored run, even one that has too few trials for a card."""
+    try:
+        card, trials = stored_card(db, plan)
+    except NothingToReport:
+        facts = RunFacts("unfinished", Design(experiment=plan.experiment))
+        return trial_csv.trials_csv(stored_results(db, plan), facts)
+    return trial_csv.trials_csv(trials, RunFacts.of(card))
 
 
 def _sources(path: Path, cohorts: list[Cohort], selection: Selection, most: int) -> list[Source]:
@@ -154,6 +163,17 @@ def load_sources(
 ONE_SKILL = "--select is for a run of several skills, so leave it out"
 
 
+def _lacks_planned_trials(run: Tier1, skills: Skills, trials: Sequence[TrialResult]) -> bool:
+    """Whether an unfinished run is unfinished for this one skill."""
+    if "partial" not in run.flags:
+        return False
+    if not run.screen:
+        return True
+    (tasks,) = skills.tasks.values()
+    done = whole_blocks(skills.screened(trials), list(run.arms))
+    return len(done) < len(tasks) * run.screen.repeats * len(run.arms)
+
+
 def skill_source(source: Source, name: str) -> Source:
     """The card of one skill of a package, with its trials."""
     card, run = source.card, source.card.tier1
@@ -171,6 +191,7 @@ def skill_source(source: Source, name: str) -> Source:
         arms=list(run.arms),
         twin=twin,
         activation=run.activation,
+        partial=_lacks_planned_trials(run, skills, trials),
         domains={task.id: task.domain for task in run.tasks if task.domain},
         edit=run.edit,
         same_as_treatment=[arm for arm, variant in run.variants.items() if variant.same_skill],

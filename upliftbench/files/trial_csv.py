@@ -8,6 +8,14 @@ from typing import Any, NamedTuple, get_args
 
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
+from upliftbench.files.run_columns import (
+    RUN_COLUMNS,
+    UNKNOWN_RUN,
+    RunCells,
+    RunFacts,
+    read_facts,
+    run_cells,
+)
 from upliftbench.files.tables import TRUTH, Row, read_rows, shown, table_csv
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS, TREATMENT
@@ -39,9 +47,13 @@ def _cells(result: TrialResult) -> list[object]:
     return [written[name] if name in written else getattr(result, name) for name in COLUMNS]
 
 
-def trials_csv(results: Iterable[TrialResult]) -> str:
+def trials_csv(results: Iterable[TrialResult], facts: RunFacts = UNKNOWN_RUN) -> str:
     ordered = sorted(results, key=lambda result: (result.task, result.arm, result.repeat))
-    return table_csv(COLUMNS, map(_cells, ordered))
+    if facts == UNKNOWN_RUN:
+        return table_csv(COLUMNS, map(_cells, ordered))
+    about = run_cells(facts, [result.task for result in ordered])
+    rows = ([*_cells(result), *more] for result, more in zip(ordered, about, strict=True))
+    return table_csv((*COLUMNS, *RUN_COLUMNS), rows)
 
 
 def _arm(row: Row) -> str:
@@ -163,10 +175,16 @@ class Setting(NamedTuple):
     harness: str | None
 
 
+class SavedRun(NamedTuple):
+    trials: list[TrialResult]
+    facts: RunFacts
+
+
 class _Line(NamedTuple):
     trial: TrialResult
     number: int
     harness: str | None
+    about_run: RunCells
 
 
 def _settled(
@@ -182,9 +200,9 @@ def _settled(
     return [name and names[name.casefold()] for name in given]
 
 
-def _run(path: Path, lines: Sequence[_Line]) -> list[TrialResult]:
+def _run(path: Path, lines: Sequence[_Line]) -> SavedRun:
     seen: dict[tuple[str, str, int], int] = {}
-    for trial, number, _ in lines:
+    for trial, number, *_ in lines:
         if (earlier := seen.setdefault((trial.task, trial.arm, trial.repeat), number)) != number:
             problem = (
                 f"duplicate of line {earlier} (task {shown(trial.task)}, {trial.arm}, repeat "
@@ -194,24 +212,26 @@ def _run(path: Path, lines: Sequence[_Line]) -> list[TrialResult]:
     trials = [line.trial for line in lines]
     _check_comparable(path, trials, list(seen.values()))
     if any(trial.repeat == 0 for trial in trials):
-        return [replace(trial, repeat=trial.repeat + 1) for trial in trials]
-    return trials
+        trials = [replace(trial, repeat=trial.repeat + 1) for trial in trials]
+    rows = ((line.number, line.trial.task, line.about_run) for line in lines)
+    return SavedRun(trials, read_facts(path, rows))
 
 
-def read_runs(path: Path) -> dict[Setting, list[TrialResult]]:
+def read_runs(path: Path) -> dict[Setting, SavedRun]:
     """The trials of each model and harness, in order. An empty score is a lost trial, never a 0."""
     known: dict[str, dict[object, Any]] = {key: {} for key in (*_READERS, _SCORED)}
+    about: dict[object, RunCells] = {}
     lines, is_ours = [], True
-    for row in read_rows(path, REQUIRED, (*COLUMNS, "harness")):
+    for row in read_rows(path, REQUIRED, (*COLUMNS, "harness", *RUN_COLUMNS)):
         trial, harness = _trial(row, known), row.cells.get("harness") and row.name("harness")
-        lines.append(_Line(trial, row.line, harness or None))
+        lines.append(_Line(trial, row.line, harness or None, RunCells.of(row, about)))
         is_ours = is_ours and row.cells.keys() >= _OURS
     if not lines:
         raise InputError.at(path, None, "no trials below the header; add a row for each")
     # In one experiment of ours the provider may have changed the model. Its card is flagged.
     models = [line.trial.model for line in lines]
     changed = is_ours and len({*models} - {None}) > 1
-    changed = changed and len({(t.task, t.arm, t.repeat) for t, _, _ in lines}) == len(lines)
+    changed = changed and len({(t.task, t.arm, t.repeat) for t, *_ in lines}) == len(lines)
     models = [None] * len(lines) if changed else _settled(path, lines, "model", models)
     harnesses = _settled(path, lines, "harness", [line.harness for line in lines])
     if len({*models}) == len({*harnesses}) == 1:
@@ -228,9 +248,13 @@ def read_runs(path: Path) -> dict[Setting, list[TrialResult]]:
     return found
 
 
-def read_trials(path: Path | str) -> list[TrialResult]:
-    trials, *others = read_runs(Path(path)).values()
+def read_run(path: Path | str) -> SavedRun:
+    run, *others = read_runs(Path(path)).values()
     if others:
         problem = "holds several models or harnesses, which are never averaged"
         raise InputError.at(Path(path), None, f"{problem}; save one file for each")
-    return trials
+    return run
+
+
+def read_trials(path: Path | str) -> list[TrialResult]:
+    return read_run(path).trials

@@ -9,7 +9,7 @@ from typing import get_args
 
 from upliftbench.files.documents import read_text
 from upliftbench.files.tables import MAX_TABLE_BYTES
-from upliftbench.files.trial_csv import read_trials, trials_csv
+from upliftbench.files.trial_csv import read_run, trials_csv
 from upliftbench.render.badge import badge_of
 from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.html import fill, page_view
@@ -76,7 +76,7 @@ def _data(entry: Entry) -> dict[str, str]:
         text = read_text(entry.trials_path, MAX_TABLE_BYTES)
         # Our own CSV is safe as it is. One that a spreadsheet might run is written afresh.
         if _FORMULA.search(f"\n{text}"):
-            text = trials_csv(read_trials(entry.trials_path))
+            text = trials_csv(*read_run(entry.trials_path))
         data[f"cards/{entry.name}.csv"] = text
     return data
 

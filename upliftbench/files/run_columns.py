@@ -1,0 +1,169 @@
+"""The trial CSV's columns about the run itself: how it ended, and how its trials must be read.
+
+Scores alone show neither an early stop nor which trials were chosen, so without these columns the
+intervals would be too narrow. Each row has its own copy, so that rows can be sorted.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from upliftbench.files.tables import Row, shown
+from upliftbench.spec.base import Value
+from upliftbench.spec.card import Card
+from upliftbench.spec.errors import InputError
+from upliftbench.spec.options import MAX_TRIALS
+from upliftbench.spec.tier1 import Edit, Flag, Screen, Tier1, TwinSummary
+
+RunEnding = Literal["finished", "unfinished", "stopped-early"]
+RUN_COLUMNS = ("run_ending", "run_design", "run_skill", "run_tasks_left")
+# A spreadsheet's cell holds 32,767 characters, so a long list goes on in the next rows.
+TASKS_IN_A_CELL = 200
+# Reading the trials raises these again. Every other flag has to be saved.
+_FLAGS_OF_THE_TRIALS = (
+    *("partial", "stopped-early", "lost-trials", "lost-could-overturn", "uneven-faults"),
+    *("many-capped", "caps-decide", "floor", "low-headroom", "twin-unmatched"),
+    *("prompt-token-gap", "model-changed"),
+)
+_SAVE_AGAIN = "restore the run_ columns, or write the file again with --save"
+
+
+class Design(Value):
+    """The cell `run_design`, which is JSON."""
+
+    experiment: str | None = None
+    stop_early_repeats: int | None = Field(None, ge=1, description="As planned.")
+    edit: Edit | None = None
+    screen: Screen | None = None
+    unmatched_twin: TwinSummary | None = None
+    flags: tuple[Flag, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    """`ending` is None for trials that are not ours, or that an earlier release saved."""
+
+    ending: RunEnding | None = None
+    design: Design = field(default_factory=Design)
+    skills: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The ids of each skill's tasks."""
+    planned_tasks: Sequence[str] = ()
+    """With --stop-early, the order of the blocks follows from these and the experiment's id."""
+
+    @classmethod
+    def of(cls, card: Card) -> "RunFacts":
+        if not (run := card.tier1):
+            return cls()
+        is_unmatched = run.twin and "twin-unmatched" in run.flags
+        design = Design(
+            experiment=run.experiment,
+            stop_early_repeats=run.sequence and run.sequence.repeats,
+            edit=run.edit and Edit(against=run.edit.against, margin_pp=run.edit.margin_pp),
+            screen=run.screen,
+            unmatched_twin=run.twin if is_unmatched else None,
+            flags=tuple(flag for flag in run.flags if flag not in _FLAGS_OF_THE_TRIALS),
+        )
+        skills = {row.name: row.tasks for row in run.skills}
+        return cls(_ending(run), design, skills, run.sequence.tasks if run.sequence else ())
+
+
+UNKNOWN_RUN = RunFacts()
+
+
+def _ending(run: Tier1) -> RunEnding | None:
+    if "stopped-early" in run.flags:
+        return "stopped-early"
+    if not run.experiment:
+        return None
+    return "unfinished" if "partial" in run.flags else "finished"
+
+
+class RunCells(NamedTuple):
+    ending: str = ""
+    design: str = ""
+    skill: str = ""
+    tasks_left: str = ""
+
+    @classmethod
+    def of(cls, row: Row, known: dict[object, "RunCells"]) -> "RunCells":
+        """`known` keeps what earlier rows' cells meant, since a large file repeats them."""
+        raw = tuple(map(row.cells.get, RUN_COLUMNS))
+        if raw not in known:
+            ending, design, skill, tasks_left = map(row.text, RUN_COLUMNS)
+            known[raw] = cls(ending.casefold(), design, skill, tasks_left)
+        return known[raw]
+
+
+def run_cells(facts: RunFacts, tasks: Sequence[str]) -> Iterator[RunCells]:
+    """The cells of each row, given each row's task."""
+    design = facts.design.model_dump_json(
+        exclude_defaults=True, exclude={"unmatched_twin": {"left_out"}}
+    )
+    owners = {task: skill for skill, own in facts.skills.items() for task in own}
+    left = sorted(set(facts.planned_tasks).difference(tasks))
+    size = max(TASKS_IN_A_CELL, len(left) // max(len(tasks), 1) + 1)
+    for row, task in enumerate(tasks):
+        part = left[row * size : (row + 1) * size]
+        listed = json.dumps(part, ensure_ascii=False) if part else ""
+        yield RunCells(facts.ending or "", design, owners.get(task, ""), listed)
+
+
+def _ending_and_design(
+    path: Path, line: int, ending: str, text: str
+) -> tuple[RunEnding | None, Design]:
+    endings: dict[str, RunEnding | None] = {"": None, **{x: x for x in get_args(RunEnding)}}
+    if ending not in endings:
+        fix = f"write one of {', '.join(get_args(RunEnding))}, or rename this column"
+        raise InputError.at(path, line, f"run_ending is {shown(ending)}; {fix}")
+    try:
+        design = Design.model_validate_json(text or "{}")
+    except ValidationError:
+        problem = "run_design is not one that this release wrote"
+        raise InputError.at(path, line, f"{problem}; {_SAVE_AGAIN}") from None
+    if ending == "stopped-early" and not (design.experiment and design.stop_early_repeats):
+        problem = "the run stopped early, and run_design lacks its plan"
+        raise InputError.at(path, line, f"{problem}; {_SAVE_AGAIN}")
+    return endings[ending], design
+
+
+def _of_all_rows(
+    path: Path, firsts: Mapping[tuple[str, str], int]
+) -> tuple[RunEnding | None, Design]:
+    """Rows of several runs may share a file only if each is an ordinary, finished run."""
+    found = {_ending_and_design(path, line, *cells): line for cells, line in firsts.items()}
+    if len(found) == 1:
+        return next(iter(found))
+    for (ending, design), line in found.items():
+        plain = Design(experiment=design.experiment, flags=design.flags)
+        if ending not in (None, "finished") or design != plain:
+            problem = "this row's run_ending or run_design differs from other rows'"
+            raise InputError.at(path, line, f"{problem}; save each run in a file of its own")
+    flags = dict.fromkeys(flag for _, design in found for flag in design.flags)
+    return None, Design(flags=tuple(flags))
+
+
+def read_facts(path: Path, rows: Iterable[tuple[int, str, RunCells]]) -> RunFacts:
+    """`rows` has each row's line, task and cells."""
+    firsts: dict[tuple[str, str], int] = {}
+    skills: dict[str, set[str]] = {}
+    tasks: set[str] = set()
+    for line, task, cells in rows:
+        firsts.setdefault((cells.ending, cells.design), line)
+        tasks.add(task)
+        if cells.skill:
+            skills.setdefault(cells.skill, set()).add(task)
+        if cells.tasks_left:
+            try:
+                tasks.update(TypeAdapter(list[str]).validate_json(cells.tasks_left))
+            except ValidationError:
+                problem = "run_tasks_left is not a JSON list of tasks"
+                raise InputError.at(path, line, f"{problem}; {_SAVE_AGAIN}") from None
+    ending, design = _of_all_rows(path, firsts)
+    if len(tasks) * (design.stop_early_repeats or 0) > MAX_TRIALS:
+        raise InputError.at(path, None, f"run_design plans too many trials; {_SAVE_AGAIN}")
+    planned = tuple(sorted(tasks)) if design.stop_early_repeats else ()
+    return RunFacts(ending, design, {name: sorted(own) for name, own in skills.items()}, planned)
