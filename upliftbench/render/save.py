@@ -5,12 +5,14 @@ from pathlib import Path
 
 from upliftbench.files.cards import read_card
 from upliftbench.render.badge import badge_of
+from upliftbench.render.labels import as_caveats
 from upliftbench.render.plain import card_json
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.probes import ConstraintResult, ProbeResult
 from upliftbench.spec.tier0 import SkillCost
+from upliftbench.spec.tier1 import Tier1
 
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 
@@ -32,15 +34,24 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
 
 
 def for_publishing(card: Card) -> Card:
-    """The card without descriptions, headings, rules and graders' reasons, which quote authors."""
+    """The card without descriptions, headings, rules, reasons and commands, which are quoted."""
     probes = {name: _without_rules(probe) for name, probe in card.probes.items()}
     card = card.model_copy(update={"probes": probes})
-    if card.tier1 and card.tier1.reasons:
-        card = card.model_copy(update={"tier1": card.tier1.model_copy(update={"reasons": {}})})
+    if card.tier1:
+        card = card.model_copy(update={"tier1": _without_transcripts(card.tier1)})
     if not card.tier0:
         return card
     skills = tuple(map(_without_quotations, card.tier0.skills))
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"skills": skills})})
+
+
+def _without_transcripts(run: Tier1) -> Tier1:
+    if run.reasons:
+        run = run.model_copy(update={"reasons": {}})
+    kept = [said for said in run.caveat_phrases if said.id != "caveat.quoted-command"]
+    if len(kept) < len(run.caveat_phrases):
+        run = run.model_copy(update=as_caveats(kept))
+    return run
 
 
 def _without_quotations(skill: SkillCost) -> SkillCost:
