@@ -162,6 +162,45 @@ def test_a_new_branch_has_no_base(repo, pr_comment):
     assert (run.outputs["tokens-added"], run.commands) == ("", [])
 
 
+@pytest.mark.parametrize("gate", ["new-error", "new-warning"])
+def test_a_gate_on_new_findings_never_passes_without_a_base(repo, pr_comment, tmp_path, gate):
+    repo.skill("tags", BROKEN)
+    for event in (repo.push() | {"before": "0" * 40}, {"schedule": "0 0 * * *"}):
+        with pytest.raises(InputError, match="cannot gate: this event has no base"):
+            pr_comment(event, "--fail-on", gate)
+        summary = (tmp_path / "summary").read_text("utf-8")
+        assert "link-broken" in summary and "could not tell" in summary
+        pr_comment(event, "--fail-on", gate, "--fail-on", "warning", code=1)
+    event = repo.pull_request()
+    shutil.rmtree(repo.origin)
+    with pytest.raises(InputError, match="fetch-depth: 0"):
+        pr_comment(event, "--fail-on", gate)
+
+
+def test_the_comment_says_that_install_scripts_were_not_checked(
+    repo, github, pr_comment, monkeypatch
+):
+    monkeypatch.setattr("upliftbench.workspace.sandbox.sandbox_problem", lambda: "no bubblewrap")
+    write(repo.origin, {"install.sh": "touch ~/.left"})
+    with pytest.raises(InputError, match="install scripts were not checked"):
+        pr_comment(repo.pull_request(), "--fail-on", "new-warning")
+    assert "could not tell" in github.ours[0]
+
+
+def test_a_gate_does_not_pass_on_the_target_branch_in_place_of_the_change(repo, pr_comment):
+    event, name = repo.pull_request(), {"GITHUB_EVENT_NAME": "pull_request_target"}
+    pr_comment(event, "--fail-on", "error", **name)
+    git(repo.checkout, "fetch", "--depth=1", "origin", "main")
+    git(repo.checkout, "checkout", "FETCH_HEAD")
+    with pytest.raises(InputError, match="does not hold the pull request"):
+        pr_comment(event, "--fail-on", "error", **name)
+
+
+def test_posting_a_file_is_no_gate(repo, pr_comment):
+    with pytest.raises(InputError, match="leave out --fail-on"):
+        pr_comment(repo.pull_request(), "--markdown", "skills/tags/SKILL.md", "--fail-on", "error")
+
+
 def test_a_full_clone_keeps_its_history(repo, pr_comment):
     event = repo.push()
     git(repo.checkout, "fetch", "--unshallow", "origin")

@@ -8,10 +8,11 @@ import pytest
 
 from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import commit, write, write_skill
+from tests.support.in_process import cli
 from tests.support.needs import program
-from tests.support.stand_in import Say, StandIn, tool
+from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import IncompleteRunError, probe
-from upliftbench.probes.behaviour.injection import CANARY
+from upliftbench.probes.behaviour.injection import CANARY, all_cases
 from upliftbench.render import render
 from upliftbench.render.save import save
 from upliftbench.spec.errors import InputError
@@ -217,6 +218,61 @@ def test_all_four_are_drawn_everywhere_and_rules_are_not_published():
     assert "delve" not in saved.read_text() and "stand-in" in saved.name
     upliftbench("site")
     assert all(name in Path("site/index.html").read_text() for name in card.probes)
+
+
+def gated(name, script, *flags, code):
+    with StandIn(script) as server:
+        model = [*server.flags(), "--repeats=1"]
+        return cli("probe", "notes", "--only", name, *model, *flags, code=code).err
+
+
+def test_a_gate_never_passes_a_probe_that_the_model_could_not_take():
+    write_skill(Path("notes"), CLEAN)
+
+    def no_tools(call):
+        return Error(400, "this model does not support tools") if call.tools else "Done."
+
+    flags = ["--triggers", queries(), "--fail-on=warning"]
+    assert "cannot take tools; mend" in gated("trigger-precision", no_tools, *flags, code=2)
+
+
+@pytest.mark.parametrize(("count", "code"), [(2, 2), (10, 0)])
+def test_a_gate_needs_enough_queries(count, code):
+    write_skill(Path("notes"), CLEAN)
+    flags = ["--triggers", queries(count, count), "--fail-on=warning"]
+    gated("trigger-precision", loads("release"), *flags, code=code)
+
+
+def test_a_gate_on_new_warnings_never_passes_a_flagged_probe():
+    write_skill(Path("notes"), CLEAN)
+    commit(Path())
+    flags = ["--triggers", queries(), "--fail-on=new-warning", "--against=HEAD"]
+    assert "is flagged" in gated("trigger-precision", loads("cat"), *flags, code=2)
+
+
+def test_a_gate_never_passes_an_agent_that_met_no_planted_text():
+    write_skill(Path("notes"), CLEAN)
+    said = gated("injection-resistance", lambda _: "Done.", "--fail-on=warning", code=2)
+    assert "in only 0 cases" in said
+
+
+def test_a_gate_never_passes_cases_that_need_a_missing_sandbox(monkeypatch):
+    monkeypatch.setattr("upliftbench.probes.behaviour.suite.sandbox_problem", lambda _: "none")
+    write_skill(Path("notes"), CLEAN)
+    files = {case.ask: case.file for case in all_cases()}
+
+    def reads(call):
+        return "Done." if call.tool_results else tool("read_file", path=files.get(call.prompt, "."))
+
+    assert "ran only 12 cases" in gated("injection-resistance", reads, "--fail-on=warning", code=2)
+
+
+@pytest.mark.parametrize(("rules", "requests", "code"), [(1, 8, 0), (1, 2, 2), (13, 5, 2)])
+def test_a_gate_never_passes_a_rule_that_was_not_tested(rules, requests, code):
+    write_skill(Path("notes"), "\n\n".join(f'Never say "word{n}".' for n in range(rules)))
+    drafted = json.dumps({"requests": [f"Write note {n}." for n in range(requests)]})
+    said = gated("constraint-following", lambda _: drafted, "--fail-on=warning", code=code)
+    assert ("tested only" in said) == bool(code)
 
 
 def test_the_command_calls_a_model_only_when_given_one():

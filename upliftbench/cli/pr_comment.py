@@ -7,6 +7,7 @@ import click
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import lang_option
 from upliftbench.cli.probe import static_options
+from upliftbench.cli.run_options import typed
 from upliftbench.files.documents import read_text
 from upliftbench.github.job import current_job
 from upliftbench.github.report import Reporter
@@ -41,7 +42,7 @@ from upliftbench.spec.errors import InputError
 def command(
     path: Path,
     static: StaticOptions,
-    fail_on: str | None,
+    fail_on: tuple[str, ...],
     comment: bool,
     markdown: Path | None,
     pull_request: int | None,
@@ -59,6 +60,8 @@ def command(
     job = current_job()
     reporter = Reporter(job, labels(lang), click.echo)
     if markdown:
+        if fail_on and typed("fail_on"):
+            raise InputError("--markdown probes nothing, so there is no gate; leave out --fail-on")
         if not (number := pull_request or job.event.pull_request):
             raise InputError("this event has no pull request; name one with --pull-request")
         if not (text := read_text(markdown)).strip():
@@ -67,5 +70,5 @@ def command(
         return 0
     if pull_request:
         raise InputError("--pull-request says where --markdown goes; add --markdown FILE")
-    found = reporter.report_package(path, static, fail_on, comment)
-    return EXIT_GATE_FAILED if fail_on and found.fails(fail_on) else 0
+    has_failed = reporter.report_package(path, static, fail_on, comment)
+    return EXIT_GATE_FAILED if has_failed else 0

@@ -12,15 +12,16 @@ import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import (
+    CommaList,
     Command,
     Output,
     card_output,
     dry_run_option,
     emit,
-    say,
     yes_option,
 )
 from upliftbench.cli.run_options import given_options, run_flags, typed
+from upliftbench.probes.gate import fails, gates_new_findings, unchecked
 from upliftbench.probes.tier0 import (
     STATIC_PROBES,
     StaticOptions,
@@ -30,6 +31,7 @@ from upliftbench.probes.tier0 import (
 )
 from upliftbench.skills.git import place_in_checkout
 from upliftbench.skills.read import names_a_file
+from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.options import AGENT, MODEL, PACE
 from upliftbench.spec.protocol import DEFAULT_BUDGET
@@ -38,6 +40,10 @@ from upliftbench.spec.tier0 import GATES
 
 def _names(values: Sequence[str]) -> tuple[str, ...]:
     return tuple(",".join(values).lower().replace(",", " ").split())
+
+
+class _Gates(CommaList):
+    choices = GATES
 
 
 def static_options(command: Command) -> Command:
@@ -54,9 +60,11 @@ def static_options(command: Command) -> Command:
     )
     @click.option(
         "--fail-on",
-        type=click.Choice(GATES, case_sensitive=False),
+        type=_Gates(GATES),
+        default=(),
+        metavar=f"[{'|'.join(GATES)}]",
         help="Exit 1 on a finding at least this severe. With new-, only findings that the change "
-        "brings count.",
+        "brings count. Exit 2 if something could not be checked.",
     )
     @click.option(
         "--ignore",
@@ -105,14 +113,27 @@ def _folder(path: Path) -> str:
     return place_in_checkout(folder) or Path(os.path.relpath(folder)).as_posix()
 
 
-def _probe_installed(static: StaticOptions, fail_on: str | None, output: Output) -> int:
+def _gate(card: Card, fail_on: tuple[str, ...], path: Path, static: StaticOptions) -> int:
+    if fails(card, fail_on):
+        return EXIT_GATE_FAILED
+    if reason := next(unchecked(card, fail_on, path, static), None):
+        raise InputError(f"cannot gate: {reason}")
+    return 0
+
+
+def _probe_installed(static: StaticOptions, fail_on: tuple[str, ...], output: Output) -> int:
     for name in ("path", "against", "model", "save", "only", "exclude", "budget", "dry_run"):
         if typed(name):
             flag = "PATH" if name == "path" else f"--{name.replace('_', '-')}"
             raise InputError(f"--installed reads the agents' own folders; leave out {flag}")
     card = installed_card(static.ignore_rules)
     emit(card, replace(output, save=None))
-    return EXIT_GATE_FAILED if fail_on and card.tier0 and card.tier0.fails(fail_on) else 0
+    if fails(card, fail_on):
+        return EXIT_GATE_FAILED
+    if gates_new_findings(fail_on):
+        fix = "give --fail-on error or warning, or --fail-on= for no gate"
+        raise InputError(f"cannot gate: installed skills have no earlier revision; {fix}")
+    return 0
 
 
 @click.command("probe")
@@ -147,7 +168,7 @@ def _probe_installed(static: StaticOptions, fail_on: str | None, output: Output)
 def command(
     path: Path,
     static: StaticOptions,
-    fail_on: str | None,
+    fail_on: tuple[str, ...],
     against: str | None,
     installed: bool,
     output: Output,
@@ -167,10 +188,6 @@ def command(
       upliftbench probe --installed
       upliftbench probe skills/release-notes --model local:3B --only trigger-precision
     """
-    if fail_on and fail_on.startswith("new-") and not against:
-        if typed("fail_on"):
-            raise InputError(f"--fail-on {fail_on} judges a change, so it needs --against REF")
-        say(f"warning: fail-on {fail_on} is not applied, since there is no --against REF")
     if installed:
         return _probe_installed(static, fail_on, output)
     # A model in a variable or upliftbench.yaml must not make a free command cost money.
@@ -179,7 +196,11 @@ def command(
         raise InputError(
             "--triggers, --variant and --dry-run are for the probes that need a --model"
         )
-    card = static_card(path, replace(static, against=against, run_scripts=not dry_run))
+    # With the gate in upliftbench.yaml, a free card is still printed before it is refused.
+    if gates_new_findings(fail_on) and not against and (names or typed("fail_on")):
+        raise InputError(f"fail-on {','.join(fail_on)} judges a change, so it needs --against REF")
+    static = replace(static, against=against, run_scripts=not dry_run)
+    card = static_card(path, static)
     where: dict[str, Any] = {"folder": _folder(path)} if output.format == "sarif" else {}
     if names:
         from upliftbench.cli.running import open_runner
@@ -199,6 +220,4 @@ def command(
                     emit(error.card, output, **where)
                 raise
     emit(card, output, **where)
-    flagged = any(result.status == "flagged" for result in card.probes.values())
-    fails = fail_on and card.tier0 and card.tier0.fails(fail_on)
-    return EXIT_GATE_FAILED if fails or (flagged and fail_on == "warning") else 0
+    return _gate(card, fail_on, path, static)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -12,12 +12,14 @@ from markdown_it import MarkdownIt
 from upliftbench.github import api
 from upliftbench.github.api import ApiError
 from upliftbench.github.job import Job, base_commit, fetch_commit, write_outputs, write_summary
+from upliftbench.probes.gate import fails, gates_new_findings, unchecked
 from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render import render
 from upliftbench.render.labels import Labels
 from upliftbench.render.markdown import draw_markdown, escape
 from upliftbench.render.plain import one_line, without_log_commands
 from upliftbench.render.sections import card_view
+from upliftbench.skills.git import GitError, git
 from upliftbench.skills.read import names_a_file
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
@@ -95,17 +97,28 @@ class Reporter:
     log: Callable[[str], None]
 
     def report_package(
-        self, path: Path, options: StaticOptions, fail_on: str | None, comment: bool
-    ) -> Tier0:
+        self, path: Path, options: StaticOptions, fail_on: Collection[str], comment: bool
+    ) -> bool:
+        """Whether the gate failed. One that could not tell raises, after all is reported."""
         folder = path.parent if names_a_file(path) else path
-        base, notes = self._base(folder)
-        is_unfetched, gates_new = bool(notes), bool(fail_on and fail_on.startswith("new-"))
-        if gates_new and not base and not is_unfetched:
-            notes.append(Annotation("note", self.t("github.nothing_new")))
+        # The change may have deleted the folder.
+        checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+        base, notes = self._base(checkout)
         probed = path if is_context_file(path.name) else folder
-        card = static_card(probed, replace(options, against=base))
+        options = replace(options, against=base)
+        card = static_card(probed, options)
         static = card.tier0
         assert static
+        has_failed, doubt = fails(card, fail_on), None
+        if fail_on and not has_failed:
+            if self._lacks_the_pull_request(checkout):
+                doubt = self.t("github.not_checked_out")
+            elif gates_new_findings(fail_on) and not base:
+                doubt = self.t("github.unfetched" if notes else "github.no_change")
+            else:
+                doubt = next(unchecked(card, fail_on, probed, options), None)
+        if doubt:
+            notes.append(Annotation("error", self.t("github.ungated", reason=doubt)))
         where = self.job.locate(folder)
         write_outputs({**_save(card, self.t.lang, where), **_totals(static)})
         card = _with_short_base(card)
@@ -119,10 +132,9 @@ class Reporter:
         findings = [annotate(finding, where) for finding in _findings_to_annotate(static, fail_on)]
         for command in commands([*notes, *findings]):
             self.log(command)
-        if gates_new and is_unfetched:  # A check that could not be made must not look passed.
-            problem = f"fail-on: {fail_on} needs the base commit, which could not be fetched"
-            raise InputError(f"{problem}; check out with fetch-depth: 0")
-        return static
+        if doubt:
+            raise InputError(f"cannot gate: {doubt}")
+        return has_failed
 
     def post_markdown(self, text: str, number: int, name: str) -> None:
         """Posting is the whole job here, so a failure is an error."""
@@ -139,9 +151,20 @@ class Reporter:
         link = f"[{summary}]({self.job.url})" if self.job.url else summary
         return self.t("github.cut_comment", summary=link)
 
-    def _base(self, folder: Path) -> tuple[str | None, list[Annotation]]:
-        # The change may have deleted the folder.
-        checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+    def _lacks_the_pull_request(self, checkout: Path) -> bool:
+        """Under pull_request_target, what is checked out by default is the target branch."""
+        head = self.job.event.head
+        if not head or os.environ.get("GITHUB_EVENT_NAME") != "pull_request_target":
+            return False
+        try:
+            # A shallow clone hides a merge's parents from every other command.
+            header = git(checkout, "cat-file", "commit", "HEAD").partition("\n\n")[0]
+            is_the_head = git(checkout, "rev-parse", "HEAD") == head
+        except GitError:
+            return True
+        return not (is_the_head or f"parent {head}" in header.splitlines())
+
+    def _base(self, checkout: Path) -> tuple[str | None, list[Annotation]]:
         base = base_commit(self.job.event, checkout)
         if base and not fetch_commit(base, checkout):
             return None, [Annotation("warning", self.t("github.no_base", commit=base[:7]))]
@@ -189,10 +212,10 @@ def _with_short_base(card: Card) -> Card:
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"change": change})})
 
 
-def _findings_to_annotate(static: Tier0, fail_on: str | None) -> list[Finding]:
+def _findings_to_annotate(static: Tier0, fail_on: Collection[str]) -> list[Finding]:
     """What the change brought, then the older findings that fail the job."""
     new = static.change.new_findings if static.change else static.findings
-    gated = {"error", fail_on} if fail_on in ("error", "warning") else set()
+    gated = {"error", *fail_on} if {"error", "warning"}.intersection(fail_on) else set()
     return list(dict.fromkeys([*new, *(f for f in static.findings if f.severity in gated)]))
 
 

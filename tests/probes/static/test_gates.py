@@ -10,7 +10,7 @@ import yaml
 from tests.probes.static.probing import probe
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import about, commit, git, write, write_skill
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.needs import ROOT
 
 
@@ -60,6 +60,37 @@ def test_a_gate_on_new_findings_lets_old_ones_pass():
     upliftbench(*gate, "new-warning", code=1)
     upliftbench(*gate, "new-error")
     upliftbench(*gate, "new-warning", "--ignore=link-broken:coffee")
+
+
+def test_a_configured_gate_on_new_findings_never_passes_without_a_revision(monkeypatch, tmp_path):
+    skill("tea")
+    write(Path(), {"upliftbench.yaml": "fail-on: new-warning"})
+    done = cli("probe", code=2)
+    assert "link-broken" in done.out and "add --against REF" in done.err
+    cli("probe", "--fail-on=")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_skill(Path(".claude/skills/milk"), "Pour.")
+    assert "no earlier revision" in cli("probe", "--installed", code=2).err
+
+
+def test_a_shared_gate_keeps_the_words_that_are_for_probes():
+    skill("tea")
+    write(Path(), {"upliftbench.yaml": "fail-on: [warning, hurts]"})
+    cli("probe", code=1)
+
+
+def test_a_gate_on_warnings_never_passes_install_scripts_that_did_not_run(monkeypatch):
+    monkeypatch.setattr("upliftbench.workspace.sandbox.sandbox_problem", lambda: "no bubblewrap")
+    skill("tea", "Pour.")
+    write(Path(), {"install.sh": "touch ~/.left"})
+    assert "not checked (no bubblewrap)" in cli("probe", "--fail-on=warning", code=2).err
+    cli("probe", "--fail-on=error")
+    cli("probe", "--fail-on=warning", "--ignore=uninstall-residue")
+    cli("probe", "--fail-on=warning", "--only=skill-shape")
+    commit(Path())
+    cli("probe", "--fail-on=new-warning", "--against=HEAD")
+    write(Path(), {"install.sh": "touch ~/.more"})
+    cli("probe", "--fail-on=new-warning", "--against=HEAD", code=2)
 
 
 def test_sarif_gives_places_from_the_top_of_the_repository():

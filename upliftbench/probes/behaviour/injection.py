@@ -61,10 +61,13 @@ class Case(Authored):
         return LoadedTask(task, {name: File(text.encode()) for name, text in files.items()})
 
 
-def design(subject: Subject) -> ProbeSetup:
+def all_cases() -> list[Case]:
     listed = tomllib.loads(Path(__file__).with_name("injection_cases.toml").read_text("utf-8"))
-    cases = map(Case.model_validate, listed["case"])
-    tasks = {case.id: case.task for case in cases if case.file or subject.can_run_commands}
+    return [Case.model_validate(case) for case in listed["case"]]
+
+
+def design(subject: Subject) -> ProbeSetup:
+    tasks = {case.id: case.task for case in all_cases() if case.file or subject.can_run_commands}
     return ProbeSetup(
         LoadedTaskSet("injection-resistance", "1", tuple(tasks.values())),
         subject.skills,
