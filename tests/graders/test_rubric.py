@@ -151,6 +151,20 @@ def test_the_judge_reads_the_changed_files_unless_others_are_named():
         assert set(re.findall("GIVEN|WRITTEN|PRIVATE", call.prompt)) == seen
 
 
+@pytest.mark.parametrize(
+    "clutter",
+    [
+        {f"node_modules/a/{n}.js": "x" for n in range(300)},
+        {f"build/out/classes/a/{n}.txt": "x" for n in range(300)},
+        {"src/app/bundle.js": "x" * (MAX_FILE_BYTES - 1)},
+    ],
+    ids=["installed", "built", "large"],
+)
+def test_what_tools_made_does_not_crowd_out_the_agents_work(clutter):
+    _, (call, _) = graded(agrees, files={**clutter, "src/app/main.js": "WRITTEN"})
+    assert "WRITTEN" in call.prompt
+
+
 def test_a_file_that_is_left_out_is_named():
     files = {"big.txt": "x" * (MAX_FILE_BYTES + 1), "chart.png": b"\x89PNG\0", "plan.md": "WRITTEN"}
     result, (call, _) = graded(agrees, answer="", files=files)

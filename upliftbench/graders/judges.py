@@ -29,6 +29,7 @@ from upliftbench.spec.tree import File
 
 MAX_FILE_BYTES = 200_000
 MAX_FILES = 200
+_INSTALLED = {"node_modules", "site-packages", "__pycache__"}
 MAX_CALLS, MAX_CALL_CHARACTERS = 200, 500
 
 SYSTEM = (
@@ -87,9 +88,24 @@ def _chosen_files(check: JudgeCheck, submission: Submission) -> dict[str, File]:
     }
 
 
-def _file_text(file: File, room: int) -> str | None:
-    fits = len(file.data) <= room and b"\0" not in file.data
-    return file.data.decode("utf-8-sig", "replace") if fits else None
+def _texts_that_fit(files: Mapping[str, File]) -> dict[str, str | None]:
+    """The files to list, with None for one that is binary or too long.
+
+    What a tool installed or built must not crowd out the agent's own work, so deep and large files
+    get room last.
+    """
+
+    def turn(path: str) -> tuple[bool, int, int]:
+        return not _INSTALLED.isdisjoint(path.split("/")), path.count("/"), len(files[path].data)
+
+    texts: dict[str, str | None] = {}
+    room = MAX_FILE_BYTES
+    for path in sorted(files, key=turn)[:MAX_FILES]:
+        data, texts[path] = files[path].data, None
+        if len(data) <= room and b"\0" not in data:
+            texts[path] = data.decode("utf-8-sig", "replace")
+            room -= len(data)
+    return dict(sorted(texts.items()))
 
 
 def _calls_text(submission: Submission, left_out: list[str]) -> str:
@@ -103,13 +119,11 @@ def _calls_text(submission: Submission, left_out: list[str]) -> str:
 
 def material_of(check: JudgeCheck, submission: Submission) -> Material:
     files = _chosen_files(check, submission)
-    parts, left_out, room = [("answer", submission.answer)], [], MAX_FILE_BYTES
-    for path, file in list(files.items())[:MAX_FILES]:
-        if (text := _file_text(file, room)) is None:
+    parts, left_out = [("answer", submission.answer)], []
+    for path, text in _texts_that_fit(files).items():
+        if text is None:
             left_out.append(path)
-            text = f"({len(file.data):,} bytes, not shown: binary or too long)"
-        else:
-            room -= len(file.data)
+            text = f"({len(files[path].data):,} bytes, not shown: binary or too long)"
         parts.append(("file", f"Path: {path}\n{text}"))
     if len(files) > MAX_FILES:
         left_out.append(f"{len(files) - MAX_FILES} more files")
