@@ -106,7 +106,9 @@ def test_the_first_skills_tasks_measure_no_later_skill():
     begin_with_one_skill()
     first = json.loads(planned().out)["tasks"]
     write_skill(Path("skills/later"), BODY)
-    assert "have no tasks: later" in planned("--skill", ".", "--changed", "HEAD").err
+    flags = ["--model", "local", "--dry-run"]
+    assert "later has no tasks" in cli("run", "--skill=.", "--changed=HEAD", *flags, code=2).err
+    assert "no tasks to run" in cli("run", "--skill=skills/later", *flags, code=2).err
     write_tasks(first + 1, name="skills/later/evals/taskset.yaml")
     assert json.loads(planned("--skill", "skills/later").out)["tasks"] == first + 1
     assert json.loads(planned("--skill", ".").out)["tasks"] == 2 * first + 1
@@ -157,22 +159,11 @@ def test_a_later_skills_drafts_join_its_packages(words):
     assert all(task["skill"] for task in read_document(Path("evals/taskset.yaml")).data["tasks"])
 
 
-def test_own_evals_beside_a_packages_set_are_not_called_missing():
+def test_own_evals_beside_a_packages_set_are_run():
     begin_with_two_skills()
     write_tasks(5, name="skills/later/evals/taskset.yaml")
-    said = planned("--changed", "HEAD").err
-    assert "not the own evals of later" in said and "have no tasks" not in said
+    assert json.loads(planned("--changed", "HEAD").out)["tasks"] == 5
     assert json.loads(planned("--skill", "skills/later").out)["tasks"] == 5
-
-
-def test_a_run_says_which_of_two_versions_it_measures():
-    write_skill(Path(".claude/skills/releases"), BODY)
-    write_skill(Path("short/releases"), BODY)
-    flags = ["--skill", ".", "--taskset", write_tasks()]
-    assert "copies" not in planned(*flags).err
-    write_skill(Path("short/releases"), "Brief.")
-    assert "measures short/releases and not .claude/skills/releases;" in planned(*flags).err
-    assert "copies" not in planned(*flags, "--exclude", "short").err
 
 
 def test_a_skill_at_the_top_is_trimmed_into_the_runs_folder():

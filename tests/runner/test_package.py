@@ -182,7 +182,7 @@ def test_changed_runs_the_skills_that_changed_or_whose_tasks_did():
         done = cli(*flags, *server.flags())
     assert by_skill(server) == {"s0": 9, "s2": 12, "s5": 6}
     assert "untested has no tasks" in done.err
-    assert "--changed nowhere" in refusal(*flags, "--model", "local", "--changed", "nowhere")
+    assert "--changed nowhere" in refusal(*flags[:3], "--model=local", "--changed=nowhere")
 
 
 def test_changed_reads_a_task_set_task_by_task():

@@ -135,6 +135,8 @@ def test_no_gate_passes_over_what_is_left_out(server, files, why, word):
     assert not server.calls
     assert "Not measured" in run(server, "--changed", "main", "--against", "main").out
     assert why in cli("card", DB, "--fail-on", word, code=2).err
+    cli("runs", "export", "--out", "trials.csv")
+    cli("card", "trials.csv", "--fail-on", word, code=2)
 
 
 def test_a_team_may_list_the_skills_that_it_does_not_test(server):

@@ -8,6 +8,7 @@ from dataclasses import replace
 from math import inf
 
 from upliftbench.analysis.early_stopping import plan_order
+from upliftbench.analysis.failed_command import failed_command_caveats
 from upliftbench.analysis.judging import judged
 from upliftbench.analysis.package import Skills, planned_repeats
 from upliftbench.analysis.summary import summarize
@@ -308,6 +309,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     redone = attempt_rows(db, plan.experiment, replaced=True)
     caveats = [*config.caveats, *task_caveats(tasks)]
     caveats += _history_caveats(results, grades, redone, reused)
+    caveats += failed_command_caveats(db, measured, results)
     if reserved := spent.unsettled_usd:
         caveats.append(phrase("caveat.reserved", usd=round(reserved, 4)))
     caps, cap_flags = _caps(db, plan, results, measured)

@@ -134,6 +134,14 @@ def _as_given(flag: click.Parameter, value: Any) -> list[str] | str:
     return items if flag.multiple else ",".join(items)
 
 
+def _takes(ctx: click.Context, flag: click.Parameter, word: str) -> bool:
+    try:
+        flag.type_cast_value(ctx, word)
+    except click.BadParameter:
+        return False
+    return True
+
+
 def default_map(
     ctx: click.Context, path: Path, command: click.Command, args: Sequence[str]
 ) -> dict[str, Any]:
@@ -142,7 +150,8 @@ def default_map(
     assert isinstance(root, click.Group)
     if isinstance(command, click.Group) and args:
         leaf = command.get_command(ctx, args[0]) or command
-    document, flags, defaults = read_document(path), _flags(leaf), {}
+    document, flags = read_document(path), _flags(leaf)
+    defaults: dict[str, list[str] | str] = {}
     for where, value in _entries(document, root.list_commands(ctx), name):
         key = _key(where[-1])
         if (
@@ -160,6 +169,9 @@ def default_map(
             words = set(str(given).lower().replace(",", " ").split())
             if not (len(where) == 1 and key == "fail-on" and words <= FAIL_ON_WORDS):
                 raise document.error(where, f"{key}: {error.message}") from None
+            # The other words are for other commands.
+            if own := sorted(word for word in words if _takes(ctx, flags[key], word)):
+                defaults["fail_on"] = ",".join(own)
         else:
             defaults[flags[key].name or key] = given
     confirm_risks(ctx, path, defaults, args)

@@ -15,6 +15,7 @@ import click
 from click.core import ParameterSource
 
 from upliftbench.cli import EXIT_BAD_INPUT, EXIT_GATE_FAILED, EXIT_INCOMPLETE
+from upliftbench.files.writing import require_writable
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.protocol import COST_WORDS, EDIT_WORDS, Verdict
@@ -96,6 +97,8 @@ def card_output(command: Command, *more_formats: str) -> Command:
     )
     @functools.wraps(command)
     def with_output(*args: Any, format: str, lang: str, save: Path | None, **options: Any) -> Any:
+        if save:
+            require_writable(save, "give --save another folder")
         return command(*args, output=Output(format, lang, save), **options)
 
     return with_output
@@ -136,10 +139,11 @@ def emit(
 
 def save_card(card: Card, trials: "Sequence[TrialResult] | None", folder: Path) -> None:
     """With a package's card, each skill's own is saved too."""
+    from upliftbench.files.run_columns import RunFacts
     from upliftbench.files.trial_csv import trials_csv
     from upliftbench.render.save import save
 
-    for path in save(card, trials_csv(trials) if trials else None, folder):
+    for path in save(card, trials_csv(trials, RunFacts.of(card)) if trials else None, folder):
         say(f"Saved {path}")
     skills = card.tier1.skills if card.tier1 else ()
     rows = [row for row in skills if row.n_tasks and row.name != SHARED_TASKS]
@@ -148,7 +152,7 @@ def save_card(card: Card, trials: "Sequence[TrialResult] | None", folder: Path) 
 
         for row in rows:
             own = skill_source(Source(card, trials), row.name)
-            save(own.card, trials_csv(own.trials or ()), folder)
+            save(own.card, trials_csv(own.trials or (), RunFacts.of(own.card)), folder)
         say(f"Saved a card for each of {len(rows):,} skills in {folder}")
 
 

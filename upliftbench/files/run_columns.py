@@ -17,12 +17,13 @@ from upliftbench.spec.base import Value
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.options import MAX_TRIALS
-from upliftbench.spec.tier1 import Edit, Flag, Screen, Tier1, TwinSummary
+from upliftbench.spec.tier1 import Edit, Flag, LeftOut, Screen, Tier1, TwinSummary
 
 RunEnding = Literal["finished", "unfinished", "stopped-early"]
 RUN_COLUMNS = ("run_ending", "run_design", "run_skill", "run_tasks_left")
 # A spreadsheet's cell holds 32,767 characters, so a long list goes on in the next rows.
 TASKS_IN_A_CELL = 200
+MOST_LEFT_OUT = 3
 # Reading the trials raises these again. Every other flag has to be saved.
 _FLAGS_OF_THE_TRIALS = (
     *("partial", "stopped-early", "lost-trials", "lost-could-overturn", "uneven-faults"),
@@ -38,6 +39,8 @@ class Design(Value):
     experiment: str | None = None
     stop_early_repeats: int | None = Field(None, ge=1, description="As planned.")
     edit: Edit | None = None
+    unedited_since: str | None = None
+    left_out: tuple[LeftOut, ...] = Field((), description="The first few, which stop any gate.")
     screen: Screen | None = None
     unmatched_twin: TwinSummary | None = None
     flags: tuple[Flag, ...] = ()
@@ -62,7 +65,9 @@ class RunFacts:
         design = Design(
             experiment=run.experiment,
             stop_early_repeats=run.sequence and run.sequence.repeats,
-            edit=run.edit and Edit(against=run.edit.against, margin_pp=run.edit.margin_pp),
+            edit=run.edit and _as_asked(run.edit),
+            unedited_since=run.unedited_since,
+            left_out=tuple(x.without_detail for x in run.left_out[:MOST_LEFT_OUT]),
             screen=run.screen,
             unmatched_twin=run.twin if is_unmatched else None,
             flags=tuple(flag for flag in run.flags if flag not in _FLAGS_OF_THE_TRIALS),
@@ -72,6 +77,12 @@ class RunFacts:
 
 
 UNKNOWN_RUN = RunFacts()
+
+
+def _as_asked(edit: Edit) -> Edit:
+    """A skill that the cell has no room for is judged as an edited one, which is stricter."""
+    unedited = edit.unedited[:TASKS_IN_A_CELL]
+    return Edit(against=edit.against, margin_pp=edit.margin_pp, unedited=unedited)
 
 
 def _ending(run: Tier1) -> RunEnding | None:

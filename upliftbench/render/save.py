@@ -48,6 +48,8 @@ def for_publishing(card: Card) -> Card:
 def _without_transcripts(run: Tier1) -> Tier1:
     if run.reasons:
         run = run.model_copy(update={"reasons": {}})
+    if run.left_out:
+        run = run.model_copy(update={"left_out": tuple(x.without_detail for x in run.left_out)})
     kept = [said for said in run.caveat_phrases if said.id != "caveat.quoted-command"]
     if len(kept) < len(run.caveat_phrases):
         run = run.model_copy(update=as_caveats(kept))

@@ -121,7 +121,7 @@ class JudgeCheck(BaseCheck):
     """A model reads the task, the final answer and files of the workspace."""
 
     judged: ClassVar[bool] = True
-    revision: ClassVar[int] = 1
+    revision: ClassVar[int] = 2
 
     files: Annotated[tuple[WorkspacePath, ...], BeforeValidator(as_list)] | None = Field(
         None,

@@ -240,6 +240,11 @@ class LeftOut(Value):
     detail: str = ""
     skill: str | None = Field(None, description="The one skill that it bears on, if known.")
 
+    @property
+    def without_detail(self) -> "LeftOut":
+        """For what is published, since the detail may quote a file or name a private path."""
+        return self.model_copy(update={"detail": ""})
+
 
 class SequenceSummary(Value):
     """A run with --stop-early. With the experiment's id, this gives the order of its blocks."""

@@ -56,6 +56,8 @@ class Cohort:
         described: dict[str, object] = {
             "experiment": design.experiment,
             "flags": (*run.flags, *(flag for flag in design.flags if flag not in run.flags)),
+            "unedited_since": design.unedited_since,
+            "left_out": design.left_out,
             "model": self.model or self.tier,
             "date": self.date,
             "harness": self.harness,

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import click
 
-from upliftbench.analysis.stored import stored_results
+from upliftbench.analysis.sources import stored_csv
 from upliftbench.cli.options import experiment_option
 from upliftbench.cli.runs import db_option
-from upliftbench.files.trial_csv import trials_csv
 from upliftbench.spec.errors import InputError
 from upliftbench.store.database import Database, is_database
 from upliftbench.store.plans import latest_plan
@@ -29,7 +28,7 @@ def command(db: Path, experiment: str | None, out: Path | None) -> None:
     if out and out.is_file() and is_database(out):
         raise InputError.at(out, None, "is a database; give --out the name of a CSV file")
     with Database(db) as store:
-        text = trials_csv(stored_results(store, latest_plan(store, experiment)))
+        text = stored_csv(store, latest_plan(store, experiment))
     if out:
         out.write_bytes(text.encode())
     else:

@@ -123,7 +123,7 @@ def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 
 # More trials would not help until these are put right.
-_FIX_FIRST = ("floor", "caps", "shared_cap")
+_FIX_FIRST = ("floor", "failed_command", "caps", "shared_cap")
 
 
 # The command that is shown with a piece of advice. Other advice comes without one.
@@ -132,6 +132,7 @@ _COMMANDS = {
     **dict.fromkeys(("helps", "helps_these_tasks", "placebo-harm"), "ablate"),
     **dict.fromkeys(("invalid", "partial"), "run"),
     "edit_not-shown-safe": "more",
+    "failed_command": "view",
 }
 
 
@@ -188,7 +189,8 @@ def _advice(run: Tier1) -> str:
     if run.caps and ("caps-decide" in run.flags or mostly_capped):
         return "caps"
     if run.is_at_floor:
-        return "floor"
+        has_cause = any(said.id == "caveat.failed-command" for said in run.caveat_phrases)
+        return "failed_command" if has_cause else "floor"
     if run.edit and run.edit.verdict:
         return f"edit_{run.edit.verdict}"
     if verdict == "inconclusive" and any(task.still_fails for task in run.tasks):
