@@ -88,6 +88,14 @@ class Payload:
         plugins = [(f"plugin:{one.name}", tree_digest(one.files)) for one in self.plugins]
         return [(skill.name, skill.digest) for skill in self.skills] + plugins
 
+    @cached_property
+    def by_alias(self) -> Mapping[str, tuple[Skill, ...]]:
+        found: dict[str, tuple[Skill, ...]] = {}
+        for skill in self.skills:
+            for alias in set(skill.aliases):
+                found[alias] = (*found.get(alias, ()), skill)
+        return found
+
     @property
     def parts(self) -> set[str]:
         kinds = {"context" if skill.is_context else "skills" for skill in self.skills}
@@ -148,7 +156,7 @@ class Experiment:
         is_lone = len(payload.skills) == 1 and len(self.skills_of(TREATMENT)) <= 1
         if task.skill is None or is_lone:
             return payload
-        return replace(payload, skills=tuple(s for s in payload.skills if task.skill in s.aliases))
+        return replace(payload, skills=payload.by_alias.get(task.skill, ()))
 
     def tools_for(self, task: Task) -> tuple[str, ...]:
         """They depend on the task and the activation, never on the arm."""
