@@ -2,11 +2,11 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 
 from upliftbench.skills.listing import (
     MAX_SKILL_FILE_BYTES,
     Listing,
-    is_secret,
     join,
     not_text,
     parent,
@@ -19,25 +19,38 @@ MOST_IMPORTS = 100
 _IMPORT = re.compile(r"`[^`]*`|(?<!\S)@([\w./-]*\w)")
 
 
-def read_context(listing: Listing, name: str) -> str | None:
+def imports_in(text: str, folder: str) -> Iterator[str]:
+    """The paths that a context file in this folder imports, whether or not they exist."""
+    for _, line in prose_lines(text):
+        for name in filter(None, _IMPORT.findall(line)):
+            yield posixpath.normpath(join(folder, name))
+
+
+def read_context(listing: Listing, name: str) -> tuple[str | None, list[str]]:
     """The file's text, followed by that of each file that it imports as `@path`.
 
     If the agent did the importing, only the treatment would get that text and the twin would be
-    too short. A file of secrets, such as .env, is never imported.
+    too short. Also gives the imports that are left out as private.
     """
     if not (first := listing.follow(name)):
-        return None
+        return None, []
     paths, texts = [first], []
+    private: list[str] = []
     for path in paths:
         if len(paths) > MOST_IMPORTS:
             problem = f"imports more than {MOST_IMPORTS} files; merge some of them"
             raise InputError.at(name, None, problem)
         if (text := text_of(listing.read(path, MAX_SKILL_FILE_BYTES))) is None:
             raise not_text(path)
+        private += (
+            one
+            for one in imports_in(text, parent(path))
+            if listing.is_private(listing.resolve(one) or one)
+        )
 
         def queue_import(found: re.Match[str], folder: str = parent(path)) -> str:
             target = found[1] and listing.follow(posixpath.normpath(join(folder, found[1])))
-            if not target or is_secret(target):
+            if not target:
                 return found[0]
             if target not in paths:
                 paths.append(target)
@@ -47,4 +60,4 @@ def read_context(listing: Listing, name: str) -> str | None:
         for number, line in prose_lines(text):
             lines[number - 1] = _IMPORT.sub(queue_import, line)
         texts.append("\n".join(lines))
-    return "\n\n".join([*map(str.rstrip, texts[:-1]), texts[-1]])
+    return "\n\n".join([*map(str.rstrip, texts[:-1]), texts[-1]]), list(dict.fromkeys(private))

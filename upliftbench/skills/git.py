@@ -57,13 +57,6 @@ def place_in_checkout(folder: Path) -> str | None:
     return (prefix / folder.relative_to(existing)).as_posix()
 
 
-def is_ignored(folder: Path, path: str) -> bool:
-    try:
-        return bool(git(folder, "check-ignore", "--", f"./{path}"))
-    except GitError:
-        return False
-
-
 def public_url(remote: str) -> str | None:
     """A remote as a web address, without credentials. None for a path on this machine."""
     if "://" not in remote:

@@ -3,12 +3,13 @@
 import bisect
 import os
 import re
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from upliftbench.skills.private import Ignored, key_filter
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import File
 
@@ -17,10 +18,6 @@ if TYPE_CHECKING:
 
 TASKSET_FILE = re.compile(r"(?:^|/)taskset\.ya?ml$", re.I)
 
-_SECRET = re.compile(
-    r"(?:^|/)\.(?:env(?!\.(?:example|sample|template)$)(?:\.[^/]*|rc)?|netrc|pypirc|git-credentials)$",
-    re.I,
-)
 _HIDDEN = re.compile(
     r"""
     # Deeper down, folders with these names are usually what the skill teaches.
@@ -36,13 +33,9 @@ _HIDDEN = re.compile(
 )
 
 
-def is_secret(path: str) -> bool:
-    return bool(_SECRET.search(path))
-
-
 def is_hidden(path: str) -> bool:
-    """Whether a path within a skill is an evaluation, a secret or a file such as .DS_Store."""
-    return is_secret(path) or bool(_HIDDEN.search(path))
+    """Whether a path within a skill is an evaluation or a file such as .DS_Store."""
+    return bool(_HIDDEN.search(path))
 
 
 def globs(patterns: Sequence[str], flag: str = "--exclude") -> "GitIgnoreSpec":
@@ -94,7 +87,11 @@ class Listing:
     links: Mapping[str, str | None]
     """Where each symlink ends; None if that is outside the package."""
     skipped: frozenset[str]
-    """Folders that were not entered, with a closing slash, and excluded files."""
+    """Folders that were not entered, with a closing slash, and files that were left out."""
+    ignored: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The part of `skipped` that git ignores."""
+    key_files: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The part of `skipped` that `without_key_files` put there."""
 
     is_on_disk: ClassVar[bool] = True
 
@@ -129,6 +126,12 @@ class Listing:
         if path in self.files or path in self.folders or path in self.skipped:
             return True
         return any(f"{folder}/" in self.skipped for folder in (path, *ancestors(path)))
+
+    def is_private(self, path: str) -> bool:
+        """Whether a file is left out as a key file, or since git ignores it or a folder above."""
+        if path in self.key_files or path in self.ignored:
+            return True
+        return any(f"{folder}/" in self.ignored for folder in ancestors(path))
 
     def exists_outside(self, path: str) -> bool:
         """Whether a path that is not listed, such as "../a.md", exists. It is not opened."""
@@ -181,9 +184,10 @@ def skip_rule(exclude: Sequence[str]) -> Callable[[str], bool]:
     return is_skipped
 
 
-def list_package(root: Path, exclude: Sequence[str] = (), ignored: Container[str] = ()) -> Listing:
-    """`ignored` holds exact paths, written as `skipped` is."""
+def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
+    """The folder without what git ignores. A pattern such as `!dist/tool.js` brings that back."""
     root, is_skipped = root.resolve(), skip_rule(exclude)
+    by_git, ignored = Ignored(root, exclude), set()
     files, folders, skipped, pending = set(), {"."}, set(), ["."]
     links: dict[str, str | None] = {}
     for count, (path, entry) in enumerate(_entries(root, pending)):
@@ -195,8 +199,10 @@ def list_package(root: Path, exclude: Sequence[str] = (), ignored: Container[str
         is_folder = entry.is_dir(follow_symlinks=False)
         marked = path + "/" * is_folder
         is_environment = is_folder and os.access(f"{entry.path}/pyvenv.cfg", os.F_OK)
-        if is_environment or marked in ignored or is_skipped(marked):
+        if is_environment or is_skipped(marked):
             skipped.add(marked)
+        elif marked in by_git:
+            ignored.add(marked)
         elif is_folder:
             folders.add(path)
             pending.append(path)
@@ -206,4 +212,31 @@ def list_package(root: Path, exclude: Sequence[str] = (), ignored: Container[str
             links[path] = target.relative_to(root).as_posix() if inside else None
         elif entry.is_file():
             files.add(path)
-    return Listing(root, frozenset(files), frozenset(folders), links, frozenset(skipped))
+    return Listing(
+        root,
+        frozenset(files),
+        frozenset(folders),
+        links,
+        frozenset(skipped | ignored),
+        ignored=frozenset(ignored),
+    )
+
+
+def without_key_files(listing: Listing, exclude: Sequence[str]) -> Listing:
+    """It is a step of its own so that the disk's listing and a revision's go by the same code."""
+
+    def read(path: str) -> bytes:
+        target = listing.follow(path)
+        if target is None or listing.size(target, 2**63) > MAX_FILE_BYTES:
+            return b""
+        return listing.read(target).data
+
+    is_key = key_filter(exclude, listing.root)
+    keys = frozenset(path for path in (*listing.files, *listing.links) if is_key(path, read))
+    return replace(
+        listing,
+        files=listing.files - keys,
+        links={path: end for path, end in listing.links.items() if path not in keys},
+        skipped=listing.skipped | keys,
+        key_files=listing.key_files | keys,
+    )

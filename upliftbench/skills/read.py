@@ -19,8 +19,10 @@ from upliftbench.skills.listing import (
     list_package,
     not_text,
     parent,
+    without_key_files,
 )
 from upliftbench.skills.manifests import Manifests, read_manifests
+from upliftbench.skills.private import left_out_line
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import CONTEXT_FILES, SKILL_FILE, Package, Skill, is_context_file
 from upliftbench.spec.tree import File, Tree, text_of
@@ -133,24 +135,52 @@ def package_folder(path: Path) -> Path:
 
 def survey(path: Path, exclude: Sequence[str] = ()) -> Survey:
     """Read all that can be read. The package may have no skills."""
-    return survey_of(path, list_package(package_folder(path), exclude), exclude)
+    # A context file that the user names is read even if git ignores it.
+    named = [f"!/{path.name}"] if is_context_file(path.name) else []
+    return survey_of(path, list_package(package_folder(path), [*named, *exclude]), exclude)
 
 
 def survey_of(path: Path, listing: Listing, exclude: Sequence[str]) -> Survey:
     """`listing` is of the path's folder. A context file is read alone."""
     if not is_context_file(path.name):
         return survey_listing(listing, exclude)
-    name, text = path.name, read_context(listing, path.name)
+    name = path.name
+    text, private = read_context(without_key_files(listing, exclude), name)
     mains = {} if text is None else {name: MainFile(name, File(text.encode()), name)}
     skills = tuple(parse_skill({SKILL_FILE: main.file}, name) for main in mains.values())
     alone = dataclasses.replace(listing, files=frozenset(), links={}, skipped=frozenset())
-    return Survey(Package(f"{listing.root.name}/{name}", skills), alone, Manifests(), mains, {})
+    package = Package(f"{listing.root.name}/{name}", skills, tuple(private))
+    return Survey(package, alone, Manifests(), mains, {})
+
+
+def _holds_a_skill(path: Path) -> bool:
+    """Only the usual places are tried, since an ignored folder may be huge."""
+    if path.name == SKILL_FILE:
+        return True
+    places = (SKILL_FILE, f"skills/*/{SKILL_FILE}")
+    if path.name == "skills":
+        places = (SKILL_FILE, f"*/{SKILL_FILE}")
+    return any(any(path.glob(place)) for place in places)
+
+
+def _private(listing: Listing, owners: set[str]) -> Iterator[str]:
+    """What is left out of the skills and plugins in the folders `owners`, and whole skills too."""
+    private = listing.ignored | listing.key_files
+    linked = {path for path, end in listing.links.items() if end and listing.is_private(end)}
+    for path in sorted(private | linked):
+        name = path.removesuffix("/")
+        if owner := next((folder for folder in ancestors(name) if folder in owners), None):
+            if not is_hidden(path.removeprefix(f"{owner}/")):
+                yield path
+        elif path in listing.ignored and _holds_a_skill(listing.root / name):
+            yield path
 
 
 def survey_listing(
     listing: Listing, exclude: Sequence[str] = (), installed_as: str | None = None
 ) -> Survey:
     """With `installed_as`, a plugin's name, only the skills that this plugin ships are read."""
+    listing = without_key_files(listing, exclude)
     manifests = read_manifests(listing, installed_as)
     mains, set_aside, copies, shipped = discover(listing, manifests)
     folders = {main.folder for main in mains}
@@ -175,7 +205,8 @@ def survey_listing(
     is_one_skill = [skill.path for skill in skills] == ["."]
     name = skills[0].name if is_one_skill else manifests.name or listing.root.name
     by_folder = {main.folder: main for main in mains}
-    package = Package(name, tuple(skills))
+    private = tuple(_private(listing, {*by_folder, *manifests.plugins}))
+    package = Package(name, tuple(skills), private)
     return Survey(package, listing, manifests, by_folder, set_aside, copies, shipped)
 
 
@@ -185,13 +216,16 @@ def no_skills(path: Path, found: Survey) -> InputError:
         fix = f"to measure its context file, give {path / context} in place of the folder"
     if None in found.listing.links.values():
         fix += " (symlinks that lead out of the folder are not followed)"
+    if found.package.private:
+        fix += f" ({left_out_line(found.package.private)})"
     return InputError.at(path, None, f"no skill found; {fix}")
 
 
 def read_package(path: Path, exclude: Sequence[str] = ()) -> Package:
     """Read a skill's folder or SKILL.md, a plugin, or a repository with skills anywhere.
 
-    `exclude` holds globs as in .gitignore, relative to the package or to each skill.
+    `exclude` holds globs as in .gitignore, relative to the package or to each skill. Key files
+    and files that git ignores are left out too, unless a glob that starts with `!` names them.
     """
     return read_whole(path, exclude).package
 

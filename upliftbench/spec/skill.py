@@ -90,6 +90,8 @@ class Package:
 
     name: str
     skills: tuple[Skill, ...]
+    private: tuple[str, ...] = ()
+    """The key files and git-ignored files that would otherwise be part of it."""
 
     @property
     def digest(self) -> str:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.probes.static.probing import probe
 from tests.support.files import about, commit, git, write, write_skill
-from upliftbench.probes.tier0 import static_card
+from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.skills.read import read_package
 from upliftbench.skills.revision import survey_at
 from upliftbench.spec.errors import InputError
@@ -119,7 +119,8 @@ def test_the_commit_is_given_only_for_its_own_files(repo):
     package = static_card(repo).package
     assert (package.repository, package.commit) == ("https://example.com/team/skills", head)
     write(repo, {"skills/tags/local.md": "Not in git."})
-    assert static_card(repo).package.commit is None
+    assert static_card(repo).package.commit == head
+    assert static_card(repo, StaticOptions(exclude=["!local.md"])).package.commit is None
     (repo / "skills/tags/local.md").unlink()
     write_skill(repo / "skills" / "tags", "Changed.")
     assert static_card(repo).package.commit is None

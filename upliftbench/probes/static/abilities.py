@@ -12,7 +12,6 @@ from upliftbench.probes.static.patterns import hosts_in, invisible_runs, piped_d
 from upliftbench.probes.static.rules import finding
 from upliftbench.probes.static.secrets import secrets_in
 from upliftbench.skills.discover import MainFile
-from upliftbench.skills.git import is_ignored
 from upliftbench.skills.listing import Listing, is_hidden, join
 from upliftbench.skills.manifests import MARKETPLACE, Plugin
 from upliftbench.skills.plugins import (
@@ -134,7 +133,9 @@ class Scanner:
     ) -> Iterator[Fact]:
         """Files that the survey did not read, and whose size it has not checked."""
         for path in paths:
-            if (at := listing.follow(path)) and listing.size(at, 2**63) <= _MAX_OTHER_BYTES:
+            at = listing.links.get(path, path) or ""
+            is_there = at in listing.files or at in listing.key_files
+            if is_there and listing.size(at, 2**63) <= _MAX_OTHER_BYTES:
                 name = path.removeprefix(f"{folder}/")
                 yield from self._in_file(path, name, listing.read(at), is_read)
 
@@ -145,17 +146,10 @@ class Scanner:
             for name, file in skill.files.items():
                 path = main.path if name == SKILL_FILE else join(skill.path, name)
                 facts += self._in_file(path, name, file)
-            # Installers copy evaluations and .env files too. One that git ignores goes nowhere.
-            kept_back = [
-                fact
-                for name in skill.hidden
-                for fact in self._in_others(
-                    found.listing, skill.path, [join(skill.path, name)], name in skill.body
-                )
-            ]
-            files = {fact.file for fact in kept_back if found.listing.is_on_disk}
-            ignored = {path for path in files if is_ignored(found.listing.root, path)}
-            facts += (fact for fact in kept_back if fact.file not in ignored)
+            # Installers copy evaluations and key files too. One that git ignores goes nowhere.
+            for name in skill.hidden:
+                path = join(skill.path, name)
+                facts += self._in_others(found.listing, skill.path, [path], name in skill.body)
             yield skill.path, skill.name, facts
         # A copy is not counted, but it is what some agent installs.
         for copy, main in found.copies:

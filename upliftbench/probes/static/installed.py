@@ -15,6 +15,7 @@ from upliftbench.skills.installed import Agent, Install, installed_agents
 from upliftbench.skills.listing import list_package
 from upliftbench.skills.read import survey_listing
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.spec.tier0 import (
     Finding,
     InstalledAgent,
@@ -45,7 +46,9 @@ def _read(install: Install, counter: TokenCounter, scanner: Scanner) -> _Read:
         return _shown(install.folder / path)
 
     try:
-        found = survey_listing(list_package(install.folder), installed_as=install.plugin)
+        # An agent lists an installed skill whether or not git ignores it.
+        listing = list_package(install.folder, [f"!**/{SKILL_FILE}"])
+        found = survey_listing(listing, installed_as=install.plugin)
         parts, hook_tokens, _ = plugin_cost(found) if install.plugin else ((), 0, [])
         scanner.facts(found)
     except (InputError, OSError):  # One that is gone or too large must not hide the others.

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from upliftbench.probes.static.installers import INTERPRETERS, Installer, home_of, script_text
-from upliftbench.skills.listing import MAX_TOTAL_BYTES, Listing, ancestors, is_secret, parent
+from upliftbench.skills.listing import MAX_TOTAL_BYTES, Listing, ancestors, parent
 from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace import bubblewrap
@@ -128,8 +128,8 @@ def _unfinished(how: str, /, **values: Any) -> UnfinishedError:
 
 
 def _copy(listing: Listing, folder: Path) -> None:
-    """Copy the package, without secrets and without symlinks that leave it."""
-    paths = [path for path in listing.files if not is_secret(path)]
+    """Copy the package, without symlinks that leave it."""
+    paths = list(listing.files)
     if sum(listing.size(path, 2**63) for path in paths) > MAX_TOTAL_BYTES:
         raise _unfinished("too-large", most=MAX_TOTAL_BYTES // 10**6)
     for start in range(0, len(paths), 500):
@@ -195,7 +195,7 @@ class ScriptRunner:
 def _read_only(listing: Listing, inside: str, blanks: Path) -> dict[str, Path]:
     """The real folder, with a blank over all that a copy would lack."""
     mounts = {inside: listing.root}
-    for path in (*listing.skipped, *filter(is_secret, listing.files)):
+    for path in listing.skipped:
         if not (listing.root / path).is_symlink():
             blank = "folder" if path.endswith("/") else "file"
             mounts[f"{inside}/{path.removesuffix('/')}"] = blanks / blank
