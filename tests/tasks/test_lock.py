@@ -54,6 +54,23 @@ def test_a_format_1_lock_still_matches():
     assert read_taskset(write(Path("set"), FILES | {"taskset.lock": json.dumps(FORMAT_1)})).locked
 
 
+def test_a_lock_from_when_fewer_key_files_were_known_keeps_its_files():
+    hashes = {"fix": "6561d5ef926cadeb4ee68c00dc355bbfef2a17f6b485481ca4803c79fab5470d"}
+    lock = json.dumps(FORMAT_1 | {"tasks": FORMAT_1["tasks"] | hashes})
+    keys = {"start/server.key": "k", "checks/client.pem": "k"}
+    env = {"start/.env.sample": "A=", "start/.env": "A=1"}
+    folder = write(Path("set"), FILES | keys | env | {"taskset.lock": lock})
+    read = read_taskset(folder)
+    assert read.locked and read.tasks[1].fixture.keys() == {"run.sh", "server.key"}
+    assert (read.locked_keys, read.key_files) == (tuple(sorted(keys)), ("start/.env",))
+    assert "already locked" in taskset("lock", folder).out
+    write(folder, {"start/server.key": "another"})
+    with pytest.raises(InputError, match='task "fix" was changed'):
+        read_taskset(folder)
+    edit(folder / "taskset.yaml", "1.0.0", "1.1.0")
+    assert read_taskset(folder).tasks[1].fixture.keys() == {"run.sh", ".env.sample"}
+
+
 def test_locking_twice_changes_nothing(folder):
     assert "already locked" in taskset("lock", folder).out
     assert read_taskset(folder).locked

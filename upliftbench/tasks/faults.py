@@ -10,7 +10,7 @@ from ruamel.yaml.events import ScalarEvent
 from upliftbench.files.documents import Document
 from upliftbench.spec.checks import CallsCheck, Check, PageCheck
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.tasks import LoadedTask, Task
+from upliftbench.spec.tasks import GitFixture, LoadedTask, Task
 
 GRADER_EXAMPLE = "for example {kind: exact, contains: [...]}"
 # Any project has files of these names, so the name alone does not point to a skill's script.
@@ -94,12 +94,18 @@ def missing_file(task: Task, root: Path) -> str | None:
 def fixture_leaks(loaded: LoadedTask, path: Path) -> Iterator[str]:
     """Files that the agent must not see, and that the fixture of the set at `path` holds."""
     task, root = loaded.task, path.parent
-    if not isinstance(task.fixture, str):
+    if not task.fixture:
         return
-    fixture = (root / task.fixture).resolve()
+    is_commit = isinstance(task.fixture, GitFixture)
+    source = task.fixture if isinstance(task.fixture, str) else task.fixture.git
+    fixture = (root / source).resolve()
     solutions = (example.folder for example in task.examples.solution + task.examples.alternative)
     for name in filter(None, (path.name, *loaded.files, *solutions)):
         secret = (root / name).resolve()
+        # A project's own tests may grade its earlier commit, which had them too.
+        is_the_sets = fixture != root.resolve() and secret.is_relative_to(root.resolve())
+        if is_commit and name in loaded.files and not is_the_sets:
+            continue
         if secret.is_relative_to(fixture):
             inside = secret.relative_to(fixture)
             if any(Path(file).is_relative_to(inside) for file in loaded.fixture):

@@ -3,22 +3,20 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from upliftbench.skills.git import GitError, git_bytes
+from upliftbench.skills.private import Filter, key_filter
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.tasks import GitFixture
+from upliftbench.spec.tasks import GitFixture, Task
 from upliftbench.spec.tree import File, FileKind, Tree
 from upliftbench.workspace.scratch import scratch_folder
 from upliftbench.workspace.trees import check_size, read_tree
 
-LEFT_OUT = (
-    *(".env", ".env.*", "!.env.example", ".envrc", ".netrc", ".pypirc", ".git-credentials"),
-    *(".ssh", ".aws", ".git", ".uplift", "__pycache__", ".DS_Store"),
-)
+_CLUTTER = (".git", ".uplift", "__pycache__", ".DS_Store")
 _OWN_FILES = ("taskset.*", "*.judges", "results")
 _KINDS: dict[bytes, FileKind] = {b"100755": "executable", b"120000": "symlink"}
 _URL = re.compile(r"(https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:")
@@ -65,23 +63,56 @@ def _as_gitignore(pattern: str) -> str:
     return pattern
 
 
-def read_fixture(root: Path, fixture: str | GitFixture, exclude: Sequence[str] = ()) -> Tree:
-    """A commit gives its files without the history, which may hold the solution."""
-    exclude = (*LEFT_OUT, *map(_as_gitignore, exclude))
+def nothing(*_: object) -> bool:
+    """The filter that leaves no file out."""
+    return False
+
+
+def read_fixture(
+    root: Path,
+    fixture: str | GitFixture,
+    exclude: Sequence[str] = (),
+    leave_out: Filter | None = None,
+) -> Tree:
+    """A commit gives its files without the history, which may hold the solution.
+
+    By default, `leave_out` takes the key files that `exclude` does not bring back.
+    """
+    exclude = (*_CLUTTER, *map(_as_gitignore, exclude))
+    is_left_out = leave_out or key_filter(exclude)
     if isinstance(fixture, str):
-        return read_tree(root / fixture, exclude)
+        folder = root / fixture
+
+        def read(name: str) -> bytes:
+            """A symlink stays a link, so what it leads to is not read."""
+            path = folder / name
+            return b"" if path.is_symlink() else path.read_bytes()
+
+        return read_tree(folder, exclude, skip=lambda name: is_left_out(name, read))
     try:
         if _URL.match(fixture.git):
-            return _read_remote(fixture.git, fixture.commit, exclude)
-        return _read_commit(root / fixture.git, fixture.commit, exclude)
+            tree = _read_remote(fixture.git, fixture.commit, exclude)
+        else:
+            tree = _read_commit(root / fixture.git, fixture.commit, exclude)
     except GitError as error:
         source = re.sub(r"//[^/]*@", "//", fixture.git)
         raise InputError(
             f'{source}: cannot read commit "{fixture.commit}" ({error}); check `git` and `commit`'
         ) from None
+    return {
+        name: file for name, file in tree.items() if not is_left_out(name, lambda at: tree[at].data)
+    }
 
 
-def read_build_context(root: Path, dockerfile: str, secret: Iterable[str]) -> Tree:
+def answer_files(task: Task) -> Iterator[str]:
+    """The graders' files and the examples, which no agent may see."""
+    yield from (path for check in task.grader for path in check.paths)
+    yield from (one.folder for _, kind in task.examples for one in kind if one.folder)
+
+
+def read_build_context(
+    root: Path, dockerfile: str, secret: Iterable[str], leave_out: Filter | None = None
+) -> Tree:
     """The Dockerfile's folder, without the task set's own files and with each skill left empty.
 
     An image is the same in every arm, so a skill in it would reach the controls too.
@@ -91,7 +122,7 @@ def read_build_context(root: Path, dockerfile: str, secret: Iterable[str]) -> Tr
     places += [file.resolve() for kind in _OWN_FILES for file in root.glob(kind)]
     hidden = (path.relative_to(folder) for path in places if folder in path.parents)
     escaped = (re.sub(r"[*?[\\]", r"\\\g<0>", path.as_posix()) for path in hidden)
-    tree = read_fixture(folder, ".", [f"/{path}" for path in escaped])
+    tree = read_fixture(folder, ".", [f"/{path}" for path in escaped], leave_out)
     if any(name.lower() == "skill.md" for name in tree):
         raise InputError(
             f"{dockerfile} is in a skill's folder, so its image could give every arm the skill; "

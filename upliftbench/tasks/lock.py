@@ -1,20 +1,30 @@
 """taskset.lock: a hash of each task and its files, so that a change needs a new version."""
 
 import json
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from pathspec import GitIgnoreSpec
 from pydantic import ValidationError
 
 from upliftbench.files.documents import read_text
+from upliftbench.skills.listing import join, parent
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet
+from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet
 from upliftbench.spec.tree import Tree
+from upliftbench.tasks.fixtures import answer_files, nothing, read_build_context, read_fixture
 
 _MOST_NAMED = 3
 # These change no score. The fixture, limits and tools are hashed by value instead.
 _NOT_LOCKED = {"examples", "artifacts", "set_aside", "fixture", "exclude", "limits", "tools"}
+# The only key files that were left out when locks were first written.
+_FIRST_KEY_FILES = (
+    *(".env", ".env.*", "!.env.example", ".envrc", ".netrc", ".pypirc", ".git-credentials"),
+    *(".ssh", ".aws"),
+)
 
 
 class Lock(Value):
@@ -72,6 +82,56 @@ def _stored_lock(path: Path, now: Lock) -> Lock | None:
     return lock if (lock.name, lock.version) == (now.name, now.version) else None
 
 
+def _paths(loaded: LoadedTask) -> set[str]:
+    """Each file of a task, from the task set's folder or from the top of a commit."""
+    task = loaded.task
+    trees = [(task.fixture if isinstance(task.fixture, str) else ".", loaded.fixture)]
+    trees += [(parent(task.dockerfile or ""), loaded.context), *loaded.files.items()]
+    return {join(folder.rstrip("/"), name) for folder, tree in trees for name in tree}
+
+
+def as_locked(taskset: LoadedTaskSet, path: Path) -> LoadedTaskSet:
+    """The set with the files that its lock holds, where that was made with fewer key files known.
+
+    Such a task would otherwise count as changed, and lose a file that it may need.
+    """
+    if not lock_path(path).is_file() or not (lock := _stored_lock(path, now := lock_of(taskset))):
+        return taskset
+    root, is_first_key = path.parent, GitIgnoreSpec.from_lines(_FIRST_KEY_FILES).match_file
+    answers = [name for loaded in taskset.tasks for name in answer_files(loaded.task)]
+
+    @cache
+    def tree(source: str | GitFixture, exclude: tuple[str, ...] = ()) -> Tree:
+        return read_fixture(root, source, (*_FIRST_KEY_FILES, *exclude), nothing)
+
+    @cache
+    def context(dockerfile: str) -> Tree:
+        return read_build_context(root, dockerfile, answers, lambda name, _: is_first_key(name))
+
+    def as_first_read(loaded: LoadedTask) -> LoadedTask:
+        task = loaded.task
+        locked = lock.tasks.get(task.id)
+        if locked in (None, now.tasks[task.id]):
+            return loaded
+        folder = next((example.folder for example in task.examples.solution), None)
+        first = LoadedTask(
+            task,
+            tree(task.fixture, task.exclude) if task.fixture else {},
+            {name: tree(name) for name in loaded.files},
+            tree(folder) if folder and (root / folder).exists() else {},
+            context(task.dockerfile) if task.dockerfile else {},
+        )
+        return first if _task_hash(first.portable) == locked else loaded
+
+    tasks = tuple(map(as_first_read, taskset.tasks))
+    if tasks == taskset.tasks:
+        return taskset
+    pairs = zip(tasks, taskset.tasks, strict=True)
+    kept = {name for first, new in pairs for name in _paths(first) - _paths(new)}
+    key_files = tuple(name for name in taskset.key_files if name not in kept)
+    return replace(taskset, tasks=tasks, key_files=key_files, locked_keys=tuple(sorted(kept)))
+
+
 def _changed(path: Path, lock: Lock, what: str) -> InputError:
     fix = "undo that, or raise `version` and run `upliftbench taskset lock` again"
     return InputError.at(path, None, f"version {lock.version} is locked, but {what}; {fix}")
@@ -94,7 +154,7 @@ def is_locked(taskset: LoadedTaskSet, path: Path) -> bool:
     """Refuses a set that changed under its locked version. A newer grader only unlocks it."""
     if not lock_path(path).is_file():
         return False
-    now = lock_of(taskset)
+    now = lock_of(as_locked(taskset, path))
     if lock := _stored_lock(path, now):
         _refuse_changes(path, lock, now)
     return lock == now
@@ -102,7 +162,7 @@ def is_locked(taskset: LoadedTaskSet, path: Path) -> bool:
 
 def write_lock(taskset: LoadedTaskSet, path: Path) -> bool:
     """Lock the set read from `path`. False if it was locked already."""
-    now = lock_of(taskset)
+    now = lock_of(as_locked(taskset, path))
     if lock := _stored_lock(path, now):
         _refuse_changes(path, lock, now)
         if lock.graders != now.graders:

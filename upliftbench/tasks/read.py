@@ -1,6 +1,6 @@
 """From taskset.yaml to a task set with its files, or to one message that names the line."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
@@ -11,6 +11,8 @@ from pydantic import ValidationError
 
 from upliftbench.files.documents import Document, describe, first_problem, read_document
 from upliftbench.skills.git import git, origin
+from upliftbench.skills.listing import join, parent
+from upliftbench.skills.private import Filter, key_filter
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import REPOSITORY
 from upliftbench.spec.tasks import GitFixture, LoadedTask, LoadedTaskSet, Task, TaskSet
@@ -22,8 +24,8 @@ from upliftbench.tasks.faults import (
     refuse_misreadings,
     why_unrunnable,
 )
-from upliftbench.tasks.fixtures import read_build_context, read_fixture
-from upliftbench.tasks.lock import is_locked
+from upliftbench.tasks.fixtures import answer_files, nothing, read_build_context, read_fixture
+from upliftbench.tasks.lock import as_locked, is_locked
 
 FILE_NAMES = ("taskset.yaml", "taskset.yml", "taskset.json")
 
@@ -113,41 +115,69 @@ def _with_images(taskset: TaskSet, document: Document) -> TaskSet:
 
 def named_files(taskset: TaskSet) -> Iterator[str]:
     """The graders' files and the examples, which no agent may see."""
-    for task in taskset.tasks:
-        yield from (path for check in task.grader for path in check.paths)
-        yield from (one.folder for _, kind in task.examples for one in kind if one.folder)
+    return (path for task in taskset.tasks for path in answer_files(task))
 
 
-def load_taskset(taskset: TaskSet, root: Path) -> LoadedTaskSet:
+def load_taskset(taskset: TaskSet, root: Path, *, with_key_files: bool = False) -> LoadedTaskSet:
     """Read the files that the tasks name, relative to `root`."""
+    left_out: set[str] = set()
+
+    def keys_in(folder: str, exclude: tuple[str, ...]) -> Filter:
+        """A task's `!` patterns bring key files back in all of its folders."""
+        is_key = nothing if with_key_files else key_filter(exclude)
+
+        def leave_out(path: str, read: Callable[[str], bytes]) -> bool:
+            if is_left_out := is_key(path, read):
+                left_out.add(join(folder.rstrip("/"), path))
+            return is_left_out
+
+        return leave_out
 
     @cache
-    def tree(source: str | GitFixture, exclude: tuple[str, ...] = ()) -> Tree:
-        return read_fixture(root, source, exclude)
+    def fixture(source: str | GitFixture, exclude: tuple[str, ...]) -> Tree:
+        folder = source if isinstance(source, str) else "."
+        return read_fixture(root, source, exclude, keys_in(folder, exclude))
 
     @cache
-    def context(dockerfile: str) -> Tree:
-        return read_build_context(root, dockerfile, named_files(taskset))
+    def tree(path: str, exclude: tuple[str, ...]) -> Tree:
+        return read_fixture(root, path, (), keys_in(path, exclude))
+
+    @cache
+    def context(dockerfile: str, exclude: tuple[str, ...]) -> Tree:
+        keys = keys_in(parent(dockerfile), exclude)
+        return read_build_context(root, dockerfile, named_files(taskset), keys)
 
     def solution(task: Task) -> Tree:
         folder = next((example.folder for example in task.examples.solution), None)
-        return tree(folder) if folder and (root / folder).exists() else {}
+        return tree(folder, task.exclude) if folder and (root / folder).exists() else {}
 
     tasks = tuple(
         LoadedTask(
             task.model_copy(update={"limits": taskset.limits.overridden_by(task.limits)}),
-            tree(task.fixture, task.exclude) if task.fixture else {},
-            {path: tree(path) for check in task.grader for path in check.paths},
+            fixture(task.fixture, task.exclude) if task.fixture else {},
+            {path: tree(path, task.exclude) for check in task.grader for path in check.paths},
             solution(task),
-            context(task.dockerfile) if task.dockerfile else {},
+            context(task.dockerfile, task.exclude) if task.dockerfile else {},
         )
         for task in taskset.tasks
     )
-    return LoadedTaskSet(taskset.name, taskset.version, tasks, taskset.generated, demo=taskset.demo)
+    return LoadedTaskSet(
+        taskset.name,
+        taskset.version,
+        tasks,
+        taskset.generated,
+        demo=taskset.demo,
+        key_files=tuple(sorted(left_out)),
+    )
 
 
-def read_taskset(source: str | Path, only: Sequence[str] = ()) -> LoadedTaskSet:
-    """A task set that is ready to run. With `only`, other tasks that cannot run are left out."""
+def read_taskset(
+    source: str | Path, only: Sequence[str] = (), *, with_key_files: bool = False
+) -> LoadedTaskSet:
+    """A task set that is ready to run. With `only`, other tasks that cannot run are left out.
+
+    `with_key_files` is for a copy that we froze, which holds only the files that were chosen then.
+    """
     path = find_taskset(source)
     taskset, document = parse_taskset(path)
     wanted, ready = matching_tasks([task.id for task in taskset.tasks], only), {}
@@ -156,7 +186,8 @@ def read_taskset(source: str | Path, only: Sequence[str] = ()) -> LoadedTaskSet:
             ready[index] = task
         elif not only or task.id in wanted:
             raise document.error(("tasks", index), f'task "{task.id}" {problem}')
-    loaded = load_taskset(taskset.model_copy(update={"tasks": (*ready.values(),)}), path.parent)
+    runnable = taskset.model_copy(update={"tasks": (*ready.values(),)})
+    loaded = as_locked(load_taskset(runnable, path.parent, with_key_files=with_key_files), path)
     for index, one in zip(ready, loaded.tasks, strict=True):
         if leak := next(fixture_leaks(one, path), None):
             raise document.error(("tasks", index), f'task "{one.task.id}": {leak}')

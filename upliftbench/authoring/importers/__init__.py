@@ -27,14 +27,17 @@ from upliftbench.authoring.importers.base import (
     TEST_FOLDERS,
     Found,
     Importer,
+    NewTask,
     Source,
     folded_keys,
     unread_keys,
 )
 from upliftbench.authoring.importers.fairness import Treatment, skills_named_in
+from upliftbench.authoring.importers.finder import Finder
 from upliftbench.authoring.new_taskset import NewTaskSet, slug
 from upliftbench.authoring.triggers import is_trigger_file
 from upliftbench.files.documents import Document, read_document, read_text
+from upliftbench.skills.private import key_filter, left_out_line
 from upliftbench.skills.read import read_package
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import SKILL_FILE, Skill
@@ -120,11 +123,28 @@ def _treatment(source: Source, skills: Sequence[Skill]) -> Treatment:
     return Treatment(names, {path for skill in skills for path in skill.resources})
 
 
-def read_file(path: Path, skills: Sequence[Skill] = (), folder: Path | None = None) -> Found:
-    """`skills` are those that the file tests, and `folder` is its own skill's, where known."""
+def _key_files_in(task: NewTask) -> list[str]:
+    """A pattern for each that was brought back, or the written task set would leave it out."""
+    is_key, patterns = key_filter(()), []
+    for tree in (task.fixture or {}, task.grader_files, task.image_files, task.solution_files):
+        data = {path: file.data for path, file in tree.items()}
+        patterns += [f"!/{path}" for path in tree if is_key(path, data.__getitem__)]
+    return patterns
+
+
+def read_file(
+    path: Path,
+    skills: Sequence[Skill] = (),
+    folder: Path | None = None,
+    exclude: Sequence[str] = (),
+) -> Found:
+    """`skills` are those that the file tests, and `folder` is its own skill's, where known.
+
+    The `!` patterns of `exclude` bring back key files and files that git ignores.
+    """
     opened = _open(path)
     folder = folder.resolve() if folder else skill_folder_of(path)
-    document = Source(path, opened.text, opened.data, folder)
+    document = Source(path, opened.text, opened.data, folder, Finder(path, exclude))
     if problem := _other_command(document):
         raise InputError.at(path, None, problem)
     importer = next((one for one in FORMATS.values() if one.recognizes(document)), None)
@@ -137,6 +157,10 @@ def read_file(path: Path, skills: Sequence[Skill] = (), folder: Path | None = No
     for task in found.tasks:
         if any(file.data == answers for file in (task.fixture or {}).values()):
             task.lacks.append(f"`files` without {path.name}, which holds the answers")
+        if back := _key_files_in(task):
+            task.fields["exclude"] = [*task.fields.get("exclude", ()), *back]
+    if left_out := list(dict.fromkeys(document.finder.left_out)):
+        found.notes.append(left_out_line(left_out))
     found.notes += settle(found.tasks, _treatment(document, skills))
     if unread := list(dict.fromkeys(unread_keys(found.parsed))):
         found.notes.append(f"keys not carried over: {', '.join(unread)}")
@@ -171,10 +195,10 @@ def _skills_of(file: Path) -> Sequence[Skill]:
     return read_package(folder).skills if (folder := skill_folder_of(file)) else ()
 
 
-def import_tasks(source: Path) -> NewTaskSet:
+def import_tasks(source: Path, exclude: Sequence[str] = ()) -> NewTaskSet:
     """`source` is a file, a folder that holds one, or a folder of such folders."""
     files = _files(source)
-    found = [read_file(file, _skills_of(file)) for file in files]
+    found = [read_file(file, _skills_of(file), None, exclude) for file in files]
     for file, one in zip(files, found, strict=True):
         if len(files) > 1 and len(one.tasks) > 1:
             for task in one.tasks:

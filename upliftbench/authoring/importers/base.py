@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from upliftbench.authoring.importers.finder import Finder
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, describe, first_problem
 from upliftbench.graders.tool_calls import CREATORS, EDITORS, TOOLS
@@ -58,7 +59,8 @@ def under(key: str) -> BeforeValidator:
 class Source(Document):
     """A file to import, and the folder of the skill that it tests if that is known."""
 
-    skill: Path | None = None
+    skill: Path | None
+    finder: Finder
 
     @property
     def roots(self) -> list[Path]:
@@ -104,18 +106,6 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
 
 def note_on(ids: Sequence[str], note: str) -> str:
     return f"{'task' if len(ids) == 1 else 'tasks'} {listed(ids)}: {note}"
-
-
-def found_in(name: str, bases: Sequence[Path], *within: Path) -> Path | None:
-    """The first place under `bases` where `name` exists.
-
-    It must lie below `within`, or someone's evals could send any file of this machine to a model.
-    """
-    for base in bases:
-        path = (base / name.replace("\\", "/").replace("\0", "")).resolve()
-        if path.exists() and any(path.is_relative_to(root.resolve()) for root in within):
-            return path
-    return None
 
 
 @dataclass
@@ -235,12 +225,14 @@ class NewTask:
         else:
             self.fixture = overlay(self.fixture or {}, placed)
 
-    def copy(self, name: str, bases: Sequence[Path], *within: Path, to: str | None = None) -> None:
-        path = found_in(name, bases, *within)
+    def copy(
+        self, finder: Finder, name: str, bases: Sequence[Path], *within: Path, to: str | None = None
+    ) -> None:
+        path = finder.find(name, bases, *within)
         if path is None or any(path == root.resolve() for root in within):
             self.lacks.append(f'the file "{one_line(name)}"')
         elif path.is_dir():
-            self.put(to or name, read_fixture(path, "."))
+            self.put(to or name, finder.tree(path, *within))
         else:
             self.put(to or name, {"": read_fixture(path.parent, path.name)[path.name]})
 

@@ -9,13 +9,13 @@ from upliftbench.authoring.importers.base import (
     Found,
     NewTask,
     Prompt,
+    Source,
     Strings,
     folded_keys,
-    found_in,
 )
+from upliftbench.authoring.importers.finder import Finder, root_of
 from upliftbench.files.documents import Document
 from upliftbench.spec.tree import Tree
-from upliftbench.tasks.fixtures import read_fixture
 
 
 class Case(Foreign):
@@ -43,30 +43,37 @@ def _command(verify: str | list[str | list[str]]) -> str:
     return " && ".join(f"({c})" for c in commands) if len(commands) > 1 else "".join(commands)
 
 
-def _unseen_files(command: str, fixture: Tree, folders: list[Path]) -> Tree:
+def _unseen_files(command: str, fixture: Tree, folders: list[Path], finder: Finder) -> Tree:
     """What the command names and the agent does not get, such as an excluded test."""
     holder = NewTask("", "")
     for word in re.findall(r"[\w./-]*\w", command):
         name = word.removeprefix("./")
-        folder = next((f for f in folders if found_in(name, [f], f)), None)
+        folder = next((f for f in folders if finder.find(name, [f], f)), None)
         if folder and not any(Path(path).is_relative_to(name) for path in fixture):
-            holder.copy(name, [folder], folder)
+            holder.copy(finder, name, [folder], folder)
     return holder.fixture or {}
 
 
-def read(document: Document) -> Found:
+def read(document: Source) -> Found:
     case, folder = document.validate(Case), document.path.resolve().parent
     task = NewTask(case.name or folder.name, case.prompt, case.skill)
     task.fields |= {"artifacts": case.artifacts, "exclude": case.exclude}
     workspace = (folder / Path((case.workspace or ".").replace("\\", "/")).expanduser()).resolve()
-    if case.workspace and not workspace.is_dir():
+    finder = document.finder
+    # `run` reads a skill's evals unasked, so those reach no further than other formats' do.
+    is_in_reach = bool(root_of(workspace, document.roots))
+    if document.path.name.lower() == "case.json":
+        is_in_reach = True
+        finder.wanted += [pattern for pattern in case.exclude if pattern.startswith("!")]
+    if case.workspace and not (workspace.is_dir() and is_in_reach):
         task.lacks.append(f'the folder "{case.workspace}"')
     elif case.workspace:
         path = folder / document.path.name
         itself = path.relative_to(workspace).as_posix() if workspace in path.parents else None
-        files = read_fixture(workspace, ".", case.exclude)
+        files = finder.tree(workspace, exclude=case.exclude)
         task.put(".", {name: file for name, file in files.items() if name != itself})
     if command := _command(case.verify):
         task.check("tests", command=command)
-        task.grader_files = _unseen_files(command, task.fixture or {}, [workspace, folder])
+        folders = [workspace, folder] if is_in_reach else [folder]
+        task.grader_files = _unseen_files(command, task.fixture or {}, folders, finder)
     return Found([task], case.name, case)

@@ -14,7 +14,6 @@ from upliftbench.authoring.importers.base import (
 from upliftbench.authoring.new_taskset import slug
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document
-from upliftbench.tasks.fixtures import read_fixture
 
 _OUTPUT_CHECKS = {
     "output_contains": "contains",
@@ -86,13 +85,13 @@ def _copy(task: NewTask, file: InputFile, source: Source) -> None:
     bases = [*filter(None, [source.skill]), folder]
     if not source.skill and name.startswith("../"):
         name, bases = re.sub(r"^(\.\./)+", "", name), [*folder.parents]
-    task.copy(name, bases, *source.roots, to=file.path)
+    task.copy(source.finder, name, bases, *source.roots, to=file.path)
 
 
 def _fill(task: NewTask, setup: Setup, source: Source) -> None:
     path, folder = source.path, source.path.resolve().parent
     if setup.copy_test_files:
-        files = read_fixture(folder, ".", [f"/{path.name}"])
+        files = source.finder.tree(folder, *source.roots, exclude=[f"/{path.name}"])
         if "SKILL.md" in files or not files:
             task.lacks.append(f"its test files, in a folder of their own with {path.name}")
         else:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import AliasChoices, Field, RootModel, model_validator
@@ -13,6 +12,7 @@ from upliftbench.authoring.importers.base import (
     Listed,
     NewTask,
     Prompt,
+    Source,
     Strings,
     folded_keys,
     note_on,
@@ -108,7 +108,7 @@ def _add(task: NewTask, assertion: Assertion) -> None:
         task.cannot_carry(kind or "untyped", assertion.text or assertion.operand)
 
 
-def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
+def _task(case: Case, number: int, evals: Evals, source: Source) -> NewTask:
     name = case.id or case.name or str(number)
     task = NewTask(name, case.prompt, case.expected_skill or evals.skill_name)
     task.reference, task.skill_files = case.reference, set(case.expected_script)
@@ -118,24 +118,25 @@ def _task(case: Case, number: int, evals: Evals, path: Path) -> NewTask:
     task.statements += [f"The answer does not do this: {text}" for text in case.must_not]
     for_another = evals.skill_name not in (None, task.skill)
     task.off_topic = case.should_trigger is False or for_another
-    folder = path.resolve().parent
+    folder = source.path.resolve().parent
     evals_folder = next((f for f in (folder, folder.parent) if f.name == "evals"), None)
     root = evals_folder.parent if evals_folder else folder
     inner = evals_folder or folder
     for file in case.files:
         if file.content is None:
-            task.copy(file.path, (root, folder, inner / "files", inner / "fixtures"), root)
+            bases = (root, folder, inner / "files", inner / "fixtures")
+            task.copy(source.finder, file.path, bases, root)
         else:
             task.put(file.path, file.content)
     inputs = [inner / "files", inner / "fixtures", root / "fixtures"]
-    place_files(task, [one for one in inputs if one.is_dir()], root)
+    place_files(task, [one for one in inputs if one.is_dir()], root, source.finder)
     task.lack_unread_keys(case)
     if (folder / "Dockerfile").exists() or (folder / "environment/Dockerfile").exists():
         task.lacks.append("the environment that its Dockerfile builds")
     return task
 
 
-def read(document: Document) -> Found:
+def read(document: Source) -> Found:
     if isinstance(document.data, list):
         present = replace(document, data=[case for case in document.data if case is not None])
         evals = Evals(cases=present.validate(RootModel[list[Case]]).root)
@@ -144,7 +145,7 @@ def read(document: Document) -> Found:
     else:
         evals = Evals(cases=[document.validate(Case)])
     cases = enumerate(evals.evals + evals.cases, 1)
-    tasks = [_task(case, number, evals, document.path) for number, case in cases]
+    tasks = [_task(case, number, evals, document) for number, case in cases]
     name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
     notes = ["its trigger queries are for `upliftbench probe --triggers`"] if evals.trigger else []
     if unused := [t.id for t in tasks if t.reference and t.checks and not t.statements]:

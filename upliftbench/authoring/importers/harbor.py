@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import ConfigDict
 
-from upliftbench.authoring.importers.base import Foreign, Found, NewTask
+from upliftbench.authoring.importers.base import Foreign, Found, NewTask, Source
 from upliftbench.files.documents import Document, read_text
 from upliftbench.spec.tree import Tree, text_of
-from upliftbench.tasks.fixtures import read_build_context, read_fixture
+from upliftbench.tasks.fixtures import read_build_context
 
 # Harbor caps only the time, so our other caps are set well out of the way.
 _LIMITS = {"turns": 200, "tokens": 10_000_000, "output_tokens": 16_000}
@@ -99,8 +99,9 @@ def _lacks(source: HarborTask, folder: Path, task: NewTask, skills: list[str]) -
             yield f'the file "environment/{path}"'
 
 
-def read(document: Document) -> Found:
+def read(document: Source) -> Found:
     source, folder = document.validate(HarborTask), document.path.resolve().parent
+    finder = document.finder
     instruction = folder / "instruction.md"
     if not instruction.is_file() or not (prompt := read_text(instruction).strip()):
         raise document.error((), "a Harbor task needs its prompt in instruction.md beside it")
@@ -114,12 +115,13 @@ def read(document: Document) -> Found:
     task.fields |= {"domain": source.metadata.category, "network": machine.allow_internet}
     task.fields["image"] = machine.docker_image
     if not machine.docker_image and (folder / "environment/Dockerfile").is_file():
-        task.image_files = read_build_context(folder, "environment/Dockerfile", ())
+        private = finder.filter_below(folder / "environment", folder)
+        task.image_files = read_build_context(folder, "environment/Dockerfile", (), private)
     skills = [path.name for path in folder.glob("environment/skills/*") if path.is_dir()]
     if skills:
         notes.append("each environment/skills is kept out of its image; give it to `run --skill`")
     if (folder / "tests").is_dir():
-        task.grader_files = read_fixture(folder, "tests")
+        task.grader_files = finder.tree(folder / "tests", folder)
     # A value such as ${API_KEY} would come from the user's environment, which no sandbox gets.
     settings = source.verifier.env
     plain = (f"{name}={shlex.quote(x)} " for name, x in settings.items() if "${" not in x)
@@ -129,9 +131,13 @@ def read(document: Document) -> Found:
     task.lacks += (
         f"its verifier's ${name}" for name, x in settings.items() if "${" in x and name in tests
     )
+    # Its Dockerfile or its verifier may need any of them, and would fail in every arm.
+    named = "\n".join([tests, _text(task.image_files)])
+    needed = (path for path in finder.left_out if path.rstrip("/").rpartition("/")[2] in named)
+    task.lacks += (f'the file "{path}"' for path in needed)
     task.lacks += _lacks(source, folder, task, skills)
     if (folder / "solution/solve.sh").is_file():
-        solution = read_fixture(folder, "solution")
+        solution = finder.tree(folder / "solution", folder)
         if _skill_in(_text(solution), skills):
             notes.append(f"the solution of {task.id} uses its skill, so it is left out")
         else:

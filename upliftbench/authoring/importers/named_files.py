@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from upliftbench.authoring.importers.base import NewTask, found_in
+from upliftbench.authoring.importers.base import NewTask
+from upliftbench.authoring.importers.finder import Finder
 from upliftbench.render.plain import one_line
 from upliftbench.workspace.trial import WORKSPACE
 
@@ -89,7 +90,7 @@ def _place(task: NewTask, path: str, *, settled: bool) -> None:
         task.put(wanted, {name[len(old + tail) :].lstrip("/"): files[name] for name in below})
 
 
-def place_files(task: NewTask, inputs: list[Path], root: Path) -> None:
+def place_files(task: NewTask, inputs: list[Path], root: Path, finder: Finder) -> None:
     """For a format that lists files but not their places. `inputs` may hold unlisted ones."""
     # A full path says more than a name, so it comes first.
     paths = sorted(_paths_in(task.prompt), key=lambda path: not path.startswith(WORKSPACE))
@@ -103,8 +104,8 @@ def place_files(task: NewTask, inputs: list[Path], root: Path) -> None:
         name = path[staged.end() :] if staged else _inside(path)
         if not (staged or "." in name):
             continue
-        if folder := next((one for one in inputs if found_in(name or ".", [one], root)), None):
-            task.copy(name or ".", [folder], root, to=_inside(path))
+        if folder := next((one for one in inputs if finder.find(name or ".", [one], root)), None):
+            task.copy(finder, name or ".", [folder], root, to=_inside(path))
 
 
 def note_missing_files(task: NewTask, skills: set[str]) -> str | None:

@@ -9,10 +9,11 @@ from upliftbench.authoring.importers.base import (
     Foreign,
     Found,
     NewTask,
+    Source,
     Strings,
     folded_keys,
-    found_in,
 )
+from upliftbench.authoring.importers.finder import Finder
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, parse_yaml, read_document, read_text
 from upliftbench.skills.frontmatter import split
@@ -106,9 +107,9 @@ def _add(task: NewTask, grader: Grader, body: str) -> None:
         task.cannot_carry(grader.type, grader.name)
 
 
-def _prepare(task: NewTask, context: Context, folder: Path) -> None:
+def _prepare(task: NewTask, context: Context, folder: Path, finder: Finder) -> None:
     if name := context.scaffold_script:
-        path = found_in(name, [folder], folder)
+        path = finder.find(name, [folder], folder)
         script = read_text(path) if path else ""
         if not path:
             task.lacks.append(f'the file "{name}"')
@@ -117,12 +118,12 @@ def _prepare(task: NewTask, context: Context, folder: Path) -> None:
         else:
             task.fields["setup"] = script
     for name in context.add_dirs:
-        task.copy(name, [folder], folder)
+        task.copy(finder, name, [folder], folder)
     if context.history_file:
         task.lacks.append(f"the earlier turns in {context.history_file}")
 
 
-def read(document: Document) -> Found:
+def read(document: Source) -> Found:
     folder = document.path.parent
     if document.path.suffix.lower() != ".md":
         case = document.validate(Case)
@@ -141,7 +142,7 @@ def read(document: Document) -> Found:
     task.limit(turns=execution.max_turns, seconds=execution.timeout_seconds)
     if allowed := {tool.partition("(")[0] for tool in execution.allowed_tools}:
         task.fields["tools"] = [tool for tool in ALL_TOOLS if allowed & set(_TOOLS[tool].split())]
-    _prepare(task, case.context, folder)
+    _prepare(task, case.context, folder, document.finder)
     task.lack_unread_keys(execution)
     graders = [(grader, "") for grader in case.graders]
     for path in sorted(folder.glob("graders/*.md")):

@@ -13,8 +13,8 @@ from upliftbench.authoring.importers.base import (
     Found,
     Listed,
     NewTask,
+    Source,
     folded_keys,
-    found_in,
 )
 from upliftbench.authoring.new_taskset import slug
 from upliftbench.authoring.patterns import whole_text
@@ -73,29 +73,36 @@ def recognizes(document: Document) -> bool:
     return "tests" in keys and bool(keys.keys() & {"prompts", "providers", "targets"})
 
 
-def _text(value: object, root: Path) -> str:
+def _file(address: str, source: Source) -> Path | None:
+    root = source.path.parent
+    return source.finder.find(address.removeprefix("file://"), [root], root)
+
+
+def _text(value: object, source: Source) -> str:
     if not isinstance(value, str | int | float):
         raise _NotPlainText(value)
     if not (text := value if isinstance(value, str) else json.dumps(value)).startswith("file://"):
         return text
-    path = found_in(text.removeprefix("file://"), [root], root)
+    path = _file(text, source)
     if path is None or not path.is_file() or path.suffix.lower() not in _TEXT_FILES:
         raise _NotPlainText(text)
     return read_text(path).strip()
 
 
-def _templates(entry: str | dict[str, Any], root: Path) -> list[object]:
+def _templates(entry: str | dict[str, Any], source: Source) -> list[object]:
     """The prompts that one entry stands for. A file that is not plain text is given as its Path."""
     if isinstance(entry, dict):  # a prompt with its label, or paths with theirs
         given = [entry.get("raw") or entry["id"]] if entry.keys() & {"raw", "id"} else entry
-        return [one for text in given for one in _templates(str(text or entry), root)]
+        return [one for text in given for one in _templates(str(text or entry), source)]
     name = entry.removeprefix("file://")
-    if not (_PROMPT_FILE.fullmatch(entry) or ("\n" not in entry and _matching(name, root))):
+    if not (
+        _PROMPT_FILE.fullmatch(entry) or ("\n" not in entry and _matching(name, source.path.parent))
+    ):
         return [entry]
     templates: list[object] = []
-    for match in _matching(name, root) or [name]:
+    for match in _matching(name, source.path.parent) or [name]:
         try:
-            text = _text(f"file://{match}", root)
+            text = _text(f"file://{match}", source)
         except _NotPlainText:
             templates.append(Path(match))
             continue
@@ -111,23 +118,23 @@ def _matching(name: str, root: Path) -> list[str]:
     return sorted(name for name in names if (root / name).is_file())
 
 
-def _filled(template: object, variables: dict[str, Any], root: Path) -> str:
+def _filled(template: object, variables: dict[str, Any], source: Source) -> str:
     """Only {{name}} is filled in. The rest of Nunjucks is a program."""
-    text = _text(template, root)
+    text = _text(template, source)
     if beyond := re.search(r"\{[{%#].{0,40}", _VARIABLE.sub("", text)):
         raise _NotPlainText(beyond[0])
 
     def value(match: re.Match[str]) -> str:
         if match[1] not in variables:
             raise _NotPlainText(match[0])
-        if "{{" in (text := _text(variables[match[1]], root)):
+        if "{{" in (text := _text(variables[match[1]], source)):
             raise _NotPlainText(text)  # a variable is a template too
         return text
 
     return _VARIABLE.sub(value, text)
 
 
-def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], root: Path) -> None:
+def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], source: Source) -> None:
     kind, weight = assertion.type.lower().replace("icontains", "contains"), assertion.weight
     if kind.endswith("skill-used"):
         task.set_aside.append(f"{kind} {assertion.value}")
@@ -135,7 +142,7 @@ def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], root: P
     if assertion.transform or kind not in (*_EXACT, *_JUDGED, *_TOOL_USED, "starts-with"):
         raise _NotPlainText(assertion.transform or assertion.value or "")
     given = assertion.value if isinstance(assertion.value, list) else [assertion.value]
-    values = [_filled(value, variables, root) for value in given]
+    values = [_filled(value, variables, source) for value in given]
     if kind.endswith(("-any", "-all")) and isinstance(assertion.value, str):
         values = [part.strip() for part in values[0].split(",") if part.strip()]
     if kind in _JUDGED:
@@ -151,11 +158,11 @@ def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], root: P
         task.check("exact", weight=weight, ignore_case=ignore_case, **{_EXACT[kind]: values})
 
 
-def _task(case: Case, number: int, template: object, default: Case, root: Path) -> NewTask:
+def _task(case: Case, number: int, template: object, default: Case, source: Source) -> NewTask:
     variables = default.vars | case.vars
     task = NewTask(slug(case.description) or str(number), str(template))
     try:
-        task.prompt = _filled(template, variables, root)
+        task.prompt = _filled(template, variables, source)
     except _NotPlainText as error:
         task.lacks.append(f"a prompt in plain text, for {one_line(str(error), 80)}")
     if _CHAT.match(task.prompt):
@@ -166,29 +173,28 @@ def _task(case: Case, number: int, template: object, default: Case, root: Path) 
         task.lacks.append("the prompt that its own `prompts` picks")
     for assertion in default.checks + case.checks:
         try:
-            _add(task, assertion, variables, root)
+            _add(task, assertion, variables, source)
         except _NotPlainText as error:
             task.cannot_carry(assertion.type, str(error))
     return task
 
 
-def _cases(entry: Case | str, document: Document) -> list[Case]:
+def _cases(entry: Case | str, document: Source) -> list[Case]:
     if isinstance(entry, Case):
         return [entry]
-    root = document.path.parent
-    path = found_in(entry.removeprefix("file://"), [root], root)
+    path = _file(entry, document)
     if path is None or path.suffix.lower() not in (".yaml", ".yml", ".json"):
         fix = "list the tests here, or in one YAML or JSON file in this folder"
         raise document.error(("tests",), f"cannot read the tests in {entry}; {fix}")
     return read_document(path).validate(RootModel[Annotated[list[Case], Listed]]).root
 
 
-def read(document: Document) -> Found:
-    config, root = document.validate(Config), document.path.parent
-    templates = [one for entry in config.prompts for one in _templates(entry, root)]
+def read(document: Source) -> Found:
+    config = document.validate(Config)
+    templates = [one for entry in config.prompts for one in _templates(entry, document)]
     first, *others = templates or ["{{prompt}}"]
     cases = [case for entry in config.tests for case in _cases(entry, document)]
-    tasks = [_task(case, n, first, config.defaulttest, root) for n, case in enumerate(cases, 1)]
+    tasks = [_task(case, n, first, config.defaulttest, document) for n, case in enumerate(cases, 1)]
     extra = config.model_extra or {}
     if "working_dir" in str(extra.get("providers")):
         for task in tasks:

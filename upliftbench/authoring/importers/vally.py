@@ -15,7 +15,6 @@ from upliftbench.authoring.importers.base import (
     Source,
     Strings,
     folded_keys,
-    found_in,
     under,
 )
 from upliftbench.authoring.new_taskset import slug
@@ -192,10 +191,10 @@ def _grade(task: NewTask, stimulus: Stimulus, weights: dict[str, float]) -> None
 def _stage(task: NewTask, environment: Environment, source: Source) -> None:
     folder = source.path.resolve().parent
     for file in environment.files:
-        path, dest = found_in(file.src, [folder], *source.roots), file.dest
+        path, dest = source.finder.find(file.src, [folder], *source.roots), file.dest
         if path and path.is_file() and (dest == "." or dest.endswith("/")):
             dest = f"{dest}/{path.name}"
-        task.copy(file.src, [folder], *source.roots, to=dest)
+        task.copy(source.finder, file.src, [folder], *source.roots, to=dest)
         if folded_keys(file.model_extra).get("dest_root") == "assets":
             task.lacks.append(f'a place outside the workspace for "{file.dest}"')
 

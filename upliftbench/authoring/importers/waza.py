@@ -11,11 +11,12 @@ from upliftbench.authoring.importers.base import (
     Found,
     Listed,
     NewTask,
+    Source,
     Strings,
     folded_keys,
-    found_in,
     under,
 )
+from upliftbench.authoring.importers.finder import Finder
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, read_document, read_text
 
@@ -156,10 +157,10 @@ def _add(task: NewTask, grader: Grader) -> None:
         task.cannot_carry(grader.type, "; ".join(config.assertions) or grader.name)
 
 
-def _task(source: WazaTask, path: Path, suite: Suite, root: Path) -> NewTask:
+def _task(source: WazaTask, path: Path, suite: Suite, root: Path, finder: Finder) -> NewTask:
     task = NewTask(source.id or path.stem, source.inputs.prompt, suite.skill)
     if name := source.inputs.prompt_file:
-        file_with_prompt = found_in(name, [path.parent], root)
+        file_with_prompt = finder.find(name, [path.parent], root)
         is_readable = file_with_prompt is not None and file_with_prompt.is_file()
         task.prompt = read_text(file_with_prompt) if file_with_prompt and is_readable else ""
         if not task.prompt.strip():
@@ -172,7 +173,7 @@ def _task(source: WazaTask, path: Path, suite: Suite, root: Path) -> NewTask:
     task.limit(seconds=source.timeout_seconds or suite.config.timeout_seconds)
     for file in source.inputs.files:
         if file.content is None:
-            task.copy(file.path, [root / source.context_dir], root)
+            task.copy(finder, file.path, [root / source.context_dir], root)
         else:
             task.put(file.path, file.content)
     _add_tools(task, source.expected.behavior, 1)
@@ -184,13 +185,15 @@ def _task(source: WazaTask, path: Path, suite: Suite, root: Path) -> NewTask:
     return task
 
 
-def read(document: Document) -> Found:
+def read(document: Source) -> Found:
     root = document.path.parent
     if "inputs" in folded_keys(document.data):
         source = document.validate(WazaTask)
         root = root.resolve().parent if root.resolve().name == "tasks" else root
         note = "this is one task; import the suite's eval.yaml to get its graders too"
-        return Found([_task(source, document.path, Suite(), root)], None, source, [note])
+        return Found(
+            [_task(source, document.path, Suite(), root, document.finder)], None, source, [note]
+        )
     suite, notes = document.validate(Suite), []
     sources: dict[Path, WazaTask] = {}
     for index, pattern in enumerate(suite.tasks):
@@ -201,5 +204,9 @@ def read(document: Document) -> Found:
             notes.append(f"no file matches {pattern}")
         sources |= {path: read_document(path).validate(WazaTask) for path in paths}
     notes += [f"{path.name} is not enabled" for path, one in sources.items() if not one.enabled]
-    tasks = [_task(one, path, suite, root) for path, one in sources.items() if one.enabled]
+    tasks = [
+        _task(one, path, suite, root, document.finder)
+        for path, one in sources.items()
+        if one.enabled
+    ]
     return Found(tasks, suite.name, [suite, *sources.values()], notes)
