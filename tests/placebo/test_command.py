@@ -1,5 +1,6 @@
 from tests.support.cli import refusal, upliftbench
 from tests.support.files import write, write_skill
+from tests.support.in_process import cli
 
 BODY = "# Releases\n\nTag a release only after its changelog is merged. See `notes.md`."
 
@@ -39,3 +40,11 @@ def test_nothing_is_overwritten_and_the_skill_gains_no_files(tmp_path):
         assert "new or empty folder" in refusal("placebo", skill, "--out", out)
     assert "inside the skill" in refusal("placebo", skill, "--out", skill / "twin")
     assert contents(tmp_path) == before
+
+
+def test_frontmatter_that_is_not_closed_is_refused_and_no_twin_is_written(tmp_path):
+    write_skill(tmp_path / "package/skills/a", BODY)
+    text = f"---\nname: b\ndescription: Names releases.\n\n{BODY}\n\n---\n\nThe end.\n"
+    write(tmp_path, {"package/skills/b/SKILL.md": text})
+    assert "close the frontmatter" in cli("placebo", "package", "--out", "twins", code=2).err
+    assert not (tmp_path / "twins").exists()

@@ -6,8 +6,9 @@ from pathlib import Path, PurePosixPath
 import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
-from upliftbench.cli.options import require_empty
-from upliftbench.placebo import Twin, build_twin, summarize
+from upliftbench.cli.options import require_empty, say
+from upliftbench.placebo import Twin, build_twin, require_own_wording, summarize
+from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import read_package
 from upliftbench.spec.errors import InputError
 from upliftbench.workspace.trees import write_tree
@@ -22,7 +23,12 @@ from upliftbench.workspace.trees import write_tree
     metavar="DIR",
     help="The twin's folder, new or empty. Several skills get a folder each inside it.",
 )
-@click.option("--exclude", multiple=True, metavar="GLOB", help="Leave these files out. Repeatable.")
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave these files out; !GLOB brings back one that git ignores. Repeatable.",
+)
 @click.option("--seed", default=0, show_default=True, help="Another seed gives other prose.")
 def command(skill: Path, out: Path, exclude: tuple[str, ...], seed: int) -> int:
     """Write a skill's twin: the same shape and token count, in neutral prose.
@@ -34,6 +40,10 @@ def command(skill: Path, out: Path, exclude: tuple[str, ...], seed: int) -> int:
     package = read_package(skill, exclude)
     _check_free(out)
     twins = [build_twin(one, seed=seed) for one in package.skills]
+    for original, twin in zip(package.skills, twins, strict=True):
+        require_own_wording(original, twin.skill)
+    if package.private:
+        say(f"note: {left_out_line(package.private)}")
     for twin, original, folder in zip(twins, package.skills, _folders(twins, out), strict=True):
         write_tree(twin.skill.files_as_named, folder)
         click.echo("\n".join(_report(twin, folder)))

@@ -4,6 +4,7 @@ import re
 
 from upliftbench.placebo.frontmatter import ACTING, CODEX_SETTINGS, LISTED, split_main
 from upliftbench.skills.frontmatter import InvalidYaml, load_yaml
+from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.spec.tree import text_of
 
@@ -56,3 +57,13 @@ def shared_wording(skill: Skill, twin: Skill) -> tuple[str, str] | None:
         if found := [words for words in shared if sum(w not in names for w in words) > 4]:
             return path, " ".join(min(found))
     return None
+
+
+def require_own_wording(skill: Skill, twin: Skill) -> None:
+    if shared := shared_wording(skill, twin):
+        path, words = shared
+        raise InputError(
+            f'{skill.name}/{path}: its placebo would hold the same words, "{words[:80]}", and so '
+            "hide the uplift; close the frontmatter with a --- line above the body, and indent "
+            "a setting's further lines"
+        )
