@@ -4,13 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from tests.support.files import write
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.runs import reader, run, setup
 from tests.support.stand_in import StandIn
-from upliftbench.cli import cli
 
 TASKS = """
 name: releases
@@ -48,12 +46,13 @@ def test_a_database_inside_the_skill_does_not_make_a_new_experiment():
     assert (len({result.experiment for result in runs}), len(server.calls)) == (1, 6)
 
 
-def test_a_fixture_that_holds_the_skill_and_a_grader_within_it_are_warned_of():
+def test_a_graders_file_in_the_skill_is_refused_unless_the_skill_uses_it():
     grader = {"kind": "tests", "command": "sh check.sh", "files": "releases/check.sh"}
     flags = setup(1, fixture="project", grader=grader)
-    copy = Path("releases/SKILL.md").read_bytes()
-    write(Path(), {"releases/check.sh": "true", "project/docs/SKILL.md": copy})
+    write(Path(), {"releases/check.sh": "true", "project/a.txt": ""})
     with StandIn(reader) as server:
-        said = CliRunner().invoke(cli, ["run", *flags, *server.flags(), "--dry-run"]).stderr
-    assert "SKILL.md gives every arm the skill" in said
-    assert "grader's file as releases/check.sh" in said
+        command = ["run", *flags, *server.flags(), "--dry-run"]
+        assert "grader's file, as releases/check.sh" in cli(*command, code=2).err
+        cli(*command, "--exclude", "check.sh")
+        write(Path(), {"releases/notes.md": "Run check.sh before you answer."})
+        cli(*command)

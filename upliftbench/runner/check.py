@@ -21,8 +21,9 @@ from upliftbench.harnesses.builtin import system_prompt
 from upliftbench.harnesses.cli_model import require_access
 from upliftbench.models.hosts import Hosts
 from upliftbench.models.prices import listed_model, price_of
+from upliftbench.placebo import require_own_wording
 from upliftbench.render.labels import english
-from upliftbench.runner.arms import require_own_wording
+from upliftbench.render.plain import listed, one_line
 from upliftbench.runner.executors import Executor, as_they_end
 from upliftbench.runner.sandboxes import Say, check_images, images_of
 from upliftbench.runner.trial import Services, assignment_for
@@ -35,8 +36,8 @@ from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
 from upliftbench.spec.records import Grade
-from upliftbench.spec.skill import SKILL_FILE, Skill, is_context_file
-from upliftbench.spec.tasks import Example, LoadedTask
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tasks import Example, LoadedTask, LoadedTaskSet
 from upliftbench.spec.tree import File, Tree, text_of, tree_digest
 from upliftbench.tasks.faults import script_in, script_names
 from upliftbench.workspace.bubblewrap import PATH
@@ -50,6 +51,7 @@ _LOG_CHARACTERS = 300
 MOST_OF_A_KIND = 2
 _REQUIREMENT = re.compile(r"^[ \t]*([A-Za-z0-9][\w.-]*)(?:[ \t\[=<>!~@][^;\n]*)?$", re.MULTILINE)
 _IMPORT = re.compile(r"^(?:import (\w+)|from (\w+)[\w.]* import )", re.MULTILINE)
+_BOILERPLATE = re.compile(r"\.|__init__|licen[cs]e|notice|requirements|package", re.IGNORECASE)
 _INTERPRETER = re.compile(r"#! ?(?:\S*/env +(?:-S +)?|\S*/)([\w.+-]+)")
 
 
@@ -256,11 +258,41 @@ def _check_calls(experiment: Experiment) -> None:
                 )
 
 
+def _check_answers(experiment: Experiment) -> None:
+    """A grader's file in a skill is an answer key, unless the skill tells the agent to use it."""
+    trees = (tree for loaded in experiment.tasks.values() for tree in loaded.files.values())
+    graders = {file.digest for tree in trees for file in tree.values() if file.data.strip()}
+    for arm in experiment.arms.keys() - {PLACEBO}:
+        for skill in experiment.skills_of(arm):
+            for path, file in skill.resources.items():
+                if file.digest in graders and not _is_used(skill, path):
+                    raise InputError(
+                        f"only the skill's arm can read a grader's file, as {skill.name}/{path}; "
+                        "hide it with --exclude, or name it in SKILL.md if the skill needs it"
+                    )
+
+
+def _is_used(skill: Skill, path: str) -> bool:
+    name = PurePosixPath(path)
+    if _BOILERPLATE.match(name.name):
+        return True
+    # Python imports a module without its suffix.
+    imported = (
+        rf"|(?:import|from) [\w., ]*\b{re.escape(name.stem)}\b" if name.suffix == ".py" else ""
+    )
+    mention = re.compile(re.escape(name.name) + imported)
+    return any(
+        mention.search(text_of(file) or "") for at, file in skill.files.items() if at != path
+    )
+
+
 def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes) -> None:
     """The checks that a dry run makes too."""
     _check_harness(plan.experiment)
     _check_twins(plan.experiment)
     _check_calls(plan.experiment)
+    if not options.plan:  # A frozen plan's files cannot be changed, and it must still resume.
+        _check_answers(plan.experiment)
     model = plan.experiment.setup.model
     context = hosts.facts(model).context
     if context is None and not model.base_url and (listing := listed_model(model)):
@@ -307,26 +339,27 @@ def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agen
         require_sandbox(setup.sandbox_name, f'task "{shell.id}" runs shell commands')
 
 
-def _shared_files(experiment: Experiment) -> Iterator[str]:
-    """The author may intend this, so it is a warning and not an error."""
-    skills, tasks = experiment.skills_of(TREATMENT), experiment.tasks.values()
-    trees = (tree for loaded in tasks for tree in loaded.files.values())
-    graders = {file.digest for tree in trees for file in tree.values() if file.data.strip()}
-    fixtures = {file.digest: path for loaded in tasks for path, file in loaded.fixture.items()}
-    for skill in skills:
-        copy = fixtures.get(skill.files[SKILL_FILE].digest)
-        if copy and not (skill.is_context and is_context_file(copy)):
-            yield f"a fixture's {copy} gives every arm the skill; add it to the task's `exclude`"
-        if seen := next((path for path, f in skill.files.items() if f.digest in graders), None):
-            yield f"the agent can read a grader's file as {skill.name}/{seen}; --exclude hides it"
+def _left_out(taskset: LoadedTaskSet) -> Iterator[str]:
+    fix = """`exclude: ["!NAME"]` in a task brings one back"""
+    if taskset.key_files:
+        yield f"left out of the tasks' files, as key files: {listed(taskset.key_files)}; {fix}"
+    if taskset.copies:
+        named = listed(taskset.copies)
+        yield f"left out of the tasks' files, as copies of what is measured: {named}; {fix}"
+    if taskset.locked_keys:
+        yield (
+            f"the task set was locked with these key files, so they stay in it: "
+            f"{listed(taskset.locked_keys)}; raise its `version` to leave them out"
+        )
 
 
 def warnings_for(plan: Plan) -> Iterator[str]:
     experiment, config = plan.experiment, plan.config
-    for warnings in (list(_shared_files(experiment)), list(skill_warnings(experiment))):
-        yield from warnings[:MOST_OF_A_KIND]
-        if more := warnings[MOST_OF_A_KIND:]:
-            yield f"and {len(more):,} more such; --select NAME shows a skill's own"
+    yield from (one_line(line, None) for line in _left_out(experiment.taskset))
+    warnings = list(skill_warnings(experiment))
+    yield from warnings[:MOST_OF_A_KIND]
+    if more := warnings[MOST_OF_A_KIND:]:
+        yield f"and {len(more):,} more such; --select NAME shows a skill's own"
     yield from (english(one) for one in config.caveats if one.id == "caveat.left-out")
     is_pooled = not any(one.task.skill for one in experiment.tasks.values())
     if config.kind == "run" and is_pooled and len(experiment.skills_of(TREATMENT)) > 1:
