@@ -153,3 +153,13 @@ def test_a_negative_figure_stays_a_number_when_the_data_is_written_again(figure)
     write(Path(), {"data.csv": f"scenario,arm,rep,delta,note\na,noskill,1,{figure},-1+2\n"})
     (row,) = csv.DictReader(data_csv(read_records(Path("data.csv"))).splitlines())
     assert (float(row["delta"]), row["note"]) == (float(figure), "'-1+2")
+
+
+def test_a_study_keeps_the_key_file_that_its_tasks_were_frozen_with():
+    write(Path("start"), {"test.key": "a task's own"})
+    setup(1, fixture="start", exclude="!test.key", tools="read_file")
+    with StandIn(agent) as server:
+        study(server, "--repeats", "1")
+        write_skill(Path("releases"), f"{BODY} Be brief.")
+        study(server, new=False)
+    assert len({row["skill_rev"] for row in rows()}) == 2

@@ -35,7 +35,8 @@ class Shorter:
 
 def _as_shipped(skill: Skill, options: RunOptions) -> Skill:
     assert options.skill
-    whole = next(one for one in read_package(options.skill).skills if one.path == skill.path)
+    back = [pattern for pattern in options.exclude if pattern.startswith("!")]
+    whole = next(one for one in read_package(options.skill, back).skills if one.path == skill.path)
     return without_evaluations(whole, package_folder(options.skill), options.db)
 
 

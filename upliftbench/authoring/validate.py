@@ -20,7 +20,7 @@ from upliftbench.spec.reports import EXAMPLE_KINDS, TaskReport, Validation
 from upliftbench.spec.tasks import Example, LoadedTask, Task, TaskSet
 from upliftbench.spec.tree import Tree
 from upliftbench.tasks.faults import fixture_leaks, missing_file, why_unrunnable
-from upliftbench.tasks.fixtures import read_fixture
+from upliftbench.tasks.fixtures import nothing, read_fixture
 from upliftbench.tasks.lock import is_locked
 from upliftbench.tasks.read import (
     FILE_NAMES,
@@ -109,7 +109,7 @@ def laid_over(start: Tree, example: Example, root: Path) -> Tree:
     if example.folder and not (root / example.folder).exists():
         raise InputError(f'an example names "{example.folder}", which is not in {root}')
     return with_example(
-        start, example, read_fixture(root, example.folder) if example.folder else {}
+        start, example, read_fixture(root, example.folder, (), nothing) if example.folder else {}
     )
 
 
@@ -144,7 +144,11 @@ def _try_examples(
     mechanical = replace(loaded, task=task.model_copy(update={"grader": checks}))
     for kind, label, example in _examples(task):
         files = laid_over(start, example, root)
-        own = read_fixture(root, example.folder) if example.folder and example.script else {}
+        own = (
+            read_fixture(root, example.folder, (), nothing)
+            if example.folder and example.script
+            else {}
+        )
         calls = example_calls(example)
         submission = Submission(mechanical, example.answer, files, calls, None, example, own)
         _record(report, kind, label, grade(submission, context))

@@ -200,7 +200,7 @@ def command(
     if gates_new_findings(fail_on) and not against and (names or typed("fail_on")):
         raise InputError(f"fail-on {','.join(fail_on)} judges a change, so it needs --against REF")
     static = replace(static, against=against, run_scripts=not dry_run)
-    card = static_card(path, static)
+    card = static_card(path, static, say)
     where: dict[str, Any] = {"folder": _folder(path)} if output.format == "sarif" else {}
     if names:
         from upliftbench.cli.running import open_runner

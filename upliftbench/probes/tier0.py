@@ -15,6 +15,7 @@ from upliftbench.probes.static.uninstall import Uninstall, check_uninstall, same
 from upliftbench.render.labels import english
 from upliftbench.skills.git import origin
 from upliftbench.skills.listing import ancestors, globs, join
+from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import Survey, no_skills, survey
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.errors import InputError
@@ -176,7 +177,9 @@ def _package_info(found: Survey) -> PackageInfo:
     )
 
 
-def static_card(path: Path, options: StaticOptions = StaticOptions()) -> Card:
+def static_card(
+    path: Path, options: StaticOptions = StaticOptions(), say: Callable[[str], None] | None = None
+) -> Card:
     """Probe one skill, a plugin or a whole repository."""
     _check_names("probe", options.only, (*STATIC_PROBES, *MODEL_PROBES))
     ignored = _ignored(options.ignore_rules)
@@ -185,6 +188,8 @@ def static_card(path: Path, options: StaticOptions = StaticOptions()) -> Card:
         found, static = _probe_change(path, options.against, options, scanner)
     else:
         found, static = _probe_now(path, options, scanner)
+    if say and found.package.private:  # Not on the card, which may be published.
+        say(f"note: {left_out_line(found.package.private)}")
     static = without_secrets(_silenced(static, ignored), scanner.secrets)
     return Card(package=_package_info(found), tier0=static)
 

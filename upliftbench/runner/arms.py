@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from upliftbench.files.documents import parse_yaml
 from upliftbench.models.hosts import ServerFacts
-from upliftbench.placebo import build_twin, shared_wording, summarize, without_hooks
+from upliftbench.placebo import build_twin, summarize, without_hooks
 from upliftbench.runner.plugin_twin import hooks_of, plugin_twin
 from upliftbench.skills.plugins import read_plugins
 from upliftbench.skills.read import Survey, package_folder, read_package, read_whole
@@ -140,16 +140,6 @@ def arms_without_placebo(
         plugins = plugins_to_install(found, skills, options.db) if with_plugins else ()
         chosen[name] = Payload(skills, plugins)
     return {name: Arm(name, given) for name, given in chosen.items()}
-
-
-def require_own_wording(skill: Skill, twin: Skill) -> None:
-    if shared := shared_wording(skill, twin):
-        path, words = shared
-        raise InputError(
-            f'{skill.name}/{path}: its placebo would hold the same words, "{words[:80]}", and so '
-            "hide the uplift; close the frontmatter with a --- line above the body, and indent "
-            "a setting's further lines"
-        )
 
 
 def placebo_of(

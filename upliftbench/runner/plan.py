@@ -9,7 +9,8 @@ from pathlib import Path
 from upliftbench.harnesses import harness_for
 from upliftbench.harnesses.cli_model import LOGIN_HARNESSES
 from upliftbench.models.names import find_key, parse_model, parse_second_model
-from upliftbench.runner.arms import arms_without_placebo, placebo_of, require_own_wording
+from upliftbench.placebo import require_own_wording
+from upliftbench.runner.arms import arms_without_placebo, placebo_of
 from upliftbench.runner.batch import Runner
 from upliftbench.runner.sandboxes import choose_sandbox, with_images
 from upliftbench.spec.card import Card
@@ -31,6 +32,7 @@ from upliftbench.store.database import Database
 from upliftbench.store.plans import plan_by_id, plans_run, thaw
 from upliftbench.store.trials import count_trials
 from upliftbench.tasks.agreement import find_agreement
+from upliftbench.tasks.copies import without_copies
 from upliftbench.tasks.read import find_taskset, matching_tasks, public_address, read_taskset
 from upliftbench.workspace.sandbox import sandbox_for
 
@@ -211,11 +213,12 @@ def make_plan(
     sandbox = choose_sandbox(
         options.chosen_sandbox, tasks, own_program=own_program, image=options.image
     )
-    if sandbox == CONTAINER:
-        taskset = replace(taskset, tasks=with_images(taskset.tasks, options.image, runner.say))
     treatment = Payload(tuple(skills), plugins or ())
     arms = arms_without_placebo(treatment, options, with_plugins=plugins is not None)
     payloads = (treatment, *(arm.payload for arm in arms.values()), *variants.values())
+    taskset = without_copies(taskset, payloads)
+    if sandbox == CONTAINER:
+        taskset = replace(taskset, tasks=with_images(taskset.tasks, options.image, runner.say))
     setup = Setup(
         model=model,
         harness=options.harness,
@@ -297,7 +300,8 @@ def _with_graders_of(ran: LoadedTaskSet, edited: LoadedTaskSet) -> LoadedTaskSet
 def regrading_plan(plan: Plan, options: RunOptions) -> Plan:
     taskset, config = plan.experiment.taskset, plan.config
     if options.taskset:
-        taskset = _with_graders_of(taskset, read_taskset(options.taskset))
+        given = [arm.payload for name, arm in plan.experiment.arms.items() if name != PLACEBO]
+        taskset = _with_graders_of(taskset, without_copies(read_taskset(options.taskset), given))
     judges = config.judges
     if options.judge or not judges:
         judges = judges_of(options, plan.experiment.setup.model)

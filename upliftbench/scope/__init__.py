@@ -26,6 +26,7 @@ from upliftbench.scope.tasks import (
     task_files,
 )
 from upliftbench.skills.plugins import plugins_of
+from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import Survey, package_folder, read_whole
 from upliftbench.skills.revision import open_revision
 from upliftbench.spec.card import Card, PackageInfo
@@ -90,6 +91,8 @@ class _Choice:
         self._options, self._request, self._say, self._stack = options, request, say, stack
         self._path, self._root = options.skill, package_folder(options.skill)
         self._found = read_whole(self._path, options.exclude)
+        if private := self._found.package.private:
+            say(f"note: {left_out_line(private)}")
         self._left_out: list[LeftOut] = []
         parts = harness_for(options.harness).CAPABILITIES.parts
         self._can_install = request.with_plugins and "plugins" in parts
@@ -290,7 +293,7 @@ class _Choice:
             taskset = read_taskset(whole, options.task)
             self._name_unused_evals(skills, whole)
         else:
-            tasks = read_tasks(files, package, self._root)
+            tasks = read_tasks(files, package, self._root, options.exclude)
             self._leave_out(*(x for x in tasks.left_out if x.skill is None or x.skill in names))
             taskset = as_one_set(files, tasks, package, self._say)
         self._leave_out(*self._without_tasks(skills, taskset, whole))

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from upliftbench.runner.arms import as_installed, plugins_to_install
-from upliftbench.scope.tasks import TaskFile, evals_of, read_tasks
+from upliftbench.scope.tasks import TaskFile, Tasks, evals_of, read_tasks
 from upliftbench.skills.plugins import definitions, plugin_hooks, plugins_of, servers
 from upliftbench.skills.read import Survey, package_folder, read_package
 from upliftbench.skills.revision import Revision
@@ -76,7 +76,7 @@ class Changes:
         if is_old:
             self._revision.restore([self._root / skill.path])
         file = evals_of(root, skill)
-        tasks = read_tasks([file], self._found.package, root).runnable if file else ()
+        tasks = self._read(file, root).runnable if file else ()
         return frozenset(loaded.task.prompt for loaded in tasks)
 
     @property
@@ -176,7 +176,7 @@ class Changes:
             if not self._revision.touches(*places):
                 continue
             self._revision.restore(places)
-            now = read_tasks([file], self._found.package, self._root)
+            now = self._read(file, self._root)
             before = self._old_tasks(file)
             if any(one.why == "unreadable" for one in now.left_out):
                 changed.add(file.owner.name if file.owner else None)
@@ -196,6 +196,9 @@ class Changes:
             if evals_of(self._old_root, skill) and not evals_of(self._root, skill)
         }
 
+    def _read(self, file: TaskFile, root: Path) -> Tasks:
+        return read_tasks([file], self._found.package, root, self._options.exclude)
+
     def _old_tasks(self, file: TaskFile) -> list[LoadedTask]:
         old = file._replace(path=self._revision.as_it_was(file.path))
         if file.owner and not old.path.is_file():
@@ -203,7 +206,7 @@ class Changes:
         # A path that leads back into the checkout would show today's files as the old ones.
         if not old.path.is_file() or self._revision.touches(*_files_behind(old, self._old_root)):
             return []
-        return read_tasks([old], self._found.package, self._old_root).runnable
+        return self._read(old, self._old_root).runnable
 
 
 def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:

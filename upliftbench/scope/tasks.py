@@ -146,10 +146,13 @@ class Tasks:
     runnable: list[LoadedTask] = field(default_factory=list)
     imported: NewTaskSet | None = None
     generated: bool = False
+    key_files: list[str] = field(default_factory=list)
     left_out: list[LeftOut] = field(default_factory=list)
 
 
-def read_tasks(files: Sequence[TaskFile], package: Package, root: Path) -> Tasks:
+def read_tasks(
+    files: Sequence[TaskFile], package: Package, root: Path, exclude: Sequence[str]
+) -> Tasks:
     """One bad file does not keep the others from being read."""
     # The importers are slow to load, and a named task set needs none.
     from upliftbench.authoring.importers.assemble import assemble
@@ -158,13 +161,14 @@ def read_tasks(files: Sequence[TaskFile], package: Package, root: Path) -> Tasks
     for file in files:
         try:
             if file.is_imported:
-                read = _imported(file, package, root)
+                read = _imported(file, package, root, exclude)
                 imported += read.tasks
                 notes += (f"{file.path}: {note}" for note in read.notes)
             else:
                 ours = read_taskset(file.path)
                 found.runnable += (_named_for(file.owner, one, package) for one in ours.tasks)
                 found.generated |= ours.generated
+                found.key_files += ours.key_files
         except InputError as error:
             skill = file.owner and file.owner.name
             name, detail = skill or file.path.as_posix(), one_line(str(error), None)
@@ -182,11 +186,11 @@ def read_tasks(files: Sequence[TaskFile], package: Package, root: Path) -> Tasks
     return found
 
 
-def _imported(file: TaskFile, package: Package, root: Path) -> "Found":
+def _imported(file: TaskFile, package: Package, root: Path, exclude: Sequence[str]) -> "Found":
     from upliftbench.authoring.importers import read_file
 
     owner = file.owner
-    found = read_file(file.path, package.skills, root / owner.path if owner else None)
+    found = read_file(file.path, package.skills, root / owner.path if owner else None, exclude)
     known = {alias: skill.name for skill in package.skills for alias in skill.aliases}
     # A file that gives one unknown name throughout was written before a renaming.
     renamed = len({task.skill for task in found.tasks} - {None}) == 1
@@ -252,5 +256,7 @@ def as_one_set(
         )
     if twice := [id for id, n in Counter(one.task.id for one in tasks.runnable).items() if n > 1]:
         raise InputError(f'two files of evals give the task "{twice[0]}"; rename one of them')
-    name = f"{package.name}-evals"
-    return LoadedTaskSet(name, FIRST_VERSION, tuple(tasks.runnable), tasks.generated)
+    name, runnable = f"{package.name}-evals", tuple(tasks.runnable)
+    return LoadedTaskSet(
+        name, FIRST_VERSION, runnable, tasks.generated, key_files=(*tasks.key_files,)
+    )

@@ -20,8 +20,10 @@ class Origin(NamedTuple):
     commit: str | None = None
 
 
-def start_git(folder: Path, *arguments: str) -> subprocess.Popen[bytes]:
+def start_git(folder: Path, *arguments: str, index: Path | None = None) -> subprocess.Popen[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    if index:
+        env["GIT_INDEX_FILE"] = str(index)
     try:
         return subprocess.Popen(
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments],
@@ -34,8 +36,10 @@ def start_git(folder: Path, *arguments: str) -> subprocess.Popen[bytes]:
         raise GitError("git is not installed") from None
 
 
-def git_bytes(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
-    with start_git(folder, *arguments) as process:
+def git_bytes(
+    folder: Path, *arguments: str, stdin: bytes = b"", index: Path | None = None
+) -> bytes:
+    with start_git(folder, *arguments, index=index) as process:
         output, complaint = process.communicate(stdin)
     if process.returncode:
         raise GitError(complaint.decode(errors="replace").strip().partition("\n")[0])

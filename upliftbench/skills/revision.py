@@ -8,7 +8,6 @@ import dataclasses
 import os
 import posixpath
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import ClassVar, NamedTuple
 
 from upliftbench.skills import listing as limits
-from upliftbench.skills.git import GitError, git
+from upliftbench.skills.git import GitError, git, git_bytes
 from upliftbench.skills.listing import Listing, ancestors, join, list_package, parent, skip_rule
 from upliftbench.skills.read import Survey, names_a_file, package_folder, survey_listing, survey_of
 from upliftbench.spec.errors import InputError
@@ -91,16 +90,8 @@ def _write_old_files(repository: Path, files: Sequence[_Difference], out: Path) 
         index = Path(folder, "index")
         plain = ("-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false")
         fill = ("update-index", "-z", "--index-info")
-        env = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
-        for command in (fill, ("checkout-index", "-af", f"--prefix={out}/")):
-            done = subprocess.run(
-                ["git", "-c", "core.fsmonitor=false", "-C", repository, *plain, *command],
-                input=rows.encode(),
-                capture_output=True,
-                env=env | {"GIT_INDEX_FILE": str(index)},
-            )
-            if done.returncode:
-                raise GitError(done.stderr.decode(errors="replace").partition("\n")[0])
+        git_bytes(repository, *plain, *fill, stdin=rows.encode(), index=index)
+        git_bytes(repository, *plain, "checkout-index", "-af", f"--prefix={out}/", index=index)
 
 
 @dataclass

@@ -110,7 +110,7 @@ class RunOptions(Authored):
     untested: Annotated[
         Names, Flag(WHAT, "GLOB", "A skill or task that you choose not to test, so gates pass it.")
     ] = ()
-    exclude: Annotated[Names, Flag(WHAT, "GLOB", "Hide these files of the skill.")] = ()
+    exclude: Annotated[Names, Flag(WHAT, "GLOB", "Hide these files; !GLOB brings one back.")] = ()
     split: Annotated[
         Literal["dev", "held-out"] | None, Flag(WHAT, None, "Only the tasks of this split.")
     ] = None

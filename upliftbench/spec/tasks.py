@@ -241,6 +241,12 @@ class LoadedTaskSet:
     generated: bool = False
     locked: bool = False
     demo: bool = False
+    key_files: tuple[str, ...] = field(default=(), compare=False)
+    """Those that were left out of the tasks' files."""
+    locked_keys: tuple[str, ...] = field(default=(), compare=False)
+    """Those that stay, since a lock of an earlier release holds them."""
+    copies: tuple[str, ...] = field(default=(), compare=False)
+    """The files that were left out since they hold what is measured."""
 
     @property
     def digest(self) -> str:

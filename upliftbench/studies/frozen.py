@@ -128,7 +128,7 @@ def stored_study(
     unconfined = stored.options.get("no_sandbox") or stored.options.get("sandbox") == NO_SANDBOX
     if unconfined and options.sandbox_name != NO_SANDBOX:
         raise InputError(f"{folder}: this study runs without a sandbox; allow it with --no-sandbox")
-    taskset = read_taskset(folder)
+    taskset = read_taskset(folder, with_key_files=True)
     others = [read_taskset(options.taskset)] if options.taskset else []
     if any(_tasks_hash(tasks) != stored.tasks for tasks in (taskset, *others)):
         raise InputError(f"{folder}: the tasks or graders differ from the study's; {_FIX}")

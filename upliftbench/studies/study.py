@@ -12,6 +12,7 @@ from upliftbench.render.save import slug, write_file
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.batch import Batch, Outcome, Runner
 from upliftbench.runner.plan import as_kind, make_plan
+from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.errors import IncompleteRunError, InputError
@@ -67,7 +68,8 @@ class Study(ExitStack):
     ) -> None:
         super().__init__()
         self._request, self._taskset = request, options.taskset
-        self._name = read_package(request.skill, (*options.exclude, f"{HOME}/")).name
+        package = read_package(request.skill, (*options.exclude, f"{HOME}/"))
+        self._name = package.name
         self.folder = request.out or Path(HOME, slug(self._name, limit=64))
         require_writable(self.folder, "give --out another folder")
         self._frozen = self.folder / "harness"
@@ -86,6 +88,8 @@ class Study(ExitStack):
         self.revision = self._digest[:REVISION_LENGTH]
         self._records = read_records(self.folder / "data.csv")
         self._runner = self.enter_context(open_runner(shared))
+        if package.private:
+            self._runner.say(f"note: {left_out_line(package.private)}")
         self._plans = self._cohort_plans()
         # For a tier that turns out to take no tools. What they spent before counts toward the cap.
         parts = dict.fromkeys(_Part(part.tier, "forced") for part in self._plans)

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import unified_diff
 from pathlib import Path, PurePosixPath
 
@@ -32,7 +32,9 @@ def _unlock(path: Path, bits: int) -> None:
         path.chmod(mode | bits)
 
 
-def _entries(root: Path, skip: GitIgnoreSpec, unlock: bool) -> Iterator[tuple[str, Path | None]]:
+def _entries(
+    root: Path, skip: Callable[[str], bool], unlock: bool
+) -> Iterator[tuple[str, Path | None]]:
     pending = [(root, "")]
     while pending:
         folder, prefix = pending.pop()
@@ -47,9 +49,9 @@ def _entries(root: Path, skip: GitIgnoreSpec, unlock: bool) -> Iterator[tuple[st
         for entry in entries:
             name = prefix + entry.name
             if entry.is_dir(follow_symlinks=False):
-                if not skip.match_file(name + "/"):
+                if not skip(name + "/"):
                     pending.append((Path(entry.path), name + "/"))
-            elif (entry.is_symlink() or entry.is_file()) and not skip.match_file(name):
+            elif (entry.is_symlink() or entry.is_file()) and not skip(name):
                 if unlock:
                     _unlock(Path(entry.path), 0o400)
                 yield name, Path(entry.path)
@@ -63,12 +65,19 @@ def _read(path: Path | None) -> File:
     return File(path.read_bytes(), "executable" if path.stat().st_mode & 0o100 else "file")
 
 
-def read_tree(folder: Path, exclude: Sequence[str] = (), *, unlock: bool = False) -> Tree:
+def read_tree(
+    folder: Path,
+    exclude: Sequence[str] = (),
+    *,
+    unlock: bool = False,
+    skip: Callable[[str], bool] = lambda _: False,
+) -> Tree:
     """A single file gives a tree of that file. `unlock` undoes a chmod that bars reading."""
     if folder.is_file():
         entries: Iterator[tuple[str, Path | None]] = iter([(folder.name, folder.resolve())])
     else:
-        entries = _entries(folder, GitIgnoreSpec.from_lines(exclude), unlock)
+        excluded = GitIgnoreSpec.from_lines(exclude).match_file
+        entries = _entries(folder, lambda name: excluded(name) or skip(name), unlock)
     paths, size = {}, 0
     for name, path in entries:
         paths[name] = path

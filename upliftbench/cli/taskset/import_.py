@@ -10,7 +10,13 @@ from upliftbench.cli.taskset import out_option
 @click.command("import")
 @click.argument("file", type=click.Path(path_type=Path))
 @out_option("imported-tasks")
-def command(file: Path, out: Path) -> None:
+@click.option(
+    "--exclude",
+    multiple=True,
+    metavar="!GLOB",
+    help="Bring back a key file or one that git ignores.",
+)
+def command(file: Path, out: Path, exclude: tuple[str, ...]) -> None:
     """Turn evals that you already have into a task set. Nothing in them is run.
 
     Reads evals.json, case.json, a CSV of prompts and answers, and the files of promptfoo, waza,
@@ -24,5 +30,5 @@ def command(file: Path, out: Path) -> None:
     from upliftbench.authoring.new_taskset import write_taskset
     from upliftbench.render.tasksets import import_report
 
-    new = import_tasks(file)
+    new = import_tasks(file, exclude)
     click.echo("\n".join(import_report(new.taskset.tasks, new.notes, write_taskset(new, out))))
