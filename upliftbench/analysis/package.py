@@ -135,16 +135,16 @@ def _last_round_due(
 ) -> int:
     """The round of a skill's next look, or 0 if it needs no fresh trials against this control."""
     losses = _whole_rounds(trials, control)
-    (rounds, size), fresh = losses.shape, losses[screen.repeats :]
+    rounds, fresh = len(losses), losses[screen.repeats :]
     compared = trials if control == PLACEBO else [t for t in trials if t.arm not in ARMS[:2]]
     may_pass_yet = gated and 0 < losses.size < BLOCKS_AT_THE_FLOOR and _is_at_floor(compared)
     if not may_pass_yet and _harm(trials, control, screen, margin) != "suspected":
         return 0
-    last: int = max(rounds, screen.repeats)
+    last = max(rounds, screen.repeats)
     # In an outage, the lost blocks are asked for again before any more are.
     if fresh.size >= MOST_FRESH_BLOCKS or (fresh.size and np.isnan(fresh[-1]).all()):
         return last
-    return last + ceil(BLOCKS_A_LOOK / size)
+    return last + ceil(BLOCKS_A_LOOK / len({trial.task for trial in trials}))
 
 
 def to_confirm(

@@ -18,6 +18,7 @@ from upliftbench.cli.options import (
     card_output,
     dry_run_option,
     emit,
+    say,
     yes_option,
 )
 from upliftbench.cli.run_options import given_options, run_flags, typed

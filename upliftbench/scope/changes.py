@@ -216,10 +216,10 @@ def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:
 def _files_behind(file: TaskFile, root: Path) -> list[Path]:
     """All that its tasks could be made from. If none of it differs, they need not be read twice."""
     if file.is_imported:
-        from upliftbench.authoring.importers.base import Source
+        from upliftbench.authoring.importers.base import roots_of
 
         skill = (root / file.owner.path).resolve() if file.owner else None
-        return [file.path, *Source(file.path, "", None, skill).roots]
+        return [file.path, *roots_of(file.path, skill)]
     names: list[str] = []
     with suppress(InputError):
         taskset, _ = parse_taskset(file.path)

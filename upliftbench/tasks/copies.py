@@ -244,7 +244,11 @@ def without_copies(taskset: LoadedTaskSet, payloads: Sequence[Payload]) -> Loade
     for loaded in taskset.tasks:
         task = loaded.task
         if task.skill not in owners:
-            given = (skill for payload in payloads for skill in payload.for_task(task).skills)
+            given = [
+                skill
+                for payload in payloads
+                for skill in payload.by_alias.get(task.skill or "", payload.skills)
+            ]
             owners[task.skill] = {_EVERY_TASK, *(skill.name for skill in given)}
         cleared, paths = _cleared(loaded, measured, owners[task.skill])
         tasks.append(cleared)

@@ -64,10 +64,15 @@ class Source(Document):
 
     @property
     def roots(self) -> list[Path]:
-        """The folders that its tasks may take files from."""
-        folder = self.path.resolve().parent
-        tests = [f for f in folder.parents[:2] if self.skill and f.name in TEST_FOLDERS]
-        return [folder, *tests, *filter(None, [self.skill])]
+        return roots_of(self.path, self.skill)
+
+
+def roots_of(file: Path, skill: Path | None) -> list[Path]:
+    """The folders that the tasks of a file may take files from."""
+    folder = file.resolve().parent
+    if not skill:
+        return [folder]
+    return [folder, *(above for above in folder.parents[:2] if above.name in TEST_FOLDERS), skill]
 
 
 def folded_keys(data: object) -> dict[str, Any]:
