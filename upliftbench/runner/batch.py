@@ -224,7 +224,7 @@ class Batch(Generic[K]):
                 )
                 # With no call to come, or some made, no answer could tell more about the model.
                 if not work.to_attempt or own_maker(db, experiment.id):
-                    reuse(db, experiment.id, work.to_reuse)
+                    reuse(db, plan, work.to_reuse)
                     work = self._pending(plan, instead)
             stopper = Stopper(plan, stored_results(db, frozen) if plan.config.stop_early else ())
             work = replace(work, to_attempt=list(filter(stopper.is_needed, work.to_attempt)))

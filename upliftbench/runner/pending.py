@@ -114,6 +114,6 @@ def pending(
 
 def take_reused(db: Database, plan: Plan, wanted: Collection[Trial]) -> Pending:
     """Gives what is left to do of them: grading, or all where the model is no longer the same."""
-    reuse(db, plan.experiment.id, found := reusable(db, plan, wanted))
+    reuse(db, plan, found := reusable(db, plan, wanted))
     to_grade = {t: id for t, id in pending(db, plan).to_grade.items() if t in found}
     return Pending(len(wanted), [trial for trial in wanted if trial not in found], to_grade)

@@ -59,4 +59,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX cells_by_hash ON cells (cell)",
         "ALTER TABLE attempts ADD COLUMN origin TEXT",
     ),
+    (
+        """CREATE TABLE second_tries (
+            experiment TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (experiment, task))""",
+    ),
 )

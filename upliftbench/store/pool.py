@@ -20,6 +20,7 @@ from upliftbench.store.trials import (
 
 _COPIED_WHOLE = {
     "facts": ("experiment, name, value", ""),
+    "second_tries": ("experiment, task", ""),
     "charges": ("id, experiment, shard, shards, usd", ""),
     "settlements": ("charge, settlements.usd", "JOIN charges ON id = charge"),
     "notes": ("id, experiment, attempt, kind, parent, time, text", ""),

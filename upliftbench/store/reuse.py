@@ -11,7 +11,8 @@ from upliftbench.spec.base import content_hash
 from upliftbench.spec.experiment import Plan, Trial
 from upliftbench.spec.protocol import BASELINE
 from upliftbench.store.database import Database
-from upliftbench.store.plans import NOT_REUSABLE, TAKES_TOOLS, get_fact, put_fact
+from upliftbench.store.plans import NOT_REUSABLE, TAKES_TOOLS, get_fact, plan_by_id, put_fact
+from upliftbench.store.second_tries import MADE, first_reusable, note_second_tries
 
 Maker = tuple[str | None, str | None]
 """The model id that the provider reported, and the harness's version."""
@@ -24,12 +25,15 @@ class Earlier(NamedTuple):
     experiment: str
     maker: Maker
     needs_grade: bool
+    made: int
+    """The row number of the attempt that was really made."""
 
 
-_CANDIDATES = """
+_CANDIDATES = f"""
     SELECT a.task, a.arm, a.repeat, a.id, coalesce(a.origin, a.id), a.experiment, a.model,
            a.harness_version, a.ending = 'finished',
-           (SELECT group_concat(grader) FROM grades WHERE attempt = a.id AND score IS NOT NULL)
+           (SELECT group_concat(grader) FROM grades WHERE attempt = a.id AND score IS NOT NULL),
+           {MADE}
     FROM cells AS own
     JOIN cells AS other ON other.cell = own.cell AND other.arm = own.arm
     JOIN attempts AS a ON (a.experiment, a.task, a.arm) = (other.experiment, other.task, other.arm)
@@ -37,35 +41,27 @@ _CANDIDATES = """
       AND a.ending != 'fault' AND NOT a.replaced
       AND other.experiment NOT IN (SELECT experiment FROM facts WHERE name = ?)
     ORDER BY a.seq DESC"""
-
-
-def _tasks_of(db: Database, experiment: str) -> set[str]:
-    return {task for (task,) in db.rows("SELECT task FROM cells WHERE experiment = ?", experiment)}
+_BESIDE_A_REDO = """
+    SELECT coalesce(origin, id) FROM attempts
+    WHERE experiment IN (SELECT experiment FROM attempts WHERE replaced)"""
 
 
 def _candidates(db: Database, plan: Plan) -> list[tuple[Trial, Earlier]]:
-    """The latest first. Tasks that were run again, or kept when others were dropped, may have
-    been chosen by their scores, so they give none.
-    """
+    """The latest first. A task that was run again gives none, since its scores chose it."""
     experiment = plan.experiment.id
     if not (rows := db.rows(_CANDIDATES, experiment, NOT_REUSABLE)):
         return []
+    since = first_reusable(db, plan_by_id(db, plan.id))
     redone = db.rows("SELECT experiment, task, coalesce(origin, id) FROM attempts WHERE replaced")
     held = db.rows("SELECT coalesce(origin, id) FROM attempts WHERE experiment = ?", experiment)
     barred, chosen = {row[-1] for row in (*redone, *held)}, {row[:2] for row in redone}
     tools = {name: get_fact(db, name, TAKES_TOOLS) for name in {experiment, *(r[5] for r in rows)}}
-    whole = {name for name in tools if _tasks_of(db, name) <= plan.graders.keys()}
     found = []
-    for task, arm, repeat, id, origin, source, model, version, finished, graders in rows:
+    for task, arm, repeat, id, origin, source, model, version, finished, graders, made in rows:
         differs = {tools[source], tools[experiment]} == {"yes", "no"}
-        if (
-            source in whole
-            and origin not in barred
-            and (source, task) not in chosen
-            and not differs
-        ):
+        if made >= since and origin not in barred and (source, task) not in chosen and not differs:
             ungraded = bool(finished) and plan.graders[task] not in (graders or "")
-            earlier = Earlier(id, origin, source, (model, version), ungraded)
+            earlier = Earlier(id, origin, source, (model, version), ungraded, made)
             found.append((Trial(task, arm, repeat), earlier))
     return found
 
@@ -77,6 +73,11 @@ def own_maker(db: Database, experiment: str) -> Maker | None:
     return (rows[0][0], rows[0][1]) if rows else None
 
 
+def _is_same(maker: Maker, other: Maker) -> bool:
+    """A refusal by the provider's filter names no model."""
+    return all(a == b or None in (a, b) for a, b in zip(maker, other, strict=True))
+
+
 def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial, Earlier]:
     """Only the baseline is taken alone. A block's other arms ran side by side, or are all new."""
     if not (wanted and plan.shares_trials) or plan.experiment.setup.fresh:
@@ -85,27 +86,29 @@ def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial,
     candidates = [(trial, one) for trial, one in _candidates(db, plan) if trial in missing]
     latest = next((one.maker for _, one in candidates if one.maker[0]), (None, None))
     maker = own_maker(db, plan.experiment.id) or latest
-    # A few tasks may be a second try at those that went badly, so a fuller run goes first.
-    sizes = {name: len(_tasks_of(db, name)) for name in {one.experiment for _, one in candidates}}
-    candidates.sort(key=lambda candidate: -sizes[candidate[1].experiment])
+    candidates = [(trial, one) for trial, one in candidates if _is_same(maker, one.maker)]
+    # Of two tries at a trial the first stands, and its latest copy has the most grades.
+    candidates.sort(key=lambda candidate: (candidate[0].arm == BASELINE, candidate[1].made))
     blocks: defaultdict[tuple[str, int, str], dict[Trial, Earlier]] = defaultdict(dict)
     for trial, one in candidates:
-        # A refusal by the provider's filter names no model.
-        if all(a == b or None in (a, b) for a, b in zip(maker, one.maker, strict=True)):
-            blocks[trial.task, trial.repeat, one.experiment][trial] = one
+        blocks[trial.task, trial.repeat, one.experiment][trial] = one
     compared = plan.experiment.arms.keys() - {BASELINE}
     found: dict[Trial, Earlier] = {}
     for block in blocks.values():
         if compared <= {trial.arm for trial in block} and found.keys().isdisjoint(block):
             found |= block
-    for block in blocks.values():
-        found |= {t: one for t, one in block.items() if t.arm == BASELINE and t not in found}
+    # The baselines that a redo left standing were chosen too, and are not worth a flag.
+    left_standing = {origin for (origin,) in db.rows(_BESIDE_A_REDO)} if blocks else set()
+    for trial, one in candidates:
+        if trial.arm == BASELINE and one.origin not in left_standing:
+            found.setdefault(trial, one)
     # After `pool` has renumbered repeats, one attempt can stand under two of them.
     return found if len({one.origin for one in found.values()}) == len(found) else {}
 
 
-def reuse(db: Database, experiment: str, found: Mapping[Trial, Earlier]) -> None:
+def reuse(db: Database, plan: Plan, found: Mapping[Trial, Earlier]) -> None:
     """Copy the attempts and their grades. A copy's id is the same in any database, for `pool`."""
+    experiment = plan.experiment.id
     attempt, grade = (
         ", ".join(name for _, name, *_ in db.rows(f"PRAGMA table_info({table})") if name not in own)
         for table, own in (
@@ -130,6 +133,8 @@ def reuse(db: Database, experiment: str, found: Mapping[Trial, Earlier]) -> None
         for source in {one.experiment for one in found.values()}:
             if takes_tools := get_fact(db, source, TAKES_TOOLS):
                 put_fact(db, experiment, TAKES_TOOLS, takes_tools)
+        if sources := {one.experiment for trial, one in found.items() if trial.arm != BASELINE}:
+            note_second_tries(db, plan_by_id(db, plan.id), sources)
 
 
 def reused_trials(db: Database, experiment: str) -> dict[Trial, str]:
