@@ -78,7 +78,7 @@ def test_a_new_grader_or_port_is_the_same_experiment():
     write_tasks(grader={"kind": "exact", "contains": "cannot"})
     with StandIn(reader) as server:
         second = run(server)
-    assert not server.calls
+    assert len(server.calls) == 1  # which shows that the same model answers
     assert (second.experiment, second.uplift_pp) == (first.experiment, -100)
     assert query("SELECT count(*) FROM grades") == [(108,)]
 

@@ -167,7 +167,8 @@ def test_a_mended_grader_unlocks_nothing_and_grades_stored_answers_again(monkeyp
     before = len(counted("runs.db"))
     with StandIn(reader) as server:
         result = run(server, "anthropic", taskset="tasks", db="runs.db", repeats=2)
-    assert (server.calls, result.taskset_locked) == ([], True)
+    # The one call shows that the same model answers at this port.
+    assert (len(server.calls), result.taskset_locked) == (1, True)
     assert query("SELECT count(*) FROM grades WHERE revision", "runs.db") == [(before,)]
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import PureWindowsPath
 from typing import cast
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.model import ModelSpec, Provider
@@ -21,6 +21,8 @@ KEY_VARIABLES = {
     "local": (),
 }
 SHARED_KEY = "UPLIFT_API_KEY"
+# A shorter one is a dummy, such as "ollama", and may well be part of an address.
+SHORTEST_KEY = 16
 # llama.cpp's own default, 0.8, makes models this small ramble.
 LOCAL_TEMPERATURE = 0.2
 _PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
@@ -35,7 +37,9 @@ def _checked_url(url: str, provider: str) -> str | None:
     if not usable:
         raise InputError("--base-url must look like http://localhost:8080/v1")
     queried = {name.lower() for name, _ in parse_qsl(parts.query, keep_blank_values=True)}
-    if parts.username or parts.password or queried - {"api-version"}:
+    keys = (os.environ.get(name, "").strip() for name in (SHARED_KEY, *KEY_VARIABLES[provider]))
+    holds_key = any(len(key) >= SHORTEST_KEY and key in unquote(url) for key in keys)
+    if parts.username or parts.password or parts.fragment or holds_key or queried - {"api-version"}:
         raise InputError(f"--base-url is stored, so it cannot hold a key; use {SHARED_KEY}")
     # Azure's portal shows the address of one call, not the base.
     url = re.sub(r"/(chat/completions|responses|messages)$", "", url.partition("?")[0].rstrip("/"))

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from upliftbench.analysis.early_stopping import Stopper
@@ -37,6 +37,7 @@ from upliftbench.runner.executors import Connections, Executor, ThreadExecutor
 from upliftbench.runner.loop import Execution, Loop, signals_set
 from upliftbench.runner.pending import Pending, Regrade, pending
 from upliftbench.runner.progress import Planning, Progress
+from upliftbench.runner.servers import SERVERS_ACCOUNT, Servers
 from upliftbench.runner.tool_support import NoToolsError, is_body_only
 from upliftbench.runner.trial import Services
 from upliftbench.spec.card import Card
@@ -101,6 +102,10 @@ class Runner(ExitStack):
     def db(self) -> Database:
         return self.enter_context(Database(self.options.db, create=not self.options.plan))
 
+    @cached_property
+    def servers(self) -> Servers:
+        return Servers(self.db, self.hosts, self.options, self.say)
+
     def concurrency(self, *models: ModelSpec, arms: int = LOCAL_CONCURRENCY) -> int:
         """A local model reads a prompt once for each slot, so more slots than arms only slow it."""
         local = any(model.provider == "local" for model in models)
@@ -120,6 +125,7 @@ class Batch(Generic[K]):
     """Plans that share one --max-cost, with the experiments or accounts in `sharing_cap`.
 
     Making one checks and freezes the plans and calls no model, so a dry run ends there.
+    `trials` take the place of a plan's own.
     """
 
     def __init__(
@@ -130,15 +136,20 @@ class Batch(Generic[K]):
         sharing_cap: Sequence[str] = (),
         regrade: Regrade | None = None,
         redo: Collection[str] = (),
+        trials: Sequence[Trial] = (),
         warn: bool = True,
     ) -> None:
-        self._runner, self._plans, self._regrade, self._redo = runner, plans, regrade, redo
-        self.options, self.say = runner.options, runner.say
-        self._sharing_cap = [*sharing_cap, *(plan.experiment.id for plan in plans.values())]
+        self._runner, self._regrade, self._redo, self._trials = runner, regrade, redo, trials
+        self.options, self.say, self._sharing_cap = runner.options, runner.say, sharing_cap
+        self._plans: dict[K, Plan] = {}
         self._sizes: dict[str, PromptSizes] = {}
+        self.estimates: dict[K, Estimate] = {}
         with runner.planning:
-            runner.planning.step("checking the plan and estimating its cost")
-            self.estimates = {name: self._prepare(plan, warn) for name, plan in plans.items()}
+            for name, plan in plans.items():
+                runner.planning.step("checking the plan")
+                self._sizes[plan.id] = self._check(plan, warn)
+                runner.planning.step("storing the plan and estimating its cost")
+                self._take(name, plan, runner.servers.as_known(plan, judges_only=bool(regrade)))
         cost, cap = sum(one.cost_usd or 0 for one in self.estimates.values()), self.options.max_cost
         if warn and cap is not None and cost > cap:
             self.say(
@@ -151,6 +162,7 @@ class Batch(Generic[K]):
         return self._runner.db
 
     def confirm(self) -> None:
+        self._identify_servers()
         self._runner.terminal.confirm(list(self.estimates.values()))
 
     def run(self, *, confirm: bool = True, need_tools: bool = True) -> dict[K, Outcome]:
@@ -160,11 +172,13 @@ class Batch(Generic[K]):
         """
         if confirm:
             self.confirm()
+        else:
+            self._identify_servers()
         outcomes: dict[K, Outcome] = {}
         for name, plan in self._plans.items():
             if len(self._plans) > 1:
                 self.say(f"Running {name}")
-            outcomes[name] = outcome = self._confirming(plan, self._execute(plan))
+            outcomes[name] = outcome = self._confirming(plan, self._execute(plan, self._trials))
             if outcome.no_tools and need_tools:
                 raise outcome.no_tools
             if outcome.halted:
@@ -196,7 +210,7 @@ class Batch(Generic[K]):
         shard, regrade = self.options.shard, self._regrade
         return pending(self.db, plan, shard, regrade=regrade, redo=self._redo, instead=instead)
 
-    def _prepare(self, plan: Plan, warn: bool) -> Estimate:
+    def _check(self, plan: Plan, warn: bool) -> PromptSizes:
         hosts, sizes = self._runner.hosts, {}
         if self._redo and plan.config.stop_early:
             raise InputError("a run with --stop-early chose when to stop; start a new --db")
@@ -208,9 +222,28 @@ class Batch(Generic[K]):
             check_plan(plan, self.options, hosts, sizes)
             for warning in warnings_for(plan) if warn else ():
                 self.say(f"warning: {warning}")
-        self._sizes[plan.id] = sizes
+        return sizes
+
+    def _take(self, name: K, asked: Plan, plan: Plan) -> None:
+        """`plan` is the one that was asked for, as the servers that answer it will run it."""
+        if self._redo and plan.experiment.id != asked.experiment.id:
+            raise InputError(
+                "another model answers at this run's address; give its `run` command again with "
+                "the --base-url of its own server, and then this one"
+            )
         freeze(self.db, plan)
-        return estimate(self.db, plan, self._pending(plan), sizes, flex=self.options.flex)
+        self._plans[name], self._sizes[plan.id] = plan, self._sizes[asked.id]
+        work = self._pending(plan, self._trials)
+        self.estimates[name] = estimate(
+            self.db, plan, work, self._sizes[plan.id], flex=self.options.flex
+        )
+
+    def _identify_servers(self) -> None:
+        """Before the cost is confirmed, since another model needs all its trials."""
+        for name, asked in self._plans.items():
+            plan = self._runner.servers.identified(asked, judges_only=bool(self._regrade))
+            if plan is not asked:
+                self._take(name, asked, plan)
 
     def _execute(self, plan: Plan, instead: Sequence[Trial] = ()) -> Outcome:
         db, experiment = self.db, plan.experiment
@@ -266,8 +299,10 @@ class Batch(Generic[K]):
 
     def _work(self, execution: Execution, work: Pending, stopper: Stopper) -> str | None:
         options, experiment = self.options, execution.plan.experiment.id
+        own = (plan.experiment.id for plan in self._plans.values())
+        others = [*self._sharing_cap, *own, SERVERS_ACCOUNT]
         ledger = StoredLedger(
-            self.db, experiment, options.max_cost, options.shard, execution.stop, self._sharing_cap
+            self.db, experiment, options.max_cost, options.shard, execution.stop, others
         )
         # A CPU takes minutes over a long prompt, and a flex call waits in a queue.
         slow = options.flex or any(model.provider == "local" for model in execution.plan.models)
@@ -288,7 +323,10 @@ class Batch(Generic[K]):
             progress.spent = ledger.spent
             progress.refresh()
 
-        with self._executor(rules, execution.concurrency) as executor:
+        connections = Connections(self._runner.hosts.endpoint, execution.concurrency)
+        note_server = partial(self._runner.servers.note, execution.plan, connections)
+        execution = replace(execution, note_server=note_server)
+        with self._executor(connections, rules, execution.concurrency) as executor:
             broken = self._broken_tasks(execution, work, executor)
             body_only = bool(work.to_attempt) and is_body_only(
                 self.db, execution.plan, executor, self.say
@@ -325,7 +363,9 @@ class Batch(Generic[K]):
             self.say(f"warning: {problem}")
         return broken
 
-    def _executor(self, rules: CallRules, concurrency: int) -> AbstractContextManager[Executor]:
+    def _executor(
+        self, connections: Connections, rules: CallRules, concurrency: int
+    ) -> AbstractContextManager[Executor]:
         if self.options.cluster:
             from upliftbench.runner.executors.dask import dask_executor
 
@@ -336,6 +376,4 @@ class Batch(Generic[K]):
                 concurrency,
                 self.options.flex,
             )
-        return nullcontext(
-            ThreadExecutor(Services(Connections(self._runner.hosts.endpoint, concurrency), rules))
-        )
+        return nullcontext(ThreadExecutor(Services(connections, rules)))

@@ -26,6 +26,7 @@ from upliftbench.spec.protocol import BASELINE, DEFAULT_REASONING_TOKENS, role_o
 from upliftbench.spec.records import Attempt, Grade, GradeRecord
 from upliftbench.spec.transcript import FULL_CONTEXT, Transcript
 from upliftbench.store.database import Database
+from upliftbench.store.servers import ModelRole
 from upliftbench.store.trials import add_attempt, add_grade, get_attempt, replace_attempts
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -75,6 +76,8 @@ class Execution:
     stop: threading.Event
     interrupted: threading.Event
     body_only: bool = False
+    note_server: Callable[[ModelRole, str | None], None] = lambda *_: None
+    """Told whose work was stored and, for the agent, which model the reply named."""
 
 
 class Loop:
@@ -254,12 +257,16 @@ class Loop:
             if result.transcript.ending != "fault":
                 replace_attempts(execution.db, self._to_replace)
                 self._to_replace = ()
+                execution.note_server("model", result.transcript.model)
+                execution.note_server("counterpart", None)
             add_attempt(execution.db, execution.plan.experiment.id, execution.id, attempt)
         return attempt
 
     def _store_grade(self, attempt: str, task: str, result: Grade) -> None:
         plan = self._execution.plan
         revision = plan.experiment.tasks[task].task.grader_revision
+        if result.score is not None and plan.experiment.tasks[task].task.needs_judge:
+            self._execution.note_server("judge", None)
         add_grade(
             self._execution.db, GradeRecord(attempt, plan.graders[task], result, revision=revision)
         )

@@ -25,13 +25,23 @@ class ModelSpec(Value):
     price: tuple[float, float] | None = Field(None, description="USD a million tokens, in and out.")
     own_key: bool = Field(False, description="UPLIFT_API_KEY is another host's; do not send it.")
     login: bool = Field(False, description="It is called through its maker's CLI, signed in.")
+    served_by: str | None = Field(
+        None,
+        description="The model that answers at its loopback address. Set only where stored trials "
+        "or grades under the same name came from another, so that the two get different ids.",
+    )
 
     @property
     def identity(self) -> dict[str, object]:
         url = urlsplit(self.base_url or "")
-        host = "localhost" if url.hostname in LOOPBACK else url.netloc
-        settings = {"provider", "id", "temperature", "effort"}
+        host = "localhost" if self.is_on_loopback else url.netloc
+        settings = {"provider", "id", "temperature", "effort", "served_by"}
         return {**self.model_dump(include=settings, exclude_none=True), "at": host + url.path}
+
+    @property
+    def is_on_loopback(self) -> bool:
+        """Then its identity has no port, and two servers can share it."""
+        return urlsplit(self.base_url or "").hostname in LOOPBACK
 
     @property
     def may_be_self_hosted(self) -> bool:

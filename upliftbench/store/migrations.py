@@ -63,4 +63,36 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE second_tries (
             experiment TEXT NOT NULL, task TEXT NOT NULL, PRIMARY KEY (experiment, task))""",
     ),
+    (
+        """CREATE TABLE servers (
+            experiment TEXT NOT NULL, role TEXT NOT NULL, model TEXT NOT NULL,
+            served_by TEXT NOT NULL, address TEXT NOT NULL, listed TEXT NOT NULL,
+            answers TEXT NOT NULL, own INTEGER NOT NULL,
+            PRIMARY KEY (experiment, role, model, served_by, address, listed))""",
+        # Older plans hold the address. Only the agent's model has a name in its trials and twin.
+        """WITH ran AS (
+               SELECT experiment, body, json_extract(body, '$.setup.model') AS agent,
+                      coalesce(json_extract(body, '$.twins.placebo.tokenizer'),
+                               json_extract(body, '$.terms.twin.tokenizer')) AS tokenizer,
+                      (SELECT model FROM attempts WHERE experiment = plans.experiment
+                       AND ending != 'fault' AND model IS NOT NULL ORDER BY seq DESC) AS answers
+               FROM plans WHERE json_valid(body)
+                 AND id IN (SELECT plan FROM executions)
+                 AND experiment IN (SELECT experiment FROM attempts WHERE ending != 'fault')),
+           called AS (
+               SELECT *, 'model' AS role, agent AS spec FROM ran
+               UNION ALL SELECT *, 'counterpart', json_extract(body, '$.setup.counterpart') FROM ran
+               UNION ALL SELECT ran.*, 'judge', value FROM ran, json_each(body, '$.config.judges')
+               UNION ALL SELECT ran.*, 'judge', value FROM ran, json_each(body, '$.terms.judges')),
+           placed AS (
+               SELECT *, json_extract(spec, '$.id') AS id, json_extract(spec, '$.base_url') AS url,
+                      json_extract(spec, '$.id', '$.base_url')
+                        = json_extract(agent, '$.id', '$.base_url') AS is_agent
+               FROM called)
+           INSERT OR IGNORE INTO servers
+           SELECT experiment, role, id, '', url,
+                  coalesce(CASE WHEN is_agent THEN nullif(tokenizer, 'o200k_base') END, ''),
+                  coalesce(CASE WHEN is_agent THEN answers END, id), 1
+           FROM placed WHERE url IS NOT NULL""",
+    ),
 )

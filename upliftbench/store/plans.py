@@ -198,12 +198,22 @@ def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
     return Plan(experiment, frozen.config)
 
 
-def plan_by_id(db: Database, plan: str) -> FrozenPlan:
+def plan_body(db: Database, plan: str) -> str | None:
+    """The plan as it is stored, for `restore_plan`."""
     rows = db.rows("SELECT body FROM plans WHERE id = ?", plan)
-    if not rows:
+    return rows[0][0] if rows else None
+
+
+def restore_plan(db: Database, plan: str, body: str) -> None:
+    """Undo a `freeze` that gave the plan another server's address and price."""
+    db.rows("UPDATE plans SET body = ? WHERE id = ?", body, plan)
+
+
+def plan_by_id(db: Database, plan: str) -> FrozenPlan:
+    if (body := plan_body(db, plan)) is None:
         raise InputError(f'{db.path}: no plan "{plan}"; `run --dry-run` with this --db makes one')
     try:
-        return FrozenPlan.model_validate_json(rows[0][0])
+        return FrozenPlan.model_validate_json(body)
     except ValidationError:
         raise db.damaged(f"the plan {plan} cannot be read") from None
 

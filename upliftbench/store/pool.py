@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import combinations, count, product
 
 from upliftbench.spec.errors import InputError
 from upliftbench.store.database import Database
 from upliftbench.store.plans import TAKES_TOOLS, FrozenPlan, begin_execution, freeze, get_fact, thaw
+from upliftbench.store.servers import copy_servers, roles_of, servers_of
 from upliftbench.store.trials import (
     AttemptRow,
     add_attempt,
@@ -18,6 +19,7 @@ from upliftbench.store.trials import (
     replace_attempts,
 )
 
+_NAMES = {"at": "address", "served_by": "the model that answered"}
 _COPIED_WHOLE = {
     "facts": ("experiment, name, value", ""),
     "second_tries": ("experiment, task", ""),
@@ -40,7 +42,7 @@ def _difference(first: FrozenPlan, other: FrozenPlan) -> str | None:
         for plan in (first, other)
     )
     differences = [
-        f"{'address' if name == 'at' else name} ({ours.get(name)} and {theirs.get(name)})"
+        f"{_NAMES.get(name, name)} ({ours.get(name)} and {theirs.get(name)})"
         for name in ours | theirs
         if ours.get(name) != theirs.get(name)
     ]
@@ -49,6 +51,26 @@ def _difference(first: FrozenPlan, other: FrozenPlan) -> str | None:
         label for part, label in labels.items() if first.parts[part] != other.parts[part]
     ]
     return ", ".join(differences)
+
+
+def _require_one_model(databases: Sequence[Database], plan: FrozenPlan) -> None:
+    """An id has no loopback port, so runs on two servers can share one."""
+    for role, spec in roles_of(plan.setup, plan.config):
+        known = [
+            (db, own)
+            for db in databases
+            if (own := [one for one in servers_of(db, plan.experiment, role, spec) if one.own])
+        ]
+        for (db, ours), (other, theirs) in combinations(known, 2):
+            # A model that changes at one address is flagged, as it is within one run.
+            if not any(
+                a.has_model_of(b) or (a.address, a.listed) == (b.address, b.listed)
+                for a, b in product(ours, theirs)
+            ):
+                raise InputError(
+                    f"cannot pool {db.path} with {other.path}: their {role} {spec.id} was "
+                    f"{ours[0].name} on one server, and {theirs[0].name} on the other"
+                )
 
 
 def _copy_trials(source: Database, target: Database, experiment: str) -> None:
@@ -105,6 +127,7 @@ def pool(sources: Sequence[tuple[Database, FrozenPlan]], target: Database) -> No
             raise InputError(
                 f"cannot pool {first_db.path} with {db.path}: they differ in {difference}"
             )
+    _require_one_model([*(db for db, _ in sources), target], first)
     answers = {get_fact(db, first.experiment, TAKES_TOOLS): db.path for db, _ in sources}
     if {"yes", "no"} <= answers.keys():
         raise InputError(
@@ -121,6 +144,7 @@ def pool(sources: Sequence[tuple[Database, FrozenPlan]], target: Database) -> No
             if db.path.resolve() == target.path.resolve():
                 continue
             _copy_trials(db, target, first.experiment)
+            copy_servers(db, target, first.experiment)
             for table, (columns, join) in _COPIED_WHOLE.items():
                 names = [column.rpartition(".")[2] for column in columns.split(", ")]
                 query = f"SELECT {columns} FROM {table} {join} WHERE experiment = ?"
