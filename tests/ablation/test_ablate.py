@@ -11,7 +11,7 @@ from tests.support.cli import refusal, unwrapped, upliftbench
 from tests.support.files import write, write_skill
 from tests.support.in_process import cli, invoke
 from tests.support.runs import DB, query
-from tests.support.stand_in import Error, StandIn, tool
+from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench.placebo.twin import partly_swapped
 from upliftbench.skills.read import read_package
 from upliftbench.skills.sections import sections_of
@@ -128,6 +128,28 @@ def test_an_outage_makes_no_finding_and_the_same_command_finishes():
         assert not cli(*flags, *server.flags(), code=3).out
         server.script = reader
         assert findings(ablate(server, *flags)) == FOUND
+
+
+def test_a_finished_ablation_with_lost_trials_makes_no_more_calls():
+    def flaky(call):
+        return Error(500) if call.number > 54 and call.number % 7 == 0 else reader(call)
+
+    flags = [*setup(), "--retries", "0", "--concurrency", "1", "--trials", "300"]
+    with StandIn(flaky) as server:
+        found = ablate(server, *flags)
+        assert (ablate(server, *flags), len(server.calls)) == (found, found["trials"])
+    assert found["lost_tasks"]
+
+
+def test_another_servers_ablation_is_its_own():
+    flags = setup()
+    with StandIn(reader) as first, StandIn(lambda call: Say("blue", model="other")) as second:
+        found = ablate(first, *flags)
+        for _ in range(2):
+            other = ablate(second, *flags)
+            assert (other["model"], findings(other), len(second.calls)) == ("other", {}, 1 + 54)
+        with StandIn(reader) as moved:
+            assert (ablate(moved, *flags), len(moved.calls)) == (found, 1)
 
 
 def test_an_ablation_does_not_displace_the_card_of_a_run():

@@ -25,7 +25,7 @@ from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import Ablation, SectionEffect, SectionStatus, Trim
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
-from upliftbench.spec.experiment import Arm, Experiment, Payload, Plan
+from upliftbench.spec.experiment import Arm, Experiment, Payload, Plan, blocks
 from upliftbench.spec.options import MAX_TRIALS
 from upliftbench.spec.protocol import MAX_LOST_SHARE, PLACEBO, TOKENIZER, TREATMENT
 from upliftbench.spec.records import TrialResult
@@ -100,6 +100,7 @@ class Ablator:
         self._announced: set[str] = set()
 
     def run(self) -> Ablation:
+        self._base = self._on_its_server(self._base)
         db, base, tasks = self._runner.db, self._base.experiment, self._tasks
         screen = self._plan(base.arms, tasks, screen_repeats(len(tasks), self._budget))
         whole, none = self._scores(screen, "Screening the tasks", TREATMENT, PLACEBO)
@@ -239,17 +240,24 @@ class Ablator:
         base = self._base.experiment
         taskset = replace(base.taskset, tasks=tuple(tasks), locked=False)
         config = self._base.config.model_copy(update={"repeats": repeats})
-        return Plan(Experiment(base.setup, arms, taskset), config)
+        return self._on_its_server(Plan(Experiment(base.setup, arms, taskset), config))
+
+    def _on_its_server(self, plan: Plan) -> Plan:
+        """A stage that is done never reaches a batch, which would see to this."""
+        servers = self._runner.servers
+        return servers.as_known(plan) if self._dry_run else servers.identified(plan)
 
     def _scores(self, plan: Plan, doing: str, *arms: str) -> list[Floats]:
         """Run a stage unless it is done, and give the scores of each arm by task and repeat.
 
         A stage is done once most of its trials count. Retrying the rest would change the plans
-        that were chosen from it, and so pay for them again.
+        that were chosen from it, and so pay for them again. That holds too when a later stage
+        adds repeats to the same experiment, so it runs only those.
         """
         db, experiment, repeats = self._runner.db, plan.experiment, plan.config.repeats
         frozen, planned = freeze(db, plan), len(experiment.tasks) * len(experiment.arms) * repeats
         is_screen = experiment.id == self._base.experiment.id
+        read = max((trial.repeat for trial in self._results.get(experiment.id, ())), default=0)
 
         def is_done() -> bool:
             results = [trial for trial in stored_results(db, frozen) if trial.repeat <= repeats]
@@ -260,7 +268,10 @@ class Ablator:
             return len(results) == planned and lost <= share * planned
 
         if not is_done():
-            batch = Batch(self._runner, {0: plan}, sharing_cap=[*self._results], warn=is_screen)
+            new = [trial for block in blocks(plan) for trial in block if trial.repeat > read]
+            batch = Batch(
+                self._runner, {0: plan}, sharing_cap=[*self._results], trials=new, warn=is_screen
+            )
             self._before_spending(batch.estimates[0])
             if takes_tools := get_fact(db, self._base.experiment.id, TAKES_TOOLS):
                 put_fact(db, experiment.id, TAKES_TOOLS, takes_tools)
