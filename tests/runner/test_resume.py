@@ -15,7 +15,7 @@ from tests.support.cli import COMMAND, upliftbench
 from tests.support.files import write_skill
 from tests.support.in_process import cli
 from tests.support.runs import BODY, DB, counted, figures, query, reader, run, setup, write_tasks
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card
 
 # Forks one run for each line that it reads, so that fifty runs pay for the imports once.
@@ -54,6 +54,27 @@ def test_a_finished_run_makes_no_call_and_more_repeats_extend_it():
         assert len(server.calls) == 54
         longer = run(server, repeats=4)
     assert (len(server.calls), longer.repeats, longer.experiment) == (72, 4, first.experiment)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["run", "--skill=releases", "--taskset=tasks.yaml"],
+        ["run", "--skill=releases", "--taskset=tasks.yaml", "--stop-early", "--repeats=8"],
+        ["taskset", "calibrate", "tasks.yaml"],
+        ["probe", "releases", "--only=negative-transfer", "--repeats=1"],
+    ],
+)
+def test_a_command_that_finished_after_faults_makes_no_more_calls(command):
+    setup()
+    with StandIn(lambda call: reader(call) if call.number % 7 else Error(500)) as server:
+        flags = [*command, *server.flags(), "--retries=0", "--concurrency=1"]
+        codes = [cli(*flags, code=None).code]
+        while codes[-1] == 3:
+            codes.append(cli(*flags, code=None).code)
+        paid = len(server.calls)
+        cli(*flags)
+    assert (codes[0], len(server.calls)) == (3, paid)
 
 
 def test_what_the_agent_sees_makes_a_new_experiment():

@@ -176,6 +176,18 @@ def test_nothing_is_reused_once_the_provider_reports_another_model(server):
     assert (calls, result.reused, result.flags) == (99, 0, ())
 
 
+def test_trials_that_were_priced_as_reused_are_not_paid_for_unasked(server, monkeypatch):
+    write_tasks(11)
+    server.script = lambda call: Say(reader(call), model="stand-in-2")
+    answers = iter([True, False])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("click.confirm", lambda *_, **__: next(answers))
+    flags = ["--skill=releases", "--taskset=tasks.yaml", "--price=1,1", *server.flags()]
+    said = cli("run", *flags, code=3).err
+    assert said.index("9 trials to do") < said.index("90 trials to do")
+    assert (len(server.calls), paid(server)[0]) == (90 + 9, 90)
+
+
 def test_a_calibration_an_early_stop_and_a_redo_are_never_reused():
     setup(10)
     with StandIn(reader) as server:

@@ -76,6 +76,8 @@ class Outcome:
     halted: bool = False
     """The cap or an outage ended it, and would end the next plan too."""
     no_tools: NoToolsError | None = None
+    not_reused: int = 0
+    """Trials still to run, because the model proved not to be the one that had made them."""
 
 
 @dataclass(frozen=True)
@@ -233,10 +235,11 @@ class Batch(Generic[K]):
             )
         freeze(self.db, plan)
         self._plans[name], self._sizes[plan.id] = plan, self._sizes[asked.id]
-        work = self._pending(plan, self._trials)
-        self.estimates[name] = estimate(
-            self.db, plan, work, self._sizes[plan.id], flex=self.options.flex
-        )
+        self.estimates[name] = self._estimate(plan, self._trials)
+
+    def _estimate(self, plan: Plan, instead: Sequence[Trial]) -> Estimate:
+        work = self._pending(plan, instead)
+        return estimate(self.db, plan, work, self._sizes[plan.id], flex=self.options.flex)
 
     def _identify_servers(self) -> None:
         """Before the cost is confirmed, since another model needs all its trials."""
@@ -246,6 +249,18 @@ class Batch(Generic[K]):
                 self._take(name, asked, plan)
 
     def _execute(self, plan: Plan, instead: Sequence[Trial] = ()) -> Outcome:
+        """If the first answer rules out the reuse that was priced, the rest is confirmed anew."""
+        outcome = self._execute_as_priced(plan, instead)
+        if not outcome.not_reused:
+            return outcome
+        self.say(
+            f"The model or the harness has changed, so {outcome.not_reused:,} earlier trials "
+            "cannot be reused."
+        )
+        self._runner.terminal.confirm([self._estimate(plan, instead)])
+        return self._execute_as_priced(plan, instead)
+
+    def _execute_as_priced(self, plan: Plan, instead: Sequence[Trial]) -> Outcome:
         db, experiment = self.db, plan.experiment
         frozen = plan_by_id(db, plan.id)
         with db.holding(experiment.id, self.say):
@@ -282,7 +297,7 @@ class Batch(Generic[K]):
             execution = Execution(db, plan, begun, most, threading.Event(), threading.Event())
             try:
                 work = work.heaviest_first(self._sizes[plan.id])
-                return Outcome(frozen, self._work(execution, work, stopper))
+                return self._work(execution, frozen, work, stopper)
             except Halt as halt:
                 return Outcome(frozen, str(halt), halted=True)
             except InputError as error:
@@ -297,7 +312,9 @@ class Batch(Generic[K]):
             finally:
                 execution.stop.set()
 
-    def _work(self, execution: Execution, work: Pending, stopper: Stopper) -> str | None:
+    def _work(
+        self, execution: Execution, frozen: FrozenPlan, work: Pending, stopper: Stopper
+    ) -> Outcome:
         options, experiment = self.options, execution.plan.experiment.id
         own = (plan.experiment.id for plan in self._plans.values())
         others = [*self._sharing_cap, *own, SERVERS_ACCOUNT]
@@ -339,12 +356,13 @@ class Batch(Generic[K]):
         if loop.halt and not (stopper.decided and isinstance(loop.halt, Halt)):
             raise loop.halt
         if not loop.lost:
-            return None
+            return Outcome(frozen, not_reused=loop.not_reused)
         tasks = english(named_tasks(loop.lost))
-        return (
+        incomplete = (
             f"{progress.lost + loop.given_up} trials were lost, in {tasks}; "
             f"the last to {[*loop.lost.values()][-1]}"
         )
+        return Outcome(frozen, incomplete, not_reused=loop.not_reused)
 
     def _broken_tasks(
         self, execution: Execution, work: Pending, executor: Executor

@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -103,6 +103,8 @@ class Loop:
         self.lost: dict[str, str] = {}
         """By task, the last fault that lost one of its trials."""
         self.given_up = 0
+        self.not_reused = 0
+        """Trials that the estimate took for reused. They are left until their cost is confirmed."""
         self.halt: Halt | InputError | None = None
 
     def run(self, pending: Pending, broken: Mapping[str, str], tick: Callable[[], None]) -> None:
@@ -156,11 +158,8 @@ class Loop:
         """It waits for a first answer, which tells whether the model is still the same."""
         wanted, self._to_reuse = self._to_reuse, []
         left = take_reused(self._execution.db, self._execution.plan, wanted)
-        if left.to_attempt:
-            self._progress.say(
-                f"warning: the model or the harness has changed, so {len(left.to_attempt):,} "
-                "earlier trials are run again, not reused"
-            )
+        self.not_reused = len(left.to_attempt)
+        left = replace(left, to_attempt=[])
         self._progress.total += len(left)
         self._queue(left)
 
@@ -253,12 +252,13 @@ class Loop:
     def _store_attempt(self, trial: Trial, result: AgentResult) -> Attempt:
         execution = self._execution
         attempt = Attempt(trial, result.transcript, result.before, result.after)
+        if result.transcript.ending != "fault":
+            execution.note_server("model", result.transcript.model)
+            execution.note_server("counterpart", None)
         with execution.db.transaction():
             if result.transcript.ending != "fault":
                 replace_attempts(execution.db, self._to_replace)
                 self._to_replace = ()
-                execution.note_server("model", result.transcript.model)
-                execution.note_server("counterpart", None)
             add_attempt(execution.db, execution.plan.experiment.id, execution.id, attempt)
         return attempt
 
