@@ -36,6 +36,7 @@ def test_another_model_gets_its_own_result_and_each_resumes_with_no_call(first, 
     small = run(second, price=(9, 9))
     assert (small.model, small.uplift_pp, small.reused, len(second.calls)) == ("small", 0, 0, 19)
     assert small.experiment != big.experiment
+    assert "openai:stand-in (small)" in cli("runs", "list").out
     assert load_card(DB, experiment=big.experiment).tier1 == big
     assert (run(second, price=(9, 9)), run(first, price=(1, 1))) == (small, big)
     assert (len(first.calls), len(second.calls)) == (18, 19)

@@ -15,11 +15,12 @@ from upliftbench.store.trials import attempt_rows
 
 
 def _summary(plan: FrozenPlan) -> dict[str, str]:
+    model = plan.setup.model
     return {
         "id": plan.experiment,
         "skill": plan.config.package.name,
         "taskset": plan.taskset,
-        "model": plan.setup.model.label,
+        "model": f"{model.label} ({model.served_by})" if model.served_by else model.label,
         "harness": plan.setup.harness,
         "activation": plan.setup.activation,
     }
