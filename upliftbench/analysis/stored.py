@@ -28,6 +28,7 @@ from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
 from upliftbench.store.plans import SCREENED, TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
 from upliftbench.store.reuse import reused_trials
+from upliftbench.store.second_tries import tasks_graded_again, tasks_run_again
 from upliftbench.store.trials import (
     AttemptRow,
     GradeRow,
@@ -193,13 +194,16 @@ def named_tasks(tasks: Iterable[str]) -> Phrase:
 def _history_caveats(
     results: Sequence[TrialResult],
     grades: Mapping[str, GradeRow],
-    redone: Sequence[AttemptRow],
+    redone: set[str],
+    regraded: set[str],
     reused: Mapping[Trial, str],
 ) -> Iterator[Phrase]:
     if lost := [trial.task for trial in results if trial.status == "lost"]:
         yield phrase("caveat.lost", tasks=named_tasks(lost))
     if redone:
-        yield phrase("caveat.redone", tasks=named_tasks(row.task for row in redone))
+        yield phrase("caveat.redone", tasks=named_tasks(redone))
+    if regraded:
+        yield phrase("caveat.regraded", tasks=named_tasks(regraded))
     graded = (trial for trial in results if trial.status == "graded")
     revisions = {(trial.task, grades[trial.id or ""].revision) for trial in graded}
     if len(revisions) > len({task for task, _ in revisions}):
@@ -306,9 +310,10 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     tasks = [frozen.task for frozen in plan.tasks]
     grade, judge, judge_flags = judged(tasks, setup.model, config.judges, config.agreement, results)
     versions = sorted({row.harness_version for row in rows if row.harness_version})
-    redone = attempt_rows(db, plan.experiment, replaced=True)
+    redone, regraded = tasks_run_again(db, plan.experiment), tasks_graded_again(db, plan)
+    second_try = bool(redone or regraded)
     caveats = [*config.caveats, *task_caveats(tasks)]
-    caveats += _history_caveats(results, grades, redone, reused)
+    caveats += _history_caveats(results, grades, redone, regraded, reused)
     caveats += failed_command_caveats(db, measured, results)
     if reserved := spent.unsettled_usd:
         caveats.append(phrase("caveat.reserved", usd=round(reserved, 4)))
@@ -328,7 +333,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "list_price": _list_price(plan),
         "grade": grade,
         "judge": judge,
-        "flags": (*measured.flags, *cap_flags, *_flags(db, plan, bool(redone)), *judge_flags),
+        "flags": (*measured.flags, *cap_flags, *_flags(db, plan, second_try), *judge_flags),
         "caps": caps,
         "reasons": _reasons(db, plan, measured, results),
         **as_caveats(caveats),

@@ -42,7 +42,7 @@ def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False
         say(f"{work} to do, {cap}. Cost: {cost_in_words(paid)}.")
         asks = options.max_cost is None and not yes and sys.stdin.isatty()
         if asks and not click.confirm("Go on?", err=True):
-            raise IncompleteRunError("nothing was spent")
+            raise IncompleteRunError("nothing more was spent")
 
     keyless = bool(click.get_current_context().meta.get(KEYLESS))
     return Runner(options, say, Terminal(bar=True, confirm=confirm, keyless=keyless))

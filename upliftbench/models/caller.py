@@ -188,6 +188,7 @@ class Caller:
                 self.meter.settle(charge, used, flex=flex)
         throttle.succeeded()
         self.connection.has_answered = True
+        self.connection.answering = reply.model or self.connection.answering
         self._last_call_seconds = clock.now() - began
         self._last_prompt_tokens = reply.usage.input_tokens if reply.usage else 0
         return reply

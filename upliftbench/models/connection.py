@@ -68,6 +68,8 @@ class Connection:
     throttle: Throttle
     dialect: Dialect
     has_answered: bool = False
+    answering: str | None = None
+    """The model that its latest reply named."""
     reasons: bool = False
     context: int | None = None
     most_output: int | None = None
