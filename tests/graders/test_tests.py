@@ -11,13 +11,15 @@ from upliftbench.spec.tree import File
 pytestmark = pytest.mark.system
 
 
-def graded(command, workspace=None, hidden=None, sandboxed=True, seconds=60, **task):
+def graded(
+    command, workspace=None, hidden=None, sandboxed=True, seconds=60, answer="it's 42", **task
+):
     need_sandbox()
     check = {"kind": "tests", "command": command, "files": "hidden", "seconds": seconds}
     loaded = LoadedTask(
         Task(id="t", prompt="p", grader=check, **task), files={"hidden": tree(hidden or {})}
     )
-    submission = Submission(loaded, "it's 42", tree(workspace or {}))
+    submission = Submission(loaded, answer, tree(workspace or {}))
     return grade(submission, GradingContext(sandbox="bubblewrap" if sandboxed else "none"))
 
 
@@ -118,3 +120,28 @@ def test_a_temporary_file_that_a_small_disk_cuts_short_is_a_fault():
     with mock.patch("shutil.disk_usage", return_value=shutil.disk_usage(".")._replace(free=2**21)):
         code = "import tempfile; tempfile.TemporaryFile().write(bytes(3_000_000))"
         assert graded(f"python -c '{code}'").score is None
+
+
+NO_GIT = "bash: line 1: git: command not found"
+NO_NOSE = "No module named 'nose2'"
+
+
+@pytest.mark.parametrize(
+    ("command", "workspace"),
+    [
+        ("git --version; cat log; exit 1", {"log": NO_GIT}),
+        ("echo 'nose2 is optional'; cat log; exit 1", {"log": NO_NOSE}),
+        ("python app.py # or nose2", {"app.py": f'raise SystemExit("{NO_NOSE}")'}),
+        ("git --version && bash build.sh", {"build.sh": "PATH=/nowhere; git status"}),
+    ],
+)
+def test_words_of_a_missing_tool_that_come_from_the_agents_work_are_a_zero(command, workspace):
+    assert graded(command, workspace).score == 0
+
+
+def test_an_answer_that_quotes_a_missing_tool_is_a_zero():
+    assert graded('cat "$ANSWER_FILE"; exit 1', answer=f"The log says: {NO_NOSE}").score == 0
+
+
+def test_a_tool_is_still_missing_when_the_agent_has_said_so_too():
+    assert graded("python -c 'import nose2'", {"log": NO_NOSE}, answer=NO_NOSE).lacks == "nose2"

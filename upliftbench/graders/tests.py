@@ -4,16 +4,19 @@ import json
 import math
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from upliftbench.endings import missing_tool
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
+from upliftbench.graders.missing_tools import Lack, missing_tools
 from upliftbench.spec.checks import TestsCheck
 from upliftbench.spec.records import Score
 from upliftbench.spec.tree import File
 from upliftbench.workspace.sandbox import require_sandbox
 from upliftbench.workspace.trees import overlay
 from upliftbench.workspace.trial import Completed, task_workspace
+
+_LOOK_UP_SECONDS = 60
 
 
 def require(checks: Sequence[TestsCheck], context: GradingContext) -> None:
@@ -45,7 +48,9 @@ def _scored(done: Completed) -> Score:
     )
 
 
-def score(check: TestsCheck, submission: Submission, context: GradingContext) -> Score:
+def _run(
+    check: TestsCheck, submission: Submission, context: GradingContext
+) -> tuple[Score, list[Lack]]:
     task = submission.task.task
     own = submission.task.files[check.files] if check.files else {}
     files = overlay(submission.workspace, own)
@@ -54,12 +59,38 @@ def score(check: TestsCheck, submission: Submission, context: GradingContext) ->
         workspace.put(workspace.home, {"answer.txt": answer})
         export = f"export ANSWER_FILE={shlex.quote(f'{workspace.home}/answer.txt')}; "
         done = workspace.run(export + check.command, check.seconds)
-    if done.timed_out:
-        return Score(score=0, log=f"{done.output}\n[stopped after {check.seconds:g} s]")
-    result = _scored(done)
-    if result.score < 1 and (
-        name := missing_tool(done.output, check.command, own, submission.task, submission.workspace)
-    ):
+        if done.timed_out:
+            return Score(score=0, log=f"{done.output}\n[stopped after {check.seconds:g} s]"), []
+        result = _scored(done)
+        if result.score == 1:
+            return result, []
+
+        def is_on_path(name: str) -> bool:
+            return not workspace.run(f"command -v -- {shlex.quote(name)}", _LOOK_UP_SECONDS).code
+
+        work = submission.workspace
+        lacks = missing_tools(done.output, check.command, own, submission.task, work, is_on_path)
+        return result, list(lacks)
+
+
+def _without_the_words(submission: Submission, lacks: Sequence[Lack]) -> Submission:
+    """Only their letter case changes, so that code that holds the words still runs."""
+    answer, files = submission.answer, dict(submission.workspace)
+    for _, words in lacks:
+        other = words.swapcase()
+        answer = answer.replace(words, other)
+        for path, file in files.items():
+            files[path] = File(file.data.replace(words.encode(), other.encode()), file.kind)
+    return replace(submission, answer=answer, workspace=files)
+
+
+def score(check: TestsCheck, submission: Submission, context: GradingContext) -> Score:
+    result, lacks = _run(check, submission, context)
+    if lacks and (unquoted := _without_the_words(submission, lacks)) != submission:
+        # The tests may only have shown the answer or a log. A real lack outlasts those words.
+        _, lacks = _run(check, unquoted, context)
+    if lacks:
+        name = lacks[0].name
         fix = "install it, or give the task a reference solution if the agent is to supply it"
         raise GraderFault(f"the tests need {name}, which the sandbox lacks; {fix}", name)
     return result

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
+from upliftbench.graders.missing_tools import text_of_tests
 from upliftbench.spec.checks import VerifierCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import CONTAINER
@@ -18,13 +19,18 @@ from upliftbench.workspace.process import output_tail
 from upliftbench.workspace.trial import ToolError, Workspace, task_workspace
 
 LOGS = "/logs/verifier"
-# Most verifiers first install their tools, and write a reward of 0 if that fails.
-_NOT_INSTALLED = re.compile(
-    r"^(?:curl: \(\d+\)|E: (?:Failed to fetch|Unable to)|error: Failed to (?:fetch|download)"
-    r"|ERROR: (?:No matching distribution|Could not install)).*"
-    r"|\b(?:uvx?|pytest): (?:command )?not found|No module named '?pytest",
-    re.MULTILINE,
-)
+# Most verifiers first install their tools, and write a reward of 0 if that fails. Here is how each
+# tool's failure reads, by what the verifier's own scripts must hold if the failure is theirs.
+_LOCAL = r"(?:localhost|127\.|0\.0\.0\.0|\[?::1)"
+_DOWNLOAD = rf"\bcurl\b(?:.|\\\n)*?(?:https?://(?!{_LOCAL})|\| *(?:ba)?sh\b)"
+_NOT_INSTALLED = {
+    r"\bcurl\b": rf"^curl: \([56]\)(?!.*{_LOCAL}).*",
+    _DOWNLOAD: rf"^curl: \(\d+\)(?!.*{_LOCAL}).*",
+    r"\bapt(?:-get)?\b": r"^E: (?:Failed to fetch|Unable to).*",
+    r"\buvx?\b": r"^error: Failed to (?:fetch|download).*|\buvx?: (?:command )?not found",
+    r"\bpip[\d.x]*\b": r"^ERROR: (?:No matching distribution|Could not install).*",
+    r"\bpytest\b": r"\bpytest: (?:command )?not found|No module named '?pytest",
+}
 _TESTS_RAN = re.compile(r"\b\d+ (?:passed|failed|errors?)\b.* in [\d.]+s")
 
 
@@ -43,6 +49,14 @@ def _written(workspace: Workspace) -> object:
     return None
 
 
+def _failed_install(scripts: str, output: str) -> str | None:
+    """The agent's logs, and a call to a server that it was to start, can read like one."""
+    for step, failure in _NOT_INSTALLED.items():
+        if re.search(step, scripts) and (found := re.search(failure, output, re.MULTILINE)):
+            return found[0]
+    return None
+
+
 def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
     """Raises GraderFault if the verifier itself failed."""
     assert isinstance(workspace, Container)
@@ -52,10 +66,11 @@ def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
     except OverBound as over:
         return Reward(score=0, log=f"stopped at {over}")
     reward, has_run = _written(workspace), _TESTS_RAN.search(done.output)
-    if reward != 1 and not has_run and (failed := _NOT_INSTALLED.search(done.output)):
+    scripts = text_of_tests(check.command, tests)
+    if reward != 1 and not has_run and (failed := _failed_install(scripts, done.output)):
         fix = "put its tools in the image, or give the task `network: true`"
-        raise GraderFault(f"the verifier lacks its tools ({failed[0][:150]}); {fix}", "its tools")
-    if done.timed_out and "test session starts" in done.output:
+        raise GraderFault(f"the verifier lacks its tools ({failed[:150]}); {fix}", "its tools")
+    if done.timed_out and "pytest" in scripts and "test session starts" in done.output:
         return Reward(score=0, log=f"{done.output}\n[stopped after {check.seconds:g} s]")
     if not isinstance(reward, int | float) or not 0 <= reward <= 1:
         said = output_tail(done.output)
