@@ -130,6 +130,13 @@ def test_a_filters_400_is_a_refusal(provider, error):
         ask({"error": error}, provider, 400)
 
 
+@pytest.mark.parametrize("words", ["content_filter", "credit balance", "context length"])
+def test_an_error_that_quotes_the_request_is_not_judged_by_the_requests_words(words):
+    quoted = {"loc": ["body", "messages"], "msg": "Field required", "input": {"content": words}}
+    with pytest.raises(Fault, match=r"rejected.*Field required"):
+        ask({"detail": [quoted]}, "openai", 400)
+
+
 def test_an_accounts_token_limit_in_mid_trial_is_a_lost_trial_not_a_zero():
     setup(1, tools=["read_file"])
     limit = Error(429, "Request too large for m on tokens per min (TPM): Limit 30, Requested 37.")

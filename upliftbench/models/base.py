@@ -41,8 +41,6 @@ class Prompt:
     texts: Sequence[str]
     size: int
     ends_in_tool_result: bool = False
-    least_context: int = 0
-    """If a server reports fewer prompt tokens than this, it made the count up and cut nothing."""
 
     @cached_property
     def tokens(self) -> int:

@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 from upliftbench import clock
 from upliftbench.models.base import Prompt, Reply, Request
-from upliftbench.models.caps import Caps, require_whole_prompt, with_room_to_reason
+from upliftbench.models.caps import LEAST_CAP, Caps, with_room_to_reason
 from upliftbench.models.connection import Connection
+from upliftbench.models.dialect import LEAST_BUDGET
 from upliftbench.models.faults import (
     CapTooSmall,
     EmptyReply,
@@ -23,6 +24,7 @@ from upliftbench.models.faults import (
     Stopped,
 )
 from upliftbench.models.prices import FLEX_SHARE, Price
+from upliftbench.models.truncation import Counted
 from upliftbench.spec.errors import InputError, TaskError
 from upliftbench.spec.experiment import Setup
 from upliftbench.spec.protocol import DEFAULT_REASONING_TOKENS
@@ -70,6 +72,8 @@ THROTTLE_PATIENCE = 2
 _ABOUT_EFFORT = re.compile("effort|thinking", re.IGNORECASE)
 
 CallOutcome = Literal["reply", "throttled", "fault"]
+SendPadded = Callable[[str, Caps], Reply]
+"""Send the same request with this text at the start of its system prompt."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,7 @@ class Caller:
         """Seconds spent on queues, faults and back-off, which no time cap counts."""
         self._last_call_seconds = self._called = 0.0
         self._calling_since: float | None = None
-        self._last_prompt_tokens = 0
+        self._last_prompt: Counted | None = None
 
     def call(self, request: Request) -> Reply:
         """Raises a Fault once the retries are spent; InputError, Halt and Stopped end the run."""
@@ -110,7 +114,11 @@ class Caller:
                 raise EmptyReply(reply.billed)
             return reply
 
-        return self.answer(send, prompt, request.output_tokens)
+        def send_padded(padding: str, caps: Caps) -> Reply:
+            padded = replace(request, system=padding + request.system, **caps._asdict())
+            return self.connection.model.complete(padded)
+
+        return self.answer(send, prompt, request.output_tokens, send_padded=send_padded)
 
     def answer(
         self,
@@ -118,12 +126,18 @@ class Caller:
         prompt: Prompt,
         output_tokens: int,
         thinks: bool = False,
+        send_padded: SendPadded | None = None,
     ) -> Reply:
         """One reply through `send`, with room to reason. `thinks`: the request asks for that."""
         began = self._calling_since = clock.now()
 
         def attempt(caps: Caps) -> Reply:
-            return self.retrying(lambda: send(caps), prompt, caps.total)
+            reply = self.retrying(lambda: send(caps), prompt, caps.total)
+            self._require_whole(prompt, reply, send_padded, caps)
+            # A reply lets the run start more trials, so leave out one that may halt the run.
+            if reply.stop != "length" or not reply.says_nothing:
+                self.rules.report("reply")
+            return reply
 
         try:
             caps = Caps(output_tokens, self.reasoning_tokens)
@@ -132,7 +146,7 @@ class Caller:
             began += 0 if self.connection.endpoint.flex else self._last_call_seconds
             return reply
         except PromptTooLong as error:
-            error.tokens = max(prompt.tokens, self._last_prompt_tokens)
+            error.tokens = max(prompt.tokens, self._last_prompt.tokens if self._last_prompt else 0)
             error.context = error.context or self.connection.known_context
             raise
         finally:
@@ -155,12 +169,34 @@ class Caller:
                 tries += 1 / THROTTLE_PATIENCE if fault.kind == "throttled" else 1
                 self._recover(fault, tries)
             else:
-                require_whole_prompt(self.connection.endpoint, prompt, reply)
-                reply = replace(reply, message=reply.message.without_thinking_tags())
-                # A reply lets the run start more trials, so leave out one that may halt the run.
-                if reply.stop != "length" or not reply.says_nothing:
-                    self.rules.report("reply")
-                return reply
+                return replace(reply, message=reply.message.without_thinking_tags())
+
+    def _require_whole(
+        self, prompt: Prompt, reply: Reply, send: SendPadded | None, caps: Caps
+    ) -> None:
+        """Raises an InputError if the server cut the prompt."""
+        # Only the count is wanted. Claude refuses to think within less than its least budget.
+        reasoning = caps.reasoning_tokens and min(caps.reasoning_tokens, LEAST_BUDGET)
+        least = Caps(min(caps.output_tokens, LEAST_CAP), reasoning)
+
+        def recount(padding: str) -> int | None:
+            if not send:
+                return None
+            seconds, padded = (
+                self._last_call_seconds,
+                replace(prompt, size=prompt.size + len(padding)),
+            )
+            try:
+                usage = self.retrying(lambda: send(padding, least), padded, least.total).usage
+            except PromptTooLong:
+                return None  # a server that refuses does not cut
+            finally:
+                self._last_call_seconds = seconds  # this call's time is not the agent's
+            return usage.input_tokens if usage else None
+
+        connection, before = self.connection, self._last_prompt
+        now = self._last_prompt = Counted(prompt, reply.usage.input_tokens if reply.usage else 0)
+        connection.prompt_check.require_whole(connection.endpoint, now, before, recount)
 
     def _once(self, send: Callable[[], Reply], worst: Usage) -> Reply:
         throttle = self.connection.throttle
@@ -190,7 +226,6 @@ class Caller:
         self.connection.has_answered = True
         self.connection.answering = reply.model or self.connection.answering
         self._last_call_seconds = clock.now() - began
-        self._last_prompt_tokens = reply.usage.input_tokens if reply.usage else 0
         return reply
 
     def _in_time(self, send: Callable[[], Reply]) -> Reply:

@@ -9,18 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from upliftbench.models.base import Endpoint, Prompt, Reply
+from upliftbench.models.base import Prompt, Reply
 from upliftbench.models.connection import Connection
 from upliftbench.models.dialect import LEAST_BUDGET, budget_for
 from upliftbench.models.faults import CapTooLarge, Fault, Halt, OverBudget, PromptTooLong
-from upliftbench.spec.errors import InputError
 
 MORE_ROOM = "raise --max-reasoning-tokens, lower --effort, or give the server a longer context"
 LEAST_CAP = 16
-# In a shorter prompt, a template or another tokenizer could explain why the counts differ.
-LEAST_PROMPT_CHECKED = 512
 
 
 class Caps(NamedTuple):
@@ -40,19 +36,6 @@ class Caps(NamedTuple):
 
 
 Attempt = Callable[[Caps], Reply]
-
-
-def require_whole_prompt(endpoint: Endpoint, prompt: Prompt, reply: Reply) -> None:
-    """Ollama cuts a prompt that is longer than its context, and says nothing."""
-    read = reply.usage.input_tokens if reply.usage else 0
-    if not read or read < prompt.least_context:
-        return
-    if prompt.tokens >= LEAST_PROMPT_CHECKED and read < prompt.tokens / 2:
-        raise InputError(
-            f"{urlsplit(endpoint.base_url).netloc} read {read:,} tokens of a prompt of about "
-            f"{prompt.tokens:,}, so its context is too short; give the server a longer one "
-            "(Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size), or change --base-url"
-        )
 
 
 def _fitted(connection: Connection, attempt: Attempt, prompt: Prompt, wanted: Caps) -> Reply:

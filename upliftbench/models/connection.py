@@ -11,6 +11,7 @@ from upliftbench.models.dialect import Dialect
 from upliftbench.models.faults import Stopped
 from upliftbench.models.names import DEFAULT_URLS, find_key, key_variable
 from upliftbench.models.prices import Price, listed_model
+from upliftbench.models.truncation import PromptCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.model import ModelSpec
 
@@ -76,6 +77,7 @@ class Connection:
     has_tried_longer: bool = False
     """A reply that was cut off has been asked for with a higher cap, to see if it was thinking."""
     trying_longer: threading.Lock = field(default_factory=threading.Lock)
+    prompt_check: PromptCheck = field(default_factory=PromptCheck)
 
     @property
     def known_context(self) -> int | None:

@@ -156,6 +156,18 @@ def _words(error: object) -> list[str]:
     return [*said, f"({where})"] if where and said and where not in " ".join(said) else said
 
 
+def _without_the_request(body: str) -> str:
+    """A server that checks requests with pydantic quotes them, with all that the agent read."""
+
+    def unquoted(fields: dict[str, object]) -> dict[str, object]:
+        return {name: value for name, value in fields.items() if name != "input"}
+
+    with suppress(ValueError, RecursionError):
+        if (kept := json.loads(body, object_hook=unquoted)) != json.loads(body):
+            return json.dumps(kept)
+    return body
+
+
 def _number(pattern: re.Pattern[str], text: str) -> int | None:
     found = pattern.search(text)
     return int(found[found.lastindex or 0]) if found else None
@@ -166,6 +178,7 @@ def from_status(
 ) -> Exception:
     """The exception that an HTTP error stands for. Header names must be lower case."""
     host, spec = urlsplit(endpoint.base_url).netloc, endpoint.spec
+    body = _without_the_request(body)
     words = " ".join(
         endpoint.redact(" ".join(_words(body))).encode(errors="replace").decode().split()
     )[:500]

@@ -43,6 +43,9 @@ def _usage(counts: Json | None) -> Usage | None:
     if not counts or not counts.get("prompt_tokens"):
         return None
     prompt, details = counts["prompt_tokens"], counts.get("prompt_tokens_details") or {}
+    cached = details.get("cached_tokens") or 0
+    if cached > prompt:  # Some servers count the cached tokens apart.
+        prompt += cached
     completion = counts.get("completion_tokens") or 0
     # Gemini counts thinking in the total alone, and bills it as output.
     output = max(completion, (counts.get("total_tokens") or 0) - prompt)
@@ -50,7 +53,7 @@ def _usage(counts: Json | None) -> Usage | None:
     return Usage(
         input_tokens=prompt,
         output_tokens=output,
-        cache_read_tokens=details.get("cached_tokens") or 0,
+        cache_read_tokens=cached,
         cache_write_tokens=details.get("cache_write_tokens") or 0,
         reasoning_tokens=reasoning or (output - completion if completion else 0),
     )

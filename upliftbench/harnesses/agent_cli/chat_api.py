@@ -22,6 +22,12 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"messages": [first, *messages[1:]]}
 
 
+def with_opening(request: Json, text: str) -> Json:
+    first, *later = request["messages"]
+    content = [*blocks_of(text), *blocks_of(first["content"])]
+    return request | {"messages": [first | {"content": text_of(content)}, *later]}
+
+
 def has_hosted_tools(request: Json) -> bool:
     kinds = {tool["type"] for tool in request.get("tools") or ()}
     return bool(kinds - {"function", "custom"}) or "web_search_options" in request

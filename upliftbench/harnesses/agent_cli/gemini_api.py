@@ -30,6 +30,10 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"systemInstruction": {"parts": [*_system(request), {"text": text}]}}
 
 
+def with_opening(request: Json, text: str) -> Json:
+    return request | {"systemInstruction": {"parts": [{"text": text}, *_system(request)]}}
+
+
 def has_hosted_tools(request: Json) -> bool:
     tools = {kind for tool in request.get("tools") or () for kind in tool}
     return bool(tools - {"functionDeclarations"}) or "cachedContent" in request

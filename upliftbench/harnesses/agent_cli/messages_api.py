@@ -18,6 +18,10 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"system": appended(request.get("system"), text)}
 
 
+def with_opening(request: Json, text: str) -> Json:
+    return request | {"system": [*blocks_of(text), *blocks_of(request.get("system"))]}
+
+
 def has_hosted_tools(request: Json) -> bool:
     kinds = {tool.get("type") or "custom" for tool in request.get("tools") or ()}
     return bool(kinds - {"custom"} or request.get("mcp_servers") or request.get("container"))

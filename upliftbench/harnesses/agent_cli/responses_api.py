@@ -19,6 +19,10 @@ def with_instructions(request: Json, text: str) -> Json:
     return request | {"instructions": appended(request.get("instructions"), text)}
 
 
+def with_opening(request: Json, text: str) -> Json:
+    return request | {"instructions": text + text_of(request.get("instructions"))}
+
+
 def _runs_here(tool: Json) -> bool:
     if tool["type"] == "namespace":
         return all(map(_runs_here, tool["tools"]))

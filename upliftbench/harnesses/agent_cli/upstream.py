@@ -32,8 +32,6 @@ _UNMETERED_FIELDS = {
     *("service_tier", "speed", "inference_geo", "fallbacks"),
     *("previous_response_id", "conversation", "prompt"),
 }
-# Proxies for these CLIs often report a small count of their own making.
-_LEAST_CONTEXT = 1024
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,6 @@ class Relay:
             [part.text for part in parts],
             len(_encoded(self._request)) + TOOL_PREAMBLE_TOKENS,
             ends_in_tool_result=any(part.call_id for part in parts),
-            least_context=_LEAST_CONTEXT,
         )
         self.stream = ""
 
@@ -127,7 +124,8 @@ class Relay:
         """Raises as `Caller.call` does."""
         caller, output_tokens = self._upstream.caller, self._upstream.output_tokens
         thinks = self._unchanged or self._api.thinks(self._request)
-        reply = caller.answer(self._send, self._prompt, output_tokens, thinks)
+        padded = None if self._unchanged else self._send_padded
+        reply = caller.answer(self._send, self._prompt, output_tokens, thinks, padded)
         most = output_tokens + (caller.reasoning_tokens or 0)
         overran = reply.stop == "done" and reply.usage and reply.usage.output_tokens > most
         return replace(reply, stop="length") if overran else reply
@@ -135,7 +133,18 @@ class Relay:
     def _send(self, caps: Caps) -> Reply:
         if self._unchanged:
             return self._post(self._call.body)
-        body, dialect = self._api.capped(self._request, caps), self._connection.dialect
+        return self._send_capped(self._request, caps)
+
+    def _send_padded(self, padding: str, caps: Caps) -> Reply:
+        """Its reply is only counted, and the CLI never gets it."""
+        stream = self.stream
+        try:
+            return self._send_capped(self._api.with_opening(self._request, padding), caps)
+        finally:
+            self.stream = stream
+
+    def _send_capped(self, request: Json, caps: Caps) -> Reply:
+        body, dialect = self._api.capped(request, caps), self._connection.dialect
         return dialect.send(body, caps.reasoning_tokens or 0, lambda x: self._post(_encoded(x)))
 
     def _post(self, body: bytes) -> Reply:

@@ -16,6 +16,8 @@ class Part(NamedTuple):
 
     text: str
     call_id: str | None = None
+    tool: str | None = None
+    """The tool that gave it, once the result has been matched with its call."""
 
 
 class Api(Protocol):
@@ -26,6 +28,9 @@ class Api(Protocol):
 
     def with_instructions(self, request: Json, text: str) -> Json:
         """The request with `text` at the end of its system prompt."""
+
+    def with_opening(self, request: Json, text: str) -> Json:
+        """The request with `text` at the start of its system prompt."""
 
     def has_hosted_tools(self, request: Json) -> bool:
         """Whether it asks the provider to run a tool, which would be a way out of the sandbox."""
