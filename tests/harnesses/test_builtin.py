@@ -5,7 +5,7 @@ import pytest
 from tests.support.files import DESCRIPTION, write, write_skill
 from tests.support.needs import program
 from tests.support.runs import BODY, RULE, reader, run, setup, write_tasks
-from tests.support.stand_in import Say, StandIn, tool
+from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import InputError
 
 
@@ -69,6 +69,21 @@ def test_a_model_that_drops_tools_gets_the_body_or_a_message():
         assert not any(call.tools for call in trials(server))
         with pytest.raises(InputError, match="cannot take tools"):
             run(server, activation="auto")
+
+
+@pytest.mark.parametrize(("status", "only_with_tools"), [(503, True), (500, False)])
+def test_an_outage_that_mentions_tools_does_not_take_them_from_the_model(status, only_with_tools):
+    def script(call):
+        is_down = call.tools or not only_with_tools
+        return Error(status, "toolmaster-7b is loading") if is_down else reader(call)
+
+    write_tasks(1)
+    write_skill(Path("releases"), BODY, {"more.md": "More rules follow."})
+    with StandIn(script) as server:
+        with pytest.raises(InputError, match="is not answering"):
+            run(server, retries=0)
+        server.script = reader
+        assert "body-only" not in run(server).flags
 
 
 @pytest.mark.system

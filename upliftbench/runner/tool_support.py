@@ -33,14 +33,18 @@ def takes_tools(caller: Caller) -> bool:
 
     try:
         plain = size(ask(_QUESTION))
-        offered = ask(_QUESTION, _TOOL)
+        try:
+            offered = ask(_QUESTION, _TOOL)
+        except Fault as fault:
+            # The same call has just worked without the tool. llama.cpp refuses with a 500.
+            if fault.kind in ("rejected", "server-error") and "tool" in str(fault).lower():
+                return False
+            raise
         if offered.message.tool_calls or size(offered) != plain:
             return True
         # Equal counts prove nothing if the server reports the same count for any prompt.
         return size(ask(_QUESTION * 5)) == plain
     except Fault as fault:
-        if "tool" in str(fault).lower():
-            return False
         raise InputError(
             f"{caller.connection.endpoint.spec.id} is not answering: {fault}"
         ) from None
