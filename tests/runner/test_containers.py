@@ -8,6 +8,7 @@ import pytest
 from tests.support.cli import refusal, upliftbench
 from tests.support.containers import BASE, podman, use_containers
 from tests.support.files import write, write_skill
+from tests.support.in_process import cli
 from tests.support.runs import BODY, RULE, counted, query, setup
 from tests.support.stand_in import StandIn, tool
 
@@ -51,6 +52,11 @@ def searcher(call):
     return "Done." if call.tool_results[1:] else tool("bash", command=command)
 
 
+def printer(log):
+    show = tool("bash", command=f"echo '{log}' > log; cat log")
+    return lambda call: "heliotrope" if call.tool_results else show
+
+
 def test_a_harbor_task_is_verified_in_its_container_and_its_skill_reaches_no_control(harbor):
     (report,) = json.loads(upliftbench("taskset", "validate", "set", "--format=json").stdout)[
         "tasks"
@@ -85,6 +91,31 @@ def test_a_verifier_that_fails_in_a_trial_loses_it(harbor):
     with StandIn(searcher) as server:
         upliftbench(*harbor, *server.flags(), "--arms=treatment", code=3)
     assert query("SELECT ending FROM attempts") == [("fault",)]
+
+
+@pytest.mark.parametrize(
+    ("step", "log"),
+    [
+        ("true", "ERROR: No matching distribution found for left-pad"),
+        ("true", "bash: line 1: pytest: command not found"),
+        ("false && curl http://localhost:8000/", "curl: (52) Empty reply from server"),
+        ("false && curl https://example.org/", "curl: (7) Failed to connect to localhost port 80"),
+    ],
+)
+def test_a_verifier_that_shows_the_agents_failure_gives_a_zero(harbor, step, log):
+    write(Path("set"), {"graders/task/test.sh": f"{step}; cat log\n{VERIFIER}"})
+    with StandIn(printer(log)) as server:
+        cli(*harbor, *server.flags(), "--arms=treatment")
+    assert [row[3] for row in counted()] == [0]
+
+
+def test_a_log_of_a_full_disk_is_graded():
+    flags = setup(1, image=BASE, tools=["bash"])
+    with StandIn(printer("write: No space left on device")) as server:
+        cli("run", *flags, *server.flags(), "--arms=treatment", "--repeats=1")
+    assert "No space left" in server.calls[-1].tool_results[0]
+    assert query("SELECT ending FROM attempts") == [("finished",)]
+    assert [row[3] for row in counted()] == [1]
 
 
 def test_another_image_is_another_cell_and_one_that_holds_the_skill_is_refused():

@@ -1,5 +1,6 @@
 """A failure of the machine or a server is never the agent's zero."""
 
+import itertools
 import json
 import os
 import shutil
@@ -35,6 +36,8 @@ from tests.support.runs import (
 )
 from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import IncompleteRunError, InputError, load_card
+from upliftbench.workspace.guard import MachineFault
+from upliftbench.workspace.trial import open_workspace
 
 pytestmark = pytest.mark.system
 
@@ -118,6 +121,60 @@ def test_on_a_small_disk_one_file_leaves_room_for_the_other_trials():
     ):
         run(server, "anthropic", **ONE_CALL)
     assert [row[3] for row in counted()] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("free", "last"), [(10 * 10**6, "true"), (10**9, "true"), (10**9, "false")]
+)
+def test_a_log_of_a_full_disk_is_graded_on_a_small_disk(free, last):
+    shell_tasks(1)
+    log = f"echo 'No space left on device. File too large.'; {last}"
+    with (
+        StandIn(lambda call: worker(call, log)) as server,
+        mock.patch("shutil.disk_usage", return_value=shutil.disk_usage(".")._replace(free=free)),
+    ):
+        run(server, "anthropic", **ONE_CALL)
+    assert [row[3] for row in counted()] == [1]
+
+
+def test_a_disk_that_was_full_only_until_the_command_cleaned_up_loses_the_trial(tmp_path):
+    (small := tmp_path / "small").mkdir()
+    fill = "for n in 1 2 3 4; do head -c 3M /dev/zero > /tmp/$n || break; done; rm /tmp/?; false"
+    mounted = f'mount -t tmpfs -o size=8m none {small} && exec "$@"'
+    with StandIn(lambda call: worker(call, fill)) as server:
+        words = [*shell_tasks(1), *server.flags("anthropic"), "--repeats=1", "--arms=treatment"]
+        command = [program("unshare"), "-rm", "sh", "-c", mounted, "sh", *COMMAND, "run", *words]
+        subprocess.run(command, env={**os.environ, "TMPDIR": str(small)})
+    assert {(one.ending, "is full" in one.detail) for one in transcripts()} == {("fault", True)}
+
+
+@pytest.fixture
+def _kills_for_memory(monkeypatch):
+    """The machine's counter rises all the time."""
+    monkeypatch.setattr("upliftbench.workspace.guard._oom_kills", itertools.count().__next__)
+
+
+@pytest.mark.usefixtures("_kills_for_memory")
+@pytest.mark.parametrize("command", ["sleep 0.5; grep absent /etc/passwd", "echo Killed; false"])
+def test_a_kill_for_memory_elsewhere_on_the_machine_is_not_this_commands(command):
+    shell_tasks(1, grader={"kind": "tests", "command": f"grep -q heliotrope word.txt; {command}"})
+    with StandIn(lambda call: worker(call, command)) as server:
+        run(server, "anthropic", **ONE_CALL)
+    assert ([one.ending for one in transcripts()], counted()[0][3]) == (["finished"], 0)
+
+
+@pytest.mark.usefixtures("_kills_for_memory")
+@pytest.mark.parametrize("rest", ["", "; echo next", " 2>&- | cat; sleep 1; false"])
+def test_a_process_that_the_kernel_kills_for_memory_loses_the_trial(rest):
+    hog = "import os, time; x = b'x' * 150_000_000; time.sleep(2); os.kill(os.getpid(), 9)"
+    with open_workspace({}) as space, pytest.raises(MachineFault, match="out of memory"):
+        space.run(f'python -c "{hog}"{rest}', 60)
+
+
+def test_a_process_that_the_agent_kills_is_its_own_doing(monkeypatch):
+    monkeypatch.setattr("upliftbench.workspace.guard._oom_kills", lambda: 0)
+    with open_workspace({}) as space:
+        assert space.run("kill -9 $$", 60).code == 137
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,22 @@ import re
 import shutil
 import subprocess
 import tarfile
+import threading
+import uuid
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+import psutil
 from filelock import FileLock
 
 from tests.support.agent_clis import CACHE, PROGRAMS, cli_path
 from tests.support.needs import missing, program, require_mark
 
-BASE, WITH_CLIS = "localhost/upliftbench-test:base-1", "localhost/upliftbench-test:clis-1"
+BASE, WITH_CLIS = "localhost/upliftbench-test:base-2", "localhost/upliftbench-test:clis-2"
 _PROGRAMS = (
     "bash sh cat chmod cp dirname echo env find grep head id ln ls mkdir mkfifo mv rm seq setsid "
-    "sleep sort tail tar touch true uname wc"
+    "sleep sort stat tail tar touch true uname wc"
 )
 # crun fails on hybrid cgroups, and root cannot always raise its limits to podman's defaults.
 _CONFIG = """
@@ -139,3 +143,30 @@ def use_containers(monkeypatch, image=BASE):
 
 def is_left(container):
     return not podman("container", "exists", container).returncode
+
+
+@contextmanager
+def crowded():
+    """Gives a word. A process with that word as an argument gets almost no processor time."""
+    mark, over, core = uuid.uuid4().hex, threading.Event(), min(os.sched_getaffinity(0))
+
+    def crowd():
+        while not over.wait(0.05):
+            for process in psutil.process_iter(["cmdline"]):
+                if (process.info["cmdline"] or [""])[-1] == mark:
+                    with suppress(psutil.Error):
+                        process.cpu_affinity([core])
+
+    # Each is in a session of its own, so that the scheduler gives it a whole share.
+    spin = ["/bin/sh", "-c", "while :; do :; done"]
+    hogs = [subprocess.Popen(spin, start_new_session=True) for _ in range(4)]
+    try:
+        for hog in hogs:
+            os.sched_setaffinity(hog.pid, [core])
+        threading.Thread(target=crowd, daemon=True).start()
+        yield mark
+    finally:
+        over.set()
+        for hog in hogs:
+            hog.kill()
+            hog.wait()

@@ -1,20 +1,25 @@
 """The container sandbox keeps bubblewrap's promises, with a real podman."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
 import threading
+import uuid
+from contextlib import nullcontext
 
 import pytest
 
 from tests.support.agent_clis import skill, tree
-from tests.support.containers import BASE, is_left, podman, use_containers
+from tests.support.containers import BASE, crowded, is_left, podman, use_containers
 from tests.support.processes import running_with, wait_until
 from upliftbench.spec.tasks import Limits
 from upliftbench.spec.tree import File
-from upliftbench.workspace.guard import OverBound
+from upliftbench.workspace.guard import MachineFault, OverBound
 from upliftbench.workspace.images import built
+from upliftbench.workspace.process import Completed
+from upliftbench.workspace.readings import Readings
 from upliftbench.workspace.trial import SandboxError, StoppedError, ToolError, open_workspace
 
 pytestmark = pytest.mark.system
@@ -39,6 +44,98 @@ def test_no_file_variable_or_network_of_the_host_gets_in(tmp_path, monkeypatch):
         assert space.run(f"echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}", 60).code == 1
         assert space.run("ls /sys/class/net", 60).output == "lo\n"
     assert not is_left(space.name)
+
+
+PROXY = "http://me:sk-dummy@127.0.0.1:9"
+SHOW_ENVIRONMENT = "env; cat /proc/1/environ; cat /built"
+
+
+def engine_that_adds(monkeypatch, folder, **flags):
+    """Podman, with flags before ours. They yield to ours, as Docker's own settings do."""
+    cases = "".join(f'{verb}) shift; set -- {verb} {x} "$@";; ' for verb, x in flags.items())
+    script = f'#!/bin/sh\ncase $1 in {cases}esac\nexec {os.environ["UPLIFT_ENGINE"]} "$@"\n'
+    (folder / "engine").write_text(script)
+    (folder / "engine").chmod(0o755)
+    monkeypatch.setenv("UPLIFT_ENGINE", str(folder / "engine"))
+
+
+def image_that_keeps_its_builds_variables(more=""):
+    dockerfile = f"FROM {BASE}\n{more}\nRUN env > /built # {uuid.uuid4()}"
+    return built("Dockerfile", tree({"Dockerfile": dockerfile}), print)
+
+
+@pytest.mark.parametrize("source", ["variables", "config.json"])
+def test_a_proxys_password_enters_no_container_and_no_build(source, tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "harmless.example")
+    if source == "variables":
+        for name in ("https_proxy", "HTTPS_PROXY", "ftp_proxy"):
+            monkeypatch.setenv(name, PROXY)
+        engine_that_adds(monkeypatch, tmp_path, build="--network=none")
+    else:
+        config = {"proxies": {"default": {"httpsProxy": PROXY, "allProxy": PROXY}}}
+        (tmp_path / "config.json").write_text(json.dumps(config))
+        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+        run, build = (
+            f"--{x}=HTTPS_PROXY={PROXY} --{x}=all_proxy={PROXY}" for x in ("env", "build-arg")
+        )
+        engine_that_adds(monkeypatch, tmp_path, run=run, build=f"--network=none {build}")
+    image = image_that_keeps_its_builds_variables("ENV http_proxy=http://own.example")
+    with opened(image=image) as space:
+        seen = space.run(SHOW_ENVIRONMENT, 60).output
+        assert "sk-dummy" not in seen
+        assert "no_proxy=harmless.example" in space.read_file("/built")
+        assert space.run("echo $http_proxy $no_proxy", 60).output == "http://own.example\n"
+
+
+def test_words_of_a_full_disk_are_no_fault_while_the_disk_has_room():
+    with opened({"log": "No space left on device"}) as space:
+        assert space.run("cat log; echo 1 > /dev/full", 60).code == 1
+        with pytest.raises(ToolError, match="No such file"):
+            space.read_file("No space left on device.txt")
+        with pytest.raises(ToolError, match="No space left"):
+            space.write_file("/dev/full", "x")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda space: space.run("cat /dev/zero > /var/agent/big 2>&-; true", 60),
+        lambda space: space.run("cat /dev/zero > /var/agent/big; rm /var/agent/big", 60),
+        lambda space: space.write_file("/var/agent/big", "x" * 3_000_000),
+    ],
+    ids=["in silence", "for a moment", "by a file tool"],
+)
+def test_a_disk_that_is_full_is_the_machines_fault(use, tmp_path, monkeypatch):
+    engine_that_adds(monkeypatch, tmp_path, run="--tmpfs=/var/agent:size=2m")
+    with opened() as space, pytest.raises(MachineFault, match="disk is full"):
+        use(space)
+
+
+OWN = "memory.max 49999872"
+OWN_V1 = "memory.limit_in_bytes 49999872\nmemory.oom_control oom_kill 1"
+
+
+@pytest.mark.parametrize(
+    ("printed", "raised"),
+    [
+        (f"{OWN}\nmemory.events oom 1\nmemory.events oom_kill 1", OverBound),
+        (f"{OWN}\nmemory.events oom 0\nmemory.events oom_kill 1", MachineFault),
+        (f"{OWN_V1}\nmemory.max_usage_in_bytes 49999872", OverBound),
+        (f"{OWN_V1}\nmemory.max_usage_in_bytes 20000000", MachineFault),
+        ("memory.max max\nmemory.events oom 1\nmemory.events oom_kill 1", None),
+        ("pids.max 38000\npids.events max 3", None),
+    ],
+)
+def test_only_a_containers_own_counters_blame_anyone(printed, raised):
+    with pytest.raises(raised) if raised else nullcontext():
+        Readings.parse(printed).conclude(Completed(137, ""), Limits(memory_mb=50), None)
+
+
+def test_a_command_that_times_out_in_the_queue_for_a_processor_is_the_machines_fault():
+    with opened() as space:
+        assert space.run("sleep 60", 5).timed_out
+        with crowded() as mark, pytest.raises(MachineFault, match="busy machine"):
+            space.run(f"bash -c 'while :; do :; done' {mark}", 6)
 
 
 def test_files_go_in_and_come_out_whole_for_a_user_who_is_not_root():

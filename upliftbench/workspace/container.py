@@ -5,7 +5,6 @@ The engine may be in a virtual machine, so only its `run` and `exec` and their s
 
 import io
 import os
-import re
 import subprocess
 import tarfile
 import uuid
@@ -19,9 +18,10 @@ from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace.files import MAX_READ_BYTES, ToolError, as_listing, as_text
 from upliftbench.workspace.guard import (
     MB,
+    NO_ROOM,
     MachineFault,
     OverBound,
-    hit_the_file_limit,
+    may_have_hit_the_file_limit,
     most_threads,
 )
 from upliftbench.workspace.images import (
@@ -30,8 +30,16 @@ from upliftbench.workspace.images import (
     defaults_of,
     engine,
     engine_problem,
+    without_our_proxies,
 )
 from upliftbench.workspace.process import Bounds, Completed, SandboxError, output_tail, run_process
+from upliftbench.workspace.readings import (
+    DISK_FULL,
+    READ_COUNTERS,
+    READ_DISK,
+    READ_SCHEDULE,
+    Readings,
+)
 from upliftbench.workspace.sandbox import ENVIRONMENT
 from upliftbench.workspace.trees import TreeTooLargeError, check_size
 from upliftbench.workspace.trial import FIRST_ON_PATH, Conditions, Launch, Workspace
@@ -40,14 +48,12 @@ CONFINED = True
 problem = engine_problem
 
 _DISK_CHECK_SECONDS = 3
-_DISK_FULL = "the container engine's disk is full; make room on it"
 _STAMP = ".began"
 _STARTED, _ENDED = "\x02", "\x03ended\x03"
-# Kills all but process 1, and prints how often the kernel enforced a limit (cgroups 2, then 1).
-_CLEAN_UP = rf"""kill -9 -1 2>/dev/null; printf '{_ENDED}' >&2; cd /sys/fs/cgroup 2>/dev/null &&
-for f in memory.events pids.events memory/memory.oom_control pids/pids.events; do
-  [ -r $f ] && while read -r line; do echo "${{f##*/}} $line" >&2; done <$f
-done"""
+# Kills all but process 1, and prints what the kernel has counted.
+_CLEAN_UP = (
+    f"""kill -9 -1 2>/dev/null; {{ printf '{_ENDED}'; {READ_COUNTERS}; {READ_DISK}; }} >&2"""
+)
 # The first byte proves that the command started. An exit code cannot, for it may be the engine's.
 _WRAPPER = rf"""printf '{_STARTED}' >&2; ulimit -c 0 -f $0; mkdir -p "$1"; cd "$1"; shift; "$@"
 code=$?; {_CLEAN_UP}; exit $code"""
@@ -98,6 +104,11 @@ class Container(Workspace):
         variables = (f"--env={name}={value}" for name, value in {**self._env, **env}.items())
         return ["exec", "--interactive", f"--user={user}", *variables, self.name]
 
+    def _printed_by(self, script: str, *, as_root: bool = False) -> str:
+        """What a script of ours prints. Raises SandboxError if the container is gone."""
+        printed = ask(*self._exec(as_root=as_root), "bash", "-c", f"exec 2>&1; {script}; true")
+        return printed.decode(errors="replace")
+
     def _file_tool(self, script: str, path: str, stdin: bytes = b"") -> bytes:
         """Raises ToolError if the script fails, and SandboxError if the engine does."""
         if "\0" in path:
@@ -106,9 +117,9 @@ class Container(Workspace):
         output = ask(*self._exec(), "bash", "-c", whole, path, self.root, stdin=stdin)
         if (said := output.removesuffix(_ENDED.encode())) == output:
             return output
-        if b"No space left" in said:
-            raise MachineFault(_DISK_FULL)
         reason = output_tail(said).rpartition(": ")[2] or "No such file or directory"
+        if NO_ROOM.search(reason) and Readings.parse(self._printed_by(READ_DISK)).disk_is_full:
+            raise MachineFault(DISK_FULL)
         raise ToolError(f"{path}: {reason}")
 
     def read_file(self, path: str) -> str:
@@ -154,37 +165,28 @@ class Container(Workspace):
         # The engine carries the two streams apart, and would not keep their order.
         script = f"exec 2>&1; {_WRAPPER}" if isinstance(launch.stdin, bytes) else _WRAPPER
         wrapped = ["bash", "-c", script, str(kilobytes), self.root, *argv]
+        began = clock.now()
         done = run_process(
             [engine(), *self._exec(launch.env), *wrapped],
             replace(bounds, look=lambda _: self._check_disk()),
             env=os.environ,
             stdin=launch.stdin,
         )
+        late_after = clock.now() - began if bounds.ran_out_of_time(done) else None
         before, started, output = done.output.partition(_STARTED)
         if not started and not done.timed_out:
             raise SandboxError(f"the container cannot run commands ({output_tail(before)})")
         if _ENDED not in output:
-            # Ending the engine's client ends nothing inside. This raises if the container is gone.
-            clean_up = f"exec 2>&1; {_CLEAN_UP}; true"
-            output += ask(*self._exec(as_root=True), "bash", "-c", clean_up).decode()
+            # Ending the engine's client ends nothing inside.
+            clean_up = f'seen=$({READ_SCHEDULE}); {_CLEAN_UP}; echo "$seen"'
+            output += self._printed_by(clean_up, as_root=True)
             if done.code < 0 and not done.timed_out:
                 raise SandboxError(f"the engine was killed from outside, by signal {-done.code}")
-        output, _, counts = output.rpartition(_ENDED)
+        output, _, readings = output.rpartition(_ENDED)
         done = replace(done, output=output)
-        self._check_disk(now=hit_the_file_limit(done))
-        self._conclude(done, counts)
+        self._check_disk(now=may_have_hit_the_file_limit(done))
+        Readings.parse(readings).conclude(done, self.conditions.limits, late_after)
         return done
-
-    def _conclude(self, done: Completed, counts: str) -> None:
-        limits = self.conditions.limits
-        if re.search(r"^pids.events max [1-9]", counts, re.MULTILINE):
-            raise OverBound(f"the cap of {limits.processes} processes")
-        if re.search(r" oom_kill [1-9]", counts):
-            if "memory.events oom 0" in counts:
-                raise MachineFault("the engine ran out of memory; lower --concurrency")
-            raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
-        if "No space left on device" in done.output:
-            raise MachineFault(_DISK_FULL)
 
     def _check_disk(self, *, now: bool = False) -> None:
         if now or clock.now() >= self._next_disk_check:
@@ -240,17 +242,15 @@ def workspace(
         *(f"--{flag}={limits.memory_mb * MB}" for flag in ("memory", "memory-swap")),
         f"--pids-limit={most_threads(limits)}",
         *([] if conditions.network else ["--network=none"]),
+        *without_our_proxies(str(conditions.image)),
     ]
     # Its input closes when we die, however that comes, and the engine then removes it.
     first = ["--entrypoint=bash", str(conditions.image), "-c", f"echo '{_STARTED}'; read _"]
-    # Podman hands these on, and they may hold a password.
-    env = {name: x for name, x in os.environ.items() if not name.lower().endswith("_proxy")}
     with subprocess.Popen(
         [engine(), "run", *flags, *first],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=env,
         start_new_session=True,
     ) as process:
         assert process.stdin and process.stdout

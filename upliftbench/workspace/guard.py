@@ -1,10 +1,14 @@
-"""Hold a workspace's commands to their bounds, and notice when the machine fails them."""
+"""Hold a workspace's commands to their bounds, and notice when the machine fails them.
+
+A command can print anything, and other programs share the machine's counters. So either is only
+a reason to look, and the machine is blamed on what was measured of this command.
+"""
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,9 +24,17 @@ _LEAST_FREE = 64 * _BLOCK
 _CHECK_SECONDS = 0.2
 # In a shorter command, a brief load could be mistaken for a machine that is too busy.
 _LEAST_SECONDS_STARVED = 5
+# A process that the kernel has killed for memory takes a moment to go.
+_SECONDS_TO_DIE = 1
 # The kernel's own limit holds between our checks, and it counts threads as processes.
 _THREADS_A_PROCESS = 4
-_SIGXFSZ, _TOO_LARGE = 25, re.compile("File (too large|size limit exceeded)|EFBIG")
+# About what a command can write and remove again between two looks at the disk.
+_UNSEEN_BYTES = 50 * MB
+# The kernel frees memory by killing the largest process, which is not one smaller than this.
+_LARGE_PROCESS = 100 * MB
+_SIGKILL, _SIGXFSZ = 9, 25
+_TOO_LARGE = re.compile("File (too large|size limit exceeded)|EFBIG")
+NO_ROOM = re.compile("no space left on device|quota exceeded|ENOSPC|disk is full", re.IGNORECASE)
 _FILE_LIMIT = 'ulimit -c 0; ulimit -f {} 2>/dev/null; exec "$@"'
 _THREAD_LIMIT = "{{ ulimit -u {0} || ulimit -p {0}; }} 2>/dev/null; "
 
@@ -39,8 +51,18 @@ def most_threads(limits: Limits) -> int:
     return _THREADS_A_PROCESS * limits.processes + 256
 
 
-def hit_the_file_limit(done: Completed) -> bool:
-    return done.code in (_SIGXFSZ + 128, -_SIGXFSZ) or bool(_TOO_LARGE.search(done.output))
+def _ended_by(done: Completed, signal: int) -> bool:
+    return not done.timed_out and done.code in (signal + 128, -signal)
+
+
+def may_have_hit_the_file_limit(done: Completed) -> bool:
+    return _ended_by(done, _SIGXFSZ) or bool(_TOO_LARGE.search(done.output))
+
+
+def require_fair_share(seconds: float, cpu_seconds: float, queued_seconds: float) -> None:
+    """For a command that ran out of time: raise if it spent most of it waiting for a processor."""
+    if seconds >= _LEAST_SECONDS_STARVED and cpu_seconds < seconds / 2 < queued_seconds:
+        raise MachineFault("a command timed out on a busy machine; lower --concurrency")
 
 
 def _files(folder: Path) -> tuple[int, int]:
@@ -58,16 +80,18 @@ def _files(folder: Path) -> tuple[int, int]:
     return total, largest
 
 
-def _memory(processes: Sequence[psutil.Process], *, shared_once: bool) -> int:
-    total = 0
+def _memory(processes: Sequence[psutil.Process], *, shared_once: bool) -> dict[int, int]:
+    """The bytes that each holds, by its process id."""
+    sizes = {}
     for process in processes:
         with suppress(psutil.Error):
             info = process.memory_full_info() if shared_once else process.memory_info()
-            total += getattr(info, "pss", info.rss)
-    return total
+            sizes[process.pid] = getattr(info, "pss", info.rss)
+    return sizes
 
 
 def _oom_kills() -> int:
+    """How many processes the kernel has killed for memory, on the whole machine."""
     with suppress(OSError, IndexError):
         return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
     return 0
@@ -79,9 +103,13 @@ class Guard:
     def __init__(self, folder: Path, limits: Limits) -> None:
         self._folder, self._limits = folder, limits
         # On a small disk, one file may take only half of what the other trials share.
-        room = min(limits.disk_mb * MB + _BLOCK, shutil.disk_usage(folder).free // 2)
+        self._free_at_start = self._least_free = shutil.disk_usage(folder).free
+        room = min(limits.disk_mb * MB + _BLOCK, self._free_at_start // 2)
         self._most_file = room // _BLOCK * _BLOCK
         self._began, self._kills = clock.now(), _oom_kills()
+        self._killing_until = 0.0
+        self._large: set[int] = set()
+        self._lost_a_process = False
         self._next_process_check = self._next_disk_check = self._began + _CHECK_SECONDS
         self._cpu_seconds = self._queued_seconds = 0.0
 
@@ -95,7 +123,7 @@ class Guard:
 
     def look(self, pid: int) -> None:
         now = clock.now()
-        if now >= self._next_disk_check or shutil.disk_usage(self._folder).free < _LEAST_FREE:
+        if self._look_at_room() < _LEAST_FREE or now >= self._next_disk_check:
             self._check_disk()
             self._next_disk_check = now + max(_CHECK_SECONDS, 10 * (clock.now() - now))
         if now >= self._next_process_check:
@@ -104,20 +132,54 @@ class Guard:
                 self._check_processes([first, *first.children(recursive=True)])
             self._next_process_check = now + max(_CHECK_SECONDS, 5 * (clock.now() - now))
 
-    def conclude(self, done: Completed) -> None:
+    def conclude(self, done: Completed, *, out_of_time: bool) -> None:
         self._check_disk()
-        could_fill = shutil.disk_usage(self._folder).free < self._limits.disk_mb * MB
-        if could_fill and "No space left on device" in done.output:
+        # What filled the disk, or grew too large, may have been a temporary file that is gone.
+        if NO_ROOM.search(done.output) and self._may_have_written(self._free_at_start, done):
             raise self._disk_is_full()
-        # The file may be gone by now, if it was a temporary one.
-        if hit_the_file_limit(done) and self._most_file < self._limits.disk_mb * MB:
+        if self._most_file < self._limits.disk_mb * MB and self._met_the_file_limit(done):
             raise self._disk_is_small()
-        if _oom_kills() > self._kills and (done.code or "Killed" in done.output):
+        if self._was_killed_for_memory(done):
             raise MachineFault("the machine ran out of memory; lower --concurrency")
-        half = (clock.now() - self._began) / 2
-        starved = self._cpu_seconds < half < self._queued_seconds
-        if done.timed_out and starved and 2 * half >= _LEAST_SECONDS_STARVED:
-            raise MachineFault("a command timed out on a busy machine; lower --concurrency")
+        if out_of_time:
+            require_fair_share(clock.now() - self._began, self._cpu_seconds, self._queued_seconds)
+
+    def _look_at_room(self) -> int:
+        free = shutil.disk_usage(self._folder).free
+        self._least_free = min(self._least_free, free)
+        return free
+
+    def _may_have_written(self, size: int, done: Completed) -> bool:
+        """Half of it was seen to go from the disk, or the command failed and may have hidden it."""
+        taken = self._free_at_start - self._least_free
+        if done.code and not done.timed_out:
+            taken += _UNSEEN_BYTES
+        return taken >= size / 2
+
+    def _met_the_file_limit(self, done: Completed) -> bool:
+        if _ended_by(done, _SIGXFSZ):
+            return True
+        # Python and Node ignore that signal, and get an error in its place.
+        says_so = _TOO_LARGE.search(done.output) is not None
+        return says_so and self._may_have_written(self._most_file, done)
+
+    def _watch_for_a_kill(self, sizes: Mapping[int, int]) -> None:
+        """Note whether a large process of the command went just as the kernel killed one."""
+        kills, now = _oom_kills(), clock.now()
+        if kills > self._kills:
+            self._kills, self._killing_until = kills, now + _SECONDS_TO_DIE
+        if now < self._killing_until and self._large - sizes.keys():
+            self._lost_a_process = True
+        self._large &= sizes.keys()
+        self._large |= {pid for pid, size in sizes.items() if size >= _LARGE_PROCESS}
+
+    def _was_killed_for_memory(self, done: Completed) -> bool:
+        if not done.timed_out:  # or else it was we who ended its last processes
+            self._watch_for_a_kill({})
+        if _ended_by(done, _SIGKILL):
+            return bool(self._killing_until)
+        failed = done.code != 0 and not done.timed_out
+        return self._lost_a_process and (failed or "Killed" in done.output)
 
     def _check_disk(self) -> None:
         total, largest = _files(self._folder)
@@ -131,7 +193,7 @@ class Guard:
                 probe.write(bytes(_BLOCK))
         except OSError:
             raise self._disk_is_full() from None
-        if shutil.disk_usage(self._folder).free < _LEAST_FREE:
+        if self._look_at_room() < _LEAST_FREE:
             raise self._disk_is_full()
 
     def _disk_is_small(self) -> SandboxError:
@@ -149,9 +211,11 @@ class Guard:
         limits = self._limits
         if len(processes) > limits.processes:
             raise OverBound(f"the cap of {limits.processes} processes")
+        sizes, most = _memory(processes, shared_once=False), limits.memory_mb * MB
         # Counting shared pages once is slow, so it only confirms.
-        if all(_memory(processes, shared_once=x) > limits.memory_mb * MB for x in (False, True)):
+        if sum(sizes.values()) > most and sum(_memory(processes, shared_once=True).values()) > most:
             raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
+        self._watch_for_a_kill(sizes)
         self._cpu_seconds = self._queued_seconds = 0
         for process in processes:
             with suppress(psutil.Error, OSError):

@@ -1,10 +1,13 @@
 """Talk to Podman or Docker, and build, pull and inspect the images that tasks run in."""
 
+import json
 import os
 import shutil
 import subprocess
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from upliftbench.spec.base import content_hash
@@ -15,6 +18,13 @@ from upliftbench.workspace.scratch import scratch_folder
 
 ENGINE_VARIABLE = "UPLIFT_ENGINE"
 ASKING_SECONDS, BUILD_SECONDS = 120, 3600
+# Podman copies these from its environment into every container and build, and Docker from its
+# config.json, unless they are given a value. Each maps to its key in that file.
+_PROXIES = {
+    spelling: f"{scheme}Proxy"
+    for scheme in ("http", "https", "ftp", "all", "no")
+    for spelling in (f"{scheme}_proxy", f"{scheme.upper()}_PROXY")
+}
 
 
 def _run(argv: list[str], stdin: bytes, seconds: float) -> subprocess.CompletedProcess[bytes]:
@@ -76,6 +86,27 @@ def pulled(name: str, say: Callable[[str], None]) -> str:
     return found or str(id_of(name))
 
 
+@cache
+def without_our_proxies(image: str) -> tuple[str, ...]:
+    """Flags of `run` that give each proxy variable the image's own value, or an empty one."""
+    listed = json.loads(ask("image", "inspect", "--format={{json .Config.Env}}", "--", image))
+    own = dict(entry.partition("=")[::2] for entry in listed or ())
+    return tuple(f"--env={name}={own.get(name, '')}" for name in _PROXIES)
+
+
+def _proxies_with_a_login() -> list[str]:
+    """The variables that a build must not get. It keeps any other proxy, which it may need."""
+    config = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json")
+    settings = [{key: os.environ.get(name)} for name, key in _PROXIES.items()]
+    with suppress(OSError, ValueError, AttributeError):
+        # Docker reads these keys in any letter case.
+        for section, by_host in json.loads(config.read_bytes()).items():
+            if section.lower() == "proxies":
+                settings += filter(None, by_host.values())
+    keys = {key.lower() for one in settings for key, url in one.items() if "@" in str(url)}
+    return [name for name, key in _PROXIES.items() if key.lower() in keys]
+
+
 def built(dockerfile: str, context: Tree, say: Callable[[str], None]) -> str:
     """Its tag is a hash of its files, so it is built once."""
     name = dockerfile.rpartition("/")[2]
@@ -84,19 +115,26 @@ def built(dockerfile: str, context: Tree, say: Callable[[str], None]) -> str:
         say(f"Building the image of {dockerfile}")
         with scratch_folder({"context": context}) as scratch:
             folder = scratch / "context"
-            flags = ("--force-rm", f"--tag={tag}", f"--file={folder / name}")
+            flags = ["--force-rm", f"--tag={tag}", f"--file={folder / name}"]
+            withheld = _proxies_with_a_login()
+            flags += [f"--build-arg={variable}=" for variable in withheld]
             try:
                 ask("build", *flags, str(folder), seconds=BUILD_SECONDS)
             except SandboxError as error:
-                raise InputError(
-                    f"{dockerfile}: {error}; fix the Dockerfile, and run again"
-                ) from None
+                fix = "fix the Dockerfile, and run again"
+                if withheld:
+                    fix += (
+                        ". A build gets no proxy that has a login; if it needs yours, "
+                        "build the image yourself and name it by `image`"
+                    )
+                raise InputError(f"{dockerfile}: {error}; {fix}") from None
     return found or str(id_of(tag))
 
 
 def _run_in_image(image: str, script: str, *flags: str) -> list[str]:
     flags += ("--rm", "--pull=never", "--network=none", "--entrypoint=bash")
     try:
+        flags += without_our_proxies(image)
         return ask("run", *flags, image, "-c", script).decode(errors="replace").split("\0")
     except SandboxError as error:
         raise InputError(f"the image cannot run ({error}); it needs bash and tar") from None

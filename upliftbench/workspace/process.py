@@ -53,6 +53,7 @@ def output_tail(output: str | bytes) -> str:
 class Bounds:
     """When `expired` is true, the command ends as if its time had run out.
 
+    If `expired` has other causes than time, `is_late` says whether time is the cause.
     `look` is called with its process id while it runs, and may end it by raising.
     """
 
@@ -61,6 +62,10 @@ class Bounds:
     stop: threading.Event | None = None
     expired: Callable[[], bool] = lambda: False
     look: Callable[[int], None] = lambda pid: None
+    is_late: Callable[[], bool] | None = None
+
+    def ran_out_of_time(self, done: Completed) -> bool:
+        return self.is_late() if self.is_late else done.timed_out
 
     def raise_if_stopped(self) -> None:
         if _exiting.is_set() or (self.stop and self.stop.is_set()):

@@ -191,7 +191,7 @@ class LocalWorkspace(Workspace):
         guard = Guard(self.folder, self.conditions.limits)
         argv, bounds = guard.wrap(argv, sandboxed=self.sandboxed), replace(bounds, look=guard.look)
         done = sandbox_for(self.sandbox).run(access, argv, bounds, launch.stdin, launch.descriptors)
-        guard.conclude(done)
+        guard.conclude(done, out_of_time=bounds.ran_out_of_time(done))
         return done
 
     def _shell(self, script: str) -> list[str]:
