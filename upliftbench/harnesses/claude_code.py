@@ -132,6 +132,8 @@ class ClaudeCode(CliAgent):
         return Command(arguments, _ENVIRONMENT | env)
 
     def notice_skills(self, part: Part, watch: SkillWatch) -> None:
+        if part.call_id and part.tool != _TOOLS["load_skill"]:
+            return  # any other tool may return a log that holds the same words
         if found := (_LAUNCHED if part.call_id else _INJECTED).match(part.text):
             watch.injected([found[1]])
 

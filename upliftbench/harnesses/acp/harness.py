@@ -4,10 +4,11 @@ import asyncio
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from upliftbench.clock import in_background
+from upliftbench.endings import Ended
 from upliftbench.harnesses.acp.agents import AGENTS, AgentSettings, AgentSpec, Wire, any_agent
 from upliftbench.harnesses.agent_cli import chat_api, gemini_api, messages_api, responses_api
 from upliftbench.harnesses.agent_cli.agent import (
@@ -24,6 +25,7 @@ from upliftbench.harnesses.base import Assignment, Recording
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Setup
 from upliftbench.spec.tree import File
+from upliftbench.workspace.guard import MachineFault, OverBound
 from upliftbench.workspace.process import Completed
 from upliftbench.workspace.trial import Workspace
 
@@ -164,6 +166,11 @@ class AcpAgent(GatewayAgent):
         self._loop.close()
         self._socket.close()
 
+    def raise_what_its_commands_met(self) -> None:
+        """The sandbox tells of a limit or a fault of the machine once the program has ended."""
+        if isinstance(error := self._process.exception(), MachineFault | OverBound):
+            raise error
+
 
 class AcpHarness:
     def __init__(self, spec: AgentSpec) -> None:
@@ -186,9 +193,12 @@ class AcpHarness:
     ) -> Iterator[AcpAgent]:
         agent = AcpAgent(self._spec, assignment, workspace, recording)
         try:
-            yield agent
-        finally:
-            agent.close()
+            with closing(agent):
+                yield agent
+        except Ended:
+            agent.raise_what_its_commands_met()
+            raise
+        agent.raise_what_its_commands_met()
 
 
 def named(name: str) -> AcpHarness:

@@ -156,7 +156,9 @@ class GatewayAgent(ABC):
         self, prepare: Callable[[Gateway], Command], stdin: Input, expired: Callable[[], bool]
     ) -> Completed:
         conversation, workspace = self.conversation, self.workspace
-        bounds = Bounds(math.inf, _EVENT_BYTES, workspace.stop, expired)
+        bounds = Bounds(
+            math.inf, _EVENT_BYTES, workspace.stop, expired, is_late=conversation.is_late
+        )
         writes = not {"write_file", "bash"}.isdisjoint(self.assignment.tools)
         with open_gateway(conversation, self.apis, workspace) as gateway:
             arguments, env = prepare(gateway)

@@ -12,7 +12,7 @@ from upliftbench.harnesses.prompts import skills_in, skills_read
 from upliftbench.models.caps import Caps
 from upliftbench.models.exchange import read_json
 from upliftbench.spec.skill import SKILL_FILE
-from upliftbench.spec.transcript import Message
+from upliftbench.spec.transcript import Message, ToolCall
 from upliftbench.spec.tree import Tree
 from upliftbench.workspace.process import Bounds
 from upliftbench.workspace.trial import skill_folder
@@ -74,8 +74,8 @@ class Conversation:
         self._recording, self._upstream = recording, upstream
         self._watch, self._notice_skills = watch, notice_skills
         self._seen: set[str] = set()
-        self._unanswered: dict[str, str] = {}
-        """The arguments of each call that has no result yet."""
+        self._unanswered: dict[str, ToolCall] = {}
+        """Each call that has no result yet, by its id."""
         self._calling = threading.Lock()
         self._calls_stopped = False
         self.ending: Exception | None = None
@@ -92,10 +92,15 @@ class Conversation:
             bounds.raise_if_stopped()
         self._calling.release()
 
-    def is_over(self) -> bool:
+    def is_late(self) -> bool:
+        """Whether the trial's time has run out, with no error that ended it before."""
+        if isinstance(self.ending, Ended) and self.ending.ending == "capped":
+            return self._recording.seconds_left <= 0
         # Back-off is taken off the clock only when its call ends.
-        out_of_time = not self._calling.locked() and self._recording.seconds_left <= 0
-        return out_of_time or self.ending is not None
+        return not (self.ending or self._calling.locked()) and self._recording.seconds_left <= 0
+
+    def is_over(self) -> bool:
+        return self.ending is not None or self.is_late()
 
     def answer(self, call: Call) -> str:
         """The provider's stream. Raises Forbidden."""
@@ -131,7 +136,9 @@ class Conversation:
             is_known = part.call_id in self._unanswered
             call_id = part.call_id if is_known else next(iter(self._unanswered), part.call_id)
             messages.append(Message(role="tool", text=part.text, tool_call_id=call_id))
-            self._watch.read(self._unanswered.pop(call_id, ""), part.text)
+            if call := self._unanswered.pop(call_id, None):
+                self._watch.read(call.arguments, part.text)
+                part = part._replace(tool=call.name)
         elif (last := messages[-1]).role == "tool":
             messages[-1] = last.model_copy(update={"text": f"{last.text}\n\n{part.text}"})
         else:
@@ -140,5 +147,5 @@ class Conversation:
 
     def _turn(self, relay: Relay) -> str:
         for call in self._recording.take_turn(relay.call).tool_calls:
-            self._unanswered[call.id] = call.arguments
+            self._unanswered[call.id] = call
         return relay.stream
