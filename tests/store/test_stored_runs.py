@@ -49,6 +49,8 @@ def test_a_failed_run_does_not_displace_the_result(script):
     assert load_card(DB).tier1 == good
     assert "failed; this is the result before it" in cli("card", DB).err
     assert "its latest run" in cli("compare", "old.db", DB, code=2).err
+    assert "the latest run" in cli("card", DB, "--fail-on", "hurts", code=2).err
+    cli("card", DB, "--fail-on", "hurts", "--experiment", good.experiment)
 
 
 def test_a_study_does_not_displace_the_result():

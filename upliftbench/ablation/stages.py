@@ -84,7 +84,9 @@ class Ablator:
         self._held_out = held_out if len(held_out) < len(tasks) else []
         screen = {"arms": (PLACEBO, TREATMENT), "split": "dev" if self._held_out else None}
         flags = ["--trials", str(budget)] if budget else []
-        self._command = command_line(["ablate", *flags], options)
+        # The set that upliftbench.yaml names may be another skill's, and the file names it again.
+        as_typed = options.model_copy(update={"taskset": None}) if request.configured else options
+        self._command = command_line(["ablate", *flags], as_typed)
         base = plan_for(runner, request, options.model_copy(update=screen))
         self._base = as_kind(base, "ablation", self._command)
         self._tasks = self._base.experiment.taskset.tasks

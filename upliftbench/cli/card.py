@@ -90,6 +90,12 @@ def command(
     selection = replace(selection, cohort=cohort)
     with without_gc():
         found = [one for path in sources for one in load_sources(path, experiment, selection)]
+    failed = [source.failed for source in found if source.failed]
+    if fail_on and failed:
+        raise InputError(
+            f"cannot gate: the latest run, {failed[0]}, failed; run it again, or name an earlier "
+            "experiment with --experiment ID"
+        )
     note_failed_runs(*found)
     if select:
         found = [skill_source(source, select) for source in found]
