@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.support.cli import COMMAND, upliftbench
+from tests.support.cli import COMMAND, refusal, upliftbench
 from tests.support.runs import reader, run, setup, transcripts
 from tests.support.stand_in import KEY, Error, StandIn
 from upliftbench import IncompleteRunError
@@ -46,6 +46,15 @@ def test_a_risk_that_only_the_file_names_is_confirmed_once(setting):
         allowed, again = in_a_terminal(words, "y\n"), in_a_terminal(words, "n\n")
     assert ("Allow?" in allowed.stderr, "Allow?" in again.stderr) == (True, False)
     assert allowed.returncode == again.returncode == 0
+
+
+@pytest.mark.parametrize("line", ["base-url: https://models.invalid/v1", "no-sandbox: true"])
+def test_such_a_risk_is_refused_where_nobody_can_be_asked_but_in_ci(line):
+    # With no skill, a run that gets past the question ends before it connects.
+    Path("upliftbench.yaml").write_text(f"{line}\nmodel: m\n")
+    flag = f"--{line.partition(':')[0]}"
+    assert f"give {flag} on the command line" in refusal("run", env={"CI": ""})
+    assert "no skill given" in refusal("run", env={"CI": "true"})
 
 
 @pytest.mark.parametrize("slash", ["\\/", "\\u002f", "\\u002F", "\\\\/", quote("/", safe="")])

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
+from urllib.parse import urlsplit
 
 import click
 from platformdirs import user_state_path
@@ -19,6 +20,7 @@ from upliftbench.files.documents import Document, Location, read_document
 from upliftbench.render.plain import one_line
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.model import LOOPBACK
 from upliftbench.spec.options import FLAGS
 from upliftbench.spec.protocol import COST_WORDS, EDIT_WORDS, NO_SANDBOX, Verdict
 from upliftbench.spec.tier0 import GATES
@@ -37,7 +39,7 @@ _UNCONFINED = dict.fromkeys(
 def confirm_risks(
     ctx: click.Context, path: Path, defaults: Mapping[str, Any], args: Sequence[str]
 ) -> None:
-    """Ask once for each file and setting. CI may have a terminal, but nobody to ask."""
+    """Ask once for each file and setting. In CI, whoever wrote the file also wrote the job."""
     typed = {arg.partition("=")[0].lstrip("-").replace("-", "_") for arg in args if arg[:1] == "-"}
     if typed & {"help", "h"}:
         return
@@ -48,17 +50,33 @@ def confirm_risks(
             continue
         if name == "sandbox" and str(value).lower() != NO_SANDBOX:
             continue
-        confirmed = user_state_path("upliftbench") / "confirmed"
-        mark = confirmed / content_hash([str(path.resolve()), name, value])
+        setting = content_hash([str(path.resolve()), name, value])
+        mark = user_state_path("upliftbench") / "confirmed" / setting
         if name in _HOSTS and is_dry:
             ctx.meta[KEYLESS] = ctx.meta.get(KEYLESS) or not mark.exists()
-        elif sys.stdin.isatty() and not os.environ.get("CI") and not mark.exists():
-            if not click.confirm(f"{path} {risk.format(one_line(str(value)))}. Allow?", err=True):
-                key = name.replace("_", "-")
-                raise InputError.at(path, None, f"{key} was not allowed; remove it from the file")
-            with suppress(OSError):  # then we ask again
-                confirmed.mkdir(parents=True, exist_ok=True)
-                mark.touch()
+        elif not (mark.exists() or os.environ.get("CI")):
+            _confirm(path, name, str(value), risk, mark)
+
+
+def _confirm(path: Path, name: str, value: str, risk: str, mark: Path) -> None:
+    key, risk = name.replace("_", "-"), risk.format(one_line(value))
+    if not sys.stdin.isatty():
+        if name in _HOSTS and _is_on_loopback(value):
+            return
+        fix = f"give --{key} on the command line too, or agree once in a terminal"
+        raise InputError.at(path, None, f"this file {risk}; {fix}")
+    if not click.confirm(f"{path} {risk}. Allow?", err=True):
+        raise InputError.at(path, None, f"{key} was not allowed; remove it from the file")
+    with suppress(OSError):  # then we ask again
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+
+
+def _is_on_loopback(address: str) -> bool:
+    try:
+        return urlsplit(address if "//" in address else f"//{address}").hostname in LOOPBACK
+    except ValueError:
+        return False
 
 
 def _is_on(value: object) -> bool:
