@@ -73,9 +73,10 @@ def plan_for(
         unedited = scope.unedited
         known["edit"] = Edit(against=options.against, margin_pp=options.margin, unedited=unedited)
     if file := scope.taskset_file:
-        judges = plan.config.judges
-        agreement = find_agreement(file, plan.experiment.taskset, judges) if judges else None
-        known |= {"agreement": agreement, "taskset_url": public_address(file)}
+        known["taskset_url"] = public_address(file)
+        if judges := plan.config.judges:
+            agreement = find_agreement(file, plan.experiment.taskset, judges)
+            known |= {"agreement": agreement.summary, "agreement_served_by": agreement.served_by}
     return replace(plan, config=plan.config.model_copy(update=known))
 
 

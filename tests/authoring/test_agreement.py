@@ -9,7 +9,8 @@ from tests.support.cli import upliftbench
 from tests.support.files import write_skill
 from tests.support.judges import answer_in, verdicts
 from tests.support.needs import ROOT
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import Say, StandIn
+from upliftbench import run
 from upliftbench.cli import cli
 from upliftbench.models.names import parse_model
 from upliftbench.spec.errors import IncompleteRunError, InputError
@@ -55,7 +56,7 @@ def measure(server, *flags):
 
 def found(*judges):
     specs = [parse_model(name, "http://localhost:1/v1") for name in judges]
-    return find_agreement(FILE, read_taskset(FILE), specs)
+    return find_agreement(FILE, read_taskset(FILE), specs).summary
 
 
 def test_kappa_is_printed_and_recorded_outside_the_lock():
@@ -176,8 +177,32 @@ def test_a_run_is_judged_blind_and_its_card_carries_the_kappa(tmp_path):
     assert not re.search("SECRET-RULE|treatment|placebo|baseline", "".join(seen))
 
 
+def serving(name, script):
+    return StandIn(lambda call: Say(script(call), model=name))
+
+
+def test_one_servers_scores_do_not_stand_for_anothers():
+    with serving("big", fair) as first, serving("big", fair) as moved:
+        assert (measure(first)["kappa"], measure(moved)["kappa"]) == (1, 1)
+        assert (measure(moved)["kappa"], len(moved.calls)) == (1, 1)
+        with serving("small", verdicts(lambda *_: "yes")) as other:
+            assert measure(other)["kappa"] == 0
+
+
+@pytest.mark.parametrize(("name", "kappa"), [("big", 1), ("small", None)])
+def test_a_card_has_the_kappa_of_the_model_that_graded_it(tmp_path, name, kappa):
+    def script(call):
+        return fair(call) if call.body["model"] == "judge" else "good"
+
+    skill = write_skill(tmp_path / "notes", "Always say SECRET-RULE in a note.")
+    with serving("big", script) as first, serving(name, script) as second:
+        measure(first)
+        card = run(skill=skill, taskset=".", judge=["judge"], repeats=1, **second.options())
+    assert card.tier1.judge.kappa == kappa
+
+
 def test_the_published_measurement_holds_for_todays_grader():
     file = ROOT / "results/judge/taskset.yaml"
-    agreement = find_agreement(file, read_taskset(file), [parse_model("local:3B")])
+    agreement = find_agreement(file, read_taskset(file), [parse_model("local:3B")]).summary
     line = f"κ = {agreement.kappa:.2f} on {agreement.samples} answers"
     assert line in (file.parent / "output.txt").read_text(encoding="utf-8")

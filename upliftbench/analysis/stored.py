@@ -22,13 +22,14 @@ from upliftbench.spec.experiment import Trial
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT, judges_each_skill
 from upliftbench.spec.records import Status, TrialResult
 from upliftbench.spec.tasks import Task
-from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, Screen, Tier1
+from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, JudgeSummary, Screen, Tier1
 from upliftbench.spec.transcript import Transcript, split_thinking
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
 from upliftbench.store.plans import SCREENED, TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
 from upliftbench.store.reuse import reused_trials
 from upliftbench.store.second_tries import tasks_graded_again, tasks_run_again
+from upliftbench.store.servers import servers_of
 from upliftbench.store.trials import (
     AttemptRow,
     GradeRow,
@@ -37,6 +38,7 @@ from upliftbench.store.trials import (
     get_transcript,
     grades_of,
 )
+from upliftbench.tasks.agreement import names_hash
 
 REASONING_FLAG = "--max-reasoning-tokens"
 MOST_NAMED = 10
@@ -277,6 +279,18 @@ def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) ->
     return Skills(tasks, Screen(repeats=repeats, skills=len(tasks)))
 
 
+def _agreement(db: Database, plan: FrozenPlan) -> JudgeSummary | None:
+    """None if it was measured on another model that answered under a judge's name."""
+    config = plan.config
+    servers = (
+        x for judge in config.judges for x in servers_of(db, plan.experiment, "judge", judge)
+    )
+    graded_by = names_hash(server.name for server in servers if server.own)
+    if graded_by and config.agreement_served_by not in (None, graded_by):
+        return None
+    return config.agreement
+
+
 def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]]:
     rows = attempt_rows(db, plan.experiment)
     grades = current_grades(db, plan.experiment, plan.graders)
@@ -308,7 +322,8 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         same_as_treatment=_same_as_treatment(plan),
     )
     tasks = [frozen.task for frozen in plan.tasks]
-    grade, judge, judge_flags = judged(tasks, setup.model, config.judges, config.agreement, results)
+    agreement = _agreement(db, plan)
+    grade, judge, judge_flags = judged(tasks, setup.model, config.judges, agreement, results)
     versions = sorted({row.harness_version for row in rows if row.harness_version})
     redone, regraded = tasks_run_again(db, plan.experiment), tasks_graded_again(db, plan)
     second_try = bool(redone or regraded)

@@ -31,6 +31,7 @@ from upliftbench.tasks.agreement import (
     agreement_path,
     judged_tasks,
     judging_hash,
+    names_hash,
     read_agreement,
     short_hash,
     write_agreement,
@@ -141,22 +142,51 @@ def _judges(options: RunOptions) -> tuple[ModelSpec, ...]:
     return tuple(dict.fromkeys((first, *others)))
 
 
+class _Record:
+    """What is known of some judges, which is saved as it grows."""
+
+    def __init__(
+        self, file: Path, judges: Sequence[ModelSpec], account: str, runner: Runner
+    ) -> None:
+        self._file, self._judges, self._account, self._runner = file, judges, account, runner
+        self._on_loopback = [judge for judge in judges if judge.is_on_loopback]
+        self.asker = Asker(runner, account)
+        known = read_agreement(file, judges)
+        addresses = names_hash(judge.base_url or "" for judge in self._on_loopback)
+        has_moved = known.served_by and addresses != known.addresses
+        if has_moved and known.served_by != self._served_by():
+            runner.say("Another model answers as the judge, so the stored scores are not used.")
+            known = Agreement()
+        self.known = known.model_copy(update={"addresses": addresses})
+        self.scores = dict(known.scores)
+
+    def _served_by(self) -> str | None:
+        connection, servers = self.asker.services.connection, self._runner.servers
+        return names_hash(
+            servers.name_at(judge, self._account, connection(judge).answering)
+            for judge in self._on_loopback
+        )
+
+    def add(self, key: str, score: float) -> None:
+        self.scores[key] = round(score, 6)
+        if not self.known.served_by:
+            self.known = self.known.model_copy(update={"served_by": self._served_by()})
+
+    def save(self, **measured: object) -> None:
+        record = self.known.model_copy(update={"scores": self.scores, **measured})
+        write_agreement(self._file, self._judges, record)
+
+
 def _score_all(
-    answers: Sequence[Labelled], judges: Sequence[ModelSpec], file: Path, runner: Runner
-) -> tuple[dict[str, float], list[str]]:
-    """Scores by key, those of earlier runs among them, and the faults of the rest."""
-    earlier, faults = read_agreement(file, judges), []
-    scores = dict(earlier.scores)
-    if not (left := [answer for answer in answers if answer.key not in scores]):
-        return scores, []
-
-    def save() -> None:
-        write_agreement(file, judges, earlier.model_copy(update={"scores": scores}))
-
-    asker = Asker(runner, short_hash([[a.key for a in answers], [j.identity for j in judges]]))
+    answers: Sequence[Labelled], judges: Sequence[ModelSpec], record: _Record, runner: Runner
+) -> list[str]:
+    """Score the answers that the record lacks, and return the faults of those that got none."""
+    if not (left := [answer for answer in answers if answer.key not in record.scores]):
+        return []
+    asker, faults = record.asker, []
     for judge in judges:
         asker.caller(judge)  # a missing key or price is refused before anything is written
-    save()  # and a folder that cannot be written, before anything is spent
+    record.save()  # and a folder that cannot be written, before anything is spent
     jobs = {n: GradeJob(answer.submission, tuple(judges)) for n, answer in enumerate(left)}
     grades = as_they_end(ThreadExecutor(asker.services), jobs, runner.concurrency(*judges))
     saved = time.monotonic()
@@ -166,15 +196,15 @@ def _score_all(
             if result.score is None:
                 faults.append(f"{answer.name}: {result.fault}")
             else:
-                scores[answer.key] = round(result.score, 6)
+                record.add(answer.key, result.score)
             if time.monotonic() - saved > _SECONDS_BETWEEN_SAVES or done == len(left):
-                save()
+                record.save()
                 saved = time.monotonic()
                 cost = f", ${asker.ledger.spent:.2f}" if asker.ledger.spent else ""
                 runner.say(f"{done}/{len(left)} answers{cost}")
     finally:
-        save()
-    return scores, sorted(faults)
+        record.save()
+    return sorted(faults)
 
 
 def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -> Measurement:
@@ -182,7 +212,9 @@ def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -
     file, judges = find_taskset(source), _judges(runner.options)
     taskset = read_taskset(file)
     answers = labelled_answers(taskset, file, labels)
-    scores, faults = _score_all(answers, judges, file, runner)
+    account = short_hash([[one.key for one in answers], [judge.identity for judge in judges]])
+    record = _Record(file, judges, account, runner)
+    faults, scores = _score_all(answers, judges, record, runner), record.scores
     scored = [(answer, scores[answer.key]) for answer in answers if answer.key in scores]
     truth = [answer.passes for answer, _ in scored]
     # The answers that a judge cannot grade may be the hard ones, so dropping many flatters it.
@@ -195,8 +227,5 @@ def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -
         kappa=cohens_kappa(truth, [passes(score) for _, score in scored]),
         samples=len(scored),
     )
-    agreement = Agreement(
-        summary=summary, labels=labels and labels.name, tasks=judged_tasks(taskset), scores=scores
-    )
-    write_agreement(file, judges, agreement)
+    record.save(summary=summary, labels=labels and labels.name, tasks=judged_tasks(taskset))
     return Measurement(agreement_path(file), summary, scored, faults)

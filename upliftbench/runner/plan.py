@@ -306,12 +306,14 @@ def regrading_plan(plan: Plan, options: RunOptions) -> Plan:
     if options.judge or not judges:
         judges = judges_of(options, plan.experiment.setup.model)
     judges = judges if any(loaded.task.needs_judge for loaded in taskset.tasks) else ()
-    agreement = config.agreement if judges == config.judges else None
+    changed: dict[str, object] = {"judges": judges}
     if options.taskset:
-        agreement = find_agreement(find_taskset(options.taskset), taskset, judges)
-    changed: dict[str, object] = {"judges": judges, "agreement": agreement}
-    if options.taskset:
-        changed["taskset_url"] = public_address(find_taskset(options.taskset))
+        file = find_taskset(options.taskset)
+        agreement = find_agreement(file, taskset, judges)
+        changed |= {"agreement": agreement.summary, "agreement_served_by": agreement.served_by}
+        changed["taskset_url"] = public_address(file)
+    elif judges != config.judges:
+        changed |= {"agreement": None, "agreement_served_by": None}
     if judges != config.judges:
         changed["command"] = None  # it names the earlier judges
     return Plan(replace(plan.experiment, taskset=taskset), config.model_copy(update=changed))

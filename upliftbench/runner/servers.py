@@ -50,8 +50,10 @@ def _with_model(plan: Plan, role: ModelRole, spec: ModelSpec, other: ModelSpec) 
         setup = setup.model_copy(update=changed)
     if spec in config.judges:
         judges = tuple(other if judge == spec else judge for judge in config.judges)
-        # Its agreement with the reference labels was measured under a name that two models share.
-        config = config.model_copy(update={"judges": judges, "agreement": None})
+        config = config.model_copy(update={"judges": judges})
+        if not config.agreement_served_by:
+            # The record does not say which of the two models its agreement was measured on.
+            config = config.model_copy(update={"agreement": None})
     return Plan(replace(plan.experiment, setup=setup), config)
 
 
@@ -72,6 +74,10 @@ class Servers:
     def identified(self, plan: Plan, *, judges_only: bool = False) -> Plan:
         """The same, with one call to each address that is new to its stored results."""
         return self._for_its_servers(plan, judges_only, may_call=True)
+
+    def name_at(self, spec: ModelSpec, account: str, answering: str | None = None) -> str:
+        """The model at a loopback address. A call is made unless a listing or `answering` tells."""
+        return self._listed(spec) or answering or self._ask(spec, account) or spec.id
 
     def note(
         self, plan: Plan, connections: Connections, role: ModelRole, reported: str | None

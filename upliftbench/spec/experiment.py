@@ -191,6 +191,9 @@ class PlanConfig(Value):
     repeats: int
     judges: tuple[ModelSpec, ...] = ()
     agreement: JudgeSummary | None = None
+    agreement_served_by: str | None = Field(
+        None, description="The models that answered as its judges on loopback, as a hash."
+    )
     stop_early: bool = False
     edit: Edit | None = None
     unedited_since: str | None = None

@@ -1,6 +1,6 @@
 """taskset.judges: how well judges agreed with reference labels. No lock covers it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -24,6 +24,8 @@ class Agreement(Value):
     labels: str | None = Field(None, description="The name of the labels' file, if there was one.")
     tasks: dict[str, str] = Field({}, description="How each judged task was graded, as a hash.")
     scores: dict[str, float] = Field({}, description="By answer, so that none is paid for twice.")
+    addresses: str | None = Field(None, description="Of the judges on loopback, as a hash.")
+    served_by: str | None = Field(None, description="The models that answered there, as a hash.")
 
 
 class Agreements(Value):
@@ -33,6 +35,11 @@ class Agreements(Value):
 
 def short_hash(value: object) -> str:
     return content_hash(value)[:_HASH_LENGTH]
+
+
+def names_hash(names: Iterable[str]) -> str | None:
+    """None if there are none. A hash, since a server may name its model by a private path."""
+    return short_hash(distinct) if (distinct := sorted(set(names))) else None
 
 
 def agreement_path(taskset_file: Path) -> Path:
@@ -85,9 +92,9 @@ def write_agreement(taskset_file: Path, judges: Sequence[ModelSpec], agreement: 
 
 def find_agreement(
     taskset_file: Path, taskset: LoadedTaskSet, judges: Sequence[ModelSpec]
-) -> JudgeSummary | None:
-    """None unless these very judges were measured, and on these tasks as they are graded now."""
+) -> Agreement:
+    """Empty unless these very judges were measured, and on these tasks as they are graded now."""
     if not (tasks := judged_tasks(taskset)):
-        return None
+        return Agreement()
     agreement = read_agreement(taskset_file, judges)
-    return agreement.summary if tasks.items() <= agreement.tasks.items() else None
+    return agreement if tasks.items() <= agreement.tasks.items() else Agreement()
