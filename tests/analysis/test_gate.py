@@ -230,3 +230,13 @@ def test_a_table_of_cards_reads_each_cards_rows(server):
     skill("skills/easy", HARMFUL)
     run(server, "--db", "new.db")
     assert "easy (hurts)" in cli("card", "old.db", "new.db", "--fail-on", "hurts", code=1).err
+
+
+def test_an_edit_that_the_model_could_only_partly_meet_passes_no_gate(server):
+    write(skill("a"), {"more.md": "More rules follow."})
+    commit()
+    write(Path("a"), {"more.md": "Other rules follow."})
+    # A count that leaves out the tools shows that the server drops them.
+    server.script = lambda call: Say(knows(call), input_tokens=len(call.system + call.prompt))
+    done = run(server, "--against", "HEAD", *EDITS_ONLY, "--fail-on", "worse", code=2)
+    assert "met only SKILL.md" in done.err

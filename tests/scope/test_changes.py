@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ from tests.support.packages import (
 )
 from tests.support.runs import DB
 from tests.support.stand_in import StandIn
-from upliftbench import load_card
+from upliftbench import load_card, scope
 
 PULL_REQUEST = ["--changed", "main", "--fail-on", "worse"]
 
@@ -383,3 +384,23 @@ def test_two_copies_that_agents_load_must_agree(server):
     assert "both the skill a, and differ" in run(server, code=2).err
     assert not server.calls
     run(server, "--exclude", ".claude")
+
+
+def test_planning_that_takes_a_while_says_what_it_is_doing(server, monkeypatch):
+    two_skills()
+    said, read = threading.Event(), scope.read_whole
+
+    def say(line):
+        if line == "Planning: reading the skills":
+            said.set()
+
+    def read_slowly(*args):
+        said.wait(60)
+        return read(*args)
+
+    monkeypatch.setattr("upliftbench.runner.progress.PLANNING_QUIET_FOR", 0.01)
+    monkeypatch.setattr("upliftbench.runner.progress.PLANNING_EVERY", 0.01)
+    monkeypatch.setattr("upliftbench.cli.running.say", say)
+    monkeypatch.setattr(scope, "read_whole", read_slowly)
+    run(server, "--dry-run")
+    assert said.is_set()
