@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binom
 
 from benchmarks.error_rates import populations as p
-from upliftbench.analysis.compare import standing
+from upliftbench.analysis.edit import standing
 from upliftbench.stats.intervals import two_runs_interval
 
 RUNS = 400

@@ -161,7 +161,7 @@ def test_the_judge_reads_the_changed_files_unless_others_are_named():
     ids=["installed", "built", "large"],
 )
 def test_what_tools_made_does_not_crowd_out_the_agents_work(clutter):
-    _, (call, _) = graded(agrees, files={**clutter, "src/app/main.js": "WRITTEN"})
+    _, (call, *_) = graded(agrees, files={**clutter, "src/app/main.js": "WRITTEN"})
     assert "WRITTEN" in call.prompt
 
 

@@ -126,7 +126,8 @@ def test_under_use_login_the_cli_signs_its_own_calls(home, monkeypatch, in_a_fil
 
 
 def test_a_subscriber_runs_judges_and_drafts_with_no_key_and_no_token_is_stored(home, monkeypatch):
-    monkeypatch.setattr("tests.support.streaming.INPUT_TOKENS", 1000)  # a draft's prompt is long
+    # A draft's prompt is long, and a round count that never moves would show a cut.
+    monkeypatch.setattr("tests.support.streaming.INPUT_TOKENS", 1100)
     sign_in(home)
 
     def script(seen):

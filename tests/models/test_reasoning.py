@@ -218,7 +218,8 @@ class TestARunOfFormat1:
     def test_it_goes_on_under_its_own_cap(self):
         with StandIn(lambda call: reasoning(call, 600, reader(call))) as server:
             self.resume(server, repeats=3)
-        assert [call.cap for call in server.calls] == [4096] * 6
+        _which_model_answers, *trials = server.calls
+        assert [call.cap for call in trials] == [4096] * 6
 
     def test_the_flag_starts_a_new_run_and_keeps_the_old(self):
         before, old = counted("runs.db"), load_card("runs.db").tier1.experiment

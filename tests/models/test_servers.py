@@ -64,7 +64,9 @@ def test_the_manuals_example_works(host, script, monkeypatch):
         ours = {"scheme": "http", "netloc": f"127.0.0.1:{server.server_port}"}
         words[place] = urlsplit(words[place])._replace(**ours).geturl()
         # The price list knows a host by its address, which is now the stand-in's.
-        more = [*setup(limits={"output_tokens": 48}), "--price", "1,2", "--format", "json"]
+        more = [*setup(limits={"output_tokens": 48}), "--format", "json"]
+        if "--price" not in words:
+            more += ["--price", "1,2"]
         assert json.loads(invoke(*words, *more))["tier1"]["uplift_pp"] == 100
 
 
