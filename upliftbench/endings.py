@@ -5,7 +5,7 @@ A trial scores 0 only on evidence that the agent caused the failure. Any other f
 
 from upliftbench.models.faults import Fault, Halt, PromptTooLong, Stopped
 from upliftbench.spec.errors import InputError, TaskError
-from upliftbench.spec.transcript import FULL_CONTEXT, Ending
+from upliftbench.spec.transcript import Cap, Ending
 from upliftbench.workspace.guard import MachineFault, OverBound
 from upliftbench.workspace.process import SandboxError, StoppedError
 from upliftbench.workspace.trees import TreeTooLargeError
@@ -20,6 +20,15 @@ class Ended(Exception):
     def __init__(self, ending: Ending, detail: str, *, again: bool = False) -> None:
         super().__init__(detail)
         self.ending, self.again = ending, again
+        self.cap: Cap | None = None
+
+
+class Capped(Ended):
+    """The agent reached a cap, so the trial scores 0."""
+
+    def __init__(self, cap: Cap) -> None:
+        super().__init__("capped", str(cap))
+        self.cap = cap
 
 
 def ending_of(error: Exception, turns: int = 0) -> Ended:
@@ -28,13 +37,13 @@ def ending_of(error: Exception, turns: int = 0) -> Ended:
         case Ended():
             return error
         case OverBound():
-            return Ended("capped", str(error))
+            return Capped(error.cap)
         case TreeTooLargeError():
-            return Ended("capped", "the workspace's size")
+            return Capped(Cap(kind="workspace"))
         case PromptTooLong(context=context):
             is_near = context is not None and error.tokens >= NEAR_CONTEXT * context
             if turns:
-                return Ended("capped", FULL_CONTEXT) if is_near else Ended("fault", str(error))
+                return Capped(Cap(kind="context")) if is_near else Ended("fault", str(error))
             # The agent had no part in the first prompt.
             raise error if is_near else TaskError(str(error))
         case StoppedError():

@@ -7,7 +7,7 @@ from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render.labels import labels
 from upliftbench.runner.arms import check_names_of_variants
 from upliftbench.runner.batch import Runner
-from upliftbench.runner.plan import command_line, make_plan, model_of, stored_plan, with_twin
+from upliftbench.runner.plan import make_plan, model_of, stored_plan, with_twin
 from upliftbench.runner.plugin_twin import hooks_of
 from upliftbench.scope import Request, Scope, scope_of
 from upliftbench.skills.git import origin
@@ -18,6 +18,7 @@ from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Plan
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.skill import Package, Skill
 from upliftbench.spec.tier1 import Edit
@@ -62,7 +63,7 @@ def plan_for(
         if more := scope.left_out[MOST_LEFT_OUT:]:
             runner.say(f"warning: {len(more):,} more are left out; the card names them")
     known: dict[str, object] = {
-        "command": command_line(["run"], _as_it_ran(options, request, scope)),
+        "invocation": Invocation.of("run", _as_it_ran(options, request, scope)),
         "caveats": tuple(_caveats(scope)),
         "left_out": scope.left_out,
         "gated": bool(request.fail_on or options.changed),

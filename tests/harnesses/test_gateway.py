@@ -135,5 +135,5 @@ def test_text_cut_inside_a_surrogate_pair_can_still_be_stored():
     with gateway_for(messages_api, "half \ud83d") as (post, _):
         post.recording.messages.append(Message(role="user", text="Go."))
         post({"system": "cut \ud83d"})
-    transcript = json.loads(post.recording.transcript("finished").model_dump_json())
+    transcript = json.loads(post.recording.transcript().model_dump_json())
     assert (transcript["system"], transcript["messages"][-1]["text"]) == ("cut ?", "half ?")

@@ -179,5 +179,5 @@ class Trial:
                     agent.send(prompt)
         except Exception as error:
             end = ending_of(error, recording.turns)
-            return recording.transcript(end.ending, str(end))
-        return recording.transcript("finished")
+            return recording.transcript(end)
+        return recording.transcript()

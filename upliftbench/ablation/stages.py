@@ -18,7 +18,7 @@ from upliftbench.placebo.twin import FileCount, partly_swapped
 from upliftbench.planning import plan_for
 from upliftbench.render.plain import one_line
 from upliftbench.runner.batch import Batch, Runner
-from upliftbench.runner.plan import as_kind, command_line
+from upliftbench.runner.plan import invoked_by
 from upliftbench.scope import Request
 from upliftbench.skills.sections import Section, sections_of
 from upliftbench.skills.tokens import count_tokens
@@ -26,6 +26,7 @@ from upliftbench.spec.ablation import Ablation, SectionEffect, SectionStatus, Tr
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.experiment import Arm, Experiment, Payload, Plan, blocks
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.options import MAX_TRIALS
 from upliftbench.spec.protocol import MAX_LOST_SHARE, PLACEBO, TOKENIZER, TREATMENT
 from upliftbench.spec.records import TrialResult
@@ -83,12 +84,10 @@ class Ablator:
         held_out = [one for one in tasks.values() if one.task.split == "held-out"]
         self._held_out = held_out if len(held_out) < len(tasks) else []
         screen = {"arms": (PLACEBO, TREATMENT), "split": "dev" if self._held_out else None}
-        flags = ["--trials", str(budget)] if budget else []
         # The set that upliftbench.yaml names may be another skill's, and the file names it again.
         as_typed = options.model_copy(update={"taskset": None}) if request.configured else options
-        self._command = command_line(["ablate", *flags], as_typed)
         base = plan_for(runner, request, options.model_copy(update=screen))
-        self._base = as_kind(base, "ablation", self._command)
+        self._base = invoked_by(base, Invocation.of("ablation", as_typed, trials=budget))
         self._tasks = self._base.experiment.taskset.tasks
         count = len(self._tasks)
         self._budget = budget or max(LEAST_DEFAULT_TRIALS, TRIALS_A_TASK * count)
@@ -142,7 +141,7 @@ class Ablator:
             unfit=None if any(found.sign for found in findings) else unfit,
             cost_usd=None if run.cost_usd is None else self.spent,
             flags=(*(f for f in run.flags if f in _FLAGS), *(f for f in raised if raised[f])),
-            command=self._command,
+            command=self._base.config.invocation.public_line or "",
             sections=tuple(
                 SectionEffect(
                     heading=heading,

@@ -21,7 +21,6 @@ from upliftbench.spec.comparison import (
     VersionComparison,
 )
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.experiment import kind_of_command
 from upliftbench.spec.protocol import BASELINE, DEFAULT_MARGIN, PLACEBO, TREATMENT
 from upliftbench.spec.tier1 import CostRatio, Tier1, Unfit
 from upliftbench.stats import Interval
@@ -38,7 +37,7 @@ def arm_scores(run: Tier1, arm: str) -> dict[str, Sequence[float]]:
 
 
 def _treated(card: Card, side: str) -> tuple[Tier1, dict[str, Sequence[float]]]:
-    if card.tier1 and kind_of_command(card.tier1.command) == "probe":
+    if card.tier1 and card.tier1.kind == "probe":
         raise InputError(f"the {side} side is a probe, whose trials are not scored; give a run")
     if (
         card.tier1

@@ -22,6 +22,7 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.tier1 import Tier1
 from upliftbench.store.database import Database, is_database
+from upliftbench.store.old_formats import card_of_today
 from upliftbench.store.plans import FrozenPlan, latest_plan, plans_by_recency
 
 MAX_CARDS = 50
@@ -29,7 +30,7 @@ MAX_CARDS = 50
 _OF_THE_RUN = (
     *("experiment", "date", "model", "harness", "harness_version", "taskset", "taskset_version"),
     *("taskset_digest", "taskset_url", "grade", "judge", "list_price", "command"),
-    *("caveats", "caveat_phrases", "unedited_since"),
+    *("caveats", "caveat_phrases", "unedited_since", "kind"),
 )
 _FLAGS_OF_THE_RUN = (
     *("shared-cap", "body-only", "no-sandbox", "redone", "generated-tasks", "demo"),
@@ -133,7 +134,7 @@ def _our_own(path: Path, experiment: str | None) -> Source:
             )
             failed = None if last.id == plan.id else last.experiment
             return Source(*stored_card(db, plan), failed, plan)
-    card, beside = read_card(path), path.with_suffix(".csv")
+    card, beside = card_of_today(read_card(path)), path.with_suffix(".csv")
     return Source(card, trial_csv.read_trials(beside) if card.tier1 and beside.is_file() else None)
 
 

@@ -1,11 +1,9 @@
 """From a run database to a card."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import inf
 
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.failed_command import failed_command_caveats
@@ -23,7 +21,7 @@ from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT, judges
 from upliftbench.spec.records import Status, TrialResult
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, JudgeSummary, Screen, Tier1
-from upliftbench.spec.transcript import Transcript, split_thinking
+from upliftbench.spec.transcript import Transcript
 from upliftbench.store.database import Database
 from upliftbench.store.ledger import spending
 from upliftbench.store.plans import SCREENED, TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
@@ -43,7 +41,6 @@ from upliftbench.tasks.agreement import names_hash
 REASONING_FLAG = "--max-reasoning-tokens"
 MOST_NAMED = 10
 REASONS_READ, REASON_END = 10, 100
-_FLAG_WORDS = {"MB of disk": "disk mb", "MB of memory": "memory mb"}
 
 
 class NothingToReport(InputError):
@@ -146,15 +143,21 @@ def _flags(db: Database, plan: FrozenPlan, redone: bool) -> list[Flag]:
 
 def _flag_of_cap(transcript: Transcript, shared_cap: bool) -> str | None:
     """The flag that would lift the cap. None does for a full context or workspace."""
-    found = re.fullmatch(r"the cap of \S+ (.+)", transcript.detail)
-    if found and found[1] == "output tokens":
-        said = (m.text + str(m.tool_calls) for m in transcript.messages if m.role == "assistant")
-        # A tool call that was cut short is stored without its arguments.
-        countable = shared_cap and not transcript.messages[-1].tool_calls
-        shown = sum(count_tokens(split_thinking(text)[1]) for text in said) if countable else inf
-        if transcript.capped_before_answering or shown < transcript.usage.output_tokens / 3:
-            return REASONING_FLAG
-    return found and f"--max-{_FLAG_WORDS.get(found[1], found[1]).replace(' ', '-')}"
+    cap = transcript.cap
+    if cap and cap.kind == "output_tokens" and _was_spent_on_reasoning(transcript, shared_cap):
+        return REASONING_FLAG
+    return cap.flag if cap else None
+
+
+def _was_spent_on_reasoning(transcript: Transcript, shared_cap: bool) -> bool:
+    if transcript.capped_before_answering:
+        return True
+    # A tool call that was cut short is stored without its arguments, so it cannot be counted.
+    if not shared_cap or transcript.messages[-1].tool_calls:
+        return False
+    replies = (message for message in transcript.messages if message.role == "assistant")
+    shown = sum(count_tokens(reply.text + str(reply.tool_calls)) for reply in replies)
+    return shown < transcript.usage.output_tokens / 3
 
 
 def _caps(
@@ -352,7 +355,8 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "caps": caps,
         "reasons": _reasons(db, plan, measured, results),
         **as_caveats(caveats),
-        "command": config.command,
+        "command": config.invocation.public_line,
+        "kind": config.kind,
         "left_out": config.left_out,
         "unedited_since": config.unedited_since,
     }

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from upliftbench.analysis.pairing import mean, scores_of
 from upliftbench.runner.batch import Outcome, Runner
-from upliftbench.runner.plan import as_kind, make_plan
+from upliftbench.runner.plan import invoked_by, make_plan
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.experiment import Plan
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.protocol import BASELINE
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.reports import Calibration, Group, TaskCalibration
@@ -19,9 +20,7 @@ def baseline_plan(runner: Runner, source: str) -> Plan:
     taskset = read_taskset(source)
     about = Card(package=PackageInfo(name=taskset.name))
     plan = make_plan(options, runner, (), taskset, about)
-    command = (plan.config.command or "").replace("run --taskset", "taskset calibrate", 1)
-    command = command.replace(f" --arms {BASELINE}", "", 1)
-    return as_kind(plan, "calibration", command)
+    return invoked_by(plan, Invocation.of("calibration", runner.options, argument=source))
 
 
 def _percent(shares: Sequence[float]) -> float | None:

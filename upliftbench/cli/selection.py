@@ -3,8 +3,6 @@
 import functools
 import os
 import shlex
-from collections.abc import Iterable
-from itertools import chain
 from typing import Any, get_args
 
 import click
@@ -55,31 +53,31 @@ def note_failed_runs(*sources: Source) -> None:
 
 
 def next_commands(db: Database, plan: FrozenPlan, card: Card) -> dict[str, str]:
-    """What a text card may advise. A server's address is private, so it is left to fill in."""
-    given, model = shlex.split(plan.config.command or ""), plan.setup.model
-    elsewhere = db.path.resolve() != DEFAULT_DB.resolve()
-    view = ["upliftbench", "view", *[str(db.path)] * elsewhere]
-    view += ["--experiment", plan.experiment] * (latest_plan(db).experiment != plan.experiment)
-    if given[1:2] != ["run"]:
-        return {"view": shlex.join(view)}
-    flags: list[list[str]] = []
-    for word in given[2:]:
-        flags += [[word]] if word.startswith("--") else [[*flags.pop(), word]]
-    is_set = model.provider == "local" or os.environ.get(FLAGS["base_url"].variable or "")
-    flags += [["--base-url", "URL"]] * bool(model.base_url and not is_set)
-    flags += [["--db", str(db.path)]] * elsewhere
+    """The commands that a text card may advise, by name."""
+    elsewhere = None if db.path.resolve() == DEFAULT_DB.resolve() else str(db.path)
+    view = ["upliftbench", "view"]
+    if elsewhere:
+        view.append(elsewhere)
+    if latest_plan(db).experiment != plan.experiment:
+        view += ["--experiment", plan.experiment]
+    commands = {"view": shlex.join(view)}
+    invocation = plan.config.invocation
+    if invocation.kind != "run" or not invocation.options:
+        return commands
 
-    def line(command: str, kept: Iterable[list[str]]) -> str:
-        return shlex.join(["upliftbench", command, *chain.from_iterable(kept)])
-
-    commands = {"view": shlex.join(view), "run": line("run", flags)}
-    if len(plan.arms.get(TREATMENT, ())) == 1:
-        taken = {f"--{name.replace('_', '-')}" for name in ABLATION_OPTIONS}
-        kept = [flag for flag in flags if flag[0] in taken]
-        if "--changed" in given and "--select" not in given:
-            kept.append(["--select", plan.arms[TREATMENT][0].name or ""])
-        commands["ablate"] = line("ablate", kept)
-    if card.tier1 and card.tier1.edit and (repeats := card.tier1.edit.repeats_to_decide):
-        others = [flag for flag in flags if flag[0] != "--repeats"]
-        commands["more"] = line("run", [*others, ["--repeats", str(repeats)]])
+    has_address = os.environ.get(FLAGS["base_url"].variable or "")
+    again = invocation.changed(
+        base_url=None if has_address else plan.setup.model.base_url, db=elsewhere
+    )
+    commands["run"] = again.line
+    if len(skills := plan.arms.get(TREATMENT, ())) == 1:
+        ablate = again.as_command("ablation", ABLATION_OPTIONS)
+        # `ablate` has none of these flags, and they may have chosen this skill from a package.
+        is_chosen = again.options.keys() & {"changed", "against", "untested"}
+        if is_chosen and skills[0].path != "." and "select" not in again.options:
+            ablate = ablate.changed(select=[skills[0].name])
+        commands["ablate"] = ablate.line
+    edit = card.tier1.edit if card.tier1 else None
+    if edit and edit.repeats_to_decide:
+        commands["more"] = again.changed(repeats=edit.repeats_to_decide).line
     return commands

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol, cast, get_args
 
 from upliftbench import clock
-from upliftbench.endings import Ended
+from upliftbench.endings import Capped, Ended
 from upliftbench.models.base import Reply
 from upliftbench.models.caller import Caller
 from upliftbench.plugins import HARNESSES
@@ -15,7 +15,7 @@ from upliftbench.spec.model import Provider
 from upliftbench.spec.protocol import Activation
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Limits
-from upliftbench.spec.transcript import FULL_CONTEXT, Ending, Message, Reward, Transcript, Usage
+from upliftbench.spec.transcript import Cap, Message, Reward, Transcript, Usage
 from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace.trial import Workspace
 
@@ -98,36 +98,36 @@ class Recording:
         if reply.stop == "refusal":
             raise Ended("refused", "the model or its provider refused")
         if reply.stop == "length":
-            raise Ended("capped", self._cap_that_cut(reply))
+            raise Capped(self._cap_that_cut(reply))
         self.check_caps(before_turn=False)
         return reply.message
 
-    def _cap_that_cut(self, reply: Reply) -> str:
+    def _cap_that_cut(self, reply: Reply) -> Cap:
         if reply.filled_context:
-            return FULL_CONTEXT
+            return Cap(kind="context")
         answer, reasoning = self.limits.output_tokens, self.caller.reasoning_tokens
-        thought = reply.usage and reply.usage.reasoning_tokens > (reasoning or 0)
-        if reasoning and (reply.says_nothing or (thought and reply.answer_tokens < answer)):
-            return f"the cap of {reasoning} reasoning tokens"
-        return f"the cap of {answer} output tokens"
+        overthought = reply.usage and reply.usage.reasoning_tokens > reasoning
+        if reasoning and (reply.says_nothing or (overthought and reply.answer_tokens < answer)):
+            return Cap(kind="reasoning_tokens", limit=reasoning)
+        return Cap(kind="output_tokens", limit=answer)
 
     def check_caps(self, *, before_turn: bool) -> None:
         if before_turn and self.turns >= self.limits.turns:
-            raise Ended("capped", f"the cap of {self.limits.turns} turns")
+            raise Capped(Cap(kind="turns", limit=self.limits.turns))
         if self.usage.input_tokens + self.usage.output_tokens > self.limits.tokens:
-            raise Ended("capped", f"the cap of {self.limits.tokens} tokens")
+            raise Capped(Cap(kind="tokens", limit=self.limits.tokens))
         if self.seconds_left <= 0:
-            raise Ended("capped", f"the cap of {self.limits.seconds:g} seconds")
+            raise Capped(Cap(kind="seconds", limit=self.limits.seconds))
 
-    def transcript(
-        self, ending: Ending, detail: str = "", reward: Reward | None = None
-    ) -> Transcript:
+    def transcript(self, end: Ended | None = None, reward: Reward | None = None) -> Transcript:
+        """All that is recorded so far. With no `end`, the agent has finished."""
         whole = Transcript(
             reward=reward,
             system=self.system,
             messages=tuple(self.messages),
-            ending=ending,
-            detail=detail,
+            ending=end.ending if end else "finished",
+            cap=end.cap if end else None,
+            detail=str(end) if end else "",
             usage=self.usage,
             first_prompt_tokens=self._first_prompt_tokens,
             turns=self.turns,
@@ -158,7 +158,7 @@ class Agent(Protocol):
     def send(self, text: str) -> None:
         """Say `text` as the user and record all that follows, until the agent hands back.
 
-        It may be called again, to go on with the same conversation. It raises Ended for a cap
+        It may be called again, to go on with the same conversation. It raises Capped for a cap
         that it sees, and lets any other error through, for `endings.ending_of` to judge.
         """
 

@@ -79,5 +79,5 @@ class CliModel:
                     "server-error", str(error), billed=True, usage=recording.usage
                 ) from None
             stop = "refusal" if is_refusal else "length"
-        answer = Message(role="assistant", text=recording.transcript("finished").answer)
+        answer = Message(role="assistant", text=recording.transcript().answer)
         return Reply(answer, stop, recording.usage, recording.model)

@@ -2,12 +2,11 @@
 
 import os
 import re
-from pathlib import PureWindowsPath
 from typing import cast
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.model import ModelSpec, Provider
+from upliftbench.spec.model import ModelSpec, Provider, without_folders
 
 DEFAULT_URLS = {
     "openai": "https://api.openai.com/v1",
@@ -25,7 +24,6 @@ SHARED_KEY = "UPLIFT_API_KEY"
 SHORTEST_KEY = 16
 # llama.cpp's own default, 0.8, makes models this small ramble.
 LOCAL_TEMPERATURE = 0.2
-_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
 
 
 def _checked_url(url: str, provider: str) -> str | None:
@@ -86,8 +84,8 @@ def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None)
 
 
 def answering_model(name: str | None) -> str | None:
-    """A self-hosted server may name a model by its path, which must not reach a published card."""
-    return PureWindowsPath(name).name if name and _PATH.match(name) else name
+    """The model that a reply names, as it may be published."""
+    return name and without_folders(name)
 
 
 def _key_variables(spec: ModelSpec) -> tuple[str, ...]:

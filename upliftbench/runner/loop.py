@@ -14,17 +14,15 @@ from typing import Any
 from upliftbench.analysis.early_stopping import Stopper
 from upliftbench.endings import ending_of
 from upliftbench.graders import GradingContext, Submission, grade
-from upliftbench.models.caps import MORE_ROOM
 from upliftbench.models.faults import Halt, Stopped
 from upliftbench.runner.executors import Executor
+from upliftbench.runner.halting import HaltPolicy
 from upliftbench.runner.pending import Pending, take_reused
 from upliftbench.runner.progress import Progress
 from upliftbench.runner.trial import AgentJob, AgentResult, GradeJob, assignment_for, lost_attempt
 from upliftbench.spec.errors import InputError, TaskError
 from upliftbench.spec.experiment import Plan, Trial
-from upliftbench.spec.protocol import BASELINE, DEFAULT_REASONING_TOKENS, role_of
 from upliftbench.spec.records import Attempt, Grade, GradeRecord
-from upliftbench.spec.transcript import FULL_CONTEXT, Transcript
 from upliftbench.store.database import Database
 from upliftbench.store.servers import ModelRole
 from upliftbench.store.trials import add_attempt, add_grade, get_attempt, replace_attempts
@@ -57,10 +55,6 @@ def signals_set(*events: threading.Event) -> Iterator[None]:
 
 
 ATTEMPTS_IN_ONE_RUN = 3
-LOST_IN_A_ROW = 9
-# A fault is everywhere once it has hit so many tasks in a row: any, or ones that had worked.
-TASKS_LOST, WORKING_TASKS_LOST, TASKS_REFUSED = 20, 5, 5
-UNANSWERED_TO_HALT, OPENING_TRIALS = 3, 12
 FIRST_CALL_SECONDS = 10
 GRACE_SECONDS = 3
 
@@ -95,11 +89,7 @@ class Loop:
         self._has_sampled = False
         self._broken: Mapping[str, str] = {}
         self._tries: Counter[Trial] = Counter()
-        self._scored: set[tuple[str, str]] = set()
-        self._lost_in_a_row: list[Trial] = []
-        self._refused: dict[Trial, TaskError] = {}
-        self._answered = 0
-        self._unanswered: list[Trial] = []
+        self._policy = HaltPolicy(execution.plan.experiment, ())
         self.lost: dict[str, str] = {}
         """By task, the last fault that lost one of its trials."""
         self.given_up = 0
@@ -109,7 +99,8 @@ class Loop:
 
     def run(self, pending: Pending, broken: Mapping[str, str], tick: Callable[[], None]) -> None:
         """The tasks in `broken` cannot be graded, so their trials are lost at no cost."""
-        self._scored, self._broken = set(pending.scored), broken
+        self._policy = HaltPolicy(self._execution.plan.experiment, pending.scored)
+        self._broken = broken
         self._to_replace, self._to_reuse = pending.to_replace, list(pending.to_reuse)
         self._queue(pending)
         while not self._execution.interrupted.is_set():
@@ -124,8 +115,7 @@ class Loop:
                 self._sample_the_model()
                 continue
             if not self._running:
-                if self._refused and not self._scored:
-                    self._halt(next(iter(self._refused.values())))
+                self._halt_for(self._policy.only_refusal)
                 return
             self._collect(0.2 if self._progress.has_heard else 0.01)
             tick()
@@ -168,14 +158,12 @@ class Loop:
         if self.halt or self._execution.interrupted.is_set():
             return 0
         opened = self._progress.has_heard or self._progress.seconds > FIRST_CALL_SECONDS
-        in_doubt = (self._unanswered and not self._answered) or (self._refused and not self._scored)
-        return self._execution.concurrency if opened and not in_doubt else 1
+        return self._execution.concurrency if opened and not self._policy.is_in_doubt else 1
 
     def _next(self) -> Trial:
         """While all fails, another task shows soonest whether the fault is everywhere."""
-        if len(self._lost_in_a_row) >= LOST_IN_A_ROW or (self._refused and not self._scored):
-            running = map(_trial, self._running.values())
-            failing = {trial.task for trial in (*self._lost_in_a_row, *running)}
+        if (failing := self._policy.failing_tasks) is not None:
+            failing |= {_trial(subject).task for subject in self._running.values()}
             if other := next((t for t in self._trials if t.task not in failing), None):
                 self._trials.remove(other)
                 return other
@@ -232,9 +220,10 @@ class Loop:
         except Stopped:
             return
         except TaskError as error:
-            self._refused[_trial(subject)], result = error, _lost(subject, str(error))
+            self._policy.note_refusal(_trial(subject), error)
+            result = _lost(subject, str(error))
         except (Halt, InputError) as error:
-            self._halt(error)
+            self._halt_for(error)
             return
         except Exception as error:  # one broken trial must not cost the others
             result = _lost(subject, str(ending_of(error)))
@@ -243,8 +232,8 @@ class Loop:
         else:
             self._keep_grade(subject, result)
 
-    def _halt(self, reason: Halt | InputError) -> None:
-        """Start no more trials. Those in flight may finish, unless they are bound to fail."""
+    def _halt_for(self, reason: Halt | InputError | None) -> None:
+        """Given a reason, start no more trials. Those in flight may finish, unless bound to fail."""
         self.halt = self.halt or reason
         if isinstance(reason, InputError):
             self._execution.stop.set()
@@ -276,7 +265,7 @@ class Loop:
         names_model = transcript.model or self._has_sampled
         if self._to_reuse and transcript.ending != "fault" and names_model:
             self._reuse()
-        self._watch_the_caps(trial, transcript)
+        self._halt_for(self._policy.after_attempt(trial, transcript, self._progress.total))
         if transcript.ending == "finished":
             self._grade(attempt)
         elif result.again and self._tries[trial] < ATTEMPTS_IN_ONE_RUN:
@@ -284,33 +273,6 @@ class Loop:
         else:
             lost = transcript.ending == "fault"
             self._count(trial, None if lost else 0, transcript.detail if lost else None)
-
-    def _watch_the_caps(self, trial: Trial, transcript: Transcript) -> None:
-        """If most of the first trials end before any answer, in every arm, the cap is to blame."""
-        unanswered, experiment = self._unanswered, self._execution.plan.experiment
-        if not transcript.capped_before_answering:
-            self._answered += transcript.ending != "fault"
-            return
-        unanswered.append(trial)
-        if (
-            self._answered < min(len(unanswered), OPENING_TRIALS)
-            and {one.arm for one in unanswered} >= experiment.arms.keys() - {BASELINE}
-            # One hard task says nothing of the settings.
-            and len({one.task for one in unanswered}) >= min(2, len(experiment.tasks))
-            and len(unanswered) >= min(UNANSWERED_TO_HALT, self._progress.total)
-        ):
-            fix = MORE_ROOM
-            if transcript.detail == FULL_CONTEXT:
-                fix = "shorten the skill, lower --effort, or use a --model with a longer context"
-            elif experiment.setup.reasoning_tokens is None:
-                fix = f"start a new run with --max-reasoning-tokens {DEFAULT_REASONING_TOKENS}"
-            self._halt(
-                InputError(
-                    f"{len(unanswered)} of the first {len(unanswered) + self._answered} trials hit "
-                    f"{transcript.detail} before any answer, so the run would measure the cap "
-                    f"and not the skill; {fix}"
-                )
-            )
 
     def _keep_grade(self, attempt: Attempt, result: Grade) -> None:
         self._store_grade(attempt.id, attempt.trial.task, result)
@@ -324,29 +286,11 @@ class Loop:
             )
         self._progress.advance(lost=fault is not None)
         if fault is None:
-            self._scored.add((trial.task, trial.arm))
-            self._lost_in_a_row.clear()
+            self._policy.note_score(trial)
         else:
             self.lost.pop(trial.task, None)
             self.lost[trial.task] = fault
-            self._lost_in_a_row.append(trial)
-            self._watch_the_faults(trial, fault)
-
-    def _watch_the_faults(self, trial: Trial, fault: str) -> None:
-        lost, every = self._lost_in_a_row, len(self._execution.plan.experiment.tasks)
-        # A prompt that is too long is refused only in the arms that hold the skill.
-        arms = {trial.arm} if self._scored else self._execution.plan.experiment.arms.keys()
-        refused = {one.task for one in self._refused if one.arm in arms}
-        never_scored = not any(arm in arms for _, arm in self._scored)
-        # A variant's contrast is its own, so one that fails stops nothing.
-        is_needed = role_of(trial.arm) != "variant" and trial in self._refused
-        if is_needed and never_scored and len(refused) >= min(TASKS_REFUSED, every):
-            self._halt(self._refused[trial])
-        elif len(lost) >= LOST_IN_A_ROW and self._trials:
-            tasks = {trial.task for trial in lost}
-            worked = {trial.task for trial in lost if (trial.task, trial.arm) in self._scored}
-            if len(tasks) >= min(TASKS_LOST, every) or len(worked) >= WORKING_TASKS_LOST:
-                self._halt(Halt(f"{len(lost)} trials in a row were lost, the last to {fault}"))
+            self._halt_for(self._policy.after_loss(trial, fault, more_to_run=bool(self._trials)))
 
 
 def _trial(subject: Trial | Attempt) -> Trial:

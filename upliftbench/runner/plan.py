@@ -1,10 +1,8 @@
 """From what a user asked for to a plan, or to a stored one with new graders. No model is called."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from upliftbench.harnesses import harness_for
 from upliftbench.harnesses.cli_model import LOGIN_HARNESSES
@@ -15,7 +13,8 @@ from upliftbench.runner.batch import Runner
 from upliftbench.runner.sandboxes import choose_sandbox, with_images
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.experiment import Arm, Experiment, Kind, Payload, Plan, PlanConfig, Setup
+from upliftbench.spec.experiment import Arm, Experiment, Payload, Plan, PlanConfig, Setup
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import MAX_TRIALS, OUTSIDE_THE_PLAN, RunOptions
 from upliftbench.spec.protocol import (
@@ -35,34 +34,6 @@ from upliftbench.tasks.agreement import find_agreement
 from upliftbench.tasks.copies import without_copies
 from upliftbench.tasks.read import find_taskset, matching_tasks, public_address, read_taskset
 from upliftbench.workspace.sandbox import sandbox_for
-
-# Addresses are private to their owner.
-_LEFT_OUT = {*OUTSIDE_THE_PLAN, "base_url", "judge_base_url"}
-
-
-def public_path(path: str | Path) -> str:
-    """Names no folder outside the working one."""
-    full = Path(path).resolve()
-    return full.relative_to(Path.cwd()).as_posix() if full.is_relative_to(Path.cwd()) else full.name
-
-
-def public_model(name: str) -> str:
-    return f"local:{Path(name.partition(':')[2]).name}" if name.lower().endswith(".gguf") else name
-
-
-def command_line(command: Sequence[str], options: RunOptions) -> str:
-    words = ["upliftbench", *command]
-    for name, value in options.model_dump(exclude_defaults=True, exclude=_LEFT_OUT).items():
-        flag = f"--{name.replace('_', '-')}"
-        if name in ("skill", "taskset"):
-            value = public_path(value)
-        elif name == "variant":
-            value = tuple(f"{label}={public_path(path)}" for label, path in value.items())
-        elif name == "arms":
-            value = ",".join(value)
-        for item in value if isinstance(value, tuple) else (value,):
-            words += [flag] if item is True else [flag, public_model(str(item))]
-    return shlex.join(words)
 
 
 def model_of(options: RunOptions) -> ModelSpec:
@@ -247,23 +218,25 @@ def make_plan(
         package=about.package,
         tier0=about.tier0,
         demo=taskset.demo,
-        command=command_line(["run"], options),
-        kind="run",
+        invocation=Invocation.of("run", options),
     )
     return Plan(experiment, config)
 
 
-def as_kind(plan: Plan, kind: Kind, command: str | None) -> Plan:
-    """For a plan that another command than `run` made."""
-    return replace(plan, config=plan.config.model_copy(update={"kind": kind, "command": command}))
+def invoked_by(plan: Plan, invocation: Invocation) -> Plan:
+    """The same plan, as one that this command made."""
+    return replace(plan, config=plan.config.model_copy(update={"invocation": invocation}))
 
 
 def stored_plan(db: Database, plan_id: str, options: RunOptions) -> Plan:
-    """A frozen plan. Only its price can be changed, which is no part of what it measures."""
+    """A frozen plan, with the price and pace of `options`, which do not change what it measures."""
     plan = thaw(db, plan_by_id(db, plan_id))
     for model in plan.models:
         if model.provider == "local" and parse_model(f"local:{model.source or ''}").id != model.id:
             raise InputError(f"{model.source} is not the file that the plan froze; put that back")
+    pace = Invocation.of("run", options).as_command("run", OUTSIDE_THE_PLAN)
+    if plan.config.invocation.options:
+        plan = invoked_by(plan, plan.config.invocation.changed(**pace.options))
     if options.price is None:
         return plan
     setup = plan.experiment.setup
@@ -314,6 +287,8 @@ def regrading_plan(plan: Plan, options: RunOptions) -> Plan:
         changed["taskset_url"] = public_address(file)
     elif judges != config.judges:
         changed |= {"agreement": None, "agreement_served_by": None}
-    if judges != config.judges:
-        changed["command"] = None  # it names the earlier judges
+    if judges != config.judges and config.invocation.options:
+        changed["invocation"] = config.invocation.changed(
+            judge=list(options.judge) or None, judge_base_url=options.judge_base_url
+        )
     return Plan(replace(plan.experiment, taskset=taskset), config.model_copy(update=changed))

@@ -111,7 +111,7 @@ class Dialogue:
         return result.score == 1
 
     def _answer(self) -> str:
-        return self.recording.transcript("finished").answer
+        return self.recording.transcript().answer
 
 
 @dataclass(frozen=True)
@@ -197,7 +197,7 @@ class AgentJob:
             end = ending_of(error, recording.turns)
             if stop.is_set() and end.ending != "refused":
                 raise Stopped from None  # the stop itself may have ended it
-        transcript = recording.transcript(end.ending, str(end))
+        transcript = recording.transcript(end)
         try:
             if workspace:
                 after = recording.blanked(context_files.without_context(workspace.snapshot()))
@@ -205,12 +205,12 @@ class AgentJob:
                 from upliftbench.graders.verifier import verify
 
                 reward = verify(verifier, self.tests, workspace)
-                transcript = recording.transcript(end.ending, str(end), reward)
+                transcript = recording.transcript(end, reward)
         except Exception as error:
             if end.ending == "finished":
                 is_graders = isinstance(error, GraderFault)
                 end = Ended("fault", str(error)) if is_graders else ending_of(error)
-                transcript = recording.transcript(end.ending, str(end))
+                transcript = recording.transcript(end)
         if end.ending == "fault" and not transcript.faults:
             transcript = transcript.model_copy(update={"faults": ("harness-fault",)})
         return AgentResult(transcript, before, after, end.again)

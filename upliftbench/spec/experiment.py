@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
 
 from pydantic import Field
 
 from upliftbench.spec.base import Phrase, Value, content_hash
 from upliftbench.spec.card import PackageInfo
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.protocol import (
     DEFAULT_SANDBOX,
@@ -19,6 +19,7 @@ from upliftbench.spec.protocol import (
     PROTOCOL_VERSION,
     TREATMENT,
     Activation,
+    Kind,
     Role,
     role_of,
 )
@@ -29,13 +30,6 @@ from upliftbench.spec.tier1 import Edit, JudgeSummary, LeftOut, TwinSummary
 from upliftbench.spec.tree import tree_digest
 
 ID_LENGTH = 12
-Kind = Literal["run", "probe", "calibration", "study", "ablation"]
-
-
-def kind_of_command(command: str | None) -> Kind | None:
-    """Cards, and plans of format 1, tell their kind only by their command."""
-    kinds: dict[str, Kind] = {"run": "run", "probe": "probe", "taskset": "calibration"}
-    return kinds.get([*(command or "").split(), "", ""][1])
 
 
 def _whole_if_it_is(number: str) -> float:
@@ -204,8 +198,11 @@ class PlanConfig(Value):
     taskset_url: str | None = None
     caveats: tuple[Phrase, ...] = Field((), description="What was left out of the package.")
     demo: bool = False
-    command: str | None = None
-    kind: Kind | None = Field(None, description="Null in plans of format 1.")
+    invocation: Invocation
+
+    @property
+    def kind(self) -> Kind:
+        return self.invocation.kind
 
 
 @dataclass(frozen=True)
@@ -236,7 +233,8 @@ class Plan:
     def id(self) -> str:
         taskset = self.experiment.taskset
         labels = [taskset.name, taskset.version, taskset.locked, self.config.package.name]
-        labels += [] if self.config.kind in (None, "run") else [self.config.kind]
+        if self.config.kind != "run":
+            labels.append(self.config.kind)
         how: list[object] = [dict(self.graders), self.config.repeats, self.config.stop_early]
         how += [self.config.edit.margin_pp] if self.config.edit else []
         gate = {"gated", "left_out", "unedited_since"}

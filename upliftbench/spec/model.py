@@ -1,6 +1,8 @@
 """Which model to call, and how."""
 
-from typing import Literal
+import re
+from pathlib import PureWindowsPath
+from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field
@@ -11,6 +13,20 @@ from upliftbench.spec.protocol import Effort
 Provider = Literal["openai", "anthropic", "google", "local"]
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
+
+
+def without_folders(name: str) -> str:
+    """A model may be named by the path of its file, which must not reach a published card."""
+    return PureWindowsPath(name).name if _PATH.match(name) else name
+
+
+def public_model(name: str) -> str:
+    """What a user typed after --model, as it may be published."""
+    provider, colon, rest = name.partition(":")
+    if colon and provider.lower() in get_args(Provider):
+        return f"{provider}:{without_folders(rest)}"
+    return without_folders(name)
 
 
 class ModelSpec(Value):

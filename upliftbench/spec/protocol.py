@@ -38,6 +38,7 @@ COST_WORDS: Final = ("dearer", "cheaper", "dearer-than-baseline")
 EDIT_WORDS: Final = ("worse", "not-shown-safe")
 
 Activation = Literal["forced", "auto", "told"]
+Kind = Literal["run", "probe", "calibration", "study", "ablation"]
 Role = Literal["baseline", "placebo", "treatment", "variant"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 GradeLetter = Literal["A", "B", "C"]

@@ -16,6 +16,7 @@ from upliftbench.spec.protocol import (
     Activation,
     CostVerdict,
     GradeLetter,
+    Kind,
     Verdict,
 )
 
@@ -325,6 +326,7 @@ class Tier1(Value):
     caveats: tuple[str, ...] = ()
     caveat_phrases: tuple[Phrase, ...] = Field((), description="`caveats`, in no language.")
     command: str | None = Field(None, description="The command that runs this experiment again.")
+    kind: Kind | None = Field(None, description="What made it. Null for trials from a file.")
 
     @property
     def suspects(self) -> list[str]:

@@ -43,7 +43,36 @@ def split_thinking(text: str) -> tuple[str, str]:
 
 
 Ending = Literal["finished", "capped", "refused", "fault"]
-FULL_CONTEXT = "the model's context"
+CapKind = Literal[
+    "turns",
+    "tokens",
+    "seconds",
+    "output_tokens",
+    "reasoning_tokens",
+    "disk_mb",
+    "memory_mb",
+    "processes",
+    "context",
+    "workspace",
+]
+
+
+class Cap(Value):
+    """The limit that ended a trial."""
+
+    kind: CapKind
+    limit: float | None = Field(None, description="Null for a full context or workspace.")
+
+    @property
+    def flag(self) -> str | None:
+        """The flag that would lift it, if any would."""
+        return None if self.limit is None else f"--max-{self.kind.replace('_', '-')}"
+
+    def __str__(self) -> str:
+        if self.limit is None:
+            return "the model's context" if self.kind == "context" else "the workspace's size"
+        units = {"disk_mb": "MB of disk", "memory_mb": "MB of memory"}
+        return f"the cap of {self.limit:.12g} {units.get(self.kind, self.kind.replace('_', ' '))}"
 
 
 class ToolCall(Value):
@@ -92,7 +121,8 @@ class Transcript(Value):
     system: str = ""
     messages: tuple[Message, ...] = ()
     ending: Ending
-    detail: str = Field("", description="Which cap was hit, or what the fault was.")
+    cap: Cap | None = None
+    detail: str = Field("", description="For people: which cap was hit, or what the fault was.")
     usage: Usage = Usage()
     first_prompt_tokens: int | None = None
     turns: int = 0
@@ -107,9 +137,8 @@ class Transcript(Value):
 
     @property
     def answer(self) -> str:
-        """Format 1 stored a reply with its thinking tags."""
-        last = next((m for m in reversed(self.messages) if m.role == "assistant"), None)
-        return "" if last is None else last.text if last.thinking else split_thinking(last.text)[1]
+        replies = [message for message in self.messages if message.role == "assistant"]
+        return replies[-1].text if replies else ""
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -123,10 +152,11 @@ class Transcript(Value):
 
     @property
     def capped_before_answering(self) -> bool:
-        """A call's tokens ran out with nothing said: reasoning or the first prompt took them."""
-        if self.ending == "capped" and self.detail == FULL_CONTEXT:
-            return self.turns == 1 and self.messages[-1].role == "assistant"
+        """Whether reasoning or the first prompt used up a call's tokens, with nothing said."""
         last = self.messages[-1] if self.messages else None
-        said = not last or last.role != "assistant" or last.tool_calls or self.answer.strip()
-        by_call = self.detail.endswith(("output tokens", "reasoning tokens"))
-        return self.ending == "capped" and by_call and not said
+        if not (self.cap and last and last.role == "assistant"):
+            return False
+        if self.cap.kind == "context":
+            return self.turns == 1
+        said_something = bool(last.tool_calls or last.text.strip())
+        return self.cap.kind in ("output_tokens", "reasoning_tokens") and not said_something

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field
 
 from upliftbench.skills.read import parse_skill
 from upliftbench.spec.base import Value
@@ -13,14 +12,12 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import (
     Arm,
     Experiment,
-    Kind,
     Payload,
     Plan,
     PlanConfig,
     Setup,
-    kind_of_command,
 )
-from upliftbench.spec.protocol import PLACEBO
+from upliftbench.spec.protocol import Kind
 from upliftbench.spec.records import new_id, now
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
@@ -28,6 +25,7 @@ from upliftbench.spec.tier1 import TwinSummary
 from upliftbench.spec.tree import Tree
 from upliftbench.store.blobs import get_tree, put_tree
 from upliftbench.store.database import Database
+from upliftbench.store.old_formats import plan_of_today
 from upliftbench.store.trials import count_trials
 
 TAKES_TOOLS = "takes-tools"
@@ -78,24 +76,13 @@ class FrozenPlan(Value):
     twins: dict[str, TwinSummary] = {}
     plugins: dict[str, tuple[FrozenPlugin, ...]] = {}
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_format_1(cls, stored: Any) -> Any:
-        """It kept the twin's summary with the rest of the config, under the key `terms`."""
-        if not (isinstance(stored, dict) and isinstance(old := stored.get("terms"), dict)):
-            return stored
-        return stored | {"config": old, "twins": {PLACEBO: old["twin"]} if old.get("twin") else {}}
-
     @property
     def graders(self) -> dict[str, str]:
         return {frozen.task.id: frozen.grader for frozen in self.tasks}
 
     @property
     def kind(self) -> Kind:
-        config = self.config
-        if config.kind:
-            return config.kind
-        return kind_of_command(config.command) or ("run" if config.tier0 else "study")
+        return self.config.kind
 
 
 def freeze(db: Database, plan: Plan) -> FrozenPlan:
@@ -213,8 +200,8 @@ def plan_by_id(db: Database, plan: str) -> FrozenPlan:
     if (body := plan_body(db, plan)) is None:
         raise InputError(f'{db.path}: no plan "{plan}"; `run --dry-run` with this --db makes one')
     try:
-        return FrozenPlan.model_validate_json(body)
-    except ValidationError:
+        return FrozenPlan.model_validate_json(plan_of_today(body))
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise db.damaged(f"the plan {plan} cannot be read") from None
 
 

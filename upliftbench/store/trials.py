@@ -13,6 +13,7 @@ from upliftbench.spec.records import Attempt, Grade, GradeRecord, new_id, now
 from upliftbench.spec.transcript import Ending, Transcript
 from upliftbench.store.blobs import get_blob, get_changes, get_tree, put_blob, put_tree
 from upliftbench.store.database import Database
+from upliftbench.store.old_formats import transcript_of_today
 
 
 class AttemptRow(NamedTuple):
@@ -113,10 +114,14 @@ def count_trials(db: Database, experiment: str) -> int:
     return int(db.rows(query, experiment)[0][0])
 
 
+def _transcript(db: Database, digest: str) -> Transcript:
+    return transcript_of_today(Transcript.model_validate_json(get_blob(db, digest)))
+
+
 def get_transcript(db: Database, attempt: str) -> Transcript:
-    """Without its system prompt."""
+    """The attempt's transcript, without its system prompt."""
     [(body,)] = db.rows("SELECT transcript FROM attempts WHERE id = ?", attempt)
-    return Transcript.model_validate_json(get_blob(db, body))
+    return _transcript(db, body)
 
 
 def get_attempt(db: Database, attempt: str, *, changes_only: bool = False) -> Attempt:
@@ -128,8 +133,7 @@ def get_attempt(db: Database, attempt: str, *, changes_only: bool = False) -> At
     if not rows:
         raise InputError(f'{db.path}: no trial has the id "{attempt}"')
     task, arm, repeat, time, system, body, before, after, origin = rows[0]
-    transcript = Transcript.model_validate_json(get_blob(db, body))
-    transcript = transcript.model_copy(update={"system": get_blob(db, system).decode()})
+    transcript = _transcript(db, body).model_copy(update={"system": get_blob(db, system).decode()})
     trees = (
         get_changes(db, before, after)
         if changes_only

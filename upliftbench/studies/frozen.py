@@ -10,9 +10,10 @@ from pydantic import Field
 from upliftbench.authoring.new_taskset import NewTaskSet, write_taskset
 from upliftbench.files.documents import read_document
 from upliftbench.render.plain import counted
-from upliftbench.runner.plan import model_of, public_model
+from upliftbench.runner.plan import model_of
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.model import public_model
 from upliftbench.spec.options import (
     AGENT,
     CAPS,

@@ -11,12 +11,13 @@ from upliftbench.files.writing import require_writable
 from upliftbench.render.save import slug, write_file
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.batch import Batch, Outcome, Runner
-from upliftbench.runner.plan import as_kind, make_plan
+from upliftbench.runner.plan import invoked_by, make_plan
 from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import package_folder, read_package
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.experiment import Plan
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import Activation
 from upliftbench.spec.records import TrialResult
@@ -132,7 +133,8 @@ class Study(ExitStack):
         if plan.experiment.twin and not plan.experiment.twin.matched:
             fix = "`upliftbench placebo` shows the file to leave out with --exclude"
             raise InputError(f"the skill's twin is not within 2% of its tokens; {fix}")
-        return as_kind(plan, "study", None)  # the study's README says how to run it again
+        # The study's README says how to run it again.
+        return invoked_by(plan, Invocation(kind="study"))
 
     def run(self) -> tuple[Report, str | None]:
         """Also gives the reason why trials are still lost, if any are."""

@@ -193,7 +193,7 @@ class Container(Workspace):
             began, most = clock.now(), self.conditions.limits.disk_mb
             size = ask("container", "inspect", "--size", "--format={{json .SizeRw}}", self.name)
             if size.strip().isdigit() and int(size) > most * MB:
-                raise OverBound(f"the cap of {most} MB of disk")
+                raise OverBound("disk_mb", most)
             self._next_disk_check = clock.now() + max(
                 _DISK_CHECK_SECONDS, 10 * (clock.now() - began)
             )

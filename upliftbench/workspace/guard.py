@@ -16,6 +16,7 @@ import psutil
 
 from upliftbench import clock
 from upliftbench.spec.tasks import Limits
+from upliftbench.spec.transcript import Cap, CapKind
 from upliftbench.workspace.process import Completed, SandboxError
 
 MB = 1_000_000
@@ -41,6 +42,10 @@ _THREAD_LIMIT = "{{ ulimit -u {0} || ulimit -p {0}; }} 2>/dev/null; "
 
 class OverBound(Exception):
     """The trial's own commands passed one of its limits."""
+
+    def __init__(self, kind: CapKind, limit: float) -> None:
+        self.cap = Cap(kind=kind, limit=limit)
+        super().__init__(str(self.cap))
 
 
 class MachineFault(SandboxError):
@@ -184,7 +189,7 @@ class Guard:
     def _check_disk(self) -> None:
         total, largest = _files(self._folder)
         if total > self._limits.disk_mb * MB:
-            raise OverBound(f"the cap of {self._limits.disk_mb} MB of disk")
+            raise OverBound("disk_mb", self._limits.disk_mb)
         if largest and largest == self._most_file:
             raise self._disk_is_small()
         try:
@@ -210,11 +215,11 @@ class Guard:
     def _check_processes(self, processes: Sequence[psutil.Process]) -> None:
         limits = self._limits
         if len(processes) > limits.processes:
-            raise OverBound(f"the cap of {limits.processes} processes")
+            raise OverBound("processes", limits.processes)
         sizes, most = _memory(processes, shared_once=False), limits.memory_mb * MB
         # Counting shared pages once is slow, so it only confirms.
         if sum(sizes.values()) > most and sum(_memory(processes, shared_once=True).values()) > most:
-            raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
+            raise OverBound("memory_mb", limits.memory_mb)
         self._watch_for_a_kill(sizes)
         self._cpu_seconds = self._queued_seconds = 0
         for process in processes:

@@ -55,7 +55,7 @@ class Readings:
         """`late_after` is the command's seconds, if it ran out of time."""
         # With no cgroup of its own, a container is shown counters that other programs share.
         if self._count("pids.max") == most_threads(limits) and self._count("pids.events max"):
-            raise OverBound(f"the cap of {limits.processes} processes")
+            raise OverBound("processes", limits.processes)
         self._check_memory(limits)
         if self.disk_is_full or (NO_ROOM.search(done.output) and self._wrote_half_of_the_room()):
             raise MachineFault(DISK_FULL)
@@ -74,7 +74,7 @@ class Readings:
             self._count("memory.events oom")
             or self._count("memory.max_usage_in_bytes") > 0.9 * most
         ):
-            raise OverBound(f"the cap of {limits.memory_mb} MB of memory")
+            raise OverBound("memory_mb", limits.memory_mb)
         raise MachineFault("the engine ran out of memory; lower --concurrency")
 
     def _wrote_half_of_the_room(self) -> bool:

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 
-from upliftbench.endings import Ended
+from upliftbench.endings import Capped, Ended
 from upliftbench.harnesses.agent_cli.upstream import Call, Relay, Upstream
 from upliftbench.harnesses.agent_cli.wire import Part
 from upliftbench.harnesses.base import Assignment, Recording
@@ -94,7 +94,7 @@ class Conversation:
 
     def is_late(self) -> bool:
         """Whether the trial's time has run out, with no error that ended it before."""
-        if isinstance(self.ending, Ended) and self.ending.ending == "capped":
+        if isinstance(self.ending, Capped):
             return self._recording.seconds_left <= 0
         # Back-off is taken off the clock only when its call ends.
         return not (self.ending or self._calling.locked()) and self._recording.seconds_left <= 0

@@ -20,16 +20,15 @@ from upliftbench.runner.arms import chosen_skills, variants_of
 from upliftbench.runner.ask import Asker
 from upliftbench.runner.batch import Batch, Outcome, Runner
 from upliftbench.runner.plan import (
-    as_kind,
-    command_line,
+    invoked_by,
     judges_of,
     make_plan,
     model_of,
-    public_path,
 )
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.experiment import Payload, Plan
+from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.probes import NotMeasured, ProbeResult
 from upliftbench.spec.skill import is_context_file
 from upliftbench.store.trials import get_attempt
@@ -68,13 +67,12 @@ class Suite:
             can_run_commands=not sandbox_problem(options.sandbox_name),
             variants=variants_of(versions) if "trigger-precision" in names else {},
         )
-        words = ["probe", public_path(path), "--only", ",".join(names)]
-        words += ["--triggers", public_path(queries)] if queries else []
-        words += ["--against", against] if against else []
         for name, skills in self._subject.variants.items():
             if not triggers.differs(skills, self._subject):
                 runner.say(f"The descriptions are the same in {name}, so it is not run.")
-        self._command = command_line(words, options)
+        self._invocation = Invocation.of(
+            "probe", options, argument=path, only=list(names), triggers=queries, against=against
+        )
         # This batch only gives the price. It holds placeholders, so no model is called yet.
         self.batch = Batch(runner, self._plans(self._designs()), warn=False)
         self.undrafted = self._drafts.missing
@@ -136,10 +134,11 @@ class Suite:
             for name, design in designs.items()
             if design and design.taskset
         }
-        return {name: as_kind(plan, "probe", self._command) for name, plan in plans.items()}
+        return {name: invoked_by(plan, self._invocation) for name, plan in plans.items()}
 
     def _result(self, design: ProbeSetup, outcome: Outcome | None) -> ProbeResult:
-        db, setting = self._runner.db, {"command": self._command}
+        db = self._runner.db
+        setting = {"command": self._invocation.public_line}
         try:
             card, trials = stored_card(db, outcome.plan) if outcome else (None, [])
         except NothingToReport:

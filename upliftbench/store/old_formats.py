@@ -1,0 +1,109 @@
+"""Fill in the values that earlier releases stored as English, or elsewhere, or not at all.
+
+Every stored plan, transcript and card is read through here, so other code meets only today's.
+"""
+
+import json
+import re
+import shlex
+from typing import Any
+
+from upliftbench.spec.card import Card
+from upliftbench.spec.invocation import ARGUMENT, Invocation
+from upliftbench.spec.options import FLAGS, RunOptions
+from upliftbench.spec.protocol import PLACEBO, Kind
+from upliftbench.spec.transcript import Cap, CapKind, Transcript
+
+# These are the words that formats 1 and 2 stored. They never follow today's messages.
+_KINDS: dict[str, Kind] = {"run": "run", "probe": "probe", "taskset": "calibration"}
+_CAP = re.compile(r"the cap of (\S+) (.+)")
+_CAP_UNITS: dict[str, CapKind] = {
+    "turns": "turns",
+    "tokens": "tokens",
+    "seconds": "seconds",
+    "output tokens": "output_tokens",
+    "reasoning tokens": "reasoning_tokens",
+    "MB of disk": "disk_mb",
+    "MB of memory": "memory_mb",
+    "processes": "processes",
+}
+_FULL_CONTEXT = "the model's context"
+
+
+def plan_of_today(body: bytes | str) -> str:
+    """The JSON of a stored plan, in today's layout."""
+    plan = json.loads(body)
+    if terms := plan.pop("terms", None):
+        # Format 1 kept the config under this key, with the twin's summary in it.
+        plan["config"] = terms
+        plan["twins"] = {PLACEBO: terms["twin"]} if terms.get("twin") else {}
+    if "invocation" not in plan["config"]:
+        plan["config"]["invocation"] = _invocation(plan).model_dump()
+    return json.dumps(plan)
+
+
+def _kind_of(command: str | None) -> Kind | None:
+    words = (command or "").split()
+    return _KINDS.get(words[1]) if len(words) > 1 else None
+
+
+def _invocation(plan: dict[str, Any]) -> Invocation:
+    config, model = plan["config"], plan["setup"]["model"]
+    kind = config.get("kind") or _kind_of(config.get("command"))
+    if not kind:
+        kind = "run" if config.get("tier0") else "study"
+    words = shlex.split(config.get("command") or "")
+    options = _options(words[3:] if kind == "calibration" else words[2:])
+    if model["provider"] != "local" and str(options.get("model")).startswith("local:"):
+        # Any model whose name ended in .gguf was recorded as the embedded one.
+        options["model"] = f"{model['provider']}:{model['id']}"
+    return Invocation(kind=kind, options=options)
+
+
+def _options(words: list[str]) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    rest = iter(words)
+    for word in rest:
+        name = word.removeprefix("--").replace("-", "_")
+        default = RunOptions.model_fields[name].default if name in FLAGS else None
+        if not word.startswith("--"):
+            options[ARGUMENT] = word
+        elif default is False:
+            options[name] = True
+        elif default == ():
+            options.setdefault(name, []).append(next(rest, ""))
+        elif default == {}:
+            label, _, path = next(rest, "").partition("=")
+            options.setdefault(name, {})[label] = path
+        else:
+            options[name] = next(rest, "")
+    return options
+
+
+def transcript_of_today(stored: Transcript) -> Transcript:
+    filled: dict[str, object] = {}
+    if stored.ending == "capped" and stored.cap is None:
+        filled["cap"] = _cap(stored.detail)
+    if any("thinking" not in message.model_fields_set for message in stored.messages):
+        # Format 1 stored a reply with its thinking tags.
+        filled["messages"] = tuple(
+            message.without_thinking_tags() if message.role == "assistant" else message
+            for message in stored.messages
+        )
+    return stored.model_copy(update=filled) if filled else stored
+
+
+def _cap(detail: str) -> Cap:
+    if detail == _FULL_CONTEXT:
+        return Cap(kind="context")
+    found = _CAP.fullmatch(detail)
+    if found and found[2] in _CAP_UNITS:
+        return Cap(kind=_CAP_UNITS[found[2]], limit=float(found[1]))
+    return Cap(kind="workspace")
+
+
+def card_of_today(saved: Card) -> Card:
+    run = saved.tier1
+    if not run or run.kind or not (kind := _kind_of(run.command)):
+        return saved
+    return saved.model_copy(update={"tier1": run.model_copy(update={"kind": kind})})
