@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.summary import summarize
 from upliftbench.files.trial_csv import trials_csv
 from upliftbench.render.plain import card_json
@@ -31,7 +32,7 @@ def write_results(folder: Path) -> None:
         for arm, rate in zip(ARMS, (0.3, 0.3, 0.6), strict=True)
         for repeat in (1, 2, 3)
     ]
-    run, table = summarize(trials, activation="forced"), trials_csv(trials)
+    run, table = summarize(trials, Design(activation="forced")), trials_csv(trials)
     tokens = SkillTokens(catalog=30, activation=800, resources=0)
     static = Tier0(skills=(SkillCost(name="skill", path=".", tokens=tokens),))
     setting = {"taskset": "made-up", "taskset_digest": "0", "harness": "builtin", "grade": "A"}

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks.error_rates.package import HARMFUL, HARMLESS
 from benchmarks.error_rates.populations import percent
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.gate import Answer, gate
 from upliftbench.analysis.package import Skills, to_confirm
 from upliftbench.analysis.summary import summarize
@@ -38,7 +39,7 @@ def gated_run(rng, old, new):
             results[trial] = TrialResult(trial.task, trial.arm, trial.repeat, score)
         asked = to_confirm(list(results.values()), skills, ARMS, EDIT, gated=True)
         due = [trial for trial in asked if trial not in results]
-    run = summarize(list(results.values()), edit=EDIT, skills=skills)
+    run = summarize(list(results.values()), Design(edit=EDIT, skills=skills))
     ruling = gate(Card(package=PackageInfo(name="all"), tier1=run), ["worse"])
     return ruling.answer, len(results) / planned - 1
 

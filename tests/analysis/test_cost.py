@@ -16,6 +16,7 @@ from tests.support.runs import DB, RULE, run, setup
 from tests.support.stand_in import Say, StandIn
 from upliftbench import load_card
 from upliftbench.analysis.audit import audit
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.summary import summarize
 from upliftbench.render.site.ranking import reasons_not_ranked
 from upliftbench.spec.records import TrialResult
@@ -152,7 +153,7 @@ def scored(pairs, repeats=3):
 
 def test_graded_scores_get_a_tighter_interval_and_each_card_is_checked_by_its_own_protocol():
     trials = scored([(0.8, 0.5), (0.75, 0.45), (0.7, 0.5)])
-    old, new = summarize(trials, protocol="1.0.0"), summarize(trials)
+    old, new = summarize(trials, Design(protocol="1.0.0")), summarize(trials)
     assert (old.verdict_these_tasks, new.verdict_these_tasks) == ("inconclusive", "helps")
     assert old.ci95[0] < new.ci95[0] < new.ci95[1] < old.ci95[1]
     assert audit(old, trials, "1.0.0") == audit(new, trials) == []
@@ -163,7 +164,7 @@ def test_graded_scores_get_a_tighter_interval_and_each_card_is_checked_by_its_ow
 @given(st.lists(st.tuples(*[st.sampled_from([0.0, 1.0])] * 2), min_size=1, max_size=8))
 def test_pass_or_fail_figures_are_those_of_protocol_1(pairs):
     run = summarize(scored(pairs))
-    assert run == summarize(scored(pairs), protocol="1.0.0")
+    assert run == summarize(scored(pairs), Design(protocol="1.0.0"))
     low, high = paired_interval([one - other for one, other in pairs])
     assert run.ci95 == pytest.approx((100 * low, 100 * high), abs=0.011)
     assert "old-protocol" not in reasons_not_ranked(run, "1.0.0")

@@ -14,8 +14,9 @@ from tests.support.in_process import cli
 from tests.support.runs import DB, reader, setup
 from tests.support.stand_in import StandIn
 from upliftbench import load_card
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.summary import summarize
-from upliftbench.files.run_columns import RUN_COLUMNS, Design, RunFacts
+from upliftbench.files.run_columns import RUN_COLUMNS, DesignCell, RunFacts
 from upliftbench.files.trial_csv import read_run, trials_csv
 from upliftbench.spec.tier1 import TwinSummary
 
@@ -155,7 +156,7 @@ def test_an_unmatched_twin():
     twin = TwinSummary(
         tokenizer="t", skill_tokens=9, twin_tokens=5, worst_gap_pct=44, matched=False
     )
-    invalid = card(results).model_copy(update={"tier1": summarize(results, twin=twin)})
+    invalid = card(results).model_copy(update={"tier1": summarize(results, Design(twin=twin))})
     Path("alone.csv").write_text(trials_csv(results, RunFacts.of(invalid)))
     run = load_card("alone.csv").tier1
     assert (run.leading_verdict, run.flags) == ("invalid", ("twin-unmatched",))
@@ -164,7 +165,7 @@ def test_an_unmatched_twin():
 def test_finished_runs_may_still_be_joined_by_hand():
     rows = []
     for repeat, experiment in enumerate("ab", 1):
-        facts = RunFacts("finished", Design(experiment=experiment, flags=("demo",)))
+        facts = RunFacts("finished", DesignCell(experiment=experiment, flags=("demo",)))
         Path("one.csv").write_text(trials_csv(trials(1, placebo=[0], treatment=[1]), facts))
         rows += [row | {"repeat": repeat} for row in rows_of("one.csv")]
     rewrite("both.csv", rows)
@@ -175,7 +176,7 @@ def test_finished_runs_may_still_be_joined_by_hand():
 def test_a_long_plan_keeps_to_a_spreadsheets_cells_and_its_names_stay_text():
     results = trials(1, placebo=[0] * 12, treatment=[1] * 12)
     planned = sorted({f'=任务, "{n}"' for n in range(10_000)} | {t.task for t in results})
-    design = Design(experiment="e", stop_early_repeats=3)
+    design = DesignCell(experiment="e", stop_early_repeats=3)
     facts = RunFacts("stopped-early", design, {"=skill": ["t000"]}, tuple(planned))
     Path("alone.csv").write_text(trials_csv(results, facts), "utf-8")
     assert read_run("alone.csv").facts == facts

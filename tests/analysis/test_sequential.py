@@ -2,6 +2,7 @@ import random
 
 from tests.analysis.runs import as_csv
 from upliftbench.analysis.audit import audit
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import Monitor, plan_order
 from upliftbench.analysis.sources import load_source
 from upliftbench.analysis.summary import summarize
@@ -18,7 +19,7 @@ def run_of(blocks, **scores):
         for index, (task, repeat) in enumerate(ORDER[:blocks])
         for arm, score in scores.items()
     ]
-    run = summarize(results, stop_early_order=ORDER)
+    run = summarize(results, Design(stop_early_order=ORDER))
     return run.model_copy(update={"experiment": "e1"}), results
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from tests.analysis.runs import FIVE, SEVEN, lose, trials
 from tests.support.cli import unwrapped
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.power import plan_power
 from upliftbench.analysis.summary import summarize
 from upliftbench.render import render
@@ -75,7 +76,7 @@ def test_a_verdict_that_lost_trials_could_overturn_is_inconclusive():
 
 def test_an_inconclusive_card_says_what_would_decide_it_and_the_cost():
     placebo, treatment = [1, 2, 1] * 10, [3, 1, 1] * 10
-    run = summarize(trials(3, placebo=placebo, treatment=treatment), cost_usd=1.8)
+    run = summarize(trials(3, placebo=placebo, treatment=treatment), Design(cost_usd=1.8))
     needed = run.to_decide
     assert (run.verdict, needed.verdict, needed.repeats) == ("inconclusive", "helps", 3)
     # The textbook size: (1.96 + 0.84)² × the tasks' variance / the effect².
@@ -96,7 +97,7 @@ def test_ties_need_the_repeats_that_really_give_no_effect():
 def test_each_further_variant_widens_the_intervals_but_an_a_a_check_does_not():
     def old(**others):
         results = trials(10, **FIVE, old=FIVE["placebo"], **others)
-        return summarize(results, same_as_treatment=["again"]).variants["old"]
+        return summarize(results, Design(same_as_treatment=["again"])).variants["old"]
 
     assert old(again=FIVE["treatment"]) == old()
     among = old(other=FIVE["baseline"])
@@ -107,7 +108,7 @@ def test_each_further_variant_widens_the_intervals_but_an_a_a_check_does_not():
     ("again", "said"), [((5, 5, 7, 9, 9), "can be chance"), ((0,) * 5, "more than chance")]
 )
 def test_an_a_a_check_shows_the_noise_floor(again, said):
-    text = printed(summarize(trials(10, **FIVE, again=again), same_as_treatment=["again"]))
+    text = printed(summarize(trials(10, **FIVE, again=again), Design(same_as_treatment=["again"])))
     assert "Noise floor" in text and said in text
 
 
@@ -116,7 +117,7 @@ def test_domains_outcomes_help_and_the_judge_are_on_the_card():
         replace(t, outcomes={"lines": t.repeat}, needed_human_help=t.repeat == 1)
         for t in trials(10, **FIVE)
     ]
-    run = summarize(results, domains={"t000": "docs", "t001": "docs", "t002": "code"})
+    run = summarize(results, Design(domains={"t000": "docs", "t001": "docs", "t002": "code"}))
     assert {name: d.difference_pp for name, d in run.domains.items()} == {"code": 40, "docs": 50}
     arm = run.arms["placebo"]
     assert (arm.outcomes, arm.needed_human_help) == ({"lines": 5.5}, 0.1)

@@ -2,6 +2,7 @@
 
 import random
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.summary import summarize
 from upliftbench.spec.card import Card
 from upliftbench.spec.records import TrialResult
@@ -20,5 +21,7 @@ def trials(blocks=None, rates=RATES):
 
 
 def card_of(results, **options):
-    run = summarize(results, **options).model_copy(update={"model": "tiny", "experiment": "e1"})
+    run = summarize(results, Design(**options)).model_copy(
+        update={"model": "tiny", "experiment": "e1"}
+    )
     return Card(package={"name": "made-up"}, tier1=run)

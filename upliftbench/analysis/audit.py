@@ -4,12 +4,12 @@ They must be equal, since the intervals' draws are seeded and a card's figures a
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from upliftbench.analysis.early_stopping import replay_order
-from upliftbench.analysis.package import Skills
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.summary import summarize
 from upliftbench.files.run_columns import RunFacts
 from upliftbench.files.trial_csv import read_run
@@ -63,18 +63,7 @@ def audit(run: Tier1, trials: Sequence[TrialResult], protocol: str = PROTOCOL_VE
 def _faults(
     run: Tier1, trials: Sequence[TrialResult], protocol: str, partial: bool
 ) -> Iterator[str]:
-    expected = summarize(
-        trials,
-        twin=run.twin,
-        activation=run.activation,
-        partial=partial,
-        domains={task.id: task.domain for task in run.tasks if task.domain},
-        stop_early_order=replay_order(run),
-        edit=run.edit,
-        protocol=protocol,
-        skills=Skills.of(run),
-        same_as_treatment=[name for name, variant in run.variants.items() if variant.same_skill],
-    )
+    expected = summarize(trials, replace(Design.of(run, protocol), partial=partial))
     if "verdict_without_capped" not in run.model_fields_set:
         expected = _as_format_1_gave_it(expected, run)
     derived = (expected.model_fields_set & run.model_fields_set) - _NOT_COMPARED

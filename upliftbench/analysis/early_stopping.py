@@ -1,19 +1,19 @@
-"""--stop-early: follow the blocks in plan order, say which are still needed, and make the card."""
+"""--stop-early: follow the blocks in plan order, and say which are still needed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import get_args
+from dataclasses import dataclass
 
 import numpy as np
 
-from upliftbench.analysis.pairing import interval_points, scores_of
-from upliftbench.analysis.verdict import interval_verdict
+from upliftbench.analysis.pairing import scores_of
+from upliftbench.analysis.verdict import Sequential
 from upliftbench.spec.experiment import Plan, Trial, round_order
 from upliftbench.spec.protocol import NO_EFFECT_BAND, PLACEBO, TREATMENT, Verdict
 from upliftbench.spec.records import TrialResult
-from upliftbench.spec.tier1 import Edit, Flag, SequenceSummary, Tier1
+from upliftbench.spec.tier1 import Edit, SequenceSummary
+from upliftbench.stats import Interval
 from upliftbench.stats.betting import STAKES, log_payoffs, rejects, sequence_interval
-from upliftbench.stats.classical import family_level
 
 Order = Sequence[tuple[str, int]]
 """The task and repeat of each planned block."""
@@ -25,13 +25,6 @@ BETS = ((1, 0.0), (-1, 0.0), (1, -NO_EFFECT_BAND), (-1, -NO_EFFECT_BAND))
 def plan_order(experiment: str, tasks: Iterable[str], repeats: int) -> list[tuple[str, int]]:
     listed = list(tasks)
     return [(t, r) for r in range(1, repeats + 1) for t in round_order(experiment, r, listed)]
-
-
-def replay_order(run: Tier1) -> Order | None:
-    """The `stop_early_order` that gives this card again from its trials."""
-    if not run.sequence or not run.experiment:
-        return None
-    return plan_order(run.experiment, run.sequence.tasks, run.sequence.repeats)
 
 
 class Monitor:
@@ -96,57 +89,33 @@ def replay(results: Iterable[TrialResult], order: Order, edit: Edit | None = Non
     return monitor
 
 
-def with_sequence(
-    run: Tier1,
-    results: Sequence[TrialResult],
-    order: Order,
-    overriding: Verdict | None,
-    edit: Edit | None = None,
-) -> Tier1:
-    """The sequence judges these tasks even if it never stopped: two tests would err more often."""
-    monitor = replay(results, order)
-    stopper = replay(results, order, edit) if edit else monitor
-    verdict = monitor.verdict
-    if verdict == "helps" and run.raw_gain_pp is not None and run.raw_gain_pp <= 0:
-        verdict = "placebo-harm"
-    flags = set(run.flags)
-    update: dict[str, object] = {
-        "ci95_these_tasks": interval_points(sequence_interval(monitor.read)),
-        "verdict_these_tasks": overriding or verdict,
-        "sequence": SequenceSummary(
+@dataclass(frozen=True)
+class Replayed:
+    """A run with --stop-early, read again from its trials."""
+
+    found: Sequential
+    interval: Interval
+    summary: SequenceSummary
+    blocks_until_the_stop: Order | None
+    """None unless it stopped early."""
+
+
+def replayed(
+    results: Sequence[TrialResult], order: Order, edit: Edit | None, has_blocks_left: bool
+) -> Replayed:
+    uplift = replay(results, order)
+    followed = replay(results, order, edit) if edit else uplift
+    stopped_early = followed.decided and has_blocks_left
+    return Replayed(
+        Sequential(uplift.verdict, uplift.decided, stopped_early),
+        sequence_interval(uplift.read),
+        SequenceSummary(
             tasks=tuple(sorted({task for task, _ in order})),
             repeats=max(repeat for _, repeat in order),
-            blocks=len(monitor.read),
+            blocks=len(uplift.read),
         ),
-    }
-    if run.uplift_pp is None:
-        del update["ci95_these_tasks"]
-    if monitor.decided:
-        flags.discard("lost-could-overturn")  # the bets took every lost block at its worst
-    if stopper.decided and "partial" in flags:
-        flags ^= {"partial", "stopped-early"}
-        update |= _without_fixed_sample_claims(run, results, order[: len(stopper.read)])
-        update["verdict"] = overriding or "inconclusive"
-    update["flags"] = tuple(flag for flag in get_args(Flag) if flag in flags)
-    return run.model_copy(update=update)
-
-
-def _without_fixed_sample_claims(
-    run: Tier1, results: Sequence[TrialResult], read: Order
-) -> dict[str, object]:
-    variants = {}
-    for name, variant in run.variants.items():
-        blocks = block_differences(results, name)
-        bounds = sequence_interval([blocks.get(b) for b in read], family_level(variant.comparisons))
-        update: dict[str, object] = {"ci95": None, "ci95_these_tasks": interval_points(bounds)}
-        if variant.verdict != "invalid":
-            update |= {"verdict": "inconclusive", "verdict_these_tasks": interval_verdict(bounds)}
-        variants[name] = variant.model_copy(update=update)
-    return {
-        **dict.fromkeys(("ci95", "ci95_percentile", "raw_gain_ci95", "raw_gain_ci95_these_tasks")),
-        "variants": variants,
-        "domains": {name: d.model_copy(update={"ci95": None}) for name, d in run.domains.items()},
-    }
+        order[: len(followed.read)] if stopped_early else None,
+    )
 
 
 class Stopper:

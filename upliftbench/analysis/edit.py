@@ -11,7 +11,7 @@ from upliftbench.analysis.pairing import interval_points, mean, points, scores_o
 from upliftbench.analysis.verdict import ByArm, Contrast
 from upliftbench.spec.options import MAX_TRIALS
 from upliftbench.spec.protocol import FLOOR, TREATMENT, judges_each_skill
-from upliftbench.spec.tier1 import Edit, EditResult, Standing, Tier1, Unfit
+from upliftbench.spec.tier1 import Edit, EditResult, Harm, Standing, Tier1, Unfit
 from upliftbench.stats import Interval
 from upliftbench.stats.betting import sequence_interval
 from upliftbench.stats.intervals import two_runs_interval
@@ -106,7 +106,9 @@ class Versions:
         first = bisect_left(counts, True, key=decides)
         return counts[first] if first < len(counts) else None
 
-    def result(self, edit: Edit, verdict: Standing, unfit: Unfit | None) -> EditResult:
+    def result(
+        self, edit: Edit, verdict: Standing, unfit: Unfit | None, harm: Harm | None = None
+    ) -> EditResult:
         return EditResult(
             against=edit.against,
             margin_pp=edit.margin_pp,
@@ -116,11 +118,14 @@ class Versions:
             lost_pp=points(self.lost),
             verdict=None if unfit else verdict,
             unfit=unfit,
+            harm=harm,
         )
 
 
 def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
     """Why no verdict can rest on these trials of a run, whatever their scores."""
+    if "shared-cap" in run.flags:
+        return "shared-cap"
     both = {arm: by_arm.get(arm, ()) for arm in (TREATMENT, edit.against)}
     if not Contrast(both, edit.against).is_valid:
         return "invalid"

@@ -17,7 +17,7 @@ from upliftbench.analysis.cost import cost_of_tasks
 from upliftbench.analysis.early_stopping import block_differences
 from upliftbench.analysis.edit import Versions, why_unfit
 from upliftbench.analysis.pairing import difference, interval_points, points, scores_of
-from upliftbench.analysis.verdict import ByArm, Contrast, Verdicts, overriding_verdict
+from upliftbench.analysis.verdict import ByArm, Confirmation, Contrast, Evidence, conclude
 from upliftbench.spec.experiment import Trial
 from upliftbench.spec.protocol import (
     ARMS,
@@ -26,7 +26,6 @@ from upliftbench.spec.protocol import (
     MIN_TASKS,
     PLACEBO,
     TREATMENT,
-    Verdict,
     judges_each_skill,
 )
 from upliftbench.spec.records import TrialResult
@@ -193,13 +192,9 @@ def planned_repeats(
     return max(planned, min(rounds.values(), default=0))
 
 
-def settled(verdict: Verdict, harm: Harm | None, screen: Screen) -> Verdict:
-    """Among several skills, only a confirmed harm is one."""
-    if verdict in ("invalid", "no-placebo", "not-activated"):
-        return verdict
-    if harm == "confirmed":
-        return "hurts"
-    return "inconclusive" if verdict == "hurts" and screen.skills > 1 else verdict
+def confirmation(trials: Sequence[TrialResult], screen: Screen | None) -> Confirmation | None:
+    """The test for harm, on all the trials of one skill."""
+    return Confirmation(_harm(trials, PLACEBO, screen), screen.skills) if screen else None
 
 
 def _row_edit(
@@ -218,8 +213,7 @@ def _row_edit(
     fresh = (t for t in trials if t.repeat > screen.repeats and t.arm in (TREATMENT, edit.against))
     if blind == "floor" and not _is_at_floor(fresh):
         blind = None
-    result = versions.result(edit, verdict, why_unfit(edit, by_arm, run) or blind)
-    return result.model_copy(update={"harm": harm})
+    return versions.result(edit, verdict, why_unfit(edit, by_arm, run) or blind, harm)
 
 
 def _row(
@@ -237,30 +231,26 @@ def _row(
     scores = {arm: scores_of(own) for arm, own in by_arm.items()}
     tasks = [task for task in skills.tasks[name] if all(task in own for own in scores.values())]
     gap, gain = (difference(scores, TREATMENT, arm, tasks, protocol) for arm in (PLACEBO, BASELINE))
-    contrast = Contrast(by_arm, PLACEBO, protocol=protocol)
     loaded = {t.activated for t in by_arm.get(TREATMENT, ()) if t.status != "lost"}
-    fixed = overriding_verdict(
-        contrast,
+    few = len(tasks) < MIN_TASKS
+    evidence = Evidence(
+        Contrast(by_arm, PLACEBO, protocol=protocol),
+        uplift=gap,
+        raw_gain=gain,
         twin_matched=is_twin_matched(run, name),
-        activation_rate=0 if loaded == {False} else None,
+        never_loaded=loaded == {False},
+        every_arm_fails=_is_at_floor(screened),
+        these_tasks_lead=few,
+        confirmation=confirmation(trials, screen),
     )
-    verdicts = Verdicts(fixed, fixed) if fixed else contrast.verdicts(gap, gain)
-    verdicts = verdicts if fixed else contrast.despite_lost_trials(verdicts)
-    few, harm = len(tasks) < MIN_TASKS, None
-    verdict = verdicts.these_tasks if few else verdicts.like_these
-    if screen:
-        harm = _harm(trials, PLACEBO, screen)
-        verdict = settled(verdict, harm, screen)
-    if verdict == "no-effect" and _is_at_floor(screened):
-        verdict = "inconclusive"
     level = family_level(screen.skills if screen else 1)
     return SkillResult(
         name=name,
         n_tasks=len(tasks),
         uplift_pp=gap and points(gap.estimate),
         interval=gap and interval_points(gap.interval_these_tasks if few else gap.interval),
-        verdict=verdict,
-        harm=harm,
+        verdict=conclude(evidence).verdicts.leading(few),
+        harm=evidence.confirmation.harm if evidence.confirmation else None,
         fresh_trials=len(trials) - len(screened),
         floor=bool(trials) and _is_at_floor(trials),
         edit=_row_edit(edit, trials, skills, run) if edit and name not in edit.unedited else None,

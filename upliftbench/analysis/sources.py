@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.foreign import foreign_cohorts
 from upliftbench.analysis.foreign.cohort import Cohort
 from upliftbench.analysis.package import Skills, is_twin_matched
@@ -15,7 +16,7 @@ from upliftbench.analysis.stored import NothingToReport, has_result, stored_card
 from upliftbench.analysis.summary import summarize
 from upliftbench.files import trial_csv
 from upliftbench.files.cards import read_card
-from upliftbench.files.run_columns import UNKNOWN_RUN, Design, RunFacts
+from upliftbench.files.run_columns import UNKNOWN_RUN, DesignCell, RunFacts
 from upliftbench.files.tables import shown
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
@@ -114,7 +115,7 @@ def stored_csv(db: Database, plan: FrozenPlan) -> str:
     try:
         card, trials = stored_card(db, plan)
     except NothingToReport:
-        facts = RunFacts("unfinished", Design(experiment=plan.experiment))
+        facts = RunFacts("unfinished", DesignCell(experiment=plan.experiment))
         return trial_csv.trials_csv(stored_results(db, plan), facts)
     return trial_csv.trials_csv(trials, RunFacts.of(card))
 
@@ -186,21 +187,16 @@ def skill_source(source: Source, name: str) -> Source:
     trials = skills.split(source.trials)[name]
     if not trials:
         raise InputError(f"no task of {shown(name)} has run yet; resume the run")
-    twin = None if is_twin_matched(run, name) else run.twin
-    own = summarize(
-        trials,
+    design = replace(
+        Design.of(run, card.protocol),
         arms=list(run.arms),
-        twin=twin,
-        activation=run.activation,
+        twin=None if is_twin_matched(run, name) else run.twin,
         partial=_lacks_planned_trials(run, skills, trials),
-        domains={task.id: task.domain for task in run.tasks if task.domain},
-        edit=run.edit,
-        same_as_treatment=[arm for arm, variant in run.variants.items() if variant.same_skill],
-        protocol=card.protocol,
         skills=skills,
+        flags=[flag for flag in run.flags if flag in _FLAGS_OF_THE_RUN],
     )
+    own = summarize(trials, design)
     kept = {field: getattr(run, field) for field in _OF_THE_RUN}
-    kept["flags"] = (*own.flags, *(flag for flag in run.flags if flag in _FLAGS_OF_THE_RUN))
     kept["reasons"] = {task: why for task, why in run.reasons.items() if task in rows[name].tasks}
     kept["left_out"] = tuple(x for x in run.left_out if x.skill in (None, name))
     if run.edit and name in run.edit.unedited:

@@ -5,25 +5,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.failed_command import failed_command_caveats
 from upliftbench.analysis.judging import judged
 from upliftbench.analysis.package import Skills, planned_repeats
 from upliftbench.analysis.summary import summarize
-from upliftbench.analysis.verdict import MANY_CAPPED
 from upliftbench.render.labels import as_caveats
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Trial
+from upliftbench.spec.model import without_folders
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT, judges_each_skill
 from upliftbench.spec.records import Status, TrialResult
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, JudgeSummary, Screen, Tier1
 from upliftbench.spec.transcript import Transcript
 from upliftbench.store.database import Database
-from upliftbench.store.ledger import spending
+from upliftbench.store.ledger import Spending, spending
 from upliftbench.store.plans import SCREENED, TAKES_TOOLS, UNPRICED, FrozenPlan, get_fact
 from upliftbench.store.reuse import reused_trials
 from upliftbench.store.second_tries import tasks_graded_again, tasks_run_again
@@ -160,21 +161,17 @@ def _was_spent_on_reasoning(transcript: Transcript, shared_cap: bool) -> bool:
     return shown < transcript.usage.output_tokens / 3
 
 
-def _caps(
-    db: Database, plan: FrozenPlan, results: Sequence[TrialResult], run: Tier1
-) -> tuple[dict[str, int], list[Flag]]:
-    shared = plan.setup.reasoning_tokens is None
-    capped = [
-        (trial.arm, _flag_of_cap(get_transcript(db, trial.id or ""), shared))
-        for trial in results
-        if trial.status == "capped"
-    ]
-    counts = Counter(flag for _, flag in capped if flag)
-    by_arm = Counter(arm for arm, flag in capped if flag == REASONING_FLAG)
-    many = any(count > MANY_CAPPED * run.arms[arm].trials for arm, count in by_arm.items())
-    spoilt = many or (by_arm and "caps-decide" in run.flags)
-    flag: Flag = "shared-cap" if shared else "reasoning-capped"
-    return dict(counts.most_common()), [flag] if spoilt else []
+def _caps_hit(
+    db: Database, plan: FrozenPlan, results: Sequence[TrialResult]
+) -> list[tuple[str, str]]:
+    """For each capped trial that a flag would help, its arm and that flag."""
+    found = []
+    for trial in results:
+        if trial.status == "capped":
+            transcript = get_transcript(db, trial.id or "")
+            if flag := _flag_of_cap(transcript, plan.setup.has_shared_cap):
+                found.append((trial.arm, flag))
+    return found
 
 
 def task_caveats(tasks: Sequence[Task]) -> list[Phrase]:
@@ -294,6 +291,15 @@ def _agreement(db: Database, plan: FrozenPlan) -> JudgeSummary | None:
     return config.agreement
 
 
+def _whole_cost(db: Database, plan: FrozenPlan, spent: Spending) -> float | None:
+    """None if some calls were made with no known price."""
+    models = filter(None, (plan.setup.model, plan.setup.counterpart, *plan.config.judges))
+    is_free = all(model.provider == "local" or model.price == (0, 0) for model in models)
+    if is_free or (spent.calls and not get_fact(db, plan.experiment, UNPRICED)):
+        return round(spent.usd, 6)
+    return None
+
+
 def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]]:
     rows = attempt_rows(db, plan.experiment)
     grades = current_grades(db, plan.experiment, plan.graders)
@@ -302,47 +308,47 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     results = skills.screened(everything)
     if len(plan.arms) not in Counter((result.task, result.repeat) for result in results).values():
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
+
     setup, config = plan.setup, plan.config
+    tasks = [frozen.task for frozen in plan.tasks]
     spent = spending(db, plan.experiment)
-    models = filter(None, (setup.model, setup.counterpart, *config.judges))
-    free = all(model.provider == "local" or model.price == (0, 0) for model in models)
-    priced = free or (spent.calls and not get_fact(db, plan.experiment, UNPRICED))
-    order = plan_order(plan.experiment, plan.graders, config.repeats) if config.stop_early else None
     reused = reused_trials(db, plan.experiment)
-    measured = summarize(
-        everything,
+    redone, regraded = tasks_run_again(db, plan.experiment), tasks_graded_again(db, plan)
+    caps = _caps_hit(db, plan, results)
+    agreement = _agreement(db, plan)
+    grade, judge, judge_flags = judged(tasks, setup.model, config.judges, agreement, results)
+    order = plan_order(plan.experiment, plan.graders, config.repeats) if config.stop_early else None
+    design = Design(
+        protocol=config.protocol,
         arms=list(plan.arms),
         twin=plan.twins.get(PLACEBO),
         activation=setup.activation,
         partial=_is_partial(plan, results),
-        domains={t.task.id: t.task.domain for t in plan.tasks if t.task.domain},
+        domains={task.id: task.domain for task in tasks if task.domain},
         stop_early_order=order,
-        cost_usd=round(spent.usd, 6) if priced else None,
-        reused=len(reused),
-        edit=config.edit,
-        protocol=config.protocol,
-        skills=skills,
         same_as_treatment=_same_as_treatment(plan),
+        edit=config.edit,
+        skills=skills,
+        flags=[*_flags(db, plan, redone=bool(redone or regraded)), *judge_flags],
+        out_of_reasoning=Counter(arm for arm, flag in caps if flag == REASONING_FLAG),
+        shared_cap=setup.has_shared_cap,
+        cost_usd=_whole_cost(db, plan, spent),
+        reused=len(reused),
     )
-    tasks = [frozen.task for frozen in plan.tasks]
-    agreement = _agreement(db, plan)
-    grade, judge, judge_flags = judged(tasks, setup.model, config.judges, agreement, results)
-    versions = sorted({row.harness_version for row in rows if row.harness_version})
-    redone, regraded = tasks_run_again(db, plan.experiment), tasks_graded_again(db, plan)
-    second_try = bool(redone or regraded)
+    measured = summarize(everything, design)
+
     caveats = [*config.caveats, *task_caveats(tasks)]
     caveats += _history_caveats(results, grades, redone, regraded, reused)
     caveats += failed_command_caveats(db, measured, results)
     if reserved := spent.unsettled_usd:
         caveats.append(phrase("caveat.reserved", usd=round(reserved, 4)))
-    caps, cap_flags = _caps(db, plan, results, measured)
+    versions = sorted({row.harness_version for row in rows if row.harness_version})
     described = {
         "experiment": plan.experiment,
         "date": max(row.time for row in rows)[:10],
-        "model": _commonest(Counter(row.model for row in rows)) or setup.model.id,
+        "model": _commonest(Counter(row.model for row in rows)) or without_folders(setup.model.id),
         "harness": setup.harness,
         "harness_version": ", ".join(versions) or None,
-        "activation": setup.activation,
         "taskset": plan.taskset,
         "taskset_version": plan.taskset_version,
         "taskset_digest": plan.taskset_digest,
@@ -351,8 +357,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "list_price": _list_price(plan),
         "grade": grade,
         "judge": judge,
-        "flags": (*measured.flags, *cap_flags, *_flags(db, plan, second_try), *judge_flags),
-        "caps": caps,
+        "caps": dict(Counter(flag for _, flag in caps).most_common()),
         "reasons": _reasons(db, plan, measured, results),
         **as_caveats(caveats),
         "command": config.invocation.public_line,
@@ -360,14 +365,6 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "left_out": config.left_out,
         "unedited_since": config.unedited_since,
     }
-    if measured.edit and "shared-cap" in cap_flags:
-        unfit = {"verdict": None, "unfit": "shared-cap"}
-        described["edit"] = measured.edit.model_copy(update=unfit)
-        described["skills"] = tuple(
-            row.model_copy(update={"edit": row.edit and row.edit.model_copy(update=unfit)})
-            for row in measured.skills
-        )
     tier1 = measured.model_copy(update=described)
-    return Card(
-        protocol=config.protocol, package=config.package, tier0=config.tier0, tier1=tier1
-    ), everything
+    card = Card(protocol=config.protocol, package=config.package, tier0=config.tier0, tier1=tier1)
+    return card, everything

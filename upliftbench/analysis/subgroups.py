@@ -1,7 +1,10 @@
 """Variants and domains. Each is a family of comparisons, with intervals widened to match."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from upliftbench.analysis.design import Design
+from upliftbench.analysis.early_stopping import Order, block_differences
 from upliftbench.analysis.pairing import (
     Difference,
     Scores,
@@ -10,12 +13,21 @@ from upliftbench.analysis.pairing import (
     mean,
     points,
 )
-from upliftbench.analysis.verdict import ByArm, Contrast, Verdicts
+from upliftbench.analysis.verdict import ByArm, Contrast, Verdicts, interval_verdict
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
 from upliftbench.spec.tier1 import Comparison, DomainSummary
+from upliftbench.stats import Interval
+from upliftbench.stats.betting import sequence_interval
 from upliftbench.stats.classical import family_level
 
 MAX_DOMAINS = 30
+
+
+class RunOutcome(NamedTuple):
+    """What the whole run found that bears on each variant."""
+
+    at_floor: bool
+    blocks_until_the_stop: Order | None
 
 
 def comparison(gap: Difference, comparisons: int = 1, same_skill: bool = False) -> Comparison:
@@ -29,51 +41,76 @@ def comparison(gap: Difference, comparisons: int = 1, same_skill: bool = False) 
     )
 
 
+def _variant(
+    gap: Difference, contrast: Contrast, design: Design, family: int, context: RunOutcome
+) -> Comparison:
+    like_these: Interval | None = None
+    if context.blocks_until_the_stop is None:
+        like_these, these_tasks = gap.intervals(contrast.level)
+        verdicts = contrast.despite_lost_trials(contrast.verdicts(gap))
+    else:
+        trials = (trial for own in contrast.by_arm.values() for trial in own)
+        by_block = block_differences(trials, contrast.control)
+        read = [by_block.get(block) for block in context.blocks_until_the_stop]
+        these_tasks = sequence_interval(read, contrast.level)
+        verdicts = Verdicts("inconclusive", interval_verdict(these_tasks))
+    if not contrast.is_valid:
+        verdicts = Verdicts("invalid", "invalid")
+    elif context.at_floor:
+        verdicts = verdicts.at_the_floor()
+    return Comparison(
+        difference_pp=points(gap.estimate),
+        ci95=interval_points(like_these) if like_these else None,
+        ci95_these_tasks=interval_points(these_tasks),
+        comparisons=family,
+        verdict=verdicts.like_these,
+        verdict_these_tasks=verdicts.these_tasks,
+        same_skill=contrast.control in design.same_as_treatment,
+    )
+
+
 def variant_comparisons(
     by_arm: ByArm,
     scores: Mapping[str, Scores],
     tasks: Sequence[str],
-    same_skill: Collection[str],
-    protocol: str,
+    design: Design,
+    context: RunOutcome,
 ) -> dict[str, Comparison]:
     """An A/A check is no rival of the others, so it stays out of their family."""
-    names, found = [arm for arm in scores if arm not in ARMS], {}
-    rivals = sum(name not in same_skill for name in names)
+    names = [arm for arm in scores if arm not in ARMS]
+    rivals = [name for name in names if name not in design.same_as_treatment]
+    found = {}
     for name in names:
-        if gap := difference(scores, TREATMENT, name, tasks, protocol):
-            family = 1 if name in same_skill else rivals
+        if gap := difference(scores, TREATMENT, name, tasks, design.protocol):
+            family = len(rivals) if name in rivals else 1
             arms = {arm: by_arm[arm] for arm in (TREATMENT, name)}
-            contrast = Contrast(arms, name, family_level(family), protocol)
-            verdicts = Verdicts("invalid", "invalid")
-            if contrast.is_valid:
-                verdicts = contrast.despite_lost_trials(contrast.verdicts(gap))
-            own = dict(zip(("verdict", "verdict_these_tasks"), verdicts, strict=True))
-            found[name] = comparison(gap, family, name in same_skill).model_copy(update=own)
+            contrast = Contrast(arms, name, family_level(family), design.protocol)
+            found[name] = _variant(gap, contrast, design, family, context)
     return found
 
 
 def domain_summaries(
-    scores: Mapping[str, Scores], tasks: Sequence[str], domains: Mapping[str, str], protocol: str
+    scores: Mapping[str, Scores], tasks: Sequence[str], design: Design, stopped_early: bool
 ) -> dict[str, DomainSummary]:
     """Nothing for a lone domain that is the whole set, or for too many to compare."""
     members: dict[str, list[str]] = {}
     for task in tasks:
-        if task in domains:
-            members.setdefault(domains[task], []).append(task)
+        if task in design.domains:
+            members.setdefault(design.domains[task], []).append(task)
     if len(members) > MAX_DOMAINS or list(members.values()) == [list(tasks)]:
         return {}
     control = PLACEBO if PLACEBO in scores else BASELINE
-    return {
-        domain: DomainSummary(
-            n_tasks=len(ids),
-            mean_pct={
-                arm: points(mean(mean(scores[arm][task].values()) for task in ids))
-                for arm in ARMS
-                if arm in scores
-            },
-            difference_pp=points(gap.estimate),
-            ci95=interval_points(gap.like_these(family_level(len(members)))),
-        )
-        for domain, ids in sorted(members.items())
-        if (gap := difference(scores, TREATMENT, control, ids, protocol))
-    }
+    level, found = family_level(len(members) or 1), {}
+    for domain, ids in sorted(members.items()):
+        if gap := difference(scores, TREATMENT, control, ids, design.protocol):
+            found[domain] = DomainSummary(
+                n_tasks=len(ids),
+                mean_pct={
+                    arm: points(mean(mean(scores[arm][task].values()) for task in ids))
+                    for arm in ARMS
+                    if arm in scores
+                },
+                difference_pp=points(gap.estimate),
+                ci95=None if stopped_early else interval_points(gap.like_these(level)),
+            )
+    return found

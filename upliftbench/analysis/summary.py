@@ -1,13 +1,15 @@
 """Trials in, the measured part of a card out. The order of the trials never matters."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import get_args
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, get_args
 
 from upliftbench.analysis.cost import cost_of
-from upliftbench.analysis.early_stopping import Order, with_sequence
+from upliftbench.analysis.design import Design
+from upliftbench.analysis.early_stopping import Order, Replayed, replayed
 from upliftbench.analysis.edit import edit_result
-from upliftbench.analysis.package import NO_SKILLS, Skills, settled, skill_rows
+from upliftbench.analysis.package import Skills, confirmation, skill_rows
 from upliftbench.analysis.pairing import (
     Difference,
     Scores,
@@ -21,39 +23,43 @@ from upliftbench.analysis.pairing import (
     whole_blocks,
 )
 from upliftbench.analysis.power import to_decide
-from upliftbench.analysis.subgroups import domain_summaries, variant_comparisons
+from upliftbench.analysis.subgroups import RunOutcome, domain_summaries, variant_comparisons
 from upliftbench.analysis.verdict import (
+    MANY_CAPPED,
     ByArm,
+    Confirmation,
     Contrast,
-    Verdicts,
-    overriding_verdict,
+    Evidence,
+    conclude,
     prompt_gap,
     trial_flags,
 )
+from upliftbench.spec.estimate import ToDecide
 from upliftbench.spec.protocol import (
     ARMS,
     BASELINE,
+    FLOOR,
     LOW_HEADROOM,
+    MIN_TASKS,
     PLACEBO,
-    PROTOCOL_VERSION,
     TREATMENT,
     Activation,
 )
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.tier1 import (
     ArmSummary,
-    Comparison,
-    Edit,
     Flag,
-    Screen,
-    SkillResult,
     TaskRecord,
     TaskSummary,
     Tier1,
-    TwinSummary,
 )
-from upliftbench.stats import percentile_interval
+from upliftbench.stats import Interval, percentile_interval
 from upliftbench.stats.bootstrap import DECIMALS
+
+_INTERVALS = (
+    *("ci95", "ci95_these_tasks", "ci95_percentile"),
+    *("raw_gain_ci95", "raw_gain_ci95_these_tasks"),
+)
 
 
 def _mean_of_known(values: Iterable[float | None], decimals: int = 2) -> float | None:
@@ -152,135 +158,155 @@ def _record(gap: Difference | None) -> TaskRecord | None:
     return TaskRecord(won=won, tied=len(gains) - won - lost, lost=lost)
 
 
-def _flagged(run: Tier1, flag: Flag, **changes: object) -> Tier1:
-    flags = tuple(one for one in get_args(Flag) if one == flag or one in run.flags)
-    return run.model_copy(update={"flags": flags, **changes})
+def _has_blocks_left(by_arm: ByArm, core: Sequence[str]) -> bool:
+    """Whether some task was tried in one arm and not in another."""
+    tried = [{trial.task for trial in by_arm[arm]} for arm in core]
+    return any(tasks != tried[0] for tasks in tried)
 
 
-def _without_no_effect(run: Tier1 | Comparison) -> dict[str, object]:
-    names = ("verdict", "verdict_these_tasks")
-    return {name: "inconclusive" for name in names if getattr(run, name) == "no-effect"}
+def _fewest_repeats(by_arm: ByArm, core: Sequence[str], tasks: Sequence[str]) -> int:
+    attempts = [Counter(trial.task for trial in by_arm[arm]) for arm in core]
+    return min((tried[task] for tried in attempts for task in tasks), default=0)
 
 
-def _with_skills(run: Tier1, rows: tuple[SkillResult, ...], screen: Screen | None) -> Tier1:
-    update: dict[str, object] = {"skills": rows, "screen": screen}
-    if len(rows) == 1 and screen:
-        # One skill's card must claim what its row does, and no more.
-        harm = rows[0].harm
-        update["verdict_these_tasks"] = settled(run.verdict_these_tasks, harm, screen)
-        is_its_own = run.leads_with_these_tasks and harm == "confirmed"
-        update["verdict"] = run.verdict if is_its_own else settled(run.verdict, harm, screen)
-    return run.model_copy(update=update)
+def _lone_confirmation(everything: Sequence[TrialResult], skills: Skills) -> Confirmation | None:
+    """One skill's card must claim what its row does, and no more."""
+    if len(skills.tasks) != 1:
+        return None
+    (trials,) = skills.split(everything).values()
+    return confirmation(trials, skills.screen)
 
 
-def summarize(
-    results: Sequence[TrialResult],
-    *,
-    arms: Sequence[str] | None = None,
-    twin: TwinSummary | None = None,
-    activation: Activation | None = None,
-    partial: bool = False,
-    domains: Mapping[str, str] = {},
-    stop_early_order: Order | None = None,
-    cost_usd: float | None = None,
-    reused: int = 0,
-    same_as_treatment: Collection[str] = (),
-    edit: Edit | None = None,
-    protocol: str = PROTOCOL_VERSION,
-    skills: Skills = NO_SKILLS,
-) -> Tier1:
-    """Every field and flag that follows from the trials.
+def _reasoning_flag(design: Design, arms: Mapping[str, ArmSummary], caps_decide: bool) -> set[Flag]:
+    counts = design.out_of_reasoning
+    are_many = any(count > MANY_CAPPED * arms[arm].trials for arm, count in counts.items())
+    if are_many or (counts and caps_decide):
+        return {"shared-cap" if design.shared_cap else "reasoning-capped"}
+    return set()
 
-    `arms` defaults to those in `results`. With `partial`, only the blocks that were attempted in
-    every arm are counted. A named variant never narrows the tasks that the uplift is taken on.
-    `stop_early_order` is the plan of a run with --stop-early, whether or not it stopped.
-    `same_as_treatment` names the variants that are the same skill again.
-    `skills` gives each of a package its own row.
-    """
-    everything, results = results, skills.screened(results)
-    partial = partial or not _ran_in_full(results, arms, stop_early_order)
-    by_arm = _by_arm(results, arms, partial)
+
+def _intervals(
+    uplift: Difference | None, raw_gain: Difference | None, sequence: Replayed | None
+) -> dict[str, Any]:
+    """The card's intervals, by field. A run that stopped early has only its sequence's."""
+    found: dict[str, Interval] = {}
+    if not (sequence and sequence.found.stopped_early):
+        if uplift:
+            found["ci95"] = uplift.interval
+            found["ci95_percentile"] = percentile_interval(uplift.by_task)
+        if raw_gain:
+            found["raw_gain_ci95"] = raw_gain.interval
+        if raw_gain and not uplift:
+            found["raw_gain_ci95_these_tasks"] = raw_gain.interval_these_tasks
+    if uplift:
+        found["ci95_these_tasks"] = sequence.interval if sequence else uplift.interval_these_tasks
+    return {name: interval_points(found[name]) if name in found else None for name in _INTERVALS}
+
+
+def _whole_run(everything: Sequence[TrialResult], by_arm: ByArm, design: Design) -> Tier1:
+    """The figures, verdicts and flags of all tasks together."""
     scores = {arm: scores_of(trials) for arm, trials in by_arm.items()}
+    # A named variant never narrows the tasks that the uplift is taken on.
     core = [arm for arm in by_arm if arm in ARMS] or list(by_arm)
     tasks = shared_tasks(scores[arm] for arm in core)
-    attempts = [Counter(trial.task for trial in by_arm[arm]) for arm in core]
     means = {arm: _arm_mean(scores[arm], tasks) for arm in by_arm}
-    rates = {arm: _activation_rate(trials, activation) for arm, trials in by_arm.items()}
-    summaries = {arm: _arm_summary(by_arm[arm], means[arm], rates[arm]) for arm in by_arm}
+    rates = {arm: _activation_rate(trials, design.activation) for arm, trials in by_arm.items()}
+    arms = {arm: _arm_summary(by_arm[arm], means[arm], rates[arm]) for arm in by_arm}
 
-    uplift = difference(scores, TREATMENT, PLACEBO, tasks, protocol)
-    raw_gain = difference(scores, TREATMENT, BASELINE, tasks, protocol)
+    uplift = difference(scores, TREATMENT, PLACEBO, tasks, design.protocol)
+    raw_gain = difference(scores, TREATMENT, BASELINE, tasks, design.protocol)
     placebo_effect = difference(scores, PLACEBO, BASELINE, tasks)
 
-    matched = twin is None or twin.matched
-    contrast = Contrast({arm: by_arm[arm] for arm in core}, PLACEBO, protocol=protocol)
-    if fixed := overriding_verdict(
-        contrast, twin_matched=matched, activation_rate=rates.get(TREATMENT)
-    ):
-        verdicts = measured = Verdicts(fixed, fixed)
-    else:
-        measured = contrast.verdicts(uplift, raw_gain)
-        verdicts = contrast.despite_lost_trials(measured)
+    is_partial = design.partial or _has_blocks_left(by_arm, core)
+    sequence = None
+    if design.stop_early_order and (uplift or design.edit):
+        screened = design.skills.screened(everything)
+        sequence = replayed(screened, design.stop_early_order, design.edit, is_partial)
+    stopped_early = bool(sequence and sequence.found.stopped_early)
 
-    gap = prompt_gap(by_arm)
+    twin_matched = design.twin is None or design.twin.matched
+    are_low = all((arm.mean_pct or 0) < 100 * FLOOR for arm in arms.values())
+    conclusion = conclude(
+        Evidence(
+            Contrast({arm: by_arm[arm] for arm in core}, PLACEBO, protocol=design.protocol),
+            uplift=uplift,
+            raw_gain=raw_gain,
+            twin_matched=twin_matched,
+            never_loaded=rates.get(TREATMENT) == 0,
+            every_arm_fails=are_low and bool(tasks),
+            these_tasks_lead=len(tasks) < MIN_TASKS or sequence is not None,
+            sequential=sequence.found if sequence else None,
+            confirmation=_lone_confirmation(everything, design.skills),
+        )
+    )
+
+    twin, gap = design.twin, prompt_gap(by_arm)
     if twin and gap is not None:
         twin = twin.model_copy(update={"prompt_gap_pct": points(gap)})
     raised: dict[Flag, bool] = {
-        "partial": partial or any(tried.keys() != attempts[0].keys() for tried in attempts),
-        "lost-could-overturn": verdicts != measured,
+        "partial": is_partial and not stopped_early,
+        "stopped-early": stopped_early,
+        "lost-could-overturn": conclusion.lost_could_overturn,
+        "floor": conclusion.at_floor,
+        "caps-decide": conclusion.without_capped is not None,
         "low-headroom": (means.get(BASELINE) or 0) > LOW_HEADROOM,
-        "twin-unmatched": not matched,
-        **dict.fromkeys(trial_flags(by_arm, summaries, gap), True),
+        "twin-unmatched": not twin_matched,
     }
-    run = Tier1(
-        activation=activation,
+    flags = {flag for flag, is_raised in raised.items() if is_raised}
+    flags.update(design.flags, trial_flags(by_arm, arms, gap))
+    flags.update(_reasoning_flag(design, arms, raised["caps-decide"]))
+
+    outcome = RunOutcome(conclusion.at_floor, sequence.blocks_until_the_stop if sequence else None)
+    return Tier1(
+        activation=design.activation,
         n_tasks=len(tasks),
-        repeats=min((tried[task] for tried in attempts for task in tasks), default=0),
-        arms=summaries,
+        repeats=_fewest_repeats(by_arm, core, tasks),
+        arms=arms,
         uplift_pp=points(uplift.estimate) if uplift else None,
-        ci95=interval_points(uplift.interval) if uplift else None,
-        ci95_these_tasks=interval_points(uplift.interval_these_tasks) if uplift else None,
-        ci95_percentile=interval_points(percentile_interval(uplift.by_task)) if uplift else None,
         placebo_effect_pp=points(placebo_effect.estimate) if placebo_effect else None,
         raw_gain_pp=points(raw_gain.estimate) if raw_gain else None,
-        raw_gain_ci95=interval_points(raw_gain.interval) if raw_gain else None,
-        raw_gain_ci95_these_tasks=(
-            interval_points(raw_gain.interval_these_tasks) if raw_gain and not uplift else None
-        ),
-        cost_usd=cost_usd,
-        reused=reused,
+        **_intervals(uplift, raw_gain, sequence),
+        cost_usd=design.cost_usd,
+        reused=design.reused,
         headroom_closed=_headroom_closed(uplift, means.get(PLACEBO)),
         task_record=_record(uplift or raw_gain),
-        verdict_without_capped=None,
-        verdict=verdicts.like_these,
-        verdict_these_tasks=verdicts.these_tasks,
-        activation_rate=summaries[TREATMENT].activation_rate if TREATMENT in summaries else None,
-        flags=tuple(flag for flag in get_args(Flag) if raised.get(flag)),
+        verdict=conclusion.verdicts.like_these,
+        verdict_these_tasks=conclusion.verdicts.these_tasks,
+        verdict_without_capped=conclusion.without_capped,
+        activation_rate=arms[TREATMENT].activation_rate if TREATMENT in arms else None,
+        flags=tuple(flag for flag in get_args(Flag) if flag in flags),
         twin=twin,
-        variants=variant_comparisons(by_arm, scores, tasks, same_as_treatment, protocol),
-        domains=domain_summaries(scores, tasks, domains, protocol),
-        tasks=tuple(_task_summary(task, scores, domains.get(task)) for task in tasks),
+        screen=design.skills.screen,
+        sequence=sequence.summary if sequence else None,
+        variants=variant_comparisons(by_arm, scores, tasks, design, outcome),
+        domains=domain_summaries(scores, tasks, design, stopped_early),
+        tasks=tuple(_task_summary(task, scores, design.domains.get(task)) for task in tasks),
     )
-    if stop_early_order and (uplift or edit):
-        run = with_sequence(run, results, stop_early_order, fixed, edit)
-    run = run.model_copy(update={"cost": cost_of(run, by_arm, gap)})
-    if run.is_at_floor:
-        variants = {
-            name: one.model_copy(update=_without_no_effect(one))
-            for name, one in run.variants.items()
-        }
-        run = _flagged(run, "floor", variants=variants, **_without_no_effect(run))
-    if not fixed and any(summaries[arm].capped for arm in core):
-        lead = int(run.leads_with_these_tasks)
-        other = contrast.without_capped_trials()[lead]
-        # Lost trials and an early stop move the verdict too, and that is not the caps' doing.
-        if other not in (measured[lead], run.leading_verdict):
-            run = _flagged(run, "caps-decide", verdict_without_capped=other)
-    rows = tuple(skill_rows(everything, skills, run, edit, protocol))
-    run = _with_skills(run, rows, skills.screen)
-    edited = edit and edit_result(edit, by_arm, run, stop_early_order, protocol)
-    run = run.model_copy(update={"edit": edited})
+
+
+def _to_decide(run: Tier1, by_arm: ByArm, protocol: str) -> ToDecide | None:
     unfinished = {"partial", "lost-could-overturn", "floor"}.intersection(run.flags)
-    if uplift and run.leading_verdict == "inconclusive" and not unfinished:
-        return run.model_copy(update={"to_decide": to_decide(uplift, run)})
-    return run
+    if run.leading_verdict != "inconclusive" or unfinished:
+        return None
+    scores = {arm: scores_of(trials) for arm, trials in by_arm.items()}
+    uplift = difference(scores, TREATMENT, PLACEBO, [task.id for task in run.tasks], protocol)
+    return to_decide(uplift, run) if uplift else None
+
+
+def summarize(results: Sequence[TrialResult], design: Design = Design()) -> Tier1:
+    """Every field and flag that follows from the trials.
+
+    The whole run comes first. Each later step reads what is there, and only adds a field.
+    """
+    edit, order, protocol = design.edit, design.stop_early_order, design.protocol
+    screened = design.skills.screened(results)
+    if not _ran_in_full(screened, design.arms, order):
+        design = replace(design, partial=True)
+    by_arm = _by_arm(screened, design.arms, design.partial)
+
+    run = _whole_run(results, by_arm, design)
+    run = run.model_copy(update={"cost": cost_of(run, by_arm, prompt_gap(by_arm))})
+    rows = tuple(skill_rows(results, design.skills, run, edit, protocol))
+    run = run.model_copy(update={"skills": rows})
+    edited = edit_result(edit, by_arm, run, order, protocol) if edit else None
+    return run.model_copy(update={"edit": edited, "to_decide": _to_decide(run, by_arm, protocol)})

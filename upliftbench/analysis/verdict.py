@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
 
-from upliftbench.analysis.pairing import Difference, Scores, difference, scores_of, shared_tasks
+from upliftbench.analysis.pairing import (
+    Difference,
+    Scores,
+    difference,
+    points,
+    scores_of,
+    shared_tasks,
+)
 from upliftbench.spec.protocol import (
     BASELINE,
     MAX_LOST_SHARE,
@@ -18,7 +25,7 @@ from upliftbench.spec.protocol import (
     Verdict,
 )
 from upliftbench.spec.records import TrialResult
-from upliftbench.spec.tier1 import ArmSummary, Flag
+from upliftbench.spec.tier1 import ArmSummary, Flag, Harm
 from upliftbench.stats import Interval, paired_interval
 from upliftbench.stats.classical import family_level, sign_test
 
@@ -28,6 +35,13 @@ ByArm = Mapping[str, Sequence[TrialResult]]
 class Verdicts(NamedTuple):
     like_these: Verdict
     these_tasks: Verdict
+
+    def leading(self, these_tasks_lead: bool) -> Verdict:
+        return self.these_tasks if these_tasks_lead else self.like_these
+
+    def at_the_floor(self) -> "Verdicts":
+        """Where every arm fails, nothing was measured, so no effect is ruled out."""
+        return Verdicts(*("inconclusive" if one == "no-effect" else one for one in self))
 
 
 def interval_verdict(interval: Interval, raw_gain: float | None = None) -> Verdict:
@@ -57,6 +71,10 @@ class Contrast:
     def is_valid(self) -> bool:
         arms = ([trial.status == "lost" for trial in trials] for trials in self.by_arm.values())
         return all(sum(lost) <= MAX_LOST_SHARE * len(lost) + 1e-9 for lost in arms)
+
+    @property
+    def has_capped_trials(self) -> bool:
+        return any(trial.status == "capped" for trials in self.by_arm.values() for trial in trials)
 
     def verdicts(self, gap: Difference | None, raw_gain: Difference | None = None) -> Verdicts:
         if gap is None:
@@ -96,15 +114,101 @@ class Contrast:
         return self._supposing(scores, tasks)
 
 
-def overriding_verdict(
-    uplift: Contrast, *, twin_matched: bool, activation_rate: float | None
-) -> Verdict | None:
+class Sequential(NamedTuple):
+    """What the confidence sequence of a run with --stop-early found."""
+
+    verdict: Verdict
+    is_decided: bool
+    stopped_early: bool
+
+
+class Confirmation(NamedTuple):
+    """What the test for harm found of one skill, and among how many it was made."""
+
+    harm: Harm | None
+    skills: int
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that the uplift's verdict rests on, for a whole run or for one skill of a package."""
+
+    contrast: Contrast
+    uplift: Difference | None
+    raw_gain: Difference | None
+    twin_matched: bool
+    never_loaded: bool
+    every_arm_fails: bool
+    these_tasks_lead: bool
+    sequential: Sequential | None = None
+    confirmation: Confirmation | None = None
+
+
+class Conclusion(NamedTuple):
+    verdicts: Verdicts
+    lost_could_overturn: bool = False
+    at_floor: bool = False
+    without_capped: Verdict | None = None
+    """The leading verdict with the capped trials left out, where that differs."""
+
+
+def conclude(evidence: Evidence) -> Conclusion:
+    """Apply the protocol's rules in their order. Nothing changes a verdict after this."""
+    if overriding := _overriding_verdict(evidence):
+        return Conclusion(Verdicts(overriding, overriding))
+    contrast, lead = evidence.contrast, evidence.these_tasks_lead
+    measured = contrast.verdicts(evidence.uplift, evidence.raw_gain)
+    verdicts = contrast.despite_lost_trials(measured)
+    lost_could_overturn = verdicts != measured
+
+    if sequential := evidence.sequential:
+        verdicts = _by_the_sequence(verdicts, sequential, evidence.raw_gain)
+        if sequential.is_decided:
+            lost_could_overturn = False  # the bets took every lost block at its worst
+
+    at_floor = evidence.every_arm_fails and verdicts.leading(lead) in ("inconclusive", "no-effect")
+    if at_floor:
+        verdicts = verdicts.at_the_floor()
+
+    without_capped = None
+    if contrast.has_capped_trials:
+        other = contrast.without_capped_trials().leading(lead)
+        # Lost trials and an early stop move the verdict too, and that is not the caps' doing.
+        if other not in (measured.leading(lead), verdicts.leading(lead)):
+            without_capped = other
+
+    if evidence.confirmation:
+        verdicts = _as_confirmed(verdicts, evidence.confirmation, lead)
+    return Conclusion(verdicts, lost_could_overturn, at_floor, without_capped)
+
+
+def _overriding_verdict(evidence: Evidence) -> Verdict | None:
     """The verdict that applies whatever the scores are, if there is one."""
-    if not (twin_matched and uplift.is_valid):
+    if not (evidence.twin_matched and evidence.contrast.is_valid):
         return "invalid"
-    if PLACEBO not in uplift.by_arm:
+    if PLACEBO not in evidence.contrast.by_arm:
         return "no-placebo"
-    return "not-activated" if activation_rate == 0 else None
+    return "not-activated" if evidence.never_loaded else None
+
+
+def _by_the_sequence(
+    verdicts: Verdicts, sequential: Sequential, raw_gain: Difference | None
+) -> Verdicts:
+    """The sequence judges these tasks even if it never stopped: two tests would err more often."""
+    these_tasks = sequential.verdict
+    if these_tasks == "helps" and raw_gain and points(raw_gain.estimate) <= 0:
+        these_tasks = "placebo-harm"
+    like_these = "inconclusive" if sequential.stopped_early else verdicts.like_these
+    return Verdicts(like_these, these_tasks)
+
+
+def _as_confirmed(verdicts: Verdicts, found: Confirmation, these_tasks_lead: bool) -> Verdicts:
+    """A confirmed harm decides the verdict that leads. Among several skills, no other harm does."""
+    if found.harm == "confirmed":
+        return Verdicts(verdicts.like_these if these_tasks_lead else "hurts", "hurts")
+    if found.skills > 1:
+        return Verdicts(*("inconclusive" if one == "hurts" else one for one in verdicts))
+    return verdicts
 
 
 def can_reach_verdict(n_tasks: int, repeats: int) -> bool:

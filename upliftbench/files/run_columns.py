@@ -24,16 +24,10 @@ RUN_COLUMNS = ("run_ending", "run_design", "run_skill", "run_tasks_left")
 # A spreadsheet's cell holds 32,767 characters, so a long list goes on in the next rows.
 TASKS_IN_A_CELL = 200
 MOST_LEFT_OUT = 3
-# Reading the trials raises these again. Every other flag has to be saved.
-_FLAGS_OF_THE_TRIALS = (
-    *("partial", "stopped-early", "lost-trials", "lost-could-overturn", "uneven-faults"),
-    *("many-capped", "caps-decide", "floor", "low-headroom", "twin-unmatched"),
-    *("prompt-token-gap", "model-changed"),
-)
 _SAVE_AGAIN = "restore the run_ columns, or write the file again with --save"
 
 
-class Design(Value):
+class DesignCell(Value):
     """The cell `run_design`, which is JSON."""
 
     experiment: str | None = None
@@ -51,7 +45,7 @@ class RunFacts:
     """`ending` is None for trials that are not ours, or that an earlier release saved."""
 
     ending: RunEnding | None = None
-    design: Design = field(default_factory=Design)
+    design: DesignCell = field(default_factory=DesignCell)
     skills: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The ids of each skill's tasks."""
     planned_tasks: Sequence[str] = ()
@@ -62,7 +56,7 @@ class RunFacts:
         if not (run := card.tier1):
             return cls()
         is_unmatched = run.twin and "twin-unmatched" in run.flags
-        design = Design(
+        design = DesignCell(
             experiment=run.experiment,
             stop_early_repeats=run.sequence and run.sequence.repeats,
             edit=run.edit and _as_asked(run.edit),
@@ -70,7 +64,7 @@ class RunFacts:
             left_out=tuple(x.without_detail for x in run.left_out[:MOST_LEFT_OUT]),
             screen=run.screen,
             unmatched_twin=run.twin if is_unmatched else None,
-            flags=tuple(flag for flag in run.flags if flag not in _FLAGS_OF_THE_TRIALS),
+            flags=run.flags_beyond_the_trials,
         )
         skills = {row.name: row.tasks for row in run.skills}
         return cls(_ending(run), design, skills, run.sequence.tasks if run.sequence else ())
@@ -125,13 +119,13 @@ def run_cells(facts: RunFacts, tasks: Sequence[str]) -> Iterator[RunCells]:
 
 def _ending_and_design(
     path: Path, line: int, ending: str, text: str
-) -> tuple[RunEnding | None, Design]:
+) -> tuple[RunEnding | None, DesignCell]:
     endings: dict[str, RunEnding | None] = {"": None, **{x: x for x in get_args(RunEnding)}}
     if ending not in endings:
         fix = f"write one of {', '.join(get_args(RunEnding))}, or rename this column"
         raise InputError.at(path, line, f"run_ending is {shown(ending)}; {fix}")
     try:
-        design = Design.model_validate_json(text or "{}")
+        design = DesignCell.model_validate_json(text or "{}")
     except ValidationError:
         problem = "run_design is not one that this release wrote"
         raise InputError.at(path, line, f"{problem}; {_SAVE_AGAIN}") from None
@@ -143,18 +137,18 @@ def _ending_and_design(
 
 def _of_all_rows(
     path: Path, firsts: Mapping[tuple[str, str], int]
-) -> tuple[RunEnding | None, Design]:
+) -> tuple[RunEnding | None, DesignCell]:
     """Rows of several runs may share a file only if each is an ordinary, finished run."""
     found = {_ending_and_design(path, line, *cells): line for cells, line in firsts.items()}
     if len(found) == 1:
         return next(iter(found))
     for (ending, design), line in found.items():
-        plain = Design(experiment=design.experiment, flags=design.flags)
+        plain = DesignCell(experiment=design.experiment, flags=design.flags)
         if ending not in (None, "finished") or design != plain:
             problem = "this row's run_ending or run_design differs from other rows'"
             raise InputError.at(path, line, f"{problem}; save each run in a file of its own")
     flags = dict.fromkeys(flag for _, design in found for flag in design.flags)
-    return None, Design(flags=tuple(flags))
+    return None, DesignCell(flags=tuple(flags))
 
 
 def read_facts(path: Path, rows: Iterable[tuple[int, str, RunCells]]) -> RunFacts:

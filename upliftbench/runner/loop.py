@@ -233,7 +233,7 @@ class Loop:
             self._keep_grade(subject, result)
 
     def _halt_for(self, reason: Halt | InputError | None) -> None:
-        """Given a reason, start no more trials. Those in flight may finish, unless bound to fail."""
+        """With a reason, start no more trials. Those in flight finish, unless bound to fail."""
         self.halt = self.halt or reason
         if isinstance(reason, InputError):
             self._execution.stop.set()

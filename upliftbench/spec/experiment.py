@@ -56,6 +56,11 @@ class Setup(Value):
     wording: int = Field(1, description="The revision of our own prompts and tool definitions.")
 
     @property
+    def has_shared_cap(self) -> bool:
+        """Such a stored run is still read, but gets no new trials."""
+        return self.reasoning_tokens is None
+
+    @property
     def sandbox_name(self) -> str:
         """Ids and plans of format 1 say --no-sandbox by `sandboxed` alone."""
         return (

@@ -68,6 +68,12 @@ Flag = Literal[
     "judge-same-family",
     "judge-ceiling",  # the judge gave nearly every answer full marks
 ]
+FLAGS_OF_THE_TRIALS: tuple[Flag, ...] = (
+    *("partial", "stopped-early", "lost-trials", "lost-could-overturn", "uneven-faults"),
+    *("many-capped", "caps-decide", "floor", "low-headroom", "twin-unmatched"),
+    *("prompt-token-gap", "model-changed"),
+)
+"""Reading the trials raises these again. Every other flag has to be saved with them."""
 
 
 class ArmSummary(Value):
@@ -327,6 +333,10 @@ class Tier1(Value):
     caveat_phrases: tuple[Phrase, ...] = Field((), description="`caveats`, in no language.")
     command: str | None = Field(None, description="The command that runs this experiment again.")
     kind: Kind | None = Field(None, description="What made it. Null for trials from a file.")
+
+    @property
+    def flags_beyond_the_trials(self) -> tuple[Flag, ...]:
+        return tuple(flag for flag in self.flags if flag not in FLAGS_OF_THE_TRIALS)
 
     @property
     def suspects(self) -> list[str]:

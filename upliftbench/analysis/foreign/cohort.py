@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.package import Skills
 from upliftbench.analysis.summary import summarize
@@ -38,33 +39,34 @@ class Cohort:
         arms = {result.arm for result in self.results}
         return TREATMENT in arms and len(arms) > 1
 
-    def card(self) -> Card:
-        facts, design = self.facts, self.facts.design
+    @property
+    def design(self) -> Design:
+        facts, saved = self.facts, self.facts.design
         order = None
-        if design.experiment and design.stop_early_repeats:
-            order = plan_order(design.experiment, facts.planned_tasks, design.stop_early_repeats)
-        run = summarize(
-            self.results,
+        if saved.experiment and saved.stop_early_repeats:
+            order = plan_order(saved.experiment, facts.planned_tasks, saved.stop_early_repeats)
+        return Design(
             activation=self.activation,
             domains=self.domains,
             partial=facts.ending in ("unfinished", "stopped-early"),
-            twin=design.unmatched_twin,
+            twin=saved.unmatched_twin,
             stop_early_order=order,
-            edit=design.edit,
-            skills=Skills(facts.skills, design.screen),
+            edit=saved.edit,
+            skills=Skills(facts.skills, saved.screen),
+            flags=saved.flags,
         )
+
+    def card(self) -> Card:
+        saved = self.facts.design
         described: dict[str, object] = {
-            "experiment": design.experiment,
-            "flags": (*run.flags, *(flag for flag in design.flags if flag not in run.flags)),
-            "unedited_since": design.unedited_since,
-            "left_out": design.left_out,
+            "experiment": saved.experiment,
+            "unedited_since": saved.unedited_since,
+            "left_out": saved.left_out,
             "model": self.model or self.tier,
             "date": self.date,
             "harness": self.harness,
             "judge": JudgeSummary(models=(self.judge,)) if self.judge else None,
             **as_caveats(self.caveats),
         }
-        if run.edit and "shared-cap" in design.flags:
-            described["edit"] = run.edit.model_copy(update={"verdict": None, "unfit": "shared-cap"})
-        package = PackageInfo(name=self.name, commit=self.revision)
-        return Card(package=package, tier1=run.model_copy(update=described))
+        run = summarize(self.results, self.design).model_copy(update=described)
+        return Card(package=PackageInfo(name=self.name, commit=self.revision), tier1=run)
