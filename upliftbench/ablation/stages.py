@@ -19,6 +19,7 @@ from upliftbench.planning import plan_for
 from upliftbench.render.plain import one_line
 from upliftbench.runner.batch import Batch, Runner
 from upliftbench.runner.plan import invoked_by
+from upliftbench.runner.wording import with_wording
 from upliftbench.scope import Request
 from upliftbench.skills.sections import Section, sections_of
 from upliftbench.skills.tokens import count_tokens
@@ -241,7 +242,9 @@ class Ablator:
         base = self._base.experiment
         taskset = replace(base.taskset, tasks=tuple(tasks), locked=False)
         config = self._base.config.model_copy(update={"repeats": repeats})
-        return self._on_its_server(Plan(Experiment(base.setup, arms, taskset), config))
+        return self._on_its_server(
+            Plan(with_wording(Experiment(base.setup, arms, taskset)), config)
+        )
 
     def _on_its_server(self, plan: Plan) -> Plan:
         """A stage that is done never reaches a batch, which would see to this."""

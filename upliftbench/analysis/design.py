@@ -54,3 +54,6 @@ class Design:
             skills=Skills.of(run),
             flags=run.flags_beyond_the_trials,
         )
+
+
+PLAIN_RUN = Design()

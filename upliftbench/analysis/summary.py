@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, get_args
 
 from upliftbench.analysis.cost import cost_of
-from upliftbench.analysis.design import Design
+from upliftbench.analysis.design import PLAIN_RUN, Design
 from upliftbench.analysis.early_stopping import Order, Replayed, replayed
 from upliftbench.analysis.edit import edit_result
 from upliftbench.analysis.package import Skills, confirmation, skill_rows
@@ -293,7 +293,7 @@ def _to_decide(run: Tier1, by_arm: ByArm, protocol: str) -> ToDecide | None:
     return to_decide(uplift, run) if uplift else None
 
 
-def summarize(results: Sequence[TrialResult], design: Design = Design()) -> Tier1:
+def summarize(results: Sequence[TrialResult], design: Design = PLAIN_RUN) -> Tier1:
     """Every field and flag that follows from the trials.
 
     The whole run comes first. Each later step reads what is there, and only adds a field.

@@ -56,6 +56,8 @@ class Capabilities:
     logins: bool = False
     prompt_tokens: int = 0
     """About what it adds to each prompt, for estimates."""
+    revision: int = 1
+    """Raise it when the agent comes to meet something else, so that old trials are not pooled."""
 
 
 class Recording:

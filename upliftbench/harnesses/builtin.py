@@ -20,6 +20,8 @@ from upliftbench.spec.transcript import Message, ToolCall
 from upliftbench.workspace.trial import ToolError, Workspace
 
 COMMAND_SECONDS = 300
+TOOL_RESULTS_REVISION = 1
+"""Raise it when a tool comes to answer differently, here or in `workspace/`."""
 
 
 def _tool(name: str, description: str, /, *parameters: str) -> Tool:

@@ -1,6 +1,6 @@
 """The text that we put around a skill, and how we notice that a skill was read.
 
-A change to this text must raise `Setup.wording`.
+`runner/wording.py` lists these texts, so a change to one gives new experiments.
 """
 
 import re

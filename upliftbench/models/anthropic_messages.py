@@ -112,7 +112,7 @@ class AnthropicMessages:
         thinking = None
         if spec.effort == "none":
             thinking = {"type": "disabled"}
-        elif spec.effort and request.reasoning_tokens is not None:
+        elif spec.effort:
             # On some models, effort alone does not turn thinking on.
             thinking = {"type": "adaptive"}
         optional = {
@@ -146,4 +146,4 @@ class AnthropicMessages:
         return exchange(self._endpoint, anthropic, call, _reply)
 
     def complete(self, request: Request) -> Reply:
-        return self._dialect.send(self._body(request), request.reasoning_tokens or 0, self._post)
+        return self._dialect.send(self._body(request), request.reasoning_tokens, self._post)

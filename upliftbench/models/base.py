@@ -65,11 +65,11 @@ class Request:
     output_tokens: int
     tools: tuple[Tool, ...] = ()
     json_schema: Mapping[str, Any] | None = None
-    reasoning_tokens: int | None = 0
+    reasoning_tokens: int = 0
 
     @property
     def cap(self) -> int:
-        return self.output_tokens + (self.reasoning_tokens or 0)
+        return self.output_tokens + self.reasoning_tokens
 
     @property
     def prompt(self) -> Prompt:

@@ -94,7 +94,7 @@ class Caller:
         self, connection: Connection, rules: CallRules, setup: Setup | None = None
     ) -> None:
         self.connection, self.rules = connection, rules
-        self.reasoning_tokens = (setup or rules).reasoning_tokens
+        self.reasoning_tokens = (setup or rules).reasoning_tokens or 0
         self.meter = Meter(connection.price, rules.ledger)
         self.faults: list[str] = []
         self.waited = 0.0
@@ -176,7 +176,7 @@ class Caller:
     ) -> None:
         """Raises an InputError if the server cut the prompt."""
         # Only the count is wanted. Claude refuses to think within less than its least budget.
-        reasoning = caps.reasoning_tokens and min(caps.reasoning_tokens, LEAST_BUDGET)
+        reasoning = min(caps.reasoning_tokens, LEAST_BUDGET)
         least = Caps(min(caps.output_tokens, LEAST_CAP), reasoning)
 
         def recount(padding: str) -> int | None:

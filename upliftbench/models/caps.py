@@ -21,18 +21,18 @@ LEAST_CAP = 16
 
 class Caps(NamedTuple):
     output_tokens: int
-    reasoning_tokens: int | None
+    reasoning_tokens: int
 
     @property
     def total(self) -> int:
-        return self.output_tokens + (self.reasoning_tokens or 0)
+        return self.output_tokens + self.reasoning_tokens
 
     def within(self, most: int | None) -> "Caps":
         """Lowered to a total of `most`. The room for reasoning is cut before the answer's."""
         if most is None or self.total <= most:
             return self
         output = min(self.output_tokens, most)
-        return Caps(output, self.reasoning_tokens and most - output)
+        return Caps(output, most - output)
 
 
 Attempt = Callable[[Caps], Reply]
@@ -78,9 +78,9 @@ def _affordable(attempt: Attempt, caps: Caps, least: int) -> Reply:
     try:
         return attempt(caps)
     except OverBudget:
-        if (caps.reasoning_tokens or 0) <= least:
+        if caps.reasoning_tokens <= least:
             raise
-        halved = max(least, (caps.reasoning_tokens or 0) // 2)
+        halved = max(least, caps.reasoning_tokens // 2)
         reply = _affordable(attempt, caps._replace(reasoning_tokens=halved), least)
         if reply.stop == "length" and reply.answer_tokens < caps.output_tokens:
             raise
@@ -123,7 +123,7 @@ def with_room_to_reason(
     spec, least = connection.endpoint.spec, LEAST_BUDGET
     if spec.provider == "anthropic" and (thinks or spec.asks_to_think):
         # Claude may be told a budget, and a lower one would change how it thinks.
-        least = budget_for(None if thinks else spec.effort, caps.reasoning_tokens or 0)
+        least = budget_for(None if thinks else spec.effort, caps.reasoning_tokens)
 
     def fitted(wanted: Caps) -> Reply:
         return _fitted(connection, partial(_affordable, attempt, least=least), prompt, wanted)

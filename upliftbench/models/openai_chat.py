@@ -118,7 +118,7 @@ class OpenAIChat:
         marked = [{"type": "text", "text": request.system, **mark}] if mark else request.system
         system = [{"role": "system", "content": marked}] if request.system else []
         # Open models think or not by a variable of their chat template.
-        switches = spec.effort and spec.may_be_self_hosted and request.reasoning_tokens is not None
+        switches = spec.effort and spec.may_be_self_hosted
         body = {
             "messages": [*system, *map(_wire, request.messages)],
             # OpenAI's reasoning models refuse max_tokens, and Ollama ignores the other name.

@@ -30,6 +30,7 @@ from upliftbench.runner.check import (
     check_plan,
     prompt_sizes,
     require_price,
+    require_todays_terms,
     warnings_for,
 )
 from upliftbench.runner.estimate import estimate
@@ -237,8 +238,15 @@ class Batch(Generic[K]):
         self._plans[name], self._sizes[plan.id] = plan, self._sizes[asked.id]
         self.estimates[name] = self._estimate(plan, self._trials)
 
+    def _stopper(self, plan: Plan) -> Stopper:
+        if not plan.config.stop_early:
+            return Stopper(plan, ())
+        return Stopper(plan, stored_results(self.db, plan_by_id(self.db, plan.id)))
+
     def _estimate(self, plan: Plan, instead: Sequence[Trial]) -> Estimate:
         work = self._pending(plan, instead)
+        if any(map(self._stopper(plan).is_needed, work.to_attempt)):
+            require_todays_terms(plan.experiment)
         return estimate(self.db, plan, work, self._sizes[plan.id], flex=self.options.flex)
 
     def _identify_servers(self) -> None:
@@ -262,7 +270,6 @@ class Batch(Generic[K]):
 
     def _execute_as_priced(self, plan: Plan, instead: Sequence[Trial]) -> Outcome:
         db, experiment = self.db, plan.experiment
-        frozen = plan_by_id(db, plan.id)
         with db.holding(experiment.id, self.say):
             work = self._pending(plan, instead)
             stored = work.planned - len(work.to_attempt) - len(work.to_reuse)
@@ -274,8 +281,10 @@ class Batch(Generic[K]):
                 if not work.to_attempt or own_maker(db, experiment.id):
                     reuse(db, plan, work.to_reuse)
                     work = self._pending(plan, instead)
-            stopper = Stopper(plan, stored_results(db, frozen) if plan.config.stop_early else ())
+            stopper = self._stopper(plan)
             work = replace(work, to_attempt=list(filter(stopper.is_needed, work.to_attempt)))
+            if work.to_attempt:
+                require_todays_terms(experiment)
             if work and not self.options.cluster:
                 hosts, image = self._runner.hosts, self.options.image
                 check_machine(plan, hosts, image, self.say, agents=bool(work.to_attempt))

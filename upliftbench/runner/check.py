@@ -27,6 +27,7 @@ from upliftbench.render.plain import listed, one_line
 from upliftbench.runner.executors import Executor, as_they_end
 from upliftbench.runner.sandboxes import Say, check_images, images_of
 from upliftbench.runner.trial import Services, assignment_for
+from upliftbench.runner.wording import wording_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.checks import Check, PageCheck, TestsCheck, VerifierCheck
@@ -34,7 +35,7 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Experiment, Plan
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
-from upliftbench.spec.protocol import PLACEBO, TREATMENT
+from upliftbench.spec.protocol import DEFAULT_REASONING_TOKENS, PLACEBO, TREATMENT
 from upliftbench.spec.records import Grade
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Example, LoadedTask, LoadedTaskSet
@@ -315,6 +316,21 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
     if plan.config.stop_early and options.shard != (1, 1):
         raise InputError(
             "--stop-early reads the blocks in order, so it cannot be used with --shard"
+        )
+
+
+def require_todays_terms(experiment: Experiment) -> None:
+    """A stored experiment gets no new trial in which its agent would meet something else."""
+    if experiment.setup.has_shared_cap:
+        raise InputError(
+            f"experiment {experiment.id} had one cap for reasoning and answer, so it gets no more "
+            "trials; `upliftbench card` shows it, and --max-reasoning-tokens "
+            f"{DEFAULT_REASONING_TOKENS} starts a new run"
+        )
+    if experiment.setup.wording != wording_of(experiment):
+        raise InputError(
+            f"experiment {experiment.id} was made with other prompts of ours, so it gets no more "
+            "trials; give its first command again for a new run, or use the release that began it"
         )
 
 

@@ -1,7 +1,7 @@
 """From what a user asked for to a plan, or to a stored one with new graders. No model is called."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from upliftbench.harnesses import harness_for
@@ -11,6 +11,7 @@ from upliftbench.placebo import require_own_wording
 from upliftbench.runner.arms import arms_without_placebo, placebo_of
 from upliftbench.runner.batch import Runner
 from upliftbench.runner.sandboxes import choose_sandbox, with_images
+from upliftbench.runner.wording import with_wording
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Arm, Experiment, Payload, Plan, PlanConfig, Setup
@@ -109,52 +110,64 @@ def _with_placebo(experiment: Experiment, treatment: Payload, runner: Runner) ->
     return replace(experiment, arms={**experiment.arms, PLACEBO: placebo})
 
 
-def _begun(runner: Runner, asked: Experiment, any_allowance: bool) -> Experiment | None:
-    """The stored run that `asked` is, but for what nobody chose: its twin and its allowance.
+def _stored_alike(runner: Runner, asked: Experiment) -> Iterator[tuple[Experiment, int]]:
+    """Stored runs that differ from `asked` at most in their twin and their room to reason.
 
-    A twin depends on which tokenizer answered, and format 1 had no allowance. Neither may make
-    the same command pay again.
+    Each comes with its number of trials.
+    """
+    db = runner.db
+    for frozen in plans_run(db):
+        setup = asked.setup.model_copy(update={"reasoning_tokens": frozen.setup.reasoning_tokens})
+        is_alike = (
+            frozen.setup.identity == setup.identity
+            and frozen.parts["tasks"] == asked.parts["tasks"]
+            and frozen.arms.keys() == asked.arms.keys()
+        )
+        trials = count_trials(db, frozen.experiment) if is_alike else 0
+        if not trials:
+            continue
+        arms = dict(asked.arms)
+        if PLACEBO in arms and not arms[PLACEBO].payload.parts:
+            arms[PLACEBO] = thaw(db, frozen, exact=False).experiment.arms[PLACEBO]
+        experiment = Experiment(setup, arms, asked.taskset)
+        if experiment.id == frozen.experiment:
+            yield experiment, trials
+
+
+def _twin_still_fits(stored: Experiment, runner: Runner) -> bool:
+    """A server that names another tokenizer than before has been given another model."""
+    model = stored.setup.model
+    if PLACEBO not in stored.arms or not model.may_be_self_hosted:
+        return True
+    if not stored.twin:
+        return False
+    tokenizers = {stored.twin.tokenizer, runner.hosts.facts(model).tokenizer}
+    return len(tokenizers) == 1 or TOKENIZER in tokenizers
+
+
+def _begun(runner: Runner, asked: Experiment, any_allowance: bool) -> Experiment | None:
+    """Find the stored run that this command has made before, so that it is not paid for again.
+
+    Its id may differ in two things that nobody chose. Its twin depends on which tokenizer
+    answered. And with `any_allowance`, it may be a run that had no room of its own to reason.
     """
     if not runner.options.db.is_file():
         return None
-    db, model = runner.db, asked.setup.model
-    allowances = {asked.setup.reasoning_tokens, *([None] if any_allowance else [])}
-    found: list[tuple[bool, int, Experiment]] = []
-    for frozen in plans_run(db):
-        setup = asked.setup.model_copy(update={"reasoning_tokens": frozen.setup.reasoning_tokens})
-        if (
-            setup.reasoning_tokens not in allowances
-            or frozen.setup.identity != setup.identity
-            or frozen.parts["tasks"] != asked.parts["tasks"]
-            or frozen.arms.keys() != asked.arms.keys()
-            or not (trials := count_trials(db, frozen.experiment))
-        ):
-            continue
-        stored = thaw(db, frozen, exact=False).experiment.arms
-        arms = dict(asked.arms)
-        if PLACEBO in arms and not arms[PLACEBO].payload.parts:
-            arms[PLACEBO] = stored[PLACEBO]
-        experiment = Experiment(setup, arms, asked.taskset)
-        if experiment.id == frozen.experiment:
-            found.append((setup == asked.setup, trials, experiment))
-    if found and PLACEBO in asked.arms and model.may_be_self_hosted:
-        # A server that names another tokenizer has been given another model.
-        name = runner.hosts.facts(model).tokenizer
-        found = [
-            one
-            for one in found
-            if (twin := one[2].twin)
-            and (twin.tokenizer == name or TOKENIZER in (twin.tokenizer, name))
-        ]
-    return max(found, key=lambda one: one[:2])[2] if found else None
+    best, best_rank = None, (False, 0)
+    for stored, trials in _stored_alike(runner, asked):
+        is_exact = stored.setup == asked.setup
+        is_allowed = is_exact or (any_allowance and stored.setup.has_shared_cap)
+        if is_allowed and (is_exact, trials) > best_rank and _twin_still_fits(stored, runner):
+            best, best_rank = stored, (is_exact, trials)
+    return best
 
 
 def with_twin(runner: Runner, asked: Experiment, any_allowance: bool = False) -> Experiment:
     if begun := _begun(runner, asked, any_allowance):
         return begun
-    return (
-        _with_placebo(asked, asked.arms[TREATMENT].payload, runner) if asked.lacks_twin else asked
-    )
+    if asked.lacks_twin:
+        return _with_placebo(asked, asked.arms[TREATMENT].payload, runner)
+    return asked
 
 
 def make_plan(
@@ -164,14 +177,12 @@ def make_plan(
     taskset: LoadedTaskSet,
     about: Card,
     *,
-    shared_cap: bool = False,
     without_twin: bool = False,
     variants: Mapping[str, Payload] = {},
     plugins: tuple[PluginFiles, ...] | None = None,
 ) -> Plan:
     """`about` gives the package and Tier 0 parts of the card to come.
 
-    `shared_cap` asks for format 1's one cap on reasoning and answer, which an old study keeps.
     With no `plugins`, a variant's are left out too.
     """
     model = model_of(options)
@@ -199,14 +210,14 @@ def make_plan(
         context_file=any("context" in payload.parts for payload in payloads),
         fresh=options.fresh,
         use_login=options.use_login,
-        reasoning_tokens=None if shared_cap else options.reasoning_tokens,
+        reasoning_tokens=options.reasoning_tokens,
         counterpart=_counterpart(options, model) if any(t.counterpart for t in tasks) else None,
     )
     others = {name: Arm(name, given) for name, given in variants.items()}
-    experiment = Experiment(setup, arms | others, taskset)
+    experiment = with_wording(Experiment(setup, arms | others, taskset))
     if PLACEBO in experiment.arms and TREATMENT not in experiment.arms:
         # Nothing stored says which skill such a run's twin was made for, so it is built first.
-        experiment = _with_placebo(experiment, treatment, runner)
+        experiment = with_wording(_with_placebo(experiment, treatment, runner))
         for pair in zip(skills, experiment.skills_of(PLACEBO), strict=True):
             require_own_wording(*pair)
     if not without_twin:

@@ -53,7 +53,7 @@ class Setup(Value):
         "two share the output cap and --effort is only passed on.",
     )
     context_file: bool = Field(False, description="One is measured, so no fixture keeps its own.")
-    wording: int = Field(1, description="The revision of our own prompts and tool definitions.")
+    wording: int = Field(1, description="Stands for our own texts in it; see runner/wording.py.")
 
     @property
     def has_shared_cap(self) -> bool:

@@ -11,8 +11,10 @@ from upliftbench.authoring.new_taskset import NewTaskSet, write_taskset
 from upliftbench.files.documents import read_document
 from upliftbench.render.plain import counted
 from upliftbench.runner.plan import model_of
+from upliftbench.runner.wording import changed_texts, texts_met
 from upliftbench.spec.base import Value, content_hash
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.experiment import Experiment
 from upliftbench.spec.model import public_model
 from upliftbench.spec.options import (
     AGENT,
@@ -54,6 +56,7 @@ class Settings(Value):
     tasks: str = Field(description="A hash of the tasks, their files and their graders.")
     tiers: dict[str, Tier]
     options: dict[str, Any]
+    wording: dict[str, str] = Field({}, description="Our texts that were past their first version.")
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ def _settings(taskset: LoadedTaskSet, tiers: Mapping[str, RunOptions]) -> Settin
             for name, options in tiers.items()
         },
         options=shared.model_dump(mode="json", include={*FROZEN_OPTIONS}, exclude_defaults=True),
+        wording=changed_texts(shared.harness),
     )
 
 
@@ -114,7 +118,7 @@ def new_study(options: RunOptions, models: Mapping[str, str], repeats: Repeats) 
     if not (options.taskset and models):
         raise InputError("a new study needs --taskset PATH and --model SIZE=MODEL")
     taskset = read_taskset(options.taskset)
-    # A study that lacks this option is of format 1, where reasoning shares the answer's cap.
+    # It is written out, so that a later release's default cannot change it.
     options = options.model_copy(update={"max_reasoning_tokens": options.reasoning_tokens})
     usual = {tier: SMALL_REPEATS if tier == SMALL_TIER else options.repeats for tier in models}
     tiers = _tier_options(options, models, _chosen(repeats, usual))
@@ -156,6 +160,16 @@ def _refuse_changes(folder: Path, stored: Settings, asked: Settings) -> None:
             repeats = counted(tier.repeats, "repeat")
             was = f"{tier.model} with {repeats}, at the same --base-url as before"
             raise InputError(f"{folder}: the {name} model is {was}; {_FIX}")
+
+
+def require_same_terms(folder: Path, stored: Settings, experiment: Experiment) -> None:
+    """A cohort must meet the caps and the prompts that the study's earlier cohorts met."""
+    fix = "start another study with --out DIR"
+    if "max_reasoning_tokens" not in stored.options and not experiment.setup.has_shared_cap:
+        raise InputError(f"{folder}: this study had one cap for reasoning and answer; {fix}")
+    today = changed_texts(experiment.setup.harness)
+    if any(today.get(name) != stored.wording.get(name) for name in texts_met(experiment)):
+        raise InputError(f"{folder}: our prompts have changed since this study began; {fix}")
 
 
 def write_study(study: FrozenStudy, source: str | Path, folder: Path) -> None:

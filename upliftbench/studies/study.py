@@ -29,6 +29,7 @@ from upliftbench.studies.frozen import (
     SETTINGS_FILE,
     Repeats,
     new_study,
+    require_same_terms,
     stored_study,
     write_study,
 )
@@ -114,6 +115,8 @@ class Study(ExitStack):
         plans = {part: self._plan(*part) for part in parts}
         if len({plan.experiment.id for plan in plans.values()}) < len(plans):
             raise InputError("two sizes name the same model; give each size its own")
+        for plan in plans.values():
+            require_same_terms(self._frozen, self._study.settings, plan.experiment)
         return plans
 
     def _plan(self, tier: str, activation: Activation) -> Plan:
@@ -122,14 +125,7 @@ class Study(ExitStack):
             update={"activation": activation, "arms": arms, **self._sources}
         )
         about = Card(package=PackageInfo(name=self._name, digest=self._digest))
-        plan = make_plan(
-            options,
-            self._runner,
-            self._skills,
-            self._study.taskset,
-            about,
-            shared_cap=options.max_reasoning_tokens is None,
-        )
+        plan = make_plan(options, self._runner, self._skills, self._study.taskset, about)
         if plan.experiment.twin and not plan.experiment.twin.matched:
             fix = "`upliftbench placebo` shows the file to leave out with --exclude"
             raise InputError(f"the skill's twin is not within 2% of its tokens; {fix}")

@@ -46,9 +46,8 @@ def thinks(request: Json) -> bool:
 def capped(request: Json, caps: Caps) -> Json:
     most = min(request["max_tokens"], caps.total)
     if budget := (request.get("thinking") or {}).get("budget_tokens"):
-        if caps.reasoning_tokens is not None:
-            # Claude Code would let thinking take all but one token, and leave none for the answer.
-            budget = min(budget, max(LEAST_BUDGET, most - caps.output_tokens))
+        # Claude Code would let thinking take all but one token, and leave none for the answer.
+        budget = min(budget, max(LEAST_BUDGET, most - caps.output_tokens))
         thinking = {"thinking": request["thinking"] | {"budget_tokens": budget}}
         request = request | thinking if budget < most else _without_thinking(request)
     return request | {"max_tokens": most}

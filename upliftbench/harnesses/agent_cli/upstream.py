@@ -126,7 +126,7 @@ class Relay:
         thinks = self._unchanged or self._api.thinks(self._request)
         padded = None if self._unchanged else self._send_padded
         reply = caller.answer(self._send, self._prompt, output_tokens, thinks, padded)
-        most = output_tokens + (caller.reasoning_tokens or 0)
+        most = output_tokens + caller.reasoning_tokens
         overran = reply.stop == "done" and reply.usage and reply.usage.output_tokens > most
         return replace(reply, stop="length") if overran else reply
 
@@ -145,7 +145,7 @@ class Relay:
 
     def _send_capped(self, request: Json, caps: Caps) -> Reply:
         body, dialect = self._api.capped(request, caps), self._connection.dialect
-        return dialect.send(body, caps.reasoning_tokens or 0, lambda x: self._post(_encoded(x)))
+        return dialect.send(body, caps.reasoning_tokens, lambda x: self._post(_encoded(x)))
 
     def _post(self, body: bytes) -> Reply:
         endpoint, login = self._endpoint, self._upstream.login
