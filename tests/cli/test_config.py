@@ -8,6 +8,7 @@ from tests.support.cli import refusal, upliftbench
 from tests.support.files import write
 from tests.support.runs import reader, setup
 from tests.support.stand_in import StandIn
+from tests.test_docs import every_command
 from upliftbench.cli import cli
 
 
@@ -39,6 +40,7 @@ def test_the_file_gives_defaults_and_flags_win():
         ),
         ("probe:\n  budget: lots\n", "upliftbench.yaml:2: budget:"),
         ("fail-on: eror\n", "upliftbench.yaml:1: fail-on:"),
+        ("format: markdwon\n", "upliftbench.yaml:1: format:"),
         ("- budget\n", "expected keys and values"),
     ],
 )
@@ -53,3 +55,50 @@ def test_the_probes_keys_reach_the_action():
     with click.Context(cli) as ctx:
         cli.resolve_command(ctx, ["pr-comment"])
     assert ctx.default_map == {"pr-comment": {"budget": "7"}}
+
+
+# A plausible value of each key that several commands have a flag for.
+SHARED = {
+    **{"only": "static-cost", "format": "markdown", "fail-on": "[warning, hurts, worse]"},
+    **{"model": "local", "repeats": 2, "task": "a*", "select": "a", "activation": "auto"},
+    **{"db": "runs.db", "taskset": "tasks.yaml", "skill": "releases", "save": "true"},
+}
+
+
+def defaults_of(*words):
+    with click.Context(cli) as ctx:
+        cli.resolve_command(ctx, list(words))
+    found = ctx.default_map or {}
+    for word in words:
+        found = found.get(word, {})
+    return found
+
+
+def test_each_command_takes_only_the_keys_that_are_its_own():
+    configure("".join(f"{key}: {value}\n" for key, value in SHARED.items()))
+    taken = {
+        " ".join(path): defaults_of(*path)
+        for path, command in every_command()
+        if not isinstance(command, click.Group)
+    }
+    assert [name for name in taken if "only" in taken[name]] == ["probe", "pr-comment"]
+    assert (taken["run"]["format"], taken["run"]["save"]) == ("markdown", "results")
+    assert taken["card"].keys() == {"format", "fail_on", "save"}
+    assert taken["taskset validate"].keys() == {"skill"}
+    assert taken["runs list"].keys() == {"db"}
+
+
+def test_a_key_under_a_commands_name_is_its_own():
+    configure("only: static-cost\nmodel: a\ntaskset: {only: t1}\ncard: {model: b}\n")
+    assert defaults_of("taskset", "validate")["only"] == ["t1"]
+    assert defaults_of("card")["model"] == "b"
+
+
+def test_keys_for_other_commands_break_none():
+    setup(2, examples={"solution": "heliotrope", "wrong": "No."})
+    configure("only: static-cost\nformat: sarif\nselect: releases\n")
+    upliftbench("taskset", "validate", "tasks.yaml")
+    with StandIn(reader) as server:
+        upliftbench("run", "--skill", "releases", "--taskset", "tasks.yaml", *server.flags())
+    for words in (["runs", "list"], ["card", ".uplift/runs.db"]):
+        assert "releases" in upliftbench(*words).stdout

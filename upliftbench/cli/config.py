@@ -1,7 +1,7 @@
 """upliftbench.yaml: defaults for the flags.
 
-A top-level key is a long flag's name, and holds for every command that has the flag. Keys under
-a command's name hold for that command alone.
+A top-level key is a long flag's name, and holds for every command in which the flag means the
+same. Keys under a command's name hold for that command alone.
 """
 
 import difflib
@@ -89,16 +89,19 @@ SHARED_KEYS = {
     *("budget", "only", "ignore", "triggers", "comment", "margin", "results", "lead"),
     *("fail-on", "format", "lang", "save", "yes"),
 }
-# Each command knows only its own words for --fail-on.
-FAIL_ON_WORDS = {*GATES, *EDIT_WORDS, *COST_WORDS, *get_args(Verdict)}
-# These commands take a list for the flag, or their default from what is stored.
+# Each command knows only some of these words, and leaves the rest to the others.
+_SHARED_WORDS = {
+    "fail-on": {*GATES, *EDIT_WORDS, *COST_WORDS, *get_args(Verdict)},
+    "format": {"text", "markdown", "json", "html", "sarif"},
+}
+# In these commands the flag means something else, so they take it only from under their own name.
 _NOT_SHARED = {
-    ("pool", "db"),
-    ("study", "model"),
-    ("study", "repeats"),
-    ("runs", "taskset"),
-    ("runs", "task"),
-    ("card", "task"),
+    "card": {"model", "activation", "select", "task"},
+    "compare": {"model", "activation"},
+    "pool": {"db"},
+    "runs": {"taskset", "task"},
+    "study": {"model", "repeats"},
+    "taskset": {"only"},
 }
 _ALSO_READS = {"pr-comment": "probe"}
 
@@ -129,7 +132,7 @@ def _entries(
             sections[_key(key)] = [((key, flag), item) for flag, item in (value or {}).items()]
         elif _key(key) not in SHARED_KEYS:
             raise _unknown(document, (key,), SHARED_KEYS)
-        elif (name, _key(key)) not in _NOT_SHARED:
+        elif _key(key) not in _NOT_SHARED.get(name, ()):
             yield (key,), value
     for section in (_ALSO_READS.get(name, ""), name):
         yield from sections.get(section, ())
@@ -144,6 +147,8 @@ def _rules_and_places(value: Any) -> Iterator[str]:
 
 
 def _as_given(flag: click.Parameter, value: Any) -> list[str] | str:
+    if flag.name == "save" and value is True:
+        value = getattr(flag, "flag_value", value)
     if flag.name == "ignore":
         value = list(_rules_and_places(value))
     if isinstance(value, dict):
@@ -160,6 +165,14 @@ def _takes(ctx: click.Context, flag: click.Parameter, word: str) -> bool:
     return True
 
 
+def _own_words(ctx: click.Context, flag: click.Parameter, key: str, given: object) -> str | None:
+    """The words of a shared key that this command takes. None if no command takes one of them."""
+    words = str(given).lower().replace(",", " ").split()
+    if not _SHARED_WORDS.get(key, set()).issuperset(words):
+        return None
+    return ",".join(word for word in words if _takes(ctx, flag, word))
+
+
 def default_map(
     ctx: click.Context, path: Path, command: click.Command, args: Sequence[str]
 ) -> dict[str, Any]:
@@ -171,26 +184,25 @@ def default_map(
     document, flags = read_document(path), _flags(leaf)
     defaults: dict[str, list[str] | str] = {}
     for where, value in _entries(document, root.list_commands(ctx), name):
-        key = _key(where[-1])
-        if (
-            key not in flags
-            and _key(where[0]) == name != key
-            and not isinstance(command, click.Group)
-        ):
-            raise _unknown(document, where, flags)
-        if value is None or key not in flags:
+        key, is_shared = _key(where[-1]), len(where) == 1
+        if key not in flags:
+            # A group's keys may be meant for another of its commands.
+            if not is_shared and _key(where[0]) == name and not isinstance(command, click.Group):
+                raise _unknown(document, where, flags)
             continue
-        given = _as_given(flags[key], value)
+        if value is None or (key == "save" and value is False):
+            continue
+        flag = flags[key]
+        given = _as_given(flag, value)
         try:
-            flags[key].type_cast_value(ctx, given)
+            flag.type_cast_value(ctx, given)
         except click.BadParameter as error:
-            words = set(str(given).lower().replace(",", " ").split())
-            if not (len(where) == 1 and key == "fail-on" and words <= FAIL_ON_WORDS):
+            own = _own_words(ctx, flag, key, given) if is_shared else None
+            if own is None:
                 raise document.error(where, f"{key}: {error.message}") from None
-            # The other words are for other commands.
-            if own := sorted(word for word in words if _takes(ctx, flags[key], word)):
-                defaults["fail_on"] = ",".join(own)
-        else:
-            defaults[flags[key].name or key] = given
+            given = own
+            if not given:
+                continue
+        defaults[flag.name or key] = given
     confirm_risks(ctx, path, defaults, args)
     return {name: defaults if leaf is command else {args[0]: defaults}}

@@ -6,7 +6,6 @@ import shlex
 from typing import Any, get_args
 
 import click
-from click.core import ParameterSource
 
 from upliftbench.analysis.sources import Selection, Source
 from upliftbench.cli.options import Command, say, screen
@@ -30,14 +29,9 @@ def selection_options(command: Command) -> Command:
     )
     @click.option("--outcome", metavar="COLUMN", help="In a study: the column that is the score.")
     @functools.wraps(command)
-    def with_selection(*args: Any, outcome: str | None, **options: Any) -> Any:
-        # In upliftbench.yaml, model and activation say what to run, not what to read.
-        source = click.get_current_context().get_parameter_source
-        given = {name: options.pop(name) for name in ("model", "activation")}
-        typed = {
-            name: x for name, x in given.items() if source(name) is ParameterSource.COMMANDLINE
-        }
-        return command(*args, selection=Selection(outcome=outcome, **typed), **options)
+    def with_selection(*args: Any, **options: Any) -> Any:
+        given = {name: options.pop(name) for name in ("model", "activation", "outcome")}
+        return command(*args, selection=Selection(**given), **options)
 
     return with_selection
 
