@@ -123,7 +123,7 @@ def stored_csv(db: Database, plan: FrozenPlan) -> str:
 def _sources(path: Path, cohorts: list[Cohort], selection: Selection, most: int) -> list[Source]:
     if len(cohorts := _selected(path, cohorts, selection)) > most:
         raise _too_many(path, cohorts)
-    return [Source(c.card(), c.results if c.has_two_arms else None) for c in cohorts]
+    return [Source(c.card(), c.results if c.is_worth_a_csv else None) for c in cohorts]
 
 
 def _our_own(path: Path, experiment: str | None) -> Source:

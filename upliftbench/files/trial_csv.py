@@ -148,13 +148,16 @@ def _trial(row: Row, known: Mapping[str, dict[object, Any]]) -> TrialResult:
     return TrialResult(**values)
 
 
-def _check_comparable(path: Path, trials: Sequence[TrialResult], lines: Sequence[int]) -> None:
+def _check_arms(path: Path, trials: Sequence[TrialResult]) -> None:
     arms = {trial.arm for trial in trials}
     if TREATMENT not in arms:
         raise InputError.at(path, None, "no row has the arm treatment; add the skill's trials")
     if len(arms) == 1:
         raise InputError.at(path, None, "every row is treatment; add placebo or baseline trials")
-    needed = arms.intersection(ARMS)
+
+
+def _check_comparable(path: Path, trials: Sequence[TrialResult], lines: Sequence[int]) -> None:
+    needed = {trial.arm for trial in trials}.intersection(ARMS)
     arms_of: dict[str, set[str]] = {}
     for trial in trials:
         arms_of.setdefault(trial.task, set()).add(trial.arm)
@@ -200,7 +203,7 @@ def _settled(
     return [name and names[name.casefold()] for name in given]
 
 
-def _run(path: Path, lines: Sequence[_Line]) -> SavedRun:
+def _run(path: Path, lines: Sequence[_Line], is_ours: bool) -> SavedRun:
     seen: dict[tuple[str, str, int], int] = {}
     for trial, number, *_ in lines:
         if (earlier := seen.setdefault((trial.task, trial.arm, trial.repeat), number)) != number:
@@ -210,6 +213,8 @@ def _run(path: Path, lines: Sequence[_Line]) -> SavedRun:
             )
             raise InputError.at(path, number, problem)
     trials = [line.trial for line in lines]
+    if not is_ours:  # a run of ours may have had any arms
+        _check_arms(path, trials)
     _check_comparable(path, trials, list(seen.values()))
     if any(trial.repeat == 0 for trial in trials):
         trials = [replace(trial, repeat=trial.repeat + 1) for trial in trials]
@@ -235,14 +240,14 @@ def read_runs(path: Path) -> dict[Setting, SavedRun]:
     models = [None] * len(lines) if changed else _settled(path, lines, "model", models)
     harnesses = _settled(path, lines, "harness", [line.harness for line in lines])
     if len({*models}) == len({*harnesses}) == 1:
-        return {Setting(models[0], harnesses[0]): _run(path, lines)}
+        return {Setting(models[0], harnesses[0]): _run(path, lines, is_ours)}
     runs: dict[Setting, list[_Line]] = {}
     for line, model, harness in zip(lines, models, harnesses, strict=True):
         runs.setdefault(Setting(model, harness), []).append(line)
     found = {}
     for setting, own in runs.items():
         try:
-            found[setting] = _run(path, own)
+            found[setting] = _run(path, own, is_ours)
         except InputError as error:
             raise InputError(f"{error} (for {shown(' '.join(filter(None, setting)))})") from None
     return found

@@ -34,10 +34,10 @@ class Cohort:
     facts: RunFacts = UNKNOWN_RUN
 
     @property
-    def has_two_arms(self) -> bool:
-        """Whether the trials can be saved as a trial CSV."""
+    def is_worth_a_csv(self) -> bool:
+        """Whether the trials are a run of ours, or set the skill against another arm."""
         arms = {result.arm for result in self.results}
-        return TREATMENT in arms and len(arms) > 1
+        return bool(self.facts.design.experiment) or (TREATMENT in arms and len(arms) > 1)
 
     @property
     def design(self) -> Design:

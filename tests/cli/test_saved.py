@@ -1,0 +1,80 @@
+"""Whatever a run saves can be read again, and the commands that it advises can be run."""
+
+import json
+import shlex
+from contextlib import chdir
+from itertools import combinations
+from pathlib import Path
+
+import pytest
+
+from tests.support.files import write_skill
+from tests.support.in_process import cli
+from tests.support.runs import BODY, DB, figures, reader, run, setup
+from tests.support.stand_in import StandIn
+from upliftbench import load_card
+from upliftbench.spec.protocol import ARMS
+
+SOME_ARMS = [",".join(arms) for count in (1, 2) for arms in combinations(ARMS, count)]
+
+
+@pytest.fixture
+def server():
+    with StandIn(reader) as running:
+        yield running
+
+
+@pytest.mark.parametrize("variant", [[], ["--variant", "old=other"]])
+@pytest.mark.parametrize("arms", SOME_ARMS)
+def test_a_saved_card_is_read_whatever_its_arms(server, arms, variant):
+    write_skill(Path("other"), f"{BODY} And more.")
+    cli("run", *setup(), *server.flags(), "--arms", arms, *variant, "--save")
+    (card,) = Path("results").glob("*.json")
+    ran = figures(load_card(DB).tier1)
+    for source in (card, card.with_suffix(".csv")):
+        assert figures(load_card(source).tier1) == ran
+        cli("card", source, "--save", "again")
+    cli("site")
+    cli("site", "--results", "again", "--out", "other-site")
+    if "treatment" in arms:
+        assert json.loads(cli("compare", card, DB, "--format=json").out)["difference_pp"] == 0
+
+
+def advised(text, server):
+    (line,) = [line for line in text.splitlines() if line.strip().startswith("upliftbench ")]
+    return [server.url() if word == "URL" else word for word in shlex.split(line)[1:]]
+
+
+def test_what_next_works_for_files_elsewhere_and_keeps_the_cap(server, tmp_path):
+    setup()
+    flags = ["--skill", "../releases", "--taskset", tmp_path / "tasks.yaml", *server.flags()]
+    Path("work").mkdir()
+    with chdir("work"):
+        done = cli("run", *flags, "--price", "1,2", "--max-cost", 5)
+        words = advised(done.out, server)
+        assert (words[0], advised(cli("card", DB).out, server)) == ("ablate", words)
+        assert "--max-cost 5 --price 1,2" in " ".join(words)
+        assert "still to run" in cli(*words, "--dry-run").out
+        assert load_card(DB).tier1.command == (
+            "upliftbench run --skill releases --taskset tasks.yaml --model openai:stand-in"
+        )
+
+
+def test_what_next_keeps_the_cap_of_a_frozen_plan(server):
+    dry = cli("run", *setup(), *server.flags(), "--dry-run", "--format=json")
+    done = cli("run", "--plan", json.loads(dry.out)["plan"], "--price", "1,2", "--max-cost", 5)
+    assert "--max-cost 5" in " ".join(advised(done.out, server))
+
+
+@pytest.mark.parametrize(
+    ("given", "recorded"),
+    [
+        ("qwen3-8b.gguf", "qwen3-8b.gguf"),
+        ("openai:/home/me/qwen3-8b.gguf", "openai:qwen3-8b.gguf"),
+        ("qwen3:8b", "qwen3:8b"),
+    ],
+)
+def test_a_card_names_the_model_that_ran(server, given, recorded):
+    setup(2)
+    words = shlex.split(run(server, model=given, exclude=["*.gguf"]).command)
+    assert words[-4:] == ["--model", recorded, "--exclude", "*.gguf"]
