@@ -30,7 +30,7 @@ def run(access, argv, *rest):
 
 @pytest.fixture
 def env(monkeypatch):
-    (harness,) = blocks(ROOT / "docs/architecture.md", "python")
+    (harness,) = blocks(ROOT / "docs/extending.md", "python")
     files = {"one_shot.py": harness, "marked.py": SANDBOX}
     files["outside-1.dist-info/METADATA"] = "Metadata-Version: 2.1\nName: outside\nVersion: 1\n"
     files["outside-1.dist-info/entry_points.txt"] = ENTRY_POINTS

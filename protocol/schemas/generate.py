@@ -10,6 +10,8 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from upliftbench.spec.card import Card
+from upliftbench.spec.comparison import VersionComparison
+from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.protocol import PROTOCOL_VERSION
 from upliftbench.spec.tasks import TaskSet
 
@@ -41,6 +43,8 @@ def schemas() -> dict[str, str]:
     bodies = {
         "card.schema.json": Card.model_json_schema(),
         "taskset.schema.json": TaskSet.model_json_schema(schema_generator=AsTyped),
+        "estimate.schema.json": Estimate.model_json_schema(),
+        "comparison.schema.json": VersionComparison.model_json_schema(),
     }
     return {name: json.dumps(head | body, indent=2) + "\n" for name, body in bodies.items()}
 

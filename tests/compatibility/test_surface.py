@@ -1,7 +1,9 @@
-"""What programs were written against. Run this module with `python -m` to pin what was added."""
+"""What the docs promise programs. Run this module with `python -m` to pin what was added."""
 
 import inspect
 import json
+import re
+from functools import cache
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -16,6 +18,18 @@ from upliftbench.spec.options import RunOptions
 from upliftbench.workspace import sandbox
 
 PINNED = Path(__file__).with_name("surface.json")
+NAMES = {module: module.__all__ for module in (upliftbench, harnesses, sandbox)}
+NAMES[stats] = ["paired_interval"]
+
+
+@cache
+def _manual():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("protocol/*.md")]
+    return "\n".join(page.read_text("utf-8") for page in pages)
+
+
+def is_shown(word):
+    return bool(re.search(rf"(?<![\w-]){re.escape(word)}(?![\w-])", _manual()))
 
 
 def _parameters(function):
@@ -27,12 +41,11 @@ def _parameters(function):
 
 def surface():
     found = {"options": list(RunOptions.model_fields)}
-    for module in (upliftbench, stats, harnesses, sandbox):
-        for name in module.__all__:
+    for module, names in NAMES.items():
+        for name in names:
             value = getattr(module, name)
-            found[f"{module.__name__}.{name}"] = (
-                _parameters(value) if inspect.isfunction(value) else []
-            )
+            given = _parameters(value) if inspect.isfunction(value) else []
+            found[f"{module.__name__}.{name}"] = [x for x in given if is_shown(x.split(":")[-1])]
     for path, command in every_command():
         found[" ".join(("upliftbench", *path))] = [
             word
@@ -62,6 +75,14 @@ def lost():
 
 def test_nothing_public_has_gone():
     assert PINNED.exists() and lost() == []
+
+
+def test_the_docs_show_every_name_and_flag_that_is_pinned():
+    pinned = json.loads(PINNED.read_text())
+    names = {name.rpartition(".")[2] for name in pinned if name.startswith("upliftbench.")}
+    flags = {word.partition("=")[0] for words in pinned.values() for word in words}
+    promised = names | {flag for flag in flags if flag.startswith("-")}
+    assert sorted(word for word in promised if not is_shown(word)) == []
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from tests.support.agent_clis import (
 )
 from tests.support.runs import setup
 from tests.support.streaming import Cut, Error, steps
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.models.faults import Halt
 from upliftbench.models.names import parse_model
 from upliftbench.models.prices import price_of

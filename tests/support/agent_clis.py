@@ -13,9 +13,8 @@ from platformdirs import user_cache_path
 from tests.support.needs import missing, program, require_mark
 from tests.support.streaming import Call, streaming_stand_in
 from upliftbench.endings import ending_of
-from upliftbench.harnesses import harness_for
 from upliftbench.harnesses.acp.agents import AGENTS
-from upliftbench.harnesses.base import Assignment, Recording
+from upliftbench.harnesses.base import Assignment, Recording, harness_for
 from upliftbench.harnesses.claude_code import ClaudeCode
 from upliftbench.harnesses.codex import Codex
 from upliftbench.models.base import Endpoint

@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 from upliftbench.analysis.verdict import can_reach_verdict
 from upliftbench.endings import ending_of
 from upliftbench.graders import GradingContext, Submission, grade, require_graders
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.harnesses.builtin import system_prompt
 from upliftbench.harnesses.cli_model import require_access
 from upliftbench.models.hosts import Hosts

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from upliftbench.analysis.power import plan_power
 from upliftbench.analysis.stored import stored_results
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.models.prices import FLEX_SHARE, price_of
 from upliftbench.runner.check import PromptSizes
 from upliftbench.runner.pending import Pending

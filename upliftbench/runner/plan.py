@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.harnesses.cli_model import LOGIN_HARNESSES
 from upliftbench.models.names import find_key, parse_model, parse_second_model
 from upliftbench.placebo import require_own_wording

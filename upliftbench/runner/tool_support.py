@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.models.base import Reply, Request, Tool
 from upliftbench.models.caller import Caller
 from upliftbench.models.faults import Fault

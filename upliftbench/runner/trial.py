@@ -8,8 +8,7 @@ from upliftbench import clock
 from upliftbench.endings import Ended, ending_of
 from upliftbench.graders import SLACK_SECONDS, GradingContext, Submission, grade
 from upliftbench.graders.base import GraderFault
-from upliftbench.harnesses import harness_for
-from upliftbench.harnesses.base import Agent, Assignment, Recording
+from upliftbench.harnesses.base import Agent, Assignment, Recording, harness_for
 from upliftbench.harnesses.context import ContextFiles
 from upliftbench.models.base import Request
 from upliftbench.models.caller import Caller, CallRules

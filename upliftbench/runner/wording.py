@@ -7,7 +7,8 @@ number. What a harness does that is no text has a revision, which is raised by h
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 
-from upliftbench.harnesses import builtin, harness_for, prompts
+from upliftbench.harnesses import builtin, prompts
+from upliftbench.harnesses.base import harness_for
 from upliftbench.runner import trial
 from upliftbench.skills.read import parse_skill
 from upliftbench.spec.base import content_hash

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from upliftbench.authoring.new_taskset import is_starter
-from upliftbench.harnesses import harness_for
+from upliftbench.harnesses.base import harness_for
 from upliftbench.render.labels import labels
 from upliftbench.render.plain import listed
 from upliftbench.runner.arms import chosen_skills, plugins_to_install
