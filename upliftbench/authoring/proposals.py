@@ -12,6 +12,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from upliftbench.authoring.new_taskset import slug
 from upliftbench.authoring.patterns import MOST_WORDS, whole_words
+from upliftbench.files.replies import objects_in
 from upliftbench.spec.base import Value
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File, Tree
@@ -101,10 +102,13 @@ def schema(kinds: Sequence[Kind]) -> dict[str, object]:
 
 
 def proposals_in(reply: str) -> list[Proposal]:
-    """None of them, if the reply is cut short or is not the JSON that was asked for."""
-    text = reply[reply.find("{") : reply.rfind("}") + 1]
+    """Return the reply's proposals, or none if it is cut short or is not the JSON asked for."""
+    part = next(objects_in(reply), None)
+    # A brace outside the first object shows that it is only a piece of what the model wrote.
+    if part is None or "{" in reply[: part.start] or "}" in reply[part.end :]:
+        return []
     try:
-        return list(TypeAdapter(dict[str, Proposal]).validate_json(text).values())
+        return list(TypeAdapter(dict[str, Proposal]).validate_json(part.text).values())
     except ValidationError:
         return []
 

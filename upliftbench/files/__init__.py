@@ -1,1 +1,1 @@
-"""Read and write the files that users keep: YAML, JSON, CSV and saved cards."""
+"""Read and write users' YAML, JSON, CSV and saved cards, and find the JSON in a model's reply."""

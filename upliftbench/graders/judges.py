@@ -7,14 +7,14 @@ suits a prefix cache: what all calls share, then the task, the answer and the qu
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from pathspec import GitIgnoreSpec
 
+from upliftbench.files.replies import objects_in
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
 from upliftbench.graders.tool_calls import plain_calls
 from upliftbench.models.base import Reply, Request
@@ -163,7 +163,6 @@ def request_for(
     )
 
 
-_MOST_OBJECTS = 100
 _SPELLINGS = {"true": "yes", "false": "no"}
 
 
@@ -173,17 +172,6 @@ class Verdict:
 
     values: tuple[int, ...]
     reason: str
-
-
-def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A server without structured output may put prose or a fence around the JSON."""
-    decoder = json.JSONDecoder(strict=False)
-    for start in islice(re.finditer(r'\{\s*"', text), _MOST_OBJECTS):
-        try:
-            found, end = decoder.raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            continue
-        yield text[start.start() : end], found
 
 
 def _verdict(found: dict[str, Any], questions: Sequence[Question]) -> Verdict | None:
@@ -221,8 +209,10 @@ def read_verdict(
         only_reasoned = reply.stop == "length" and reply.says_nothing
         raise GraderFault(f"{why}; {MORE_ROOM}" if only_reasoned else why)
     text = reply.message.text.strip()
-    # With their escapes undone, as the judge would write them.
-    planted = " ".join(json.dumps(x, ensure_ascii=False) for _, x in _objects(material.text))
+    # The answer's own objects get their escapes undone, since a judge would write them so.
+    planted = " ".join(
+        json.dumps(part.value, ensure_ascii=False) for part in objects_in(material.text)
+    )
     braced = " ".join(re.findall(r"\{[^{}]*\}", material.text))
 
     def is_quoted(raw: str, verdict: Verdict) -> bool:
@@ -231,12 +221,12 @@ def read_verdict(
         answer = _words(f"{planted} {material.text}")
         return raw in material.text or _repeats(verdict, questions, answer)
 
-    verdicts = [
-        verdict
-        for raw, found in _objects(text)
-        if (verdict := _verdict(found, questions))
-        if not is_quoted(raw, verdict)
-    ]
+    # A server without structured output may put prose or a fence around the JSON.
+    verdicts = []
+    for part in objects_in(text):
+        verdict = _verdict(part.value, questions)
+        if verdict and not is_quoted(part.text, verdict):
+            verdicts.append(verdict)
     if len({verdict.values for verdict in verdicts}) != 1:
         raise GraderFault(f"gave an unreadable verdict: {text[:200]!r}")
     return verdicts[0]

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from upliftbench.analysis.pairing import Scores, difference
 from upliftbench.analysis.subgroups import comparison
+from upliftbench.files.replies import strings_in
 from upliftbench.render.save import slug, write_file
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.probes import MeasuredResult, ProbeStatus
@@ -66,15 +67,10 @@ class Drafts:
 
 
 def _requests_in(reply: str) -> list[str]:
-    """The whole strings of the list, even when the reply was fenced or cut off."""
-    decoder, rest, found = json.JSONDecoder(), reply.partition("[")[2], []
-    while (rest := rest.lstrip(", \t\r\n")).startswith('"'):
-        try:
-            text, end = decoder.raw_decode(rest)
-        except ValueError:
-            break
+    """Return the reply's requests, without repeats or blanks."""
+    found = []
+    for text in strings_in(reply):
         found.append(text.strip().encode(errors="replace").decode())
-        rest = rest[end:]
     return list(dict.fromkeys(filter(None, found)))
 
 
