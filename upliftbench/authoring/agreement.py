@@ -47,7 +47,7 @@ def passes(score: float) -> bool:
 
 @dataclass(frozen=True)
 class Labelled:
-    """`name` tells the user where to find the answer."""
+    """An answer with its reference label. `name` tells the user where to find it."""
 
     name: str
     submission: Submission
@@ -61,7 +61,7 @@ class Labelled:
 
 
 def _judged_part(loaded: LoadedTask) -> LoadedTask:
-    """The task with only its judged checks, since the others would inflate the agreement."""
+    """Keep only the task's judged checks, since the others would inflate the agreement."""
     checks = [check for check in loaded.task.grader if isinstance(check, JudgeCheck)]
     if not any(check.weight for check in checks):
         checks = [check.model_copy(update={"weight": 1}) for check in checks]
@@ -74,7 +74,7 @@ def _from_examples(tasks: dict[str, LoadedTask], root: Path) -> Iterator[Labelle
             for number, example in enumerate(examples, 1):
                 # An empty answer fails with no call, so it says nothing of the judge.
                 if example.answer.strip() or example.files or example.folder:
-                    where = f"{name}, {kind}" + f" {number}" * (len(examples) > 1)
+                    where = f"{name}, {kind} {number}" if len(examples) > 1 else f"{name}, {kind}"
                     files = laid_over(loaded.fixture, example, root)
                     calls = example_calls(example) if example.commands else ()
                     submission = Submission(loaded, example.answer, files, calls)
@@ -94,7 +94,8 @@ def _from_csv(tasks: dict[str, LoadedTask], path: Path) -> Iterator[Labelled]:
     spellings = {as_it_looks(name).casefold(): loaded for name, loaded in tasks.items()}
     for row in read_rows(path, COLUMNS):
         name = row.text("task")
-        if (loaded := tasks.get(name) or spellings.get(as_it_looks(name).casefold())) is None:
+        loaded = tasks.get(name) or spellings.get(as_it_looks(name).casefold())
+        if loaded is None:
             raise row.bad("task", f"name a task that has a judge, such as {next(iter(tasks))}")
         if not (answer := row.text("answer")):
             raise row.bad("answer", "give the answer's text, or remove the row")
@@ -103,13 +104,15 @@ def _from_csv(tasks: dict[str, LoadedTask], path: Path) -> Iterator[Labelled]:
 
 
 def labelled_answers(taskset: LoadedTaskSet, file: Path, labels: Path | None) -> list[Labelled]:
-    """The rows of `labels`, or else the examples in the task set's `file`."""
+    """Read the answers from `labels`, or else from the examples in the task set's `file`."""
     tasks = {t.task.id: _judged_part(t) for t in taskset.tasks if t.task.needs_judge}
     if not tasks:
         raise InputError.at(file, None, "no task has a rubric or recall check, so none has a judge")
     answers: dict[str, Labelled] = {}
-    for answer in _from_csv(tasks, labels) if labels else _from_examples(tasks, file.parent):
-        if (first := answers.setdefault(answer.key, answer)) is not answer:
+    found = _from_csv(tasks, labels) if labels else _from_examples(tasks, file.parent)
+    for answer in found:
+        first = answers.setdefault(answer.key, answer)
+        if first is not answer:
             problem = f'"{answer.name}" is the same answer as "{first.name}"; remove one'
             raise InputError.at(labels or file, None, problem)
     if len({answer.passes for answer in answers.values()}) < 2:
@@ -131,7 +134,7 @@ class Measurement:
 
 
 def _judges(options: RunOptions) -> tuple[ModelSpec, ...]:
-    """The same judges, addresses and keys that `run` would take from these flags."""
+    """Choose the same judges, addresses and keys that `run` would take from these flags."""
     if options.model:
         return judges_of(options, model_of(options))
     if not options.judge:
@@ -143,12 +146,15 @@ def _judges(options: RunOptions) -> tuple[ModelSpec, ...]:
 
 
 class _Record:
-    """What is known of some judges, which is saved as it grows."""
+    """The scores that some judges have given so far, which are saved as they come."""
 
     def __init__(
         self, file: Path, judges: Sequence[ModelSpec], account: str, runner: Runner
     ) -> None:
-        self._file, self._judges, self._account, self._runner = file, judges, account, runner
+        self._file = file
+        self._judges = judges
+        self._account = account
+        self._runner = runner
         self._on_loopback = [judge for judge in judges if judge.is_on_loopback]
         self.asker = Asker(runner, account)
         known = read_agreement(file, judges)
@@ -161,7 +167,8 @@ class _Record:
         self.scores = dict(known.scores)
 
     def _served_by(self) -> str | None:
-        connection, servers = self.asker.services.connection, self._runner.servers
+        connection = self.asker.services.connection
+        servers = self._runner.servers
         return names_hash(
             servers.name_at(judge, self._account, connection(judge).answering)
             for judge in self._on_loopback
@@ -181,12 +188,16 @@ def _score_all(
     answers: Sequence[Labelled], judges: Sequence[ModelSpec], record: _Record, runner: Runner
 ) -> list[str]:
     """Score the answers that the record lacks, and return the faults of those that got none."""
-    if not (left := [answer for answer in answers if answer.key not in record.scores]):
+    left = [answer for answer in answers if answer.key not in record.scores]
+    if not left:
         return []
-    asker, faults = record.asker, []
+    asker = record.asker
+    faults = []
+    # Refuse a missing key or price before anything is written.
     for judge in judges:
-        asker.caller(judge)  # a missing key or price is refused before anything is written
-    record.save()  # and a folder that cannot be written, before anything is spent
+        asker.caller(judge)
+    # Refuse a folder that cannot be written before anything is spent.
+    record.save()
     jobs = {n: GradeJob(answer.submission, tuple(judges)) for n, answer in enumerate(left)}
     grades = as_they_end(ThreadExecutor(asker.services), jobs, runner.concurrency(*judges))
     saved = time.monotonic()
@@ -208,13 +219,15 @@ def _score_all(
 
 
 def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -> Measurement:
-    """Answers that these judges have scored before are not sent again."""
-    file, judges = find_taskset(source), _judges(runner.options)
+    """Compare the judges with the labels. Answers that they have scored are not sent again."""
+    file = find_taskset(source)
+    judges = _judges(runner.options)
     taskset = read_taskset(file)
     answers = labelled_answers(taskset, file, labels)
     account = short_hash([[one.key for one in answers], [judge.identity for judge in judges]])
     record = _Record(file, judges, account, runner)
-    faults, scores = _score_all(answers, judges, record, runner), record.scores
+    faults = _score_all(answers, judges, record, runner)
+    scores = record.scores
     scored = [(answer, scores[answer.key]) for answer in answers if answer.key in scores]
     truth = [answer.passes for answer, _ in scored]
     # The answers that a judge cannot grade may be the hard ones, so dropping many flatters it.
@@ -227,5 +240,6 @@ def measure_agreement(source: str | Path, labels: Path | None, runner: Runner) -
         kappa=cohens_kappa(truth, [passes(score) for _, score in scored]),
         samples=len(scored),
     )
-    record.save(summary=summary, labels=labels and labels.name, tasks=judged_tasks(taskset))
+    labels_name = labels.name if labels else None
+    record.save(summary=summary, labels=labels_name, tasks=judged_tasks(taskset))
     return Measurement(agreement_path(file), summary, scored, faults)

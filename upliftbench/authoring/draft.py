@@ -34,7 +34,10 @@ from upliftbench.tasks.faults import script_in, script_names
 
 @dataclass(frozen=True)
 class Portion:
-    """How much one call takes on. With `characters`, it sees only a passage of that length."""
+    """How much one call is asked to write.
+
+    If `characters` is set, the model sees only a passage of that length.
+    """
 
     tasks: int
     characters: int | None
@@ -55,14 +58,14 @@ BIAS = (
 )
 
 Ask = Callable[[Sequence[str], dict[str, object]], str]
-"""From the turns of a conversation and the reply's JSON Schema to the reply."""
+"""A function that takes a conversation's turns and the reply's JSON Schema, and gives the reply."""
 
 _SHELL = re.compile(r"```(?:ba|z)?sh|```(?:shell|console)|(?i:\brun\b):? `")
 _WORD = re.compile(r"[\u3400-\u9fff]{2}|\w{3,}")
 
 
 class Part(NamedTuple):
-    """A section of the skill with this number."""
+    """A section of a skill. `skill` is that skill's index among those drafted for."""
 
     skill: int
     heading: str
@@ -70,16 +73,24 @@ class Part(NamedTuple):
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
-        """The kinds that suit it, the best first."""
+        """The kinds of task that suit this section, with the best first."""
         if _SHELL.search(self.text):
             return ("command", "question")
         return ("file", "question") if "```" in self.text else ("question", "file")
 
 
+class _Aim(NamedTuple):
+    """A section to ask for a task about."""
+
+    part: Part
+    times_asked: int
+
+
 def _passages(text: str, most: int | None) -> list[str]:
     found = [""]
     for line in text.splitlines():
-        for piece in textwrap.wrap(line, most) if most else [line]:
+        pieces = textwrap.wrap(line, most) if most else [line]
+        for piece in pieces:
             if most and len(found[-1]) + len(piece) > most:
                 found.append("")
             found[-1] += f"{piece}\n"
@@ -87,7 +98,10 @@ def _passages(text: str, most: int | None) -> list[str]:
 
 
 def _covering(parts: Sequence[Part], tasks: Sequence[Task]) -> Iterator[Part]:
-    """For each task, the section with most of its words, counting those that few sections have."""
+    """Yield the section that each task covers, which is the one that shares most of its words.
+
+    A word counts for more when few sections have it.
+    """
     words = [set(_WORD.findall(part.text.casefold())) for part in parts]
     spread = Counter(word for some in words for word in some)
     for task in tasks:
@@ -99,17 +113,20 @@ def _covering(parts: Sequence[Part], tasks: Sequence[Task]) -> Iterator[Part]:
 
 
 def _request(text: str, wanted: Sequence[str], taken: Sequence[str] = ()) -> str:
-    written = "".join(f"\n- {one_line(question, 120)}" for question in taken)
-    parts = [f"<text>\n{text}\n</text>", written and f"Already asked:{written}"]
+    parts = [f"<text>\n{text}\n</text>"]
+    if taken:
+        written = "".join(f"\n- {one_line(question, 120)}" for question in taken)
+        parts.append(f"Already asked:{written}")
     numbered = "".join(f"\n{number}. {one}" for number, one in enumerate(wanted, 1))
-    return "\n\n".join([*filter(None, parts), f"Write:{numbered}"])
+    parts.append(f"Write:{numbered}")
+    return "\n\n".join(parts)
 
 
-_WORKED = _request(EXAMPLE_TEXT, [KIND_NAMES[one.kind] for one in EXAMPLES]), EXAMPLE_REPLY
+_EXAMPLE_REQUEST = _request(EXAMPLE_TEXT, [KIND_NAMES[one.kind] for one in EXAMPLES])
 
 
 class Drafter:
-    """`tasks` holds what is kept, even if a call fails.
+    """Asks a model for tasks, and keeps the valid ones in `tasks`, even if a later call fails.
 
     `existing` are the set's earlier tasks, and `folders` the names of its fixtures. `is_shared`
     says that the set is for other skills too, so each task must name its own.
@@ -129,27 +146,35 @@ class Drafter:
         self.tasks: list[Task] = []
         self.dropped = 0
         self._is_shared = is_shared or len(skills) > 1
-        self._skills, self._portion, self._ask, self._say = skills, portion, ask, say
-        self._existing, self._ids = existing, UniqueNames([*folders, *(x.id for x in existing)])
+        self._skills = skills
+        self._portion = portion
+        self._ask = ask
+        self._say = say
+        self._existing = existing
+        self._ids = UniqueNames([*folders, *(task.id for task in existing)])
         self._fixtures: dict[str, Tree] = {}
         prompts = (*(one.question for one in EXAMPLES), *(question_in(t.prompt) for t in existing))
         self._prompts = {slug(prompt, None) for prompt in prompts}
-        each = [
+        parts_by_skill = [
             [Part(number, one.heading, one.text) for one in sections_of(skill)]
             for number, skill in enumerate(skills)
         ]
         # The skills take turns.
-        self._parts = [part for row in zip_longest(*each) for part in row if part]
+        self._parts = [part for row in zip_longest(*parts_by_skill) for part in row if part]
         self._covered = Counter(_covering(self._parts, existing))
         self._asked: Counter[Part] = Counter()
 
     def draft(self, count: int) -> None:
-        batch, fruitless = min(self._portion.tasks, ceil(count / len(self._skills))), 0
-        for _ in range(PATIENCE * ceil(count / batch) * bool(self._parts)):
+        batch = min(self._portion.tasks, ceil(count / len(self._skills)))
+        most_calls = PATIENCE * ceil(count / batch)
+        if not self._parts:
+            return
+        fruitless = 0
+        for _ in range(most_calls):
             fruitless += 1
             aims = self._aims(min(batch, count - len(self.tasks)))
             for number, proposal in enumerate(self._proposals(aims)):
-                part = aims[min(number, len(aims) - 1)][0]
+                part = aims[min(number, len(aims) - 1)].part
                 try:
                     self._keep(proposal, self._skills[part.skill])
                 except Unusable as problem:
@@ -164,27 +189,30 @@ class Drafter:
             if fruitless == self._portion.most_fruitless:
                 return
 
-    def _aims(self, wanted: int) -> list[tuple[Part, int]]:
-        """Sections of one skill, each with how often it was asked for before."""
-        aims: list[tuple[Part, int]] = []
+    def _aims(self, wanted: int) -> list[_Aim]:
+        """Choose the sections to ask about next, which all belong to one skill."""
+        aims: list[_Aim] = []
         for _ in range(wanted):
-            parts = (part for part in self._parts if not aims or part.skill == aims[0][0].skill)
+            parts = self._parts
+            if aims:
+                parts = [part for part in parts if part.skill == aims[0].part.skill]
             # A section that gave nothing waits, so that it cannot use up the calls.
             part = min(
                 parts, key=lambda one: (self._covered[one] + self._asked[one], self._covered[one])
             )
-            aims.append((part, self._asked[part]))
+            aims.append(_Aim(part, self._asked[part]))
             self._asked[part] += 1
         return aims
 
-    def _proposals(self, aims: Sequence[tuple[Part, int]]) -> list[Proposal]:
-        (first, times), most = aims[0], self._portion.characters
-        skill = self._skills[first.skill]
+    def _proposals(self, aims: Sequence[_Aim]) -> list[Proposal]:
+        first = aims[0]
+        skill = self._skills[first.part.skill]
         kinds = [part.kinds[asked % len(part.kinds)] for part, asked in aims]
-        if most:
+        if self._portion.characters:
             # A small model copies the questions that it is told to avoid, so it is told none.
-            passages = _passages(first.text, most)
-            request = _request(passages[times % len(passages)], [KIND_NAMES[kinds[0]]])
+            passages = _passages(first.part.text, self._portion.characters)
+            passage = passages[first.times_asked % len(passages)]
+            request = _request(passage, [KIND_NAMES[kinds[0]]])
         else:
             wanted = [
                 f'{KIND_NAMES[kind]} on the part that begins "{one_line(part.text, 60)}"'
@@ -195,7 +223,9 @@ class Drafter:
             request = _request(f"{skill.description}\n\n{skill.body}", wanted, taken)
         topics = "; ".join(dict.fromkeys(part.heading or skill.name for part, _ in aims))
         self._say(f"Asking for {counted(len(aims), 'task')} on {one_line(topics, 80)}…")
-        if not (proposals := proposals_in(self._ask((*_WORKED, request), schema(kinds)))):
+        reply = self._ask((_EXAMPLE_REQUEST, EXAMPLE_REPLY, request), schema(kinds))
+        proposals = proposals_in(reply)
+        if not proposals:
             self._say("dropped a reply: it is cut short, or not the JSON that was asked for")
         return proposals
 

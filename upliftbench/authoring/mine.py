@@ -61,9 +61,16 @@ def _git(repository: Path, *arguments: str) -> str:
 def _commits(repository: Path, options: MineOptions) -> Iterator[Commit]:
     log = _git(
         repository,
-        *("log", "-z", "--no-merges", "--min-parents=1", "--no-show-signature"),
-        *(f"--max-count={options.scan}", "--format=%H %P %B"),
-        *("--end-of-options", options.revision, "--"),
+        "log",
+        "-z",
+        "--no-merges",
+        "--min-parents=1",
+        "--no-show-signature",
+        f"--max-count={options.scan}",
+        "--format=%H %P %B",
+        "--end-of-options",
+        options.revision,
+        "--",
     )
     return (Commit(*entry.split(" ", 2)) for entry in log.split("\0") if entry)
 
@@ -78,11 +85,13 @@ def _is_test(path: str) -> bool:
 
 
 def _command(template: str | None, tests: Sequence[str], files: Tree) -> str:
+    all_paths = [f"./{test}" for test in tests]
+
     def paths(*suffixes: str) -> list[str]:
-        return [f"./{test}" for test in tests if test.endswith(suffixes)]
+        return [path for path in all_paths if path.endswith(suffixes)]
 
     if template and (tests or PLACEHOLDER not in template):
-        return template.replace(PLACEHOLDER, shlex.join(paths("")))
+        return template.replace(PLACEHOLDER, shlex.join(all_paths))
     if python := paths(".py"):
         prefix = "PYTHONPATH=src " if any(name.startswith("src/") for name in files) else ""
         return f"{prefix}python -m pytest -q {shlex.join(python)}"
@@ -119,21 +128,21 @@ def _task(
         }
     )
     folders: dict[str, Tree] = {f"graders/{name}": tests, f"solutions/{name}": solution}
-    report = try_out(task, folders)
+    report = try_out(task, folders, solution_name="the commit itself")
     if report.scores.get("empty") == 1:
         raise _Skipped("its tests pass before the change")
     if report.errors:
-        raise _Skipped(report.errors[0].replace("the solution example", "the commit itself"))
+        raise _Skipped(report.errors[0])
     return task, folders
 
 
 def _seen_from(out: Path, repository: Path) -> str:
-    """Relative, so that the task set still works when both are checked out elsewhere."""
+    """Make the path relative, so that the task set works when both are checked out elsewhere."""
     return Path(os.path.relpath(repository, out.resolve())).as_posix()
 
 
 def mine(source: Path, out: Path, options: MineOptions, say: Callable[[str], None]) -> NewTaskSet:
-    """`out` is where the task set will be written. Every command runs in the sandbox."""
+    """Make a task set that will be written in `out`. Every command runs in the sandbox."""
     repository = Path(_git(source, "rev-parse", "--show-toplevel")).resolve()
     if problem := sandbox_problem():
         raise InputError(f"mine runs the repository's tests only in a sandbox, but {problem}")
@@ -143,7 +152,9 @@ def mine(source: Path, out: Path, options: MineOptions, say: Callable[[str], Non
     for commit in _commits(repository, options):
         scanned += 1
         changed = _changed(repository, commit)
-        if len(set(map(_is_test, changed))) < 2:
+        has_tests = any(_is_test(path) for path in changed)
+        has_code = any(not _is_test(path) for path in changed)
+        if not (has_tests and has_code):
             continue
         tried += 1
         try:

@@ -1,4 +1,4 @@
-"""A task set that exists only in memory, and writing it out."""
+"""Hold a new task set in memory, and write it out or add it to one on disk."""
 
 import io
 import re
@@ -30,24 +30,24 @@ STARTER = Path(__file__).parents[1] / "cli" / "starter" / "tasks.yaml"
 
 @dataclass(frozen=True)
 class NewTaskSet:
-    """`folders` holds the fixtures and grader files, by the path that the tasks give."""
+    """A task set that is not yet on disk.
+
+    `folders` holds the fixtures and grader files, by the path that the tasks give.
+    """
 
     taskset: TaskSet
     folders: Mapping[str, Tree] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def runnable(self) -> tuple[LoadedTask, ...]:
-        """The tasks that lack nothing, as if they had been written out and read again."""
-        return tuple(
-            LoadedTask(
-                task,
-                self.folders[task.fixture] if isinstance(task.fixture, str) else {},
-                {path: self.folders[path] for check in task.grader for path in check.paths},
-                context=self.folders.get((task.dockerfile or "").rpartition("/")[0], {}),
-            )
-            for task in self.taskset.tasks
-            if not task.lacks
-        )
+        """Return the tasks that lack nothing, as if they had been written out and read again."""
+        return tuple(self._loaded(task) for task in self.taskset.tasks if not task.lacks)
+
+    def _loaded(self, task: Task) -> LoadedTask:
+        fixture = self.folders[task.fixture] if isinstance(task.fixture, str) else {}
+        files = {path: self.folders[path] for check in task.grader for path in check.paths}
+        image_folder = (task.dockerfile or "").rpartition("/")[0]
+        return LoadedTask(task, fixture, files, context=self.folders.get(image_folder, {}))
 
 
 def slug(text: str, length: int | None = 60) -> str:
@@ -73,7 +73,8 @@ class _Readable(SafeRepresenter):
 
     def text(self, value: str) -> ScalarNode:
         lines = value.split("\n")
-        style = "'" if value.startswith(("“", "‘")) else None  # or it is taken for a slip
+        # Unquoted text that starts with a curly quote is taken for a typing slip when it is read.
+        style = "'" if value.startswith(("“", "‘")) else None
         if not all(line.isprintable() for line in lines):
             style = '"'
         elif len(lines) > 1:
@@ -94,7 +95,8 @@ def _as_written(task: Task) -> dict[str, object]:
 
 
 def as_yaml(taskset: TaskSet, notes: Iterable[str] = ()) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    text = io.StringIO()
+    yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Readable
     yaml.default_flow_style = False
     yaml.representer.sort_base_mapping_type_on_output = False
@@ -106,7 +108,7 @@ def as_yaml(taskset: TaskSet, notes: Iterable[str] = ()) -> str:
 
 
 def is_starter(file: Path) -> bool:
-    """The two examples that `init` wrote, untouched. Real tasks may take their place."""
+    """Whether the file holds the untouched examples of `init`, which real tasks may replace."""
     return file.is_file() and file.read_bytes().splitlines() == STARTER.read_bytes().splitlines()
 
 
@@ -129,16 +131,17 @@ def write_taskset(new: NewTaskSet, out: Path) -> Path:
 
 
 def _extended(file: Path, before: Sequence[Task], tasks: Sequence[Task]) -> bytes:
-    """The file as it was typed, with these tasks at its end and marked as generated."""
+    """Return the file as it was typed, with these tasks at its end and marked as generated."""
     text = read_text(file)
-    indent = re.search(r"^tasks:.*\n(?:\s*(?:#.*)?\n)*( *)-", text, re.MULTILINE)
+    first_item = re.search(r"^tasks:.*\n(?:\s*(?:#.*)?\n)*( *)-", text, re.MULTILINE)
+    indent = first_item[1] if first_item else ""
     items = as_yaml(TaskSet(name="new", tasks=tuple(tasks))).partition("\ntasks:\n")[2]
-    text = (
-        f"{text.rstrip()}\n{textwrap.indent(textwrap.dedent(items), indent[1] if indent else '')}"
-    )
+    text = f"{text.rstrip()}\n{textwrap.indent(textwrap.dedent(items), indent)}"
     text = re.sub(r"^generated:.*\n", "", text, flags=re.MULTILINE)
     text = re.sub(r"^(?=tasks:)", "generated: true\n", text, count=1, flags=re.MULTILINE)
-    data = text.replace("\n", "\r\n" if b"\r\n" in file.read_bytes() else "\n").encode()
+    if b"\r\n" in file.read_bytes():
+        text = text.replace("\n", "\r\n")
+    data = text.encode()
     with scratch_folder({"set": {file.name: File(data)}}) as scratch, suppress(InputError):
         after = parse_taskset(scratch / "set" / file.name)[0]
         if after.generated and after.tasks[: -len(tasks)] == before:
@@ -148,7 +151,7 @@ def _extended(file: Path, before: Sequence[Task], tasks: Sequence[Task]) -> byte
 
 
 def tasks_to_join(out: Path) -> tuple[Task, ...]:
-    """Those that `out` holds already. It is refused now if more could not be added later."""
+    """Return the tasks that `out` holds already, and refuse it now if more cannot be added."""
     file = out / FILE_NAMES[0]
     if not file.is_file() or is_starter(file):
         require_free(out)

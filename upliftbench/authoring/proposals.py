@@ -53,7 +53,11 @@ class Proposal(Value):
 
     @property
     def kind(self) -> Kind:
-        return "command" if self.command else "file" if self.file or self.content else "question"
+        if self.command:
+            return "command"
+        if self.file or self.content:
+            return "file"
+        return "question"
 
 
 EXAMPLE_TEXT = (
@@ -86,17 +90,24 @@ EXAMPLES = (
     ),
 )
 EXAMPLE_REPLY = json.dumps(
-    {n: {name: getattr(x, name) for name in FIELDS[x.kind]} for n, x in enumerate(EXAMPLES, 1)}
+    {
+        number: {name: getattr(example, name) for name in FIELDS[example.kind]}
+        for number, example in enumerate(EXAMPLES, 1)
+    }
 )
 
 
 def _object(fields: dict[str, object]) -> dict[str, object]:
-    closed = {"required": list(fields), "additionalProperties": False}
-    return {"type": "object", "properties": fields, **closed}
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }
 
 
 def schema(kinds: Sequence[Kind]) -> dict[str, object]:
-    """Numbered keys, since not every provider can bound the length of a list."""
+    """Make the reply's schema. It has numbered keys, as not every provider can bound a list."""
     each = (_object({name: {"type": "string"} for name in FIELDS[kind]}) for kind in kinds)
     return _object({str(number): one for number, one in enumerate(each, 1)})
 
@@ -114,7 +125,7 @@ def proposals_in(reply: str) -> list[Proposal]:
 
 
 class Unusable(Exception):
-    """Why a proposal cannot become a task."""
+    """A proposal cannot become a task; the message says why."""
 
 
 # The sandbox has these. Any other program is stubbed, so that no task depends on the machine.
@@ -134,13 +145,14 @@ def _name(path: str) -> str:
     return inside.as_posix()
 
 
-# A long answer is slow, and can pass by listing guesses. "How can I…" is otherwise only explained.
+# A long answer is slow, and can pass by listing guesses.
 _BRIEFLY = "Answer in a sentence or two."
+# Without this, an agent that is asked "How can I…" only explains how.
 _BY_TOOLS = "Do it yourself with your tools, and keep your reply short."
 
 
 def question_in(prompt: str) -> str:
-    """A task's prompt without the sentences that we add to a proposal's question."""
+    """Return a task's prompt without the sentences that we add to a proposal's question."""
     added = rf"(?: Write it to .*\.)? (?:{re.escape(_BRIEFLY)}|{re.escape(_BY_TOOLS)})$"
     return re.sub(added, "", prompt)
 
@@ -179,7 +191,7 @@ _CODE_NAME = re.compile(r"[@.\w][\w@./:-]*(?:[./_-]|[a-z][A-Z])[\w@./:-]*\w")
 
 
 def _terms(text: str) -> list[str]:
-    """What a skill sets apart: code, its lines and names, and words in bold."""
+    """List the terms that a skill sets apart: code, its lines and names, and words in bold."""
     code = "".join(_FENCED.findall(text))
     marked = ["".join(found) for found in _MARKED.findall(_FENCED.sub("", text))]
     terms = (term.strip(" ,;") for term in (*marked, *code.splitlines(), *_CODE_NAME.findall(code)))
@@ -201,8 +213,9 @@ def _problem_of_answer(one: Proposal, text: str) -> str | None:
 
 
 def _with_sound_answer(one: Proposal, text: str) -> Proposal:
-    """Small models pick poor words to check for. The skill's longest term that only the right
-    result holds then takes their place.
+    """Replace a poor answer, since small models pick poor words to check for.
+
+    The new answer is the skill's longest term that only the right result holds.
     """
     if not (problem := _problem_of_answer(one, text)):
         return one
@@ -217,7 +230,7 @@ def _with_sound_answer(one: Proposal, text: str) -> Proposal:
 
 
 def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
-    """The task and its fixture. `text` is the skill's. Raises Unusable."""
+    """Make the task and its fixture, or raise Unusable. `text` is the skill's body."""
     if blank := [name for name in FIELDS[one.kind] if not getattr(one, name)]:
         raise Unusable(f"it has no {blank[0]}")
     one = _with_sound_answer(one, text)
@@ -233,6 +246,9 @@ def as_task(one: Proposal, text: str) -> tuple[Task, Tree]:
             "wrong": one.wrong,
         }
         return Task.model_validate(fields), {}
-    fields |= (_with_file if one.kind == "file" else _with_command)(one, pattern)
+    if one.kind == "file":
+        fields |= _with_file(one, pattern)
+    else:
+        fields |= _with_command(one, pattern)
     fixture = {_name(one.input_file): File(f"{one.input}\n".encode())}
     return Task.model_validate(fields | {"fixture": "fixture"}), fixture

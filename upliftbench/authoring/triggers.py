@@ -14,6 +14,7 @@ _SIDES = {
     **dict.fromkeys(("negative", "should_not_trigger", "should_not_trigger_prompts"), False),
 }
 _WRAPPERS = ("trigger", "triggers", "queries")
+_QUERY_KEYS = ("query", "prompt", "question")
 _EXAMPLE = "write {positive: [...], negative: [...]} or [{query: ..., should_trigger: true}]"
 
 
@@ -22,28 +23,37 @@ class Triggers(NamedTuple):
     negative: tuple[str, ...]
 
 
-def _entries(data: object) -> dict[str, tuple[str, Any]]:
-    """By its key in lower case: each key as typed, and its value."""
-    items = data.items() if isinstance(data, dict) else ()
-    return {str(key).strip().lower(): (key, value) for key, value in items}
+class _Entry(NamedTuple):
+    typed_key: str
+    value: Any
+
+
+def _entries(data: object) -> dict[str, _Entry]:
+    """Index a mapping's entries by their keys in lower case. Anything else has no entries."""
+    if not isinstance(data, dict):
+        return {}
+    return {str(key).strip().lower(): _Entry(key, value) for key, value in data.items()}
 
 
 def _unwrapped(document: Document) -> tuple[Location, object]:
     entries = _entries(document.data)
-    key, value = next((entries[name] for name in _WRAPPERS if name in entries), (None, None))
-    return ((), document.data) if key is None else ((key,), value)
+    for name in _WRAPPERS:
+        if name in entries:
+            return (entries[name].typed_key,), entries[name].value
+    return (), document.data
 
 
 def is_trigger_file(document: Document) -> bool:
     _, data = _unwrapped(document)
     if isinstance(data, list):
         return any({"query", "should_trigger"} <= _entries(item).keys() for item in data)
-    return any(isinstance(v, list) for key, (_, v) in _entries(data).items() if key in _SIDES)
+    entries = _entries(data)
+    return any(isinstance(entries[name].value, list) for name in _SIDES if name in entries)
 
 
 def _query(document: Document, where: Location, item: object) -> str:
     entries = _entries(item)
-    text = next((entries[k][1] for k in ("query", "prompt", "question") if k in entries), item)
+    text = next((entries[name].value for name in _QUERY_KEYS if name in entries), item)
     if not isinstance(text, str) or not text.strip():
         fix = "write it in quotes, alone or under the key `query` or `prompt`"
         raise document.error(where, f"this query is not text; {fix}")
@@ -53,21 +63,24 @@ def _query(document: Document, where: Location, item: object) -> str:
 def _should_trigger(document: Document, where: Location, item: object) -> bool:
     entries = _entries(item)
     if "should_trigger" not in entries and "expected_skill" in entries:
-        return bool(entries["expected_skill"][1])
-    said = str(entries.get("should_trigger", ("", ""))[1]).strip().casefold()
-    if (truth := (TRUTH | {"1": True, "0": False}).get(said)) is None:
+        return bool(entries["expected_skill"].value)
+    said = str(entries["should_trigger"].value) if "should_trigger" in entries else ""
+    spellings = TRUTH | {"1": True, "0": False}
+    truth = spellings.get(said.strip().casefold())
+    if truth is None:
         raise document.error(where, "this query needs `should_trigger`, true or false")
     return truth
 
 
 def _queries(document: Document) -> Iterator[tuple[Location, str, bool]]:
     root, data = _unwrapped(document)
-    lists: list[tuple[Location, Any, bool | None]] = [
-        ((*root, key), as_list(value), _SIDES[name])
-        for name, (key, value) in _entries(data).items()
-        if name in _SIDES
-    ]
-    for location, items, side in [(root, data, None)] if isinstance(data, list) else lists:
+    lists: list[tuple[Location, Any, bool | None]] = []
+    if isinstance(data, list):
+        lists.append((root, data, None))  # Each item says which side it is on.
+    for name, entry in _entries(data).items():
+        if name in _SIDES:
+            lists.append(((*root, entry.typed_key), as_list(entry.value), _SIDES[name]))
+    for location, items, side in lists:
         for index, item in enumerate(items):
             if item is not None:
                 where = (*location, index)
@@ -76,7 +89,7 @@ def _queries(document: Document) -> Iterator[tuple[Location, str, bool]]:
 
 
 def read_triggers(path: Path) -> Triggers:
-    """A query that is listed twice counts once."""
+    """Read a file of trigger queries. A query that is listed twice counts once."""
     document = read_document(path)
     sides: dict[str, bool] = {}
     for where, query, side in _queries(document):
@@ -85,4 +98,7 @@ def read_triggers(path: Path) -> Triggers:
             raise document.error(where, message)
     if not sides:
         raise document.error((), f"no trigger queries; {_EXAMPLE}")
-    return Triggers(*(tuple(q for q, side in sides.items() if side is x) for x in (True, False)))
+    return Triggers(
+        positive=tuple(query for query, should_trigger in sides.items() if should_trigger),
+        negative=tuple(query for query, should_trigger in sides.items() if not should_trigger),
+    )

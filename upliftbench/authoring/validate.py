@@ -44,15 +44,16 @@ def _names(prompt: str, text: str) -> bool:
 
 
 def _solution_parts(loaded: LoadedTask) -> Iterator[str]:
-    """Pieces of the solution that are too long to turn up in the prompt by chance."""
+    """Yield the pieces of the solution that are too long to turn up in the prompt by chance."""
     task = loaded.task
     for example in task.examples.solution:
         if len(example.answer.strip()) >= _SHORTEST_ANSWER:
             yield example.answer.strip()
         for path, text in example.files.items():
             old = loaded.fixture[path].data if path in loaded.fixture else b""
-            lines = (line.strip() for line in text.splitlines())
-            yield from (x for x in lines if len(x) >= _SHORTEST_LINE and x.encode() not in old)
+            for line in map(str.strip, text.splitlines()):
+                if len(line) >= _SHORTEST_LINE and line.encode() not in old:
+                    yield line
     for check in task.grader:
         if check.kind == "exact":
             yield from (text for text in check.equals if len(text) >= _SHORTEST_ANSWER)
@@ -75,7 +76,8 @@ def names_skill(task: Task, skills: Sequence[str] = ()) -> str | None:
 
 def prompt_leaks(loaded: LoadedTask, skills: Sequence[str]) -> Iterator[str]:
     task = loaded.task
-    if part := next((x for x in _solution_parts(loaded) if _names(task.prompt, x)), None):
+    named_parts = (part for part in _solution_parts(loaded) if _names(task.prompt, part))
+    if part := next(named_parts, None):
         yield f"the prompt names its solution, {part[:60]!r}; describe the need instead"
     elif _echo_passes(task):
         yield "the prompt names its solution: an answer that only repeats it passes"
@@ -101,24 +103,26 @@ def _examples(task: Task) -> Iterator[tuple[str, str, Example]]:
     for kind in EXAMPLE_KINDS:
         examples = getattr(task.examples, kind)
         for number, example in enumerate(examples, 1):
-            yield kind, f"{kind} {number}" if len(examples) > 1 else kind, example
+            label = f"{kind} {number}" if len(examples) > 1 else kind
+            yield kind, label, example
     yield "empty", "empty", Example()
 
 
 def laid_over(start: Tree, example: Example, root: Path) -> Tree:
     if example.folder and not (root / example.folder).exists():
         raise InputError(f'an example names "{example.folder}", which is not in {root}')
-    return with_example(
-        start, example, read_fixture(root, example.folder, (), nothing) if example.folder else {}
-    )
+    files = read_fixture(root, example.folder, (), nothing) if example.folder else {}
+    return with_example(start, example, files)
 
 
-def _record(report: TaskReport, kind: str, label: str, result: Grade) -> None:
+def _record(report: TaskReport, kind: str, label: str, name: str, result: Grade) -> None:
+    """Add an example's grade. `label` is its key in the scores, and `name` is for messages."""
     if result.score is None:
-        report.errors.append(f"the grader fails on the {label} example: {result.fault}")
+        report.errors.append(f"the grader fails on {name}: {result.fault}")
         return
-    score = report.scores[label] = round(result.score, 6)
-    what = "an empty answer" if kind == "empty" else f"the {label} example"
+    score = round(result.score, 6)
+    report.scores[label] = score
+    what = "an empty answer" if kind == "empty" else name
     if kind in ("solution", "alternative"):
         if score < 1:
             report.errors.append(
@@ -133,9 +137,14 @@ def _record(report: TaskReport, kind: str, label: str, result: Grade) -> None:
 
 
 def _try_examples(
-    loaded: LoadedTask, root: Path, context: GradingContext, report: TaskReport
+    loaded: LoadedTask,
+    root: Path,
+    context: GradingContext,
+    report: TaskReport,
+    solution_name: str | None,
 ) -> None:
-    task, checks = loaded.task, _mechanical(loaded.task)
+    task = loaded.task
+    checks = _mechanical(task)
     report.judged_checks = len(task.grader) - len(checks)
     start = starting_files(loaded, context)
     if not any(check.weight for check in checks):
@@ -144,14 +153,15 @@ def _try_examples(
     mechanical = replace(loaded, task=task.model_copy(update={"grader": checks}))
     for kind, label, example in _examples(task):
         files = laid_over(start, example, root)
-        own = (
-            read_fixture(root, example.folder, (), nothing)
-            if example.folder and example.script
-            else {}
-        )
+        own: Tree = {}
+        if example.folder and example.script:
+            own = read_fixture(root, example.folder, (), nothing)
         calls = example_calls(example)
         submission = Submission(mechanical, example.answer, files, calls, None, example, own)
-        _record(report, kind, label, grade(submission, context))
+        name = f"the {label} example"
+        if solution_name and label == "solution":
+            name = solution_name
+        _record(report, kind, label, name, grade(submission, context))
 
 
 def check_task(
@@ -161,8 +171,12 @@ def check_task(
     context: GradingContext,
     skills: Sequence[str] = (),
     say: Say = lambda _: None,
+    solution_name: str | None = None,
 ) -> TaskReport:
-    """`path` is the task set's file, which need not be written yet."""
+    """Check one task. `path` is the task set's file, which need not be written yet.
+
+    If `solution_name` is given, the report calls the solution example by that name.
+    """
     report = TaskReport(task.id)
     if problem := why_unrunnable(task) or missing_file(task, path.parent):
         report.errors.append(problem)
@@ -174,7 +188,7 @@ def check_task(
         if context.sandbox == CONTAINER:
             with _building:
                 (loaded,) = with_images([loaded], None, say)
-        _try_examples(loaded, path.parent, context, report)
+        _try_examples(loaded, path.parent, context, report, solution_name)
     except (InputError, SetupError, SandboxError) as error:
         report.errors.append(str(error))
     return report
@@ -192,7 +206,10 @@ def validate(
     sandbox: str | None = None,
     say: Say = lambda _: None,
 ) -> Validation:
-    """`only` holds task ids or globs, and `skills` the names that no prompt should hold."""
+    """Check a task set, or those of its tasks that match the ids or globs in `only`.
+
+    `skills` holds the names that no prompt should hold.
+    """
     path = find_taskset(source)
     taskset, document = parse_taskset(path)
     chosen = _chosen(taskset, only)
@@ -200,14 +217,16 @@ def validate(
     context = GradingContext(sandbox=choose_sandbox(sandbox, runnable))
     _require(runnable, context)
 
-    def check(index: int, task: Task) -> TaskReport:
+    lines = {index: document.line_of(("tasks", index)) for index, _ in chosen}
+
+    def check(numbered: tuple[int, Task]) -> TaskReport:
+        index, task = numbered
         report = check_task(taskset, task, path, context, skills, say)
         return replace(report, line=lines[index])
 
-    lines = {index: document.line_of(("tasks", index)) for index, _ in chosen}
     pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
     try:
-        reports = tuple(pool.map(check, *zip(*chosen, strict=True)))
+        reports = tuple(pool.map(check, chosen))
     finally:
         context.stop.set()
         pool.shutdown(cancel_futures=True)
@@ -220,14 +239,15 @@ def validate(
         return replace(result, errors=(str(error),))
 
 
-def try_out(task: Task, folders: Mapping[str, Tree] = {}, skills: Sequence[str] = ()) -> TaskReport:
+def try_out(
+    task: Task,
+    folders: Mapping[str, Tree] = {},
+    skills: Sequence[str] = (),
+    solution_name: str | None = None,
+) -> TaskReport:
     """Check a task that is not yet on disk, with its `folders`. Its commands run in a sandbox."""
     with scratch_folder(folders) as root:
         taskset = TaskSet(name="proposal", tasks=(task,))
-        return check_task(
-            taskset,
-            task,
-            root / FILE_NAMES[0],
-            GradingContext(sandbox=choose_sandbox(None, [task])),
-            skills,
-        )
+        context = GradingContext(sandbox=choose_sandbox(None, [task]))
+        path = root / FILE_NAMES[0]
+        return check_task(taskset, task, path, context, skills, solution_name=solution_name)

@@ -58,7 +58,7 @@ FORMATS: dict[str, Importer] = {
     "SkillBench": skillbench,
     "evals.json": evals_json,
 }
-# What to look for in a folder, or in each folder below it.
+# These names are looked for in a folder, and then in each folder below it.
 _USUAL_NAMES = (
     *("evals/evals.json", "evals.json", "eval.yaml", "eval.yml"),
     *("evals/eval.yaml", "tests/eval.yaml", "promptfooconfig.yaml", "promptfooconfig.yml"),
@@ -83,8 +83,9 @@ def _open(path: Path) -> Document:
 
 
 def _other_command(document: Document) -> str | None:
-    """What the file is and which command reads it, if it holds no tasks to import."""
-    keys, path = folded_keys(document.data), document.path
+    """If the file holds no tasks to import, say what it is and which command reads it."""
+    path = document.path
+    keys = folded_keys(document.data)
     header = set(re.findall(r"\w+", document.text[:300].partition("\n")[0].lower()))
     is_trial_csv = prompt_csv.recognizes(document) and {"task", "arm"} <= header
     is_graded = {"expectations", "summary"} <= {*keys} or keys.keys() & _RESULTS
@@ -100,16 +101,20 @@ def _other_command(document: Document) -> str | None:
 
 
 def skill_folder_of(file: Path) -> Path | None:
-    """The skill that holds an eval file, or that its folder in a tree of tests is named after."""
+    """Find the skill that holds an eval file, or whose name its folder of tests has."""
     folders = file.resolve().parents
-    if around := next((f for f in folders[:2] if (f / SKILL_FILE).is_file()), None):
-        return around
+    for folder in folders[:2]:
+        if (folder / SKILL_FILE).is_file():
+            return folder
     name = _folder_name(file)
-    for tests in (folder for folder in folders[:4] if folder.name in TEST_FOLDERS):
+    for tests in folders[:4]:
+        if tests.name not in TEST_FOLDERS:
+            continue
         homes = [tests.parent / "skills", *sorted(tests.parent.glob("*/skills"))]
         homes += sorted(tests.parent.glob("*/*/skills"))
         found = [home / name for home in homes if (home / name / SKILL_FILE).is_file()]
-        if found:  # two plugins may each have a skill of this name
+        if found:
+            # Two plugins may each have a skill of this name. Prefer the one in the file's path.
             return max(found, key=lambda skill: skill.parent.parent.name in file.resolve().parts)
     return None
 
@@ -117,15 +122,20 @@ def skill_folder_of(file: Path) -> Path | None:
 def _treatment(source: Source, skills: Sequence[Skill]) -> Treatment:
     names = {name for skill in skills for name in skill.aliases} | skills_named_in(source.text)
     if folder := source.skill:
-        beside = {*os.listdir(folder.parent)} & {*re.findall(r"[\w-]+", source.text)}  # noqa: PTH208
+        words = set(re.findall(r"[\w-]+", source.text))
+        beside = words.intersection(os.listdir(folder.parent))  # noqa: PTH208
         names |= {name for name in beside if (folder.parent / name / SKILL_FILE).is_file()}
         skills = [skill for skill in skills if folder.name in skill.aliases] or skills
     return Treatment(names, {path for skill in skills for path in skill.resources})
 
 
 def _key_files_in(task: NewTask) -> list[str]:
-    """A pattern for each that was brought back, or the written task set would leave it out."""
-    is_key, patterns = key_filter(()), []
+    """Give a `!` pattern for each key file that the user brought back.
+
+    Without one, the task set that is written would leave the file out again.
+    """
+    is_key = key_filter(())
+    patterns = []
     for tree in (task.fixture or {}, task.grader_files, task.image_files, task.solution_files):
         data = {path: file.data for path, file in tree.items()}
         patterns += [f"!/{path}" for path in tree if is_key(path, data.__getitem__)]
@@ -138,9 +148,10 @@ def read_file(
     folder: Path | None = None,
     exclude: Sequence[str] = (),
 ) -> Found:
-    """`skills` are those that the file tests, and `folder` is its own skill's, where known.
+    """Read the tasks of one file.
 
-    The `!` patterns of `exclude` bring back key files and files that git ignores.
+    `skills` are those that the file tests, and `folder` is its own skill's, where known. The `!`
+    patterns of `exclude` bring back key files and files that git ignores.
     """
     opened = _open(path)
     folder = folder.resolve() if folder else skill_folder_of(path)
@@ -181,7 +192,8 @@ def _files(source: Path) -> list[Path]:
         return [source]
     if file := _usual_file(source):
         return [file]
-    if files := [file for inner in sorted(source.iterdir()) if (file := _usual_file(inner))]:
+    below = [_usual_file(inner) for inner in sorted(source.iterdir())]
+    if files := [file for file in below if file]:
         return files
     raise InputError.at(source, None, f"holds none of {', '.join(_USUAL_NAMES)}; name a file")
 
@@ -192,11 +204,12 @@ def _folder_name(path: Path) -> str:
 
 
 def _skills_of(file: Path) -> Sequence[Skill]:
-    return read_package(folder).skills if (folder := skill_folder_of(file)) else ()
+    folder = skill_folder_of(file)
+    return read_package(folder).skills if folder else ()
 
 
 def import_tasks(source: Path, exclude: Sequence[str] = ()) -> NewTaskSet:
-    """`source` is a file, a folder that holds one, or a folder of such folders."""
+    """Import from `source`, which is a file, a folder that holds one, or a folder of those."""
     files = _files(source)
     found = [read_file(file, _skills_of(file), None, exclude) for file in files]
     for file, one in zip(files, found, strict=True):
@@ -207,9 +220,10 @@ def import_tasks(source: Path, exclude: Sequence[str] = ()) -> NewTaskSet:
     notes = [note for one in found for note in one.notes]
     _check_count(source, len(tasks))
     if not tasks:
-        why = "".join(f" ({note})" for note in notes[:1])
+        why = f" ({notes[0]})" if notes else ""
         raise InputError.at(source, None, f"holds no tasks{why}; add some")
-    name = (found[0].name if len(found) == 1 else None) or _folder_name(source)
+    own_name = found[0].name if len(found) == 1 else None
+    name = own_name or _folder_name(source)
     try:
         return assemble(slug(name) or "imported", tasks, notes)
     except InputError as error:

@@ -46,7 +46,7 @@ def is_about_calls(statement: str) -> bool:
 
 
 def as_call(statement: str) -> tuple[str, bool] | None:
-    """A pattern and whether it must be called, if the statement names one command and no more."""
+    """Give a pattern and whether it must be called, if the statement names just one command."""
     if not (found := _ONE_COMMAND.fullmatch(statement.strip())):
         return None
     command = found["quoted"] or found["bare"]
@@ -54,4 +54,5 @@ def as_call(statement: str) -> tuple[str, bool] | None:
     if is_a_sketch or not (found["quoted"] or _BARE_COMMAND.fullmatch(command)):
         return None
     words = r"\s+".join(map(re.escape, command.strip().removeprefix("./").split()))
-    return rf"(?<![\w.-]){words}(?![\w-])", not (found["not"] or found["did_not"])
+    must_be_called = not (found["not"] or found["did_not"])
+    return rf"(?<![\w.-]){words}(?![\w-])", must_be_called

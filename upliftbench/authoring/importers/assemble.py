@@ -1,4 +1,4 @@
-"""From what an importer found to tasks that are fair to every arm, and that an agent can do."""
+"""Turn what an importer found into tasks that are fair to every arm, and that an agent can do."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from upliftbench.authoring.importers.named_files import note_missing_files
 from upliftbench.authoring.new_taskset import FIRST_VERSION, NewTaskSet, UniqueNames, slug
 from upliftbench.files.documents import describe, first_problem
 from upliftbench.render.plain import listed
-from upliftbench.spec.checks import CallsCheck, Check, ExactCheck, RubricCheck
+from upliftbench.spec.checks import Check, RubricCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import Task, TaskSet
 from upliftbench.spec.tree import File, Tree
@@ -36,15 +36,20 @@ _NO_TOOL = "a ban on a tool that no arm has is left out"
 def _keep_fair(task: NewTask, texts: Iterable[str], unfair: Callable[[str], bool]) -> list[str]:
     kept: list[str] = []
     for text in filter(str.strip, texts):
-        (task.set_aside if unfair(text) else kept).append(text)
+        if unfair(text):
+            task.set_aside.append(text)
+        else:
+            kept.append(text)
     return kept
 
 
-def _sought(check: ExactCheck | CallsCheck) -> tuple[str, ...]:
-    """What the agent must say or call."""
+def _sought(check: Check) -> tuple[str, ...]:
+    """List the texts and patterns that the agent must say or call."""
     if check.kind == "calls":
         return (check.pattern,) if check.pattern else ()
-    return () if check.file else check.contains + check.regex
+    if check.kind == "exact" and not check.file:
+        return check.contains + check.regex
+    return ()
 
 
 def _fair_checks(task: NewTask, treatment: Treatment, given: str) -> Iterator[Check]:
@@ -62,10 +67,11 @@ def _fair_checks(task: NewTask, treatment: Treatment, given: str) -> Iterator[Ch
             unfair = partial(treatment.is_needed_for, given=given)
             if kept := _keep_fair(task, check.checklist, unfair):
                 yield check.model_copy(update={"checklist": tuple(kept)})
-        elif isinstance(check, ExactCheck | CallsCheck) and (
-            text := next((x for x in _sought(check) if needs_the_skill(check, x)), None)
-        ):
-            task.set_aside.append(f'{"calls" if check.kind == "calls" else "contains"} "{text}"')
+            continue
+        unfair_text = next((text for text in _sought(check) if needs_the_skill(check, text)), None)
+        if unfair_text:
+            verb = "calls" if check.kind == "calls" else "contains"
+            task.set_aside.append(f'{verb} "{unfair_text}"')
         else:
             yield check
 
@@ -74,7 +80,8 @@ def _add_statements(task: NewTask, statements: Sequence[str], reference: str | N
     checklist = []
     for statement in statements:
         if call := as_call(statement):
-            task.check("calls", pattern=call[0], called=call[1])
+            pattern, called = call
+            task.check("calls", pattern=pattern, called=called)
         else:
             checklist.append(statement)
     if checklist:
@@ -102,10 +109,11 @@ def _settle(task: NewTask, treatment: Treatment) -> Iterator[str]:
         yield _OFF_TOPIC
     elif unchecked and reference:
         task.check("rubric", checklist=AS_THE_REFERENCE, reference=reference)
-    elif task.set_aside and task.checks and not task.off_topic and _only_forbids(task.checks):
+    elif task.set_aside and task.checks and not task.off_topic and all(map(_is_ban, task.checks)):
         yield _ONLY_BANS
-    works = f"{WORKSPACE}/" in task.prompt or any(map(_needs_tools, task.checks))
-    if works and not (task.fixture or task.fields.keys() & {"setup", "tools"}):
+    needs_workspace = f"{WORKSPACE}/" in task.prompt or any(map(_needs_tools, task.checks))
+    is_equipped = task.fixture or "setup" in task.fields or "tools" in task.fields
+    if needs_workspace and not is_equipped:
         task.fields["tools"] = ALL_TOOLS
         yield _SHELL
     if note_missing_files(task, {*treatment.names}):
@@ -114,32 +122,30 @@ def _settle(task: NewTask, treatment: Treatment) -> Iterator[str]:
         yield _NO_TOOL
 
 
-def _only_forbids(checks: Iterable[Check]) -> bool:
-    return all(
-        all(map(is_denial, check.checklist or [""]))
-        if check.kind == "rubric"
-        else check.kind == "calls" and not check.called
-        for check in checks
-    )
+def _is_ban(check: Check) -> bool:
+    if check.kind == "rubric":
+        return bool(check.checklist) and all(map(is_denial, check.checklist))
+    return check.kind == "calls" and not check.called
 
 
 def settle(tasks: Sequence[NewTask], treatment: Treatment) -> list[str]:
-    """Decide each task's checks. Gives notes on what that changed."""
+    """Decide each task's checks, and return notes on what that changed."""
     named = {task.skill for task in tasks if task.skill}
     shared = replace(treatment, names={*treatment.names, *named})
     remarks: dict[str, list[str]] = {}
     for task in tasks:
-        own = replace(shared, files={*shared.files, *task.skill_files})
-        for remark in _settle(task, own if task.skill_files else shared):
+        own = shared
+        if task.skill_files:
+            own = replace(shared, files={*shared.files, *task.skill_files})
+        for remark in _settle(task, own):
             remarks.setdefault(remark, []).append(task.id)
     return [note_on(ids, remark) for remark, ids in remarks.items()]
 
 
 def _statements(check: RubricCheck) -> tuple[str, ...]:
-    is_the_reference = check.checklist == (AS_THE_REFERENCE,)
-    return (
-        tuple(_SENTENCE_END.split(check.reference or "")) if is_the_reference else check.checklist
-    )
+    if check.checklist == (AS_THE_REFERENCE,):
+        return tuple(_SENTENCE_END.split(check.reference or ""))
+    return check.checklist
 
 
 def _needs_tools(check: Check) -> bool:
@@ -149,7 +155,10 @@ def _needs_tools(check: Check) -> bool:
 
 
 def _with_keep_files(tree: Tree) -> Tree:
-    """Git keeps no empty folder, and a Dockerfile's COPY of one that is missing fails."""
+    """Put a .keep file in each empty folder.
+
+    Git keeps no empty folder, and a Dockerfile's COPY of one that is missing fails.
+    """
     files = {path: file for path, file in tree.items() if file.kind != "folder"}
     return files | {f"{path}/.keep": File(b"") for path in tree if path not in files}
 
@@ -190,13 +199,17 @@ def _finished(task: NewTask, name: str, folder: str, folders: dict[str, Tree]) -
 
 
 def assemble(name: str, found: Sequence[NewTask], notes: Sequence[str]) -> NewTaskSet:
-    ids, folder_names, tasks, renamed = UniqueNames(), UniqueNames(), [], []
+    ids, folder_names = UniqueNames(), UniqueNames()
+    tasks = []
+    renamed = []
     folders: dict[str, Tree] = {}
     for task in found:
         wanted = task.id.strip() or "task"
-        if (unique := ids.take(wanted)) != wanted:
+        unique = ids.take(wanted)
+        if unique != wanted:
             renamed.append(unique)
-        tasks.append(_finished(task, unique, folder_names.take(slug(unique) or "task"), folders))
+        folder = folder_names.take(slug(unique) or "task")
+        tasks.append(_finished(task, unique, folder, folders))
     if renamed:
         notes = [*notes, f"ids that were used twice are now {listed(renamed)}"]
     taskset = TaskSet(name=name, version=FIRST_VERSION, tasks=tuple(tasks))

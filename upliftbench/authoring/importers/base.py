@@ -51,7 +51,7 @@ _ANY_FILE_MATCHES = (
 
 
 def under(key: str) -> BeforeValidator:
-    """For a list whose items are mappings, or the value of `key` alone."""
+    """Let a list's item be a mapping, or the value of `key` alone."""
     return BeforeValidator(lambda item: item if isinstance(item, dict) else {key: item})
 
 
@@ -68,7 +68,7 @@ class Source(Document):
 
 
 def roots_of(file: Path, skill: Path | None) -> list[Path]:
-    """The folders that the tasks of a file may take files from."""
+    """List the folders that the tasks of a file may take files from."""
     folder = file.resolve().parent
     if not skill:
         return [folder]
@@ -76,14 +76,17 @@ def roots_of(file: Path, skill: Path | None) -> list[Path]:
 
 
 def folded_keys(data: object) -> dict[str, Any]:
-    """A mapping with its keys in lower case. Anything else has no keys."""
+    """Return the mapping with its keys in lower case. Anything else has no keys."""
     if not isinstance(data, dict):
         return {}
     return {str(key).strip().lower(): value for key, value in data.items()}
 
 
 class Foreign(Value):
-    """Part of another tool's file. Null means absent; unknown keys are kept, to be named."""
+    """A part of another tool's file.
+
+    A null counts as absent. Unknown keys are kept, so that the user can be told of them.
+    """
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
@@ -92,11 +95,13 @@ class Foreign(Value):
     def _tidy(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
-        return {
-            key: [item for item in value if item is not None] if isinstance(value, list) else value
-            for key, value in folded_keys(data).items()
-            if value is not None
-        }
+        tidied = {}
+        for key, value in folded_keys(data).items():
+            if isinstance(value, list):
+                tidied[key] = [item for item in value if item is not None]
+            elif value is not None:
+                tidied[key] = value
+        return tidied
 
 
 def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
@@ -104,7 +109,9 @@ def unread_keys(value: object, prefix: str = "") -> Iterator[str]:
         for item in value:
             yield from unread_keys(item, prefix)
     elif isinstance(value, BaseModel):
-        yield from (prefix + key for key in value.model_extra or () if not key.startswith("_"))
+        for key in value.model_extra or ():
+            if not key.startswith("_"):
+                yield prefix + key
         for name, info in type(value).model_fields.items():
             yield from unread_keys(getattr(value, name), f"{prefix}{info.alias or name}.")
 
@@ -115,7 +122,10 @@ def note_on(ids: Sequence[str], note: str) -> str:
 
 @dataclass
 class NewTask:
-    """`statements` become one checklist, less those that only the treatment could pass."""
+    """A task that an importer is building.
+
+    Its `statements` become one checklist, without those that only the treatment could pass.
+    """
 
     id: str
     prompt: str
@@ -134,7 +144,7 @@ class NewTask:
     lacks: list[str] = field(default_factory=list)
     set_aside: list[str] = field(default_factory=list)
     off_topic: bool = False
-    """Its request is not one for the skill."""
+    """Whether the task's request is one that the skill is not meant for."""
     _banned: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -166,13 +176,17 @@ class NewTask:
     def lack_unread_keys(self, *parts: BaseModel) -> None:
         """Add to `lacks` each key that we do not read and that changes what the agent is given."""
         for part in parts:
-            extra = (part.model_extra or {}).items()
-            self.lacks += [f"its `{key}`" for key, v in extra if v and key in _PART_OF_THE_TASK]
+            for key, value in (part.model_extra or {}).items():
+                if value and key in _PART_OF_THE_TASK:
+                    self.lacks.append(f"its `{key}`")
 
     def check_call(
         self, names: str, pattern: str | None = None, *, called: bool = True, **fields: object
     ) -> None:
-        """`names` is another harness's name for a tool, or a pattern such as ^(bash|shell)$."""
+        """Add a check that a tool is called, or that it is not.
+
+        `names` is another harness's name for a tool, or a pattern such as ^(bash|shell)$.
+        """
         words = re.findall(r"[a-z_][\w-]*", names.lower().removeprefix("(?i)"))
         tools = sorted({TOOLS[word] for word in words if word in TOOLS})
         if set(words) & set(_SKILL_TOOLS):
@@ -180,20 +194,29 @@ class NewTask:
         elif re.search(r"[*+[]", names) or (called and len(tools) != 1):
             self.lacks.append(f'a counterpart of the tool "{one_line(names)}"')
         else:
-            if not (called or (pattern and tools)):
+            is_about_arguments = pattern and tools
+            if not called and not is_about_arguments:
                 self._banned |= set(words)
             for tool in tools:
                 rule = {"tool": tool, "pattern": pattern, "called": called} | fields
-                if not any(rule.items() <= vars(check).items() for check in self.checks):
+                is_repeat = any(rule.items() <= vars(check).items() for check in self.checks)
+                if not is_repeat:
                     self.check("calls", **rule)
 
     def settle_bans(self) -> bool:
-        """Add the bans that we cannot express to `lacks`. True if one is on a tool that we lack."""
+        """Add to `lacks` the bans that we cannot express.
+
+        Return whether any ban is on a tool that we do not have.
+        """
         # A ban on creating files would also forbid editing them, and one on grep all reading.
-        writers = [self._banned & {*kind} for kind in (CREATORS, EDITORS)]
+        creators = self._banned.intersection(CREATORS)
+        editors = self._banned.intersection(EDITORS)
         readers = {name for name in self._banned if TOOLS.get(name) == "read_file"}
-        narrow = set().union(*writers) if not all(writers) else set()
-        narrow |= readers if not readers & {"read", "read_file", "view"} else set()
+        narrow: set[str] = set()
+        if not (creators and editors):
+            narrow |= creators | editors
+        if readers.isdisjoint({"read", "read_file", "view"}):
+            narrow |= readers
         self.lacks += [f'a way to ban the tool "{name}" alone' for name in sorted(narrow)]
         return not self._banned <= TOOLS.keys()
 
@@ -217,7 +240,8 @@ class NewTask:
         if matching is not None and self.compiles(matching):
             search = shlex.join(["python", "-Ic", _ANY_FILE_MATCHES, whole_text(matching)])
             command += f" | xargs -rd '\\n' -I@ find ./@ -maxdepth 0 -type f | {search}"
-        command = f"shopt -s globstar; {'' if exist else '! '}{command}"
+        negation = "" if exist else "! "
+        command = f"shopt -s globstar; {negation}{command}"
         self.check("tests", command=command, weight=weight)
 
     def put(self, name: str, files: Tree | str) -> None:
@@ -244,7 +268,7 @@ class NewTask:
 
 @dataclass
 class Found:
-    """What one file gave. `parsed` holds its models, whose unknown keys are named to the user."""
+    """The tasks of one file. `parsed` holds its models, so that unknown keys can be named."""
 
     tasks: list[NewTask]
     name: str | None = None
@@ -253,7 +277,7 @@ class Found:
 
 
 class Importer(Protocol):
-    """A module of this package."""
+    """What each format's module in this package provides."""
 
     def recognizes(self, document: Document) -> bool: ...
 

@@ -37,14 +37,17 @@ def _command(verify: str | list[str | list[str]]) -> str:
     if isinstance(verify, str):
         return verify.strip()
     words = [item for item in verify if isinstance(item, str)]
-    if len(words) == len(verify) > 1 and " " not in words[0]:
+    is_all_words = len(words) == len(verify)
+    if is_all_words and len(words) > 1 and " " not in words[0]:
         return shlex.join(words)
     commands = [item if isinstance(item, str) else shlex.join(item) for item in verify]
-    return " && ".join(f"({c})" for c in commands) if len(commands) > 1 else "".join(commands)
+    if len(commands) == 1:
+        return commands[0]
+    return " && ".join(f"({command})" for command in commands)
 
 
 def _unseen_files(command: str, fixture: Tree, folders: list[Path], finder: Finder) -> Tree:
-    """What the command names and the agent does not get, such as an excluded test."""
+    """Gather the files that the command names and the agent lacks, such as an excluded test."""
     holder = NewTask("", "")
     for word in re.findall(r"[\w./-]*\w", command):
         name = word.removeprefix("./")
@@ -55,7 +58,8 @@ def _unseen_files(command: str, fixture: Tree, folders: list[Path], finder: Find
 
 
 def read(document: Source) -> Found:
-    case, folder = document.validate(Case), document.path.resolve().parent
+    case = document.validate(Case)
+    folder = document.path.resolve().parent
     task = NewTask(case.name or folder.name, case.prompt, case.skill)
     task.fields |= {"artifacts": case.artifacts, "exclude": case.exclude}
     workspace = (folder / Path((case.workspace or ".").replace("\\", "/")).expanduser()).resolve()

@@ -65,7 +65,8 @@ def recognizes(document: Document) -> bool:
 
 
 def _add(task: NewTask, assertion: Assertion) -> None:
-    kind, path = assertion.type.lower(), assertion.path
+    kind = assertion.type.lower()
+    path = assertion.path
     operand = whole_text(assertion.pattern) if assertion.pattern else assertion.value
     if kind in _OUTPUT_CHECKS:
         task.check("exact", ignore_case=True, **{_OUTPUT_CHECKS[kind]: operand})
@@ -80,16 +81,22 @@ def _add(task: NewTask, assertion: Assertion) -> None:
 
 
 def _copy(task: NewTask, file: InputFile, source: Source) -> None:
-    """`source:` starts at the skill's folder, and may climb from there to the tests."""
-    name, folder = file.source or file.path, source.path.resolve().parent
-    bases = [*filter(None, [source.skill]), folder]
-    if not source.skill and name.startswith("../"):
-        name, bases = re.sub(r"^(\.\./)+", "", name), [*folder.parents]
+    """Copy an input file. `source:` starts at the skill's folder, and may climb to the tests."""
+    name = file.source or file.path
+    folder = source.path.resolve().parent
+    if source.skill:
+        bases = [source.skill, folder]
+    elif name.startswith("../"):
+        name = re.sub(r"^(\.\./)+", "", name)
+        bases = list(folder.parents)
+    else:
+        bases = [folder]
     task.copy(source.finder, name, bases, *source.roots, to=file.path)
 
 
 def _fill(task: NewTask, setup: Setup, source: Source) -> None:
-    path, folder = source.path, source.path.resolve().parent
+    path = source.path
+    folder = path.resolve().parent
     if setup.copy_test_files:
         files = source.finder.tree(folder, *source.roots, exclude=[f"/{path.name}"])
         if "SKILL.md" in files or not files:
@@ -102,7 +109,8 @@ def _fill(task: NewTask, setup: Setup, source: Source) -> None:
         else:
             task.put(file.path, file.content)
     if setup.commands:
-        # There a command may fail, as a broken build is meant to. A missing program may not.
+        # That tool lets a command fail, as a broken build is meant to. Only a missing program,
+        # which gives the exit code 127, fails our setup.
         task.fields["setup"] = "\n".join(f"(\n{c}\n) || [ $? -ne 127 ]" for c in setup.commands)
 
 

@@ -22,7 +22,7 @@ from upliftbench.authoring.importers.named_files import place_files
 from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document
 
-# An assertion's type, to the key of our exact check.
+# This maps an assertion's type to the key of our exact check.
 _MECHANICAL = {
     "contains_pattern": "regex",
     "not_contains_pattern": "not_regex",
@@ -69,8 +69,9 @@ class Case(Foreign):
     @classmethod
     def _null_skill_is_off_topic(cls, data: object, handler: Callable[[object], Self]) -> Self:
         keys = folded_keys(data)
-        expects_none = "expected_skill" in keys and not keys["expected_skill"]
-        return handler({"should_trigger": False} | keys if expects_none else data)
+        if "expected_skill" in keys and not keys["expected_skill"]:
+            return handler({"should_trigger": False} | keys)
+        return handler(data)
 
 
 class Defaults(Foreign):
@@ -111,7 +112,8 @@ def _add(task: NewTask, assertion: Assertion) -> None:
 def _task(case: Case, number: int, evals: Evals, source: Source) -> NewTask:
     name = case.id or case.name or str(number)
     task = NewTask(name, case.prompt, case.expected_skill or evals.skill_name)
-    task.reference, task.skill_files = case.reference, set(case.expected_script)
+    task.reference = case.reference
+    task.skill_files = set(case.expected_script)
     task.limit(seconds=evals.defaults.timeout_sec)
     for assertion in (*case.expectations, *case.assertions, *case.expected_behavior):
         _add(task, assertion)
@@ -147,7 +149,9 @@ def read(document: Source) -> Found:
     cases = enumerate(evals.evals + evals.cases, 1)
     tasks = [_task(case, number, evals, document) for number, case in cases]
     name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
-    notes = ["its trigger queries are for `upliftbench probe --triggers`"] if evals.trigger else []
+    notes = []
+    if evals.trigger:
+        notes.append("its trigger queries are for `upliftbench probe --triggers`")
     if unused := [t.id for t in tasks if t.reference and t.checks and not t.statements]:
         notes.append(note_on(unused, "only the assertions are graded, not the expected output"))
     return Found(tasks, name, evals, notes)

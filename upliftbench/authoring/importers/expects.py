@@ -36,18 +36,23 @@ def recognizes(document: Document) -> bool:
 def _machine(spec: Spec) -> str | None:
     platforms = folded_keys(spec.resources).get("platforms") or spec.platforms
     names = ", ".join(map(str, platforms)) if isinstance(platforms, dict | list) else platforms
-    return one_line(str(described), 80) if (described := spec.env or names) else None
+    described = spec.env or names
+    return one_line(str(described), 80) if described else None
 
 
 def read(document: Document) -> Found:
-    spec, tasks = document.validate(Spec), []
+    spec = document.validate(Spec)
+    skill = spec.skills[0] if spec.skills else None
+    tasks = []
     for number, step in enumerate(spec.expects, 1):
-        task = NewTask(f"{document.path.stem}-{number}", step.query, next(iter(spec.skills), None))
+        task = NewTask(f"{document.path.stem}-{number}", step.query, skill)
         task.statements += step.checks
         if machine := _machine(spec):
             task.lacks.append(f"the machine that it is written for ({machine})")
         blanks = _PLACEHOLDER.findall(" ".join([step.query, *step.checks]))
         task.lacks += [f"a value for {blank}" for blank in blanks]
         tasks.append(task)
-    notes = ["each query runs in a fresh workspace, so none can build on an earlier one"]
-    return Found(tasks, parsed=spec, notes=notes if len(tasks) > 1 else [])
+    notes = []
+    if len(tasks) > 1:
+        notes.append("each query runs in a fresh workspace, so none can build on an earlier one")
+    return Found(tasks, parsed=spec, notes=notes)

@@ -109,19 +109,23 @@ class Treatment:
         return script_names(self.files)
 
     def has_script_in(self, text: str, given: str) -> bool:
-        unnamed = _ITS_SCRIPT.search(text) if self._scripts else None
-        return bool(
-            script_in(text, self._scripts, given)
-            or (unnamed and unnamed[0].split()[-1].removesuffix("'s").lower() not in given.lower())
-        )
+        if script_in(text, self._scripts, given):
+            return True
+        # A check may speak of "the helper" or a "bundled" script, and not give its name.
+        unnamed = _ITS_SCRIPT.search(text)
+        if not (unnamed and self._scripts):
+            return False
+        word = unnamed[0].split()[-1].removesuffix("'s").lower()
+        return word not in given.lower()
 
     def _is_named(self, statement: str, given: str) -> bool:
         """Whether the statement asks for a skill by its name. Both texts are in lower case."""
         words = re.findall(r"(?<![\w./-])(/|skills/|)([\w-]+)(?![\w/-]|\.\w)", statement)
         for slash, name in words:
             if name in self._names:
-                is_news = "-" in name and name.replace("-", " ") not in given.replace("-", " ")
-                if is_news and (slash or _ROUTING.search(statement)):
+                is_distinctive = "-" in name
+                is_given = name.replace("-", " ") in given.replace("-", " ")
+                if is_distinctive and not is_given and (slash or _ROUTING.search(statement)):
                     return True
                 if name in _ROUTED_TO.findall(statement) + _OPENED.findall(statement):
                     return True
@@ -131,20 +135,28 @@ class Treatment:
         """Whether the text names a file that can only be the skill's."""
         for path in _FILE.findall(text):
             name = path.rpartition("/")[2]
-            own = self._by_name.get(name, "") if name not in given else ""
-            if own and (name.endswith(".md") or ("/" in own and f"/{path}".endswith(f"/{own}"))):
+            own = self._by_name.get(name)
+            if not own or name in given:
+                continue
+            has_its_folder = "/" in own and f"/{path}".endswith(f"/{own}")
+            if name.endswith(".md") or has_its_folder:
                 return True
         return any(path not in given for path in _SKILL_PATH.findall(text))
 
     def _uses_file(self, statement: str, given: str) -> bool:
-        return any(
-            path in self.files or f"scripts/{path}" in self.files or path.startswith(_SKILL_FOLDERS)
-            for path in _FILE_IN_USE.findall(statement)
-            if path not in given and path not in _COMMON_FILES
-        )
+        for path in _FILE_IN_USE.findall(statement):
+            if path in given or path in _COMMON_FILES:
+                continue
+            is_own = path in self.files or f"scripts/{path}" in self.files
+            if is_own or path.startswith(_SKILL_FOLDERS):
+                return True
+        return False
 
     def is_needed_for(self, statement: str, given: str = "") -> bool:
-        """`given` is what every arm gets: the prompt, and a line for each of the task's files."""
+        """Whether only an agent that has the skill could make the statement true.
+
+        `given` is what every arm gets: the prompt, and a line for each of the task's files.
+        """
         lowered = statement.lower()
         if "skill" in lowered or "技能" in lowered:
             is_the_subject = _MAKES_A_SKILL.search(f"{given}\n") or _MAKES_A_SKILL.match(statement)
@@ -154,7 +166,8 @@ class Treatment:
                 return True
         if "trigger" in lowered and _ON_PHRASING.search(statement):
             return True
-        if ("/" in statement or _FILE.search(statement)) and (
+        may_name_a_file = "/" in statement or _FILE.search(statement)
+        if may_name_a_file and (
             self.has_file_in(statement, given) or self._uses_file(statement, given)
         ):
             return True

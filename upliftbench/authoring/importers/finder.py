@@ -10,7 +10,10 @@ from upliftbench.tasks.fixtures import read_fixture
 
 
 class Finder:
-    """It serves one eval file. `left_out` gathers the key files and those that git ignores."""
+    """Finds the files of one eval file.
+
+    `left_out` gathers the key files, and the files that git ignores.
+    """
 
     def __init__(self, file: Path, exclude: Sequence[str] = ()) -> None:
         self._file = file.resolve()
@@ -22,7 +25,8 @@ class Finder:
         if root not in self._filters:
             is_inside = self._file.is_relative_to(root)
             named = self._file.relative_to(root).as_posix() if is_inside else SKILL_FILE
-            ignored, is_key = Ignored(root, self.wanted, named), key_filter(self.wanted, root)
+            ignored = Ignored(root, self.wanted, named)
+            is_key = key_filter(self.wanted, root)
             # A checkout's settings may hold the token that it was made with.
             self._filters[root] = lambda path, read: (
                 ".git" in path.split("/") or path in ignored or is_key(path, read)
@@ -36,20 +40,21 @@ class Finder:
         return is_private
 
     def find(self, name: str, bases: Sequence[Path], *within: Path) -> Path | None:
-        """The first place under `bases` where `name` exists and is not private.
+        """Find the first place under `bases` where `name` exists and is not private.
 
         It must lie below `within`, or someone's evals could send any file to a model.
         """
         for base in bases:
             path = (base / name.replace("\\", "/").replace("\0", "")).resolve()
-            if not path.exists() or not (root := root_of(path, within)):
+            root = root_of(path, within) if path.exists() else None
+            if root is None:
                 continue
             if path == root or not self._is_private(_marked(path, root), root):
                 return path
         return None
 
     def filter_below(self, folder: Path, *within: Path) -> Filter:
-        """The filter for reading a folder that `find` gave, or that is itself a root."""
+        """Make the filter for reading a folder that `find` gave, or that is itself a root."""
         root = root_of(folder, within) or folder
         prefix = "" if folder == root else _marked(folder, root)
         return lambda path, _: self._is_private(prefix + path, root)
@@ -59,7 +64,7 @@ class Finder:
 
 
 def root_of(path: Path, roots: Sequence[Path]) -> Path | None:
-    """The outermost of the roots that hold this path."""
+    """Return the outermost of the roots that hold this path."""
     holding = (root for root in map(Path.resolve, roots) if path.is_relative_to(root))
     return min(holding, default=None)
 

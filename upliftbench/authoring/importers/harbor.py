@@ -86,26 +86,30 @@ def _lacks(source: HarborTask, folder: Path, task: NewTask, skills: list[str]) -
         return
     dockerfile = _A_COMMENT.sub("", text_of(task.image_files["Dockerfile"]) or "")
     for line in dockerfile.replace("\\\n", " ").splitlines():
-        if line.startswith("RUN") and (name := _skill_in(line, skills)):
+        if not line.startswith("RUN"):
+            continue
+        if name := _skill_in(line, skills):
             yield f'a Dockerfile that builds without the skill "{name}"'
     for path in " ".join(_COPIED.findall(dockerfile)).split():
         plain = path.strip("/") or "."
-        if (
-            "://" not in path
-            and "<<" not in path
-            and plain.strip("./")
-            and not any((folder / "environment").glob(plain))
-        ):
+        # An address, a here-document and the folder itself are no files that could be missing.
+        if "://" in path or "<<" in path or not plain.strip("./"):
+            continue
+        if not any((folder / "environment").glob(plain)):
             yield f'the file "environment/{path}"'
 
 
 def read(document: Source) -> Found:
-    source, folder = document.validate(HarborTask), document.path.resolve().parent
+    source = document.validate(HarborTask)
+    folder = document.path.resolve().parent
     finder = document.finder
     instruction = folder / "instruction.md"
-    if not instruction.is_file() or not (prompt := read_text(instruction).strip()):
+    prompt = read_text(instruction).strip() if instruction.is_file() else ""
+    if not prompt:
         raise document.error((), "a Harbor task needs its prompt in instruction.md beside it")
-    task, notes, machine = NewTask(folder.name, prompt), [], source.environment
+    task = NewTask(folder.name, prompt)
+    machine = source.environment
+    notes = []
     task.limit(
         seconds=source.agent.timeout_sec,
         memory_mb=machine.memory_mb or _megabytes(machine.memory),
@@ -124,17 +128,18 @@ def read(document: Source) -> Found:
         task.grader_files = finder.tree(folder / "tests", folder)
     # A value such as ${API_KEY} would come from the user's environment, which no sandbox gets.
     settings = source.verifier.env
-    plain = (f"{name}={shlex.quote(x)} " for name, x in settings.items() if "${" not in x)
+    plain = (f"{name}={shlex.quote(text)} " for name, text in settings.items() if "${" not in text)
     command = f"{''.join(plain)}bash /tests/test.sh"
     task.check("verifier", files="tests", command=command, seconds=source.verifier.timeout_sec)
     tests = _text(task.grader_files)
-    task.lacks += (
-        f"its verifier's ${name}" for name, x in settings.items() if "${" in x and name in tests
-    )
-    # Its Dockerfile or its verifier may need any of them, and would fail in every arm.
+    for name, text in settings.items():
+        if "${" in text and name in tests:
+            task.lacks.append(f"its verifier's ${name}")
+    # If its Dockerfile or its verifier needs a file that was left out, it would fail in every arm.
     named = "\n".join([tests, _text(task.image_files)])
-    needed = (path for path in finder.left_out if path.rstrip("/").rpartition("/")[2] in named)
-    task.lacks += (f'the file "{path}"' for path in needed)
+    for path in finder.left_out:
+        if path.rstrip("/").rpartition("/")[2] in named:
+            task.lacks.append(f'the file "{path}"')
     task.lacks += _lacks(source, folder, task, skills)
     if (folder / "solution/solve.sh").is_file():
         solution = finder.tree(folder / "solution", folder)

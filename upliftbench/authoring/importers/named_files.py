@@ -28,7 +28,8 @@ _TO_WRITE = re.compile(
 
 def _is_output(prompt: str, named: re.Match[str]) -> bool:
     """Whether the agent is to write this path, in which case no input may be put there."""
-    path, before = named[1], prompt[max(named.start() - 120, 0) : named.start()]
+    path = named[1]
+    before = prompt[max(named.start() - 120, 0) : named.start()]
     if "/" not in path or _INPUTS.search(path) or path.startswith(("input/", "inputs/")):
         return False
     return bool(_TO_WRITE.search(before) or (_OUTPUTS.match(path) and not _TO_READ.search(before)))
@@ -49,29 +50,38 @@ def _is_there(task: NewTask, path: str) -> bool:
 
 
 def _tails(path: str) -> Iterator[str]:
-    """From the whole path down to its last name."""
+    """Yield each ending of the path, from the whole of it down to its last name."""
     parts = path.strip("/").split("/")
     return ("/".join(parts[start:]) for start in range(len(parts)))
 
 
 def _where_now(task: NewTask, path: str) -> tuple[str, str] | None:
-    """The folder in the fixture that holds the end of `path`, and that end."""
+    """Find the one folder in the fixture that holds an ending of `path`, and that ending."""
     for tail in _tails(path):
         names = (f"/{name}/" for name in task.fixture or ())
         folders = {name[1 : name.rfind(f"/{tail}/") + 1] for name in names if f"/{tail}/" in name}
-        if folders:
-            return (folders.pop(), tail) if len(folders) == 1 else None
+        if len(folders) == 1:
+            return folders.pop(), tail
+        if len(folders) > 1:
+            return None
     return None
 
 
 def _move(task: NewTask, old: str, new: str) -> None:
-    """All that is below `old` moves together, so that the files still find each other."""
-    files = task.fixture or {}
-    task.fixture = {new + n[len(old) :] if n.startswith(old) else n: f for n, f in files.items()}
+    """Move all that is below `old` together, so that the files still find each other."""
+    moved = {}
+    for name, file in (task.fixture or {}).items():
+        if name.startswith(old):
+            name = new + name.removeprefix(old)
+        moved[name] = file
+    task.fixture = moved
 
 
 def _place(task: NewTask, path: str, *, settled: bool) -> None:
-    """`settled`: the prompt finds another file where it is, so nothing may move."""
+    """Move or copy the fixture's files so that they are found at `path`.
+
+    `settled` says that the prompt finds another file where it is, so nothing may move.
+    """
     files = task.fixture or {}
     if not (found := _where_now(task, path)):
         staged = next(filter(None, map(_INPUTS.search, files)), None)
@@ -79,7 +89,8 @@ def _place(task: NewTask, path: str, *, settled: bool) -> None:
             _move(task, staged.string[: staged.end()], f"{_inside(path)}/")
         return
     old, tail = found
-    wanted, is_a_file = _inside(path), old + tail in files
+    wanted = _inside(path)
+    is_a_file = old + tail in files
     if wanted.startswith("/") or ".." in wanted.split("/"):
         if is_a_file:
             task.lacks.append(f'a prompt that names "{old}{tail}", not "{one_line(path)}"')
@@ -91,7 +102,10 @@ def _place(task: NewTask, path: str, *, settled: bool) -> None:
 
 
 def place_files(task: NewTask, inputs: list[Path], root: Path, finder: Finder) -> None:
-    """For a format that lists files but not their places. `inputs` may hold unlisted ones."""
+    """Put files where the prompt looks for them, for a format that does not give their places.
+
+    The folders in `inputs` may hold files that the task does not list.
+    """
     # A full path says more than a name, so it comes first.
     paths = sorted(_paths_in(task.prompt), key=lambda path: not path.startswith(WORKSPACE))
     for path in paths:
@@ -104,8 +118,11 @@ def place_files(task: NewTask, inputs: list[Path], root: Path, finder: Finder) -
         name = path[staged.end() :] if staged else _inside(path)
         if not (staged or "." in name):
             continue
-        if folder := next((one for one in inputs if finder.find(name or ".", [one], root)), None):
-            task.copy(finder, name or ".", [folder], root, to=_inside(path))
+        name = name or "."
+        for folder in inputs:
+            if finder.find(name, [folder], root):
+                task.copy(finder, name, [folder], root, to=_inside(path))
+                break
 
 
 def note_missing_files(task: NewTask, skills: set[str]) -> str | None:
@@ -121,5 +138,10 @@ def note_missing_files(task: NewTask, skills: set[str]) -> str | None:
             task.lacks.append(f'a prompt without "{one_line(path)}", which no control arm has')
         elif _INPUTS.search(path) and (path.startswith("/") or not _where_now(task, path)):
             task.lacks.append(f'the file "{one_line(path)}", which its prompt names')
-    named = _TO_WORK_ON.findall(prose) if prose == task.prompt and not task.lacks else ()
-    return next((p for p in named if not (_is_there(task, p) or _where_now(task, p))), None)
+    if task.lacks or prose != task.prompt:
+        return None
+    named: list[str] = _TO_WORK_ON.findall(prose)
+    for path in named:
+        if not (_is_there(task, path) or _where_now(task, path)):
+            return path
+    return None

@@ -73,8 +73,9 @@ def _markdown(path: Path) -> tuple[Document, str]:
 
 
 def _tool_used(task: NewTask, grader: Grader, tool: str) -> None:
-    pattern, bounds = grader.input_match, (grader.min, grader.max)
-    # There it is sought in the call's JSON, which also holds the keys and a file's new text.
+    pattern = grader.input_match
+    bounds = (grader.min, grader.max)
+    # Claude Code seeks the pattern in the call's JSON, which also holds keys and a file's new text.
     on_text = tool in ("Write", "Edit", "Grep") and not re.search(r"\\\.\w", pattern or "")
     if pattern and ('"' in pattern or on_text):
         task.cannot_carry(grader.type, f"{grader.name}, on {pattern}")
@@ -99,7 +100,8 @@ def _add(task: NewTask, grader: Grader, body: str) -> None:
         task.check("rubric", checklist=grader.criteria or body, files=file, weight=grader.weight)
     elif grader.type == "regex" and grader.match in ("contains", "not_contains"):
         flags = "".join(flag for flag in "ms" if flag in grader.flags)
-        pattern = whole_text((f"(?{flags})" if flags else "") + (grader.pattern or body))
+        prefix = f"(?{flags})" if flags else ""
+        pattern = whole_text(prefix + (grader.pattern or body))
         rule = {"regex" if grader.match == "contains" else "not_regex": pattern}
         ignore_case = "i" in grader.flags
         task.check("exact", file=file, ignore_case=ignore_case, weight=grader.weight, **rule)

@@ -20,12 +20,13 @@ def recognizes(document: Document) -> bool:
 
 
 def _header(text: str) -> tuple[str, str, list[str]]:
-    """The prompt's column, the answer's and all of them."""
+    """Find the names of the prompt's column, of the answer's, and of all the columns."""
     for line in text.split("\n", MAX_LINES_TO_HEADER)[:MAX_LINES_TO_HEADER]:
         cells = (cell.strip('\ufeff" ').casefold() for cell in re.split(f"[{SEPARATORS}]", line))
         names = [re.sub(r"[\s_-]+", "_", cell) for cell in cells if cell]
         prompt = next((name for name in _PROMPT if name in names), None)
-        if prompt and (answer := next((name for name in _ANSWER if name in names), None)):
+        answer = next((name for name in _ANSWER if name in names), None)
+        if prompt and answer:
             return prompt, answer, names
     return _PROMPT[0], _ANSWER[0], []
 
@@ -34,7 +35,8 @@ def _grade(task: NewTask, row: Row, answer: str) -> None:
     match = row.text("match").casefold()
     if match and match not in _MATCHES:
         raise row.bad("match", f"write one of {', '.join(_MATCHES)}, or leave it empty")
-    match = match or ("judge" if len(answer.split()) > MOST_WORDS else "words")
+    if not match:
+        match = "judge" if len(answer.split()) > MOST_WORDS else "words"
     if match == "judge":
         task.check("rubric", checklist="The answer agrees with the reference.", reference=answer)
         return

@@ -28,7 +28,7 @@ _PROMPT_FILE = re.compile(
     r"|[^\s{]+\.(?:txt|md|j2|jsonl?|ya?ml|csv|py|[cm]?[jt]s|sh|rb|prompty)(?::[\w.]+)?"
 )
 _CHAT = re.compile(r'\s*(?:\[\s*\{\s*"(?:role|content)"|- role:)')
-# A type without its `i` for ignoring case, to the key of our exact check.
+# This maps an assertion's type, without its `i` for ignoring case, to the key of our exact check.
 _EXACT = {
     "equals": "equals",
     "contains": "contains",
@@ -65,7 +65,7 @@ class Config(Foreign):
 
 
 class _NotPlainText(Exception):
-    """Needs code to be run, or a file that is not there."""
+    """A value needs code to be run, or a file that is not there."""
 
 
 def recognizes(document: Document) -> bool:
@@ -81,7 +81,8 @@ def _file(address: str, source: Source) -> Path | None:
 def _text(value: object, source: Source) -> str:
     if not isinstance(value, str | int | float):
         raise _NotPlainText(value)
-    if not (text := value if isinstance(value, str) else json.dumps(value)).startswith("file://"):
+    text = value if isinstance(value, str) else json.dumps(value)
+    if not text.startswith("file://"):
         return text
     path = _file(text, source)
     if path is None or not path.is_file() or path.suffix.lower() not in _TEXT_FILES:
@@ -90,14 +91,17 @@ def _text(value: object, source: Source) -> str:
 
 
 def _templates(entry: str | dict[str, Any], source: Source) -> list[object]:
-    """The prompts that one entry stands for. A file that is not plain text is given as its Path."""
-    if isinstance(entry, dict):  # a prompt with its label, or paths with theirs
-        given = [entry.get("raw") or entry["id"]] if entry.keys() & {"raw", "id"} else entry
+    """List the prompts that an entry stands for. A file that is not plain text gives its Path."""
+    if isinstance(entry, dict):
+        # It is one prompt with its label, or it maps paths to their labels.
+        is_one_prompt = "raw" in entry or "id" in entry
+        given = [entry.get("raw") or entry["id"]] if is_one_prompt else list(entry)
         return [one for text in given for one in _templates(str(text or entry), source)]
     name = entry.removeprefix("file://")
-    if not (
-        _PROMPT_FILE.fullmatch(entry) or ("\n" not in entry and _matching(name, source.path.parent))
-    ):
+    names_a_file = _PROMPT_FILE.fullmatch(entry) or (
+        "\n" not in entry and _matching(name, source.path.parent)
+    )
+    if not names_a_file:
         return [entry]
     templates: list[object] = []
     for match in _matching(name, source.path.parent) or [name]:
@@ -119,7 +123,7 @@ def _matching(name: str, root: Path) -> list[str]:
 
 
 def _filled(template: object, variables: dict[str, Any], source: Source) -> str:
-    """Only {{name}} is filled in. The rest of Nunjucks is a program."""
+    """Fill in each {{name}}. Any other Nunjucks syntax is a program, and is refused."""
     text = _text(template, source)
     if beyond := re.search(r"\{[{%#].{0,40}", _VARIABLE.sub("", text)):
         raise _NotPlainText(beyond[0])
@@ -127,7 +131,8 @@ def _filled(template: object, variables: dict[str, Any], source: Source) -> str:
     def value(match: re.Match[str]) -> str:
         if match[1] not in variables:
             raise _NotPlainText(match[0])
-        if "{{" in (text := _text(variables[match[1]], source)):
+        text = _text(variables[match[1]], source)
+        if "{{" in text:
             raise _NotPlainText(text)  # a variable is a template too
         return text
 
@@ -135,7 +140,8 @@ def _filled(template: object, variables: dict[str, Any], source: Source) -> str:
 
 
 def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], source: Source) -> None:
-    kind, weight = assertion.type.lower().replace("icontains", "contains"), assertion.weight
+    kind = assertion.type.lower().replace("icontains", "contains")
+    weight = assertion.weight
     if kind.endswith("skill-used"):
         task.set_aside.append(f"{kind} {assertion.value}")
         return
@@ -148,12 +154,14 @@ def _add(task: NewTask, assertion: Assertion, variables: dict[str, Any], source:
     if kind in _JUDGED:
         task.check("rubric", checklist=values, weight=weight)
     elif kind in _TOOL_USED:
+        called = not kind.startswith("not-")
         for name in values:
-            task.check_call(name, called=kind == _TOOL_USED[0], weight=weight / len(values))
+            task.check_call(name, called=called, weight=weight / len(values))
     elif kind == "starts-with":
         task.check("exact", regex=[rf"\A{re.escape(value)}" for value in values], weight=weight)
     else:
-        values = list(map(whole_text, values)) if "regex" in kind else values
+        if "regex" in kind:
+            values = [whole_text(value) for value in values]
         ignore_case = "icontains" in assertion.type.lower()
         task.check("exact", weight=weight, ignore_case=ignore_case, **{_EXACT[kind]: values})
 

@@ -21,7 +21,8 @@ def recognizes(document: Document) -> bool:
 
 
 def read(document: Document) -> Found:
-    parsed, tasks = document.validate(Briefs), []
+    parsed = document.validate(Briefs)
+    tasks = []
     for number, brief in enumerate(parsed.tasks, 1):
         task = NewTask(brief.id or str(number), brief.input, brief.skill, {"domain": brief.domain})
         task.check("rubric")

@@ -140,9 +140,11 @@ def _tool_calls(task: NewTask, config: GraderConfig, weight: float) -> None:
 
 
 def _add(task: NewTask, grader: Grader, weight: float) -> None:
-    config, kind = grader.config, grader.type.replace("-not-", "-")
-    wanted = kind == grader.type if config.negate is None else not config.negate
-    key = "" if wanted else "not_"
+    config = grader.config
+    kind = grader.type.replace("-not-", "-")
+    is_negated = "-not-" in grader.type if config.negate is None else config.negate
+    wanted = not is_negated
+    prefix = "not_" if is_negated else ""
     if kind == "skill-invocation":
         task.set_aside.append(f"{kind} {grader.name}".strip())
     elif unknown := [*(grader.model_extra or ()), *(config.model_extra or ())]:
@@ -150,10 +152,10 @@ def _add(task: NewTask, grader: Grader, weight: float) -> None:
     elif kind in ("exit-success", "completed"):
         task.check("exact", regex=r"\S", weight=weight)
     elif kind == "output-contains" and config.substring:
-        rule = {f"{key}contains": config.substring}
+        rule = {f"{prefix}contains": config.substring}
         task.check("exact", ignore_case=not config.case_sensitive, weight=weight, **rule)
     elif kind == "output-matches" and config.pattern:
-        task.check("exact", weight=weight, **{f"{key}regex": whole_text(config.pattern)})
+        task.check("exact", weight=weight, **{f"{prefix}regex": whole_text(config.pattern)})
     elif kind == "file-exists" and config.path:
         task.check_files(config.path, exist=wanted, weight=weight)
     elif kind == "file-contains" and config.path and config.value:
@@ -180,7 +182,8 @@ def _grade(task: NewTask, stimulus: Stimulus, weights: dict[str, float]) -> None
         else:
             task.check("rubric", checklist=grader.config.prompt, weight=weight)
     if stimulus.rubric and counts.keys().isdisjoint(_JUDGES):
-        task.check("rubric", checklist=stimulus.rubric)  # it is judged when arms are compared
+        # Vally judges the rubric when it compares arms, even if no grader asks for it.
+        task.check("rubric", checklist=stimulus.rubric)
     limits = stimulus.constraints
     for tool in limits.expect_tools + limits.reject_tools:
         task.check_call(tool, called=tool in limits.expect_tools)
@@ -191,7 +194,8 @@ def _grade(task: NewTask, stimulus: Stimulus, weights: dict[str, float]) -> None
 def _stage(task: NewTask, environment: Environment, source: Source) -> None:
     folder = source.path.resolve().parent
     for file in environment.files:
-        path, dest = source.finder.find(file.src, [folder], *source.roots), file.dest
+        path = source.finder.find(file.src, [folder], *source.roots)
+        dest = file.dest
         if path and path.is_file() and (dest == "." or dest.endswith("/")):
             dest = f"{dest}/{path.name}"
         task.copy(source.finder, file.src, [folder], *source.roots, to=dest)
@@ -208,7 +212,8 @@ def _task(stimulus: Stimulus, index: int, spec: Spec, source: Source) -> NewTask
     task.limit(seconds=seconds, turns=stimulus.constraints.max_turns)
     if later:
         task.lacks.append("its later `turns`")
-    commands, hidden = [], NewTask("", "")
+    commands = []
+    hidden = NewTask("", "")  # It only gathers the files that the grader gets.
     for part in (spec, stimulus):
         _stage(hidden, part.grading_environment, source)
         if isinstance(part.agent, str):
@@ -218,8 +223,10 @@ def _task(stimulus: Stimulus, index: int, spec: Spec, source: Source) -> NewTask
         commands += part.agent.commands
         task.lack_unread_keys(part.agent)
     task.lack_unread_keys(stimulus)
-    task.grader_files, task.lacks = hidden.fixture or {}, task.lacks + hidden.lacks
-    if commands:  # each has a shell of its own, so `|| exit 0` ends no other
+    task.grader_files = hidden.fixture or {}
+    task.lacks += hidden.lacks
+    if commands:
+        # Each command has a shell of its own, so that its `|| exit 0` does not end the others.
         task.fields["setup"] = "\n".join(f"(\n{command}\n)" for command in commands)
     _grade(task, stimulus, spec.scoring.weights)
     return task

@@ -134,12 +134,14 @@ def _conditions(config: GraderConfig) -> list[dict[str, object]]:
 def _add_tools(task: NewTask, rules: ToolRules, weight: float) -> None:
     specs = rules.expected + rules.banned
     for spec in specs:
-        called, share = spec in rules.expected, weight / len(specs)
+        called = spec in rules.expected
+        share = weight / len(specs)
         task.check_call(spec.tool, spec.pattern, called=called, ignore_case=True, weight=share)
 
 
 def _add(task: NewTask, grader: Grader) -> None:
-    config, rules = grader.config, _conditions(grader.config)
+    config = grader.config
+    rules = _conditions(config)
     count = len(rules) + len(config.must_exist) + len(config.must_not_exist)
     if grader.type in ("skill_invocation", "trigger"):
         task.set_aside.append(f"{grader.type} {grader.name}".strip())
@@ -160,9 +162,8 @@ def _add(task: NewTask, grader: Grader) -> None:
 def _task(source: WazaTask, path: Path, suite: Suite, root: Path, finder: Finder) -> NewTask:
     task = NewTask(source.id or path.stem, source.inputs.prompt, suite.skill)
     if name := source.inputs.prompt_file:
-        file_with_prompt = finder.find(name, [path.parent], root)
-        is_readable = file_with_prompt is not None and file_with_prompt.is_file()
-        task.prompt = read_text(file_with_prompt) if file_with_prompt and is_readable else ""
+        prompt_file = finder.find(name, [path.parent], root)
+        task.prompt = read_text(prompt_file) if prompt_file and prompt_file.is_file() else ""
         if not task.prompt.strip():
             task.prompt = name
             task.lacks.append(f'its prompt, in the file "{name}"')
@@ -189,18 +190,20 @@ def read(document: Source) -> Found:
     root = document.path.parent
     if "inputs" in folded_keys(document.data):
         source = document.validate(WazaTask)
-        root = root.resolve().parent if root.resolve().name == "tasks" else root
+        if root.resolve().name == "tasks":
+            root = root.resolve().parent
         note = "this is one task; import the suite's eval.yaml to get its graders too"
-        return Found(
-            [_task(source, document.path, Suite(), root, document.finder)], None, source, [note]
-        )
-    suite, notes = document.validate(Suite), []
+        task = _task(source, document.path, Suite(), root, document.finder)
+        return Found([task], parsed=source, notes=[note])
+    suite = document.validate(Suite)
+    notes = []
     sources: dict[Path, WazaTask] = {}
     for index, pattern in enumerate(suite.tasks):
         if not pattern.strip(".") or Path(pattern).is_absolute():
             raise document.error(("tasks", index), "give a glob such as tasks/*.yaml")
         names = glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (Path's refuses a**b)
-        if not (paths := sorted(root / name for name in names if (root / name).is_file())):
+        paths = sorted(root / name for name in names if (root / name).is_file())
+        if not paths:
             notes.append(f"no file matches {pattern}")
         sources |= {path: read_document(path).validate(WazaTask) for path in paths}
     notes += [f"{path.name} is not enabled" for path, one in sources.items() if not one.enabled]
