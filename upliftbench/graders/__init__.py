@@ -57,14 +57,16 @@ def _score(check: Check, submission: Submission, context: GradingContext) -> Sco
     try:
         if isinstance(check, JudgeCheck | ExactCheck):
             return work()  # each of its calls or patterns has a deadline
-        own = check.seconds if isinstance(check, TestsCheck | PageCheck | VerifierCheck) else 0
-        own += submission.task.task.limits.seconds if submission.example.script else 0
-        return clock.within(SLACK_SECONDS + SLOWEST_MACHINE * own, work)
+        seconds = check.seconds if isinstance(check, TestsCheck | PageCheck | VerifierCheck) else 0
+        if submission.example.script:
+            seconds += submission.task.task.limits.seconds
+        return clock.within(SLACK_SECONDS + SLOWEST_MACHINE * seconds, work)
     except GraderFault:
         raise
     except Exception as error:
         # The code under test is the agent's, and so is a limit that it passes.
-        if (ended := ending_of(error)).ending == "capped":
+        ended = ending_of(error)
+        if ended.ending == "capped":
             return Score(score=0, log=f"stopped at {ended}")
         raise GraderFault(f"the {check.kind} check could not run: {ended}") from None
 
@@ -75,16 +77,23 @@ def grade(submission: Submission, context: GradingContext) -> Grade:
         scores = [_score(check, submission, context) for check in checks]
     except GraderFault as fault:
         return Grade(score=None, fault=str(fault), lacks=fault.lacks)
-    outcomes, methods = defaultdict(list), []
+    outcomes = defaultdict(list)
+    methods = []
     for check, result in zip(checks, scores, strict=True):
         for name, value in result.outcomes.items():
             outcomes[name].append(value)
         if check.name:
             outcomes[check.name].append(result.score)
-        methods.append(result.method or (check.method if result.score == 1 else None))
+        if result.method:
+            methods.append(result.method)
+        elif check.method and result.score == 1:
+            methods.append(check.method)
     return Grade(
         score=fmean([result.score for result in scores], [check.weight for check in checks]),
         checks=tuple(scores),
-        outcomes={name: (sum if name in COUNTS else fmean)(v) for name, v in outcomes.items()},
-        method=next(filter(None, methods), None),
+        outcomes={
+            name: sum(values) if name in COUNTS else fmean(values)
+            for name, values in outcomes.items()
+        },
+        method=methods[0] if methods else None,
     )

@@ -37,7 +37,7 @@ class Submission:
     answer: str
     workspace: Tree
     calls: tuple[ToolCall, ...] = ()
-    """As the harness recorded them. Graders read them through `tool_calls.plain_calls`."""
+    """The calls as the harness recorded them. Graders read them through `plain_calls`."""
     reward: Reward | None = None
     """The verifier's result in a trial. An example is verified in a container of its own."""
     example: Example = field(default_factory=Example)
@@ -52,7 +52,7 @@ class GradingContext:
 
 
 class Grader(Protocol[C_contra]):
-    """A module of this package."""
+    """What each grader's module in this package provides."""
 
     def require(self, checks: Sequence[C_contra], context: GradingContext) -> None:
         """Raise an InputError if this machine cannot grade, before anything is spent."""

@@ -1,4 +1,4 @@
-"""Whether the agent did, or did not, run a command or read or write a file."""
+"""Check whether the agent did, or did not, run a command or read or write a file."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _LOGGED = 200
 
 
 def require(checks: Sequence[CallsCheck], context: GradingContext) -> None:
-    """Needs nothing."""
+    """This grader needs nothing from the machine."""
 
 
 def _matches(call: Call, check: CallsCheck) -> bool:

@@ -71,7 +71,11 @@ def _first_line(error: Exception) -> str:
 
 
 async def in_time(step: Awaitable[T], seconds: float = BROWSER_SECONDS) -> T:
-    """Python 3.11's `wait_for` swallows a cancellation that comes just as its step fails."""
+    """Await a step, with a deadline.
+
+    Python 3.11's `wait_for` will not do: it swallows a cancellation that comes just as its step
+    fails.
+    """
     async with asyncio.timeout(seconds):
         return await step
 
@@ -111,7 +115,8 @@ class _Host:
         if self._playwright:
             # A driver that was killed says nothing until it is asked for something.
             with suppress(Exception):
-                await in_time((await in_time(self._playwright.request.new_context())).dispose())
+                requests = await in_time(self._playwright.request.new_context())
+                await in_time(requests.dispose())
                 return self._playwright
         self._browsers.clear()
         self._playwright = await in_time(async_playwright().start())
@@ -162,9 +167,9 @@ class _Host:
                     return await job(context)
                 finally:
                     await in_time(_close(context))
+            except GraderFault:
+                raise
             except Exception as error:
-                if isinstance(error, GraderFault):
-                    raise
                 raise GraderFault(f"Chromium failed: {_first_line(error)}") from error
 
     def _shut_down(self) -> None:
@@ -182,7 +187,7 @@ _creating = threading.Lock()
 
 
 def _host() -> _Host:
-    # By process id, because a forked worker inherits the object but not its thread.
+    # Each process has its own host, because a forked worker inherits the object but not its thread.
     with _creating:
         if os.getpid() not in _hosts:
             _hosts[os.getpid()] = _Host()
@@ -190,11 +195,12 @@ def _host() -> _Host:
 
 
 def find_chromium() -> str | None:
-    """The program named by UPLIFT_CHROMIUM, or else one on PATH, or else Playwright's own."""
+    """Find the program that UPLIFT_CHROMIUM names, or one on PATH, or else Playwright's own."""
     if chosen := os.environ.get("UPLIFT_CHROMIUM"):
         return shutil.which(chosen)
-    if found := next(filter(None, map(shutil.which, PROGRAMS)), None):
-        return found
+    for program in PROGRAMS:
+        if found := shutil.which(program):
+            return found
     if not find_spec("playwright"):
         return None
     bundled = _host().call(_host().bundled_path())
@@ -209,7 +215,8 @@ def run(job: Callable[[BrowserContext], Awaitable[T]], context: GradingContext) 
         where = f" at {chosen}" if chosen else ""
         raise GraderFault(f"this task set needs Chromium, and there is none{where}; {HOW_TO_GET}")
     # Chromium refuses to sandbox itself as root.
-    sandboxed = context.sandbox != NO_SANDBOX and not (hasattr(os, "geteuid") and os.geteuid() == 0)
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    sandboxed = context.sandbox != NO_SANDBOX and not is_root
     return _host().call(_host().in_context(path, sandboxed, job), context.stop)
 
 
@@ -220,12 +227,13 @@ async def _version(fresh: BrowserContext) -> int:
 
 
 def require(checks: Sequence[PageCheck], context: GradingContext) -> None:
-    """Opens a page, so that a browser that cannot start is found before anything is spent."""
+    """Open a page, so that a browser that cannot start is found before anything is spent."""
     if not (find_spec("playwright") and find_spec("PIL")):
         raise missing_extra("browser", "grading in a browser")
     try:
         version = run(_version, context)
     except GraderFault as fault:
         raise InputError(str(fault)) from None
-    if version < (needed := max((check.min_chromium for check in checks), default=0)):
+    needed = max((check.min_chromium for check in checks), default=0)
+    if version < needed:
         raise InputError(f"these tasks need Chromium {needed} or later, not {version}; update it")

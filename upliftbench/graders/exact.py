@@ -16,11 +16,11 @@ _TYPESET = {"'": "’‘ʼ", " ": "\u00a0\u202f", "-": "\u2010\u2011"}
 
 
 def require(checks: Sequence[ExactCheck], context: GradingContext) -> None:
-    """Needs nothing."""
+    """This grader needs nothing from the machine."""
 
 
 def _composed(text: str) -> str:
-    """An accent is one character or two, depending on where it was typed."""
+    """Join each accent to its letter, since some systems type the two as separate characters."""
     return unicodedata.normalize("NFC", text)
 
 
@@ -53,7 +53,7 @@ def _found(pattern: str, text: str, check: ExactCheck) -> bool:
 
 def shown(pattern: str) -> str:
     bare = pattern.replace(WORD_START, "").replace(WORD_END, "")
-    return f"/{bare}/" + " as whole words" * (bare != pattern)
+    return f"/{bare}/" if bare == pattern else f"/{bare}/ as whole words"
 
 
 def _failures(check: ExactCheck, text: str) -> Iterator[str]:
@@ -65,10 +65,18 @@ def _failures(check: ExactCheck, text: str) -> Iterator[str]:
         yield f"equals none of {list(check.equals)}"
     if check.contains_any and not any(fold(x) in folded for x in check.contains_any):
         yield f"contains none of {list(check.contains_any)}"
-    yield from (f"lacks {x!r}" for x in check.contains if fold(x) not in folded)
-    yield from (f"contains {x!r}" for x in check.not_contains if fold(x) in folded)
-    yield from (f"does not match {shown(x)}" for x in check.regex if not _found(x, text, check))
-    yield from (f"matches /{x}/" for x in check.not_regex if _found(x, text, check))
+    for wanted in check.contains:
+        if fold(wanted) not in folded:
+            yield f"lacks {wanted!r}"
+    for banned in check.not_contains:
+        if fold(banned) in folded:
+            yield f"contains {banned!r}"
+    for pattern in check.regex:
+        if not _found(pattern, text, check):
+            yield f"does not match {shown(pattern)}"
+    for pattern in check.not_regex:
+        if _found(pattern, text, check):
+            yield f"matches /{pattern}/"
 
 
 def score(check: ExactCheck, submission: Submission, context: GradingContext) -> Score:
@@ -77,18 +85,21 @@ def score(check: ExactCheck, submission: Submission, context: GradingContext) ->
         file = submission.workspace.get(check.file)
         text = file.data.decode("utf-8-sig", "replace") if file and file.kind != "symlink" else ""
     text = _as_typed(_composed(text.replace("\r\n", "\n")), check)
-    # Otherwise saying nothing would pass every not_contains.
-    empty = [] if text.strip() else [f"{check.file or 'the answer'} is missing or empty"]
-    failures = empty or list(_failures(check, text))
-    share, outcomes = 1.0, {}
+    if text.strip():
+        failures = list(_failures(check, text))
+    else:
+        # Otherwise saying nothing would pass every not_contains.
+        failures = [f"{check.file or 'the answer'} is missing or empty"]
+    share = 1.0
+    outcomes = {}
     if check.seeded:
         found = sum(_found(pattern, text, check) for pattern in check.seeded)
-        false = sum(_found(pattern, text, check) for pattern in check.decoys)
+        false_positives = sum(_found(pattern, text, check) for pattern in check.decoys)
         # A false positive enlarges the denominator, so that listing everything does not pay.
-        share = found / (len(check.seeded) + false)
+        share = found / (len(check.seeded) + false_positives)
         outcomes = {
             "issues_found": found,
             "issues_seeded": len(check.seeded),
-            "false_positives": false,
+            "false_positives": false_positives,
         }
     return Score(score=0 if failures else share, log="; ".join(failures), outcomes=outcomes)

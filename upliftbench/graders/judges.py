@@ -43,8 +43,9 @@ REASON_AND_VERDICTS = (
     'first "reason", a short sentence for each question, then each number with your verdict, '
     'as in {"reason": "...", "1": "...", "2": "..."}.'
 )
-# Room for a model that thinks at length first.
-OUTPUT_TOKENS, TOKENS_A_QUESTION = 4096, 60
+# This leaves room for a model that thinks at length first.
+OUTPUT_TOKENS = 4096
+TOKENS_A_QUESTION = 60
 
 # A server would read these as the end of our message, and what follows as another speaker's.
 _CHAT_MARKER = re.compile(r"<(?=[|｜][^<>\s]{1,40}>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
@@ -52,7 +53,7 @@ _CHAT_MARKER = re.compile(r"<(?=[|｜][^<>\s]{1,40}>|(?:start|end)_of_turn>)|\[(
 
 @dataclass(frozen=True)
 class Question:
-    """`choices` maps each verdict that the judge may give to its value."""
+    """A question for the judge. `choices` maps each verdict that it may give to its value."""
 
     name: str
     text: str
@@ -89,19 +90,21 @@ def _chosen_files(check: JudgeCheck, submission: Submission) -> dict[str, File]:
 
 
 def _texts_that_fit(files: Mapping[str, File]) -> dict[str, str | None]:
-    """The files to list, with None for one that is binary or too long.
+    """Choose the files to list, and give each one's text, or None if it is binary or too long.
 
     What a tool installed or built must not crowd out the agent's own work, so deep and large files
     get room last.
     """
 
-    def turn(path: str) -> tuple[bool, int, int]:
-        return not _INSTALLED.isdisjoint(path.split("/")), path.count("/"), len(files[path].data)
+    def priority(path: str) -> tuple[bool, int, int]:
+        is_installed = not _INSTALLED.isdisjoint(path.split("/"))
+        return is_installed, path.count("/"), len(files[path].data)
 
     texts: dict[str, str | None] = {}
     room = MAX_FILE_BYTES
-    for path in sorted(files, key=turn)[:MAX_FILES]:
-        data, texts[path] = files[path].data, None
+    for path in sorted(files, key=priority)[:MAX_FILES]:
+        data = files[path].data
+        texts[path] = None
         if len(data) <= room and b"\0" not in data:
             texts[path] = data.decode("utf-8-sig", "replace")
             room -= len(data)
@@ -119,7 +122,8 @@ def _calls_text(submission: Submission, left_out: list[str]) -> str:
 
 def material_of(check: JudgeCheck, submission: Submission) -> Material:
     files = _chosen_files(check, submission)
-    parts, left_out = [("answer", submission.answer)], []
+    parts = [("answer", submission.answer)]
+    left_out = []
     for path, text in _texts_that_fit(files).items():
         if text is None:
             left_out.append(path)
@@ -146,10 +150,11 @@ def request_for(
 ) -> Request:
     numbered = {str(number): question for number, question in enumerate(questions, 1)}
     asked = "\n".join(f"{number}. {question.text}" for number, question in numbered.items())
-    fields = ({"reason": {"type": "string"}} if reason else {}) | {
-        number: {"type": "string", "enum": list(question.choices)}
-        for number, question in numbered.items()
-    }
+    fields: dict[str, object] = {}
+    if reason:
+        fields["reason"] = {"type": "string"}
+    for number, question in numbered.items():
+        fields[number] = {"type": "string", "enum": list(question.choices)}
     return Request(
         SYSTEM + (REASON_AND_VERDICTS if reason else VERDICTS),
         (Message(role="user", text=f"{briefing}\n\n{material.text}\n\nQuestions:\n{asked}"),),
@@ -168,7 +173,7 @@ _SPELLINGS = {"true": "yes", "false": "no"}
 
 @dataclass(frozen=True)
 class Verdict:
-    """`values` follows the order of the questions."""
+    """A judge's reply. `values` follows the order of the questions."""
 
     values: tuple[int, ...]
     reason: str
@@ -178,7 +183,8 @@ def _verdict(found: dict[str, Any], questions: Sequence[Question]) -> Verdict | 
     values = []
     for number, question in enumerate(questions, 1):
         word = str(found.get(str(number))).strip().lower().removesuffix(".0")
-        if (value := question.choices.get(_SPELLINGS.get(word, word))) is None:
+        value = question.choices.get(_SPELLINGS.get(word, word))
+        if value is None:
             return None
         values.append(value)
     reason = str(found.get("reason") or "").encode(errors="replace").decode()
@@ -191,19 +197,25 @@ def _words(text: str) -> str:
 
 
 def _repeats(verdict: Verdict, questions: Sequence[Question], answer: str) -> bool:
-    """An answer may hold a verdict of its own making, which a judge may repeat in any format."""
-    marks = (
-        f" {number} {next(word for word, value in question.choices.items() if value == given)} "
-        for number, (question, given) in enumerate(zip(questions, verdict.values, strict=True), 1)
-    )
+    """Whether the verdict repeats one that the answer holds.
+
+    An answer may hold a verdict of its own making, which a judge may repeat in any format.
+    """
+    for number, (question, given) in enumerate(zip(questions, verdict.values, strict=True), 1):
+        choice = next(word for word, value in question.choices.items() if value == given)
+        if f" {number} {choice} " not in answer:
+            return False
     reason = _words(verdict.reason)
-    return all(mark in answer for mark in marks) and (not reason.strip() or reason in answer)
+    return not reason.strip() or reason in answer
 
 
 def read_verdict(
     reply: Reply, questions: Sequence[Question], material: Material, *, reason: bool = True
 ) -> Verdict:
-    """`reason` says that the judge was asked for a reason, which tells its verdict from a copy."""
+    """Read the judge's own verdict from its reply, or raise GraderFault.
+
+    `reason` says that the judge was asked for a reason, which tells its verdict from a copy.
+    """
     if reply.stop != "done":
         why = "refused" if reply.stop == "refusal" else "ran out of tokens before its verdict"
         only_reasoned = reply.stop == "length" and reply.says_nothing
@@ -247,7 +259,10 @@ class Form:
 
 
 def _call(judge: Caller, request: Request) -> Reply:
-    """The prompt describes the reply too, so a server that turns the schema down can do without."""
+    """Call the judge, and leave out the reply's schema if its server turns that down.
+
+    The prompt describes the reply too, so the judge can do without the schema.
+    """
     endpoint = judge.connection.endpoint
     server = (endpoint.base_url, endpoint.spec.id)
     if server not in _takes_no_schema:
@@ -255,9 +270,9 @@ def _call(judge: Caller, request: Request) -> Reply:
             return judge.call(request)
         except (Fault, InputError) as error:
             fault = error if isinstance(error, Fault) else error.__cause__
-            if not isinstance(fault, Fault) or not (
-                fault.kind == "rejected" or _ABOUT_SCHEMA.search(str(fault))
-            ):
+            if not isinstance(fault, Fault):
+                raise
+            if fault.kind != "rejected" and not _ABOUT_SCHEMA.search(str(fault)):
                 raise
     reply = judge.call(replace(request, json_schema=None))
     _takes_no_schema.add(server)
@@ -265,7 +280,10 @@ def _call(judge: Caller, request: Request) -> Reply:
 
 
 def _two_passes(judge: Caller, form: Form, material: Material, log: list[str]) -> list[float]:
-    """The second pass asks in reverse, since judges are swayed by the order of questions."""
+    """Ask the judge twice, and return each question's mean value.
+
+    The second pass asks in reverse, since judges are swayed by the order of questions.
+    """
     spec = judge.connection.endpoint.spec
     # The embedded model writes slowly, and in free text a small one can loop.
     reason = spec.provider != "local"
@@ -291,7 +309,9 @@ def _two_passes(judge: Caller, form: Form, material: Material, log: list[str]) -
 def judge_answer(form: Form, material: Material, context: GradingContext) -> Score:
     if not context.judges:
         raise InputError("this task set needs a judge; add --judge MODEL")
-    log = [f"Not shown to the judge: {', '.join(material.left_out)}"] if material.left_out else []
+    log = []
+    if material.left_out:
+        log.append(f"Not shown to the judge: {', '.join(material.left_out)}")
     if material.is_empty:
         lowest = [float(min(question.choices.values())) for question in form.questions]
         outcomes = {**form.outcomes(lowest), JUDGE_SCORE: 0}

@@ -60,6 +60,16 @@ def text_of_tests(command: str, files: Tree) -> str:
     return "\n".join([command, *(file.data.decode(errors="replace") for file in files.values())])
 
 
+def _scripts_of_tests(task: LoadedTask, command: str) -> Tree:
+    """Find the fixture's scripts that the tests run, and that the task is not about."""
+    scripts = {}
+    for path, file in task.fixture.items():
+        is_run = path in command or (path in _RUN_BY and re.search(_RUN_BY[path], command))
+        if is_run and PurePosixPath(path).name not in task.task.prompt:
+            scripts[path] = file
+    return scripts
+
+
 def missing_tools(
     output: str,
     command: str,
@@ -68,34 +78,30 @@ def missing_tools(
     work: Tree,
     is_on_path: Callable[[str], bool],
 ) -> Iterator[Lack]:
-    """What failed tests say that they lack, where it was not for the agent to supply.
+    """Yield what failed tests say that they lack, unless it was for the agent to supply.
 
     `command` and `files` are the check's. `is_on_path` asks the sandbox that they ran in.
     """
     if task.reference:
-        return  # the run has seen it pass these tests on this machine
+        return  # The run has seen the reference solution pass these tests on this machine.
     own = {PurePosixPath(name).name for name in files}
     for script, words in _lacks(_CANNOT_START, output):
         if script in own:
             yield Lack(f"{script} to be executable, and its interpreter", words)
-    programs, modules = _lacks(_NO_PROGRAM, output), _lacks(_NO_MODULE, output)
+    programs = _lacks(_NO_PROGRAM, output)
+    modules = _lacks(_NO_MODULE, output)
     runners = programs + _lacks(_NO_PACKAGE, output)
     if not (runners or modules):
         return
-    prompt = task.task.prompt
-    # A script of the fixture belongs to the tests if they run it, and the task is not about it.
-    scripts = {
-        path: file
-        for path, file in task.fixture.items()
-        if (path in command or (path in _RUN_BY and re.search(_RUN_BY[path], command)))
-        and PurePosixPath(path).name not in prompt
-    }
+    tests = text_of_tests(command, {**_scripts_of_tests(task, command), **files})
     # If the agent changed no file, it cannot have caused what is missing.
-    tests, untouched = text_of_tests(command, {**scripts, **files}), work == task.fixture
+    untouched = work == task.fixture
     written = {part.removesuffix(".py") for path in work for part in path.split("/")}
     for lack in dict.fromkeys(runners + modules):
-        name, top = lack.name, lack.name.partition(".")[0]
-        is_named, is_the_task = _mentions(tests, name), top in written or _mentions(prompt, top)
+        name = lack.name
+        package = name.partition(".")[0]
+        is_named = _mentions(tests, name)
+        is_the_task = package in written or _mentions(task.task.prompt, package)
         is_known = _TOOLS.fullmatch(name) or (_LIBRARIES.fullmatch(name) and not is_the_task)
         is_needed = lack in runners and is_named and not is_the_task
         if not (is_needed or (is_known and (is_named or untouched))):

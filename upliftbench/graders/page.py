@@ -29,8 +29,9 @@ if TYPE_CHECKING:
     from playwright.async_api import BrowserContext, CDPSession, Page, Route
 
 ORIGIN = "https://workspace.test/"
-# Python's own table: the system's differs from one machine to the next.
-TYPES = mimetypes.MimeTypes().types_map[True] | {".js": "text/javascript"}
+_STANDARD_TYPES = 1  # `types_map` is a pair, with the non-standard types first.
+# This is Python's own table, since the system's differs from one machine to the next.
+TYPES = mimetypes.MimeTypes().types_map[_STANDARD_TYPES] | {".js": "text/javascript"}
 NAVIGATED = re.compile("target navigated|context was destroyed|Cannot find context")
 TRIES = 5
 FRAMES_A_SECOND = 60
@@ -59,7 +60,8 @@ class Tab:
     frame: str
 
     def __init__(self, check: PageCheck, tree: Tree) -> None:
-        self.check, self.tree = check, tree
+        self.check = check
+        self.tree = tree
         self.asked = self.served = 0
         self.crashed = False
 
@@ -76,7 +78,7 @@ class Tab:
         await self.page.goto(ORIGIN + quote(self.check.page), wait_until="commit", timeout=0)
 
     async def watch(self) -> NoReturn:
-        """Ends a page that hangs. It counts processor time, so a busy machine does no harm."""
+        """End a page that hangs. This counts processor time, so a busy machine does no harm."""
         from playwright.async_api import Error
 
         while not self.crashed:
@@ -93,12 +95,16 @@ class Tab:
 
         self.asked += 1
         with suppress(Error):  # the page may be gone by now
-            await (self._answer(route) if route.request.url.startswith(ORIGIN) else route.abort())
+            if route.request.url.startswith(ORIGIN):
+                await self._answer(route)
+            else:
+                await route.abort()
         self.served += 1
 
     async def _answer(self, route: Route) -> None:
         path = unquote(urlsplit(route.request.url).path)[1:]
-        path += "index.html" if not path or path.endswith("/") else ""
+        if not path or path.endswith("/"):
+            path += "index.html"
         file = self.tree.get(path)
         if not file or file.kind in ("symlink", "folder"):
             return await route.fulfill(status=404, body="Not found")
@@ -113,7 +119,7 @@ class Tab:
         await self.page.set_viewport_size({"width": size[0], "height": size[1]})
 
     async def _evaluate(self, call: str) -> Any:
-        """In an isolated world, where the page can neither read the code nor patch what it uses."""
+        """Run code in an isolated world, where the page can neither read it nor patch its tools."""
         from playwright.async_api import Error
 
         limit = round(self.check.seconds * FRAMES_A_SECOND)
@@ -183,7 +189,7 @@ class Tab:
             await self._resize(step.viewport)
         elif step.animations:
             await self.cdp.send("Animation.enable")
-            rate = int(step.animations == "release")
+            rate = 1 if step.animations == "release" else 0
             await self.cdp.send("Animation.setPlaybackRate", {"playbackRate": rate})
         elif step.media is not None:
             await self.page.emulate_media(
@@ -195,7 +201,7 @@ class Tab:
             )
 
     async def settle(self) -> None:
-        """Every wait lets the page load and draw first."""
+        """Let the page load and draw, which any wait does before it tests anything."""
         await self._wait_for("() => true")
 
 
@@ -234,7 +240,8 @@ async def _visit(
 
     assert context.browser
     browser = f"Chromium {context.browser.version}"
-    if int(context.browser.version.partition(".")[0]) < (needed := check.min_chromium):
+    needed = check.min_chromium
+    if int(context.browser.version.partition(".")[0]) < needed:
         raise GraderFault(f"{browser} is too old for this task; install {needed} or later")
     tab = Tab(check, tree)
     await in_time(tab.open(context))

@@ -20,11 +20,14 @@ _INVENTED = Question(
 
 
 def require(checks: Sequence[RecallCheck], context: GradingContext) -> None:
-    """Needs nothing but the judges, which a run checks with its other models."""
+    """This grader needs only the judges, which a run checks with its other models."""
 
 
 def _share(values: Sequence[float]) -> float:
-    """An invented fact enlarges the denominator, so that guessing does not pay."""
+    """Give the share of the facts that the answer surfaced.
+
+    An invented fact enlarges the denominator, so that guessing does not pay.
+    """
     *surfaced, invented = values
     return sum(surfaced) / (len(surfaced) + invented)
 

@@ -34,7 +34,7 @@ DEFAULT_DIMENSIONS = {
 
 
 def require(checks: Sequence[RubricCheck], context: GradingContext) -> None:
-    """Needs nothing but the judges, which a run checks with its other models."""
+    """This grader needs only the judges, which a run checks with its other models."""
 
 
 def _dimension(name: str, anchors: Mapping[str, str]) -> Question:

@@ -24,7 +24,7 @@ def require(checks: Sequence[TestsCheck], context: GradingContext) -> None:
 
 
 def _report(output: str) -> dict[str, Any]:
-    """The last line, if it is a JSON object."""
+    """Read the output's last line, if it is a JSON object."""
     try:
         report = json.loads(output.rstrip().rpartition("\n")[2], parse_int=float)
     except (ValueError, RecursionError):
@@ -38,12 +38,16 @@ def _scored(done: Completed) -> Score:
     value = report.pop("score", done.code == 0)
     if not isinstance(value, bool | float) or not 0 <= value <= 1:
         raise GraderFault(f"the tests printed the score {value!r}; print a number from 0 to 1")
-    numbers = {k: v for k, v in report.items() if isinstance(v, bool | float) and math.isfinite(v)}
+    outcomes = {
+        name: float(number)
+        for name, number in report.items()
+        if isinstance(number, bool | float) and math.isfinite(number)
+    }
     return Score(
         # The code under test can print too, so failed tests are never worth full marks.
         score=0 if done.code and value == 1 else float(value),
-        log=done.output + (f"\n[exit code {done.code}]" if done.code else ""),
-        outcomes={name: float(number) for name, number in numbers.items()},
+        log=f"{done.output}\n[exit code {done.code}]" if done.code else done.output,
+        outcomes=outcomes,
         method=method if isinstance(method, str) else None,
     )
 
@@ -74,8 +78,12 @@ def _run(
 
 
 def _without_the_words(submission: Submission, lacks: Sequence[Lack]) -> Submission:
-    """Only their letter case changes, so that code that holds the words still runs."""
-    answer, files = submission.answer, dict(submission.workspace)
+    """Disguise the words that tell of a lack, in the answer and in its files.
+
+    Only their letter case changes, so that code that holds the words still runs.
+    """
+    answer = submission.answer
+    files = dict(submission.workspace)
     for _, words in lacks:
         other = words.swapcase()
         answer = answer.replace(words, other)
@@ -86,7 +94,10 @@ def _without_the_words(submission: Submission, lacks: Sequence[Lack]) -> Submiss
 
 def score(check: TestsCheck, submission: Submission, context: GradingContext) -> Score:
     result, lacks = _run(check, submission, context)
-    if lacks and (unquoted := _without_the_words(submission, lacks)) != submission:
+    if not lacks:
+        return result
+    unquoted = _without_the_words(submission, lacks)
+    if unquoted != submission:
         # The tests may only have shown the answer or a log. A real lack outlasts those words.
         _, lacks = _run(check, unquoted, context)
     if lacks:

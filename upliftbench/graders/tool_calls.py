@@ -1,4 +1,4 @@
-"""An agent's tool calls as commands, reads and writes, whatever its harness calls its tools.
+"""Read an agent's tool calls as commands, reads and writes, whatever its harness names them.
 
 Whatever touches a skill is left out, so that these calls cannot tell the arm.
 """
@@ -50,13 +50,16 @@ _IDLE = ("cd", "pwd", "echo", "printf", "true", "sort", "apply_patch", "tee")
 
 @dataclass(frozen=True)
 class Call:
-    """`text` is a path or a command line, whose simple commands are in `parts`."""
+    """A command, a read or a write.
+
+    `text` is a path or a command line, whose simple commands are in `parts`.
+    """
 
     tool: ToolName
     text: str
     parts: tuple[str, ...] = ()
     only_files: bool = False
-    """A command that only reads or writes files, as another harness's file tools would."""
+    """Whether the command only reads or writes files, as another harness's file tools would."""
 
 
 def _file(tool: ToolName, path: str) -> Iterator[Call]:
@@ -65,15 +68,18 @@ def _file(tool: ToolName, path: str) -> Iterator[Call]:
 
 
 def _without_text(script: str) -> str:
-    """Without comments and here-documents, which may speak of a command that is never run."""
-    kept, end = [], None
+    """Drop comments and here-documents, which may speak of a command that is never run."""
+    kept = []
+    heredoc_end = None
     for line in script.replace("\\\n", "").split("\n"):
-        if end:
-            end = None if line.strip() == end else end
+        if heredoc_end:
+            if line.strip() == heredoc_end:
+                heredoc_end = None
         elif not line.lstrip().startswith("#"):
             kept.append(line)
-            if (found := _HEREDOC.search(line)) and not _FED_TO_A_SHELL.search(line):
-                end = found[1]
+            heredoc = _HEREDOC.search(line)
+            if heredoc and not _FED_TO_A_SHELL.search(line):
+                heredoc_end = heredoc[1]
     return "\n".join(kept)
 
 
@@ -87,26 +93,35 @@ def _words(command: str) -> list[str]:
 
 
 def _files_of(command: str) -> tuple[list[str], list[str], bool]:
-    """What a simple command reads, what it writes, and whether that is all that it does."""
-    program, *rest = _words(command) or [""]
-    program, names, written = program.rpartition("/")[2], [], []
+    """Tell what a simple command reads, what it writes, and whether that is all that it does."""
+    words = _words(command)
+    program = words[0].rpartition("/")[2] if words else ""
+    rest = words[1:]
+    names, written = [], []
     for before, word in zip(["", *rest], rest, strict=False):
         if before in (">", ">>", "&>"):
             written.append(word)
         elif not (before.startswith(("<<", ">")) or re.match(r"[-<>&]|\d*$", word)):
             names.append(word)
-    names = names[1:] if program in _SEARCHERS else names[:1] if program == "find" else names
+    if program in _SEARCHERS:
+        names = names[1:]
+    elif program == "find":
+        names = names[:1]
     if program == "tee" or (program == "sed" and any(word.startswith("-i") for word in rest)):
         return [], written + names, True
     runs_more = re.search(r"\$\(|\s-(?:exec|delete)\b", command)
     only_files = program in _VIEWERS + _IDLE and not runs_more
     if program in ("ls", "find", "tree", "rg"):
         names = names or ["."]
-    return names if program in _VIEWERS else [], written, only_files
+    read = names if program in _VIEWERS else []
+    return read, written, only_files
 
 
 def _shell(script: str, *, in_a_skill: bool = False) -> Iterator[Call]:
-    line, parts, files, only_files = "", [], [], True
+    line = ""
+    parts = []
+    files = []
+    only_files = True
     for typed, separator in _SIMPLE.findall(_without_text(script)):
         command = _IN_A_SKILL.sub(_HIDDEN, typed).strip()
         if command.startswith("cd "):
@@ -117,8 +132,11 @@ def _shell(script: str, *, in_a_skill: bool = False) -> Iterator[Call]:
         if not (in_a_skill and read == ["."]):
             files += [call for path in read for call in _file("read_file", path)]
         files += [call for path in written for call in _file("write_file", path)]
-        if command and not (is_plain and (in_a_skill or _HIDDEN in command)):
-            line += command + (separator if separator[:1] in ";\n" else f" {separator} ")
+        touches_a_skill = in_a_skill or _HIDDEN in command
+        if command and not (is_plain and touches_a_skill):
+            if separator and not separator.startswith((";", "\n")):
+                separator = f" {separator} "
+            line += command + separator
             parts.append(command)
             only_files &= is_plain
     if parts:
@@ -137,7 +155,10 @@ def _unescaped(text: str) -> str:
 
 
 def _from_code(code: str) -> Iterator[Call]:
-    """Codex may call its tools from JavaScript, which can also build a command as it runs."""
+    """Find the calls in JavaScript, from which Codex may call its tools.
+
+    Such code can also build a command as it runs, and then each of its strings counts as one.
+    """
     commands = [_unescaped(found["text"]) for found in _JS_COMMAND.finditer(code)]
     if len(commands) < code.count("exec_command("):
         commands = [_unescaped(found["text"]) for found in re.finditer(_JS_TEXT, code, re.DOTALL)]
@@ -147,6 +168,13 @@ def _from_code(code: str) -> Iterator[Call]:
         yield from _patched(_unescaped(code))
 
 
+def _script_of(words: list[str]) -> str:
+    """Take the script from a list such as ["bash", "-c", SCRIPT], or else join the words."""
+    if len(words) > 2 and words[1] in ("-c", "-lc"):
+        return words[2]
+    return " ".join(words)
+
+
 def _calls(call: ToolCall) -> Iterator[Call]:
     given = None
     with suppress(ValueError, RecursionError):
@@ -154,7 +182,8 @@ def _calls(call: ToolCall) -> Iterator[Call]:
     if not isinstance(given, dict):
         return
     name = call.name.lower()
-    tool, free_text = TOOLS.get(name), str(given.get("input") or given.get("patchText") or "")
+    tool = TOOLS.get(name)
+    free_text = str(given.get("input") or given.get("patchText") or "")
     if name == "exec":
         yield from _from_code(free_text)
     elif name == "apply_patch":
@@ -162,13 +191,13 @@ def _calls(call: ToolCall) -> Iterator[Call]:
     elif tool == "bash":
         command = next((given[key] for key in _COMMAND_KEYS if key in given), "")
         if isinstance(command, list):
-            words = list(map(str, command))
-            command = words[2] if words[1:2] in (["-c"], ["-lc"]) and words[2:] else " ".join(words)
+            command = _script_of([str(word) for word in command])
         in_a_skill = bool(_IN_A_SKILL.match(str(given.get("workdir") or given.get("dir_path"))))
         yield from _shell(str(command), in_a_skill=in_a_skill)
     elif tool:
         fallback = given.get("pattern", ".") if name == "glob" else "."
-        yield from _file(tool, str(next((given[k] for k in _PATH_KEYS if k in given), fallback)))
+        path = next((given[key] for key in _PATH_KEYS if key in given), fallback)
+        yield from _file(tool, str(path))
 
 
 def plain_calls(calls: Iterable[ToolCall]) -> list[Call]:
@@ -176,7 +205,7 @@ def plain_calls(calls: Iterable[ToolCall]) -> list[Call]:
 
 
 def example_calls(example: Example) -> tuple[ToolCall, ...]:
-    """The calls of an agent that gave this example."""
+    """Make the calls that an agent would have made to give this example."""
     calls = [("bash", {"command": command}) for command in example.commands]
     calls += [("write_file", {"path": path}) for path in example.files]
     return tuple(ToolCall(id="", name=name, arguments=json.dumps(given)) for name, given in calls)

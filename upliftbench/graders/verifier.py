@@ -19,8 +19,9 @@ from upliftbench.workspace.process import output_tail
 from upliftbench.workspace.trial import ToolError, Workspace, task_workspace
 
 LOGS = "/logs/verifier"
-# Most verifiers first install their tools, and write a reward of 0 if that fails. Here is how each
-# tool's failure reads, by what the verifier's own scripts must hold if the failure is theirs.
+# Most verifiers first install their tools, and write a reward of 0 if that fails. Each value of
+# _NOT_INSTALLED is how a failure reads. Its key is what the verifier's own scripts must hold if
+# the failure is theirs.
 _LOCAL = r"(?:localhost|127\.|0\.0\.0\.0|\[?::1)"
 _DOWNLOAD = rf"\bcurl\b(?:.|\\\n)*?(?:https?://(?!{_LOCAL})|\| *(?:ba)?sh\b)"
 _NOT_INSTALLED = {
@@ -50,24 +51,32 @@ def _written(workspace: Workspace) -> object:
 
 
 def _failed_install(scripts: str, output: str) -> str | None:
-    """The agent's logs, and a call to a server that it was to start, can read like one."""
+    """Find the output's report of a failed install, if the verifier's scripts have that step.
+
+    The agent's logs, and a call to a server that it was to start, can read like such a report.
+    """
     for step, failure in _NOT_INSTALLED.items():
-        if re.search(step, scripts) and (found := re.search(failure, output, re.MULTILINE)):
+        if not re.search(step, scripts):
+            continue
+        if found := re.search(failure, output, re.MULTILINE):
             return found[0]
     return None
 
 
 def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
-    """Raises GraderFault if the verifier itself failed."""
+    """Run the tests and read their reward. Raise GraderFault if the verifier itself failed."""
     assert isinstance(workspace, Container)
     workspace.put_all(("/tests", tests), (LOGS, {}), emptied=True)
     try:
         done = workspace.run(check.command, check.seconds)
     except OverBound as over:
         return Reward(score=0, log=f"stopped at {over}")
-    reward, has_run = _written(workspace), _TESTS_RAN.search(done.output)
+    reward = _written(workspace)
+    has_run = _TESTS_RAN.search(done.output)
     scripts = text_of_tests(check.command, tests)
-    if reward != 1 and not has_run and (failed := _failed_install(scripts, done.output)):
+    may_lack_tools = reward != 1 and not has_run
+    failed = _failed_install(scripts, done.output) if may_lack_tools else None
+    if failed:
         fix = "put its tools in the image, or give the task `network: true`"
         raise GraderFault(f"the verifier lacks its tools ({failed[:150]}); {fix}", "its tools")
     if done.timed_out and "pytest" in scripts and "test session starts" in done.output:
@@ -79,7 +88,8 @@ def verify(check: VerifierCheck, tests: Tree, workspace: Workspace) -> Reward:
 
 
 def score(check: VerifierCheck, submission: Submission, context: GradingContext) -> Score:
-    if not (reward := submission.reward):
+    reward = submission.reward
+    if not reward:
         loaded, example = submission.task, submission.example
         with task_workspace(loaded.task, loaded.fixture, context.sandbox, context.stop) as space:
             if example.script:

@@ -38,10 +38,12 @@ def _differing(a: Picture, b: Picture, check: VisualDiffCheck) -> NDArray[np.boo
 
 
 def _drawn(picture: Picture, check: VisualDiffCheck) -> NDArray[np.bool_]:
-    """The pixels that are not the background, which is the commonest colour."""
+    """Mark the pixels that differ from the background, which is the commonest colour."""
     pixels = picture.reshape(-1, 3)
-    _, first, counts = np.unique(pixels @ [65536, 256, 1], return_index=True, return_counts=True)
-    return _differing(picture, pixels[first[counts.argmax()]], check)
+    colours = pixels @ [65536, 256, 1]  # Each pixel's red, green and blue make one number.
+    _, first, counts = np.unique(colours, return_index=True, return_counts=True)
+    background = pixels[first[counts.argmax()]]
+    return _differing(picture, background, check)
 
 
 def _reference(check: VisualDiffCheck, task: LoadedTask, context: GradingContext) -> Picture:
@@ -66,11 +68,11 @@ def score(check: VisualDiffCheck, submission: Submission, context: GradingContex
     drawn = _drawn(wanted, check)
     if not drawn.any():
         raise GraderFault(f"the reference {check.reference} is blank; give one that shows the page")
-    size = wanted.shape[1::-1]
-    # By value: a check read back from a run's database has every field set.
+    height, width = wanted.shape[:2]
+    # We compare values, since a check read back from a run's database has every field set.
     is_default = check.viewport == VisualDiffCheck.model_fields["viewport"].default
     if is_default and check.reference.lower().endswith(".png"):
-        check = check.model_copy(update={"viewport": size})
+        check = check.model_copy(update={"viewport": (width, height)})
     steps = steps_of(check, submission.task)
     seen = visit(check, steps, submission.workspace, context, screenshot=True)
     if seen.failure:
@@ -78,7 +80,7 @@ def score(check: VisualDiffCheck, submission: Submission, context: GradingContex
     got = _decode(seen.screenshot, "the screenshot")
     if got.shape != wanted.shape:
         fix = "set the check's `viewport` to that size"
-        raise GraderFault(f"{check.reference} is {size[0]}×{size[1]} pixels; {fix}")
+        raise GraderFault(f"{check.reference} is {width}×{height} pixels; {fix}")
     if not _drawn(got, check).any():
         return Score(score=0, log=f"the page is blank [{seen.browser}]")
     differing = _differing(got, wanted, check)
