@@ -20,4 +20,5 @@ def packages(db: Path, plan: str) -> tuple[str, str]:
 
 
 if __name__ == "__main__":
-    print("npm={}\napt={}".format(*packages(Path(sys.argv[1]), sys.argv[2])))
+    npm, apt = packages(Path(sys.argv[1]), sys.argv[2])
+    print(f"npm={npm}\napt={apt}")

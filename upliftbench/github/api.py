@@ -24,17 +24,25 @@ LONGEST_WAIT_SECONDS = 120
 
 
 class ApiError(Exception):
-    """`wait` is the least pause before another try, or None if one would fail alike."""
+    """A call to GitHub failed.
+
+    `wait` is the least pause before another try, or None if another would fail too.
+    """
 
     def __init__(self, reason: str, status: int | None = None, wait: float | None = None) -> None:
         super().__init__(one_line(reason, 200))
-        self.status, self.wait = status, wait
+        self.status = status
+        self.wait = wait
 
 
 def _wait(response: httpx2.Response) -> float | None:
-    """Seconds until another try can work. A 403 may be a rate limit or a missing permission."""
+    """Give the seconds until another try can work, or None if none can.
+
+    A 403 may be a rate limit or a missing permission.
+    """
     headers, status = response.headers, response.status_code
-    if (after := headers.get("retry-after", "")).isdigit():
+    after = headers.get("retry-after", "")
+    if after.isdigit():
         return int(after)
     if status in (403, 429):
         reset = headers.get("x-ratelimit-reset", "")
@@ -67,7 +75,8 @@ class Api:
     def __init__(self, url: str, token: str) -> None:
         if not (token.isascii() and token.isprintable()):
             raise InputError("GITHUB_TOKEN holds a character that no token has; copy it again")
-        self.url, self._token = url, token
+        self.url = url
+        self._token = token
 
     def call(self, method: str, path: str, body: dict[str, str] | None = None) -> Any:
         return self._send(method, self.url + path, body)[0]
@@ -87,7 +96,7 @@ class Api:
     def _send(
         self, method: str, url: str, body: dict[str, str] | None = None
     ) -> tuple[Any, str | None]:
-        """The answer, and the address of its next page."""
+        """Make one request, and return its answer and the address of its next page."""
         headers = {
             "Accept": "application/vnd.github+json",
             "Authorization": f"Bearer {self._token}",
@@ -114,7 +123,7 @@ ACTIONS_BOT = "github-actions[bot]"
 
 
 def marker(kind: str, name: str) -> str:
-    """The comment's hidden first line. A name could end an HTML comment, so it is hashed."""
+    """Make the comment's hidden first line. A name could end an HTML comment, so it is hashed."""
     return f"<!-- upliftbench:{kind}:{content_hash(name)[:16]} -->"
 
 
@@ -126,17 +135,26 @@ def _our_login(api: Api, authors: list[dict[str, Any]]) -> str:
             raise
     # The job's token and an app's belong to no user. Only GraphQL names them.
     if any(user.get("type") == "Bot" and user["login"] != ACTIONS_BOT for user in authors):
-        viewer = (api.graphql("{viewer{login}}").get("data") or {}).get("viewer") or {}
+        data = api.graphql("{viewer{login}}").get("data") or {}
+        viewer = data.get("viewer") or {}
         return str(viewer.get("login", ACTIONS_BOT))
     return ACTIONS_BOT
 
 
 def _write(api: Api, issues: str, number: int, mark: str, markdown: str) -> str:
-    thread, body = f"{issues}/{number}/comments", f"{mark}\n{markdown}"
+    thread = f"{issues}/{number}/comments"
+    body = f"{mark}\n{markdown}"
     # Anyone can paste the marker, so the author counts too. A deleted account has no user.
-    marked = [c for c in api.every(thread) if c.get("user") and (c["body"] or "").startswith(mark)]
-    login = marked and _our_login(api, [comment["user"] for comment in marked])
-    if ours := [comment for comment in marked if comment["user"]["login"] == login]:
+    marked = [
+        comment
+        for comment in api.every(thread)
+        if comment.get("user") and (comment["body"] or "").startswith(mark)
+    ]
+    ours = []
+    if marked:
+        login = _our_login(api, [comment["user"] for comment in marked])
+        ours = [comment for comment in marked if comment["user"]["login"] == login]
+    if ours:
         written = api.call("PATCH", f"{issues}/comments/{ours[0]['id']}", {"body": body})
     else:
         written = api.call("POST", thread, {"body": body})
@@ -147,7 +165,8 @@ def post(job: Job, number: int, mark: str, markdown: str) -> str:
     """Write or rewrite the comment, and return its address."""
     if not (token := os.environ.get("GITHUB_TOKEN", "").strip()):
         raise ApiError("GITHUB_TOKEN is not set")
-    api, issues = Api(job.api_url, token), f"/repos/{job.repository}/issues"
+    api = Api(job.api_url, token)
+    issues = f"/repos/{job.repository}/issues"
     # Each try looks again, since a call that failed may still have made the comment.
     return retrying(lambda: _write(api, issues, number, mark, markdown))
 
@@ -157,5 +176,10 @@ def is_forbidden(error: ApiError) -> bool:
 
 
 def explain(error: ApiError, t: Labels) -> str:
-    by_status = {401: "token", 404: "not_found"}.get(error.status or 0, "failed")
-    return t(f"github.{'permission' if is_forbidden(error) else by_status}", reason=error)
+    if is_forbidden(error):
+        return t("github.permission", reason=error)
+    if error.status == 401:
+        return t("github.token", reason=error)
+    if error.status == 404:
+        return t("github.not_found", reason=error)
+    return t("github.failed", reason=error)

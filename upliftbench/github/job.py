@@ -41,11 +41,11 @@ class Job:
 
     @property
     def from_fork(self) -> bool:
-        """A fork that was deleted has no name."""
+        """Whether the change comes from a fork, which has no name if it was deleted."""
         return (self.event.head_repository or "").lower() != self.repository.lower()
 
     def locate(self, path: Path) -> str:
-        """A path as the repository knows it."""
+        """Give a path as the repository knows it."""
         return Path(os.path.relpath(path.resolve(), self.workspace)).as_posix()
 
 
@@ -74,7 +74,7 @@ def current_job() -> Job:
         repository=repository,
         api_url=(os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/"),
         workspace=Path(os.environ.get("GITHUB_WORKSPACE") or ".").resolve(),
-        url=run and f"{server}/{repository}/actions/runs/{run}",
+        url=f"{server}/{repository}/actions/runs/{run}" if run else None,
     )
 
 
@@ -98,7 +98,10 @@ _COMMIT = re.compile(r"(?!0+$)[0-9a-f]{7,64}")
 
 
 def _git(folder: Path, *arguments: str) -> str | None:
-    """None if git fails, or is missing: actions/checkout then downloads files with no history."""
+    """Run git, and return None if it fails or is missing.
+
+    Where git is missing, actions/checkout downloads the files with no history.
+    """
     try:
         return git(folder, *arguments)
     except GitError:
@@ -106,19 +109,23 @@ def _git(folder: Path, *arguments: str) -> str | None:
 
 
 def base_commit(event: Event, folder: Path) -> str | None:
-    """A pull request is checked out merged into its branch, which may be ahead of the event's
-    base. Comparing with the merge's own parent keeps other people's changes out."""
+    """Choose the commit to compare with.
+
+    A pull request is checked out merged into its branch, which may be ahead of the event's base.
+    Comparing with the merge's own parent keeps other people's changes out.
+    """
     header = (_git(folder, "cat-file", "commit", "HEAD") or "").partition("\n\n")[0]
     parents: list[str] = re.findall(r"^parent (\w+)$", header, re.MULTILINE)
-    if parents[1:] == [event.head]:
+    if len(parents) == 2 and parents[1] == event.head:
         return parents[0]
     return event.base if _COMMIT.fullmatch(event.base or "") else None
 
 
 def fetch_commit(commit: str, folder: Path) -> bool:
-    """Whether the commit is there now."""
+    """Fetch the commit if it is missing, and return whether it is there now."""
     if _git(folder, "cat-file", "-e", f"{commit}^{{commit}}") is not None:
         return True
     # A depth would cut a full clone's history for the job's later steps.
-    depth = ["--depth=1"] * (_git(folder, "rev-parse", "--is-shallow-repository") == "true")
+    is_shallow = _git(folder, "rev-parse", "--is-shallow-repository") == "true"
+    depth = ["--depth=1"] if is_shallow else []
     return _git(folder, "fetch", "--no-tags", *depth, "origin", commit) is not None

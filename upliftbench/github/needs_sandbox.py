@@ -8,6 +8,6 @@ from upliftbench.spec.errors import InputError
 
 if __name__ == "__main__":
     try:
-        sys.exit(not has_install_scripts(Path(sys.argv[1])))
+        sys.exit(0 if has_install_scripts(Path(sys.argv[1])) else 1)
     except (InputError, OSError):
         sys.exit(1)  # pr-comment comes next, and says what is wrong.

@@ -39,7 +39,8 @@ def fit_card(card: Card, t: Labels, rows: int, limit: int, note: str) -> str:
         view = card_view(card, t.lang, rows)
         text = draw_markdown(view)
         if len(text.encode()) <= limit or not rows:
-            return text if view == card_view(card, t.lang, rows + 1) else f"{text}\n{note}\n"
+            is_whole = view == card_view(card, t.lang, rows + 1)
+            return text if is_whole else f"{text}\n{note}\n"
         rows //= 2
 
 
@@ -75,7 +76,10 @@ def annotate(finding: Finding, folder: str) -> Annotation:
 
 
 def commands(annotations: Iterable[Annotation]) -> Iterator[str]:
-    """GitHub shows only the first few of each kind, so put the most important first."""
+    """Yield the workflow command for each annotation that GitHub will show.
+
+    It shows only the first few of each kind, so the most important should come first.
+    """
     room = dict.fromkeys(_COMMANDS, MOST_OF_A_KIND)
     for severity, message, title, file, line in annotations:
         room[severity] -= 1
@@ -99,7 +103,10 @@ class Reporter:
     def report_package(
         self, path: Path, options: StaticOptions, fail_on: Collection[str], comment: bool
     ) -> bool:
-        """Whether the gate failed. One that could not tell raises, after all is reported."""
+        """Probe and report the package, and return whether the gate failed.
+
+        If the gate could not tell, this raises InputError after all is reported.
+        """
         folder = path.parent if names_a_file(path) else path
         # The change may have deleted the folder.
         checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
@@ -109,7 +116,8 @@ class Reporter:
         card = static_card(probed, options)
         static = card.tier0
         assert static
-        has_failed, doubt = fails(card, fail_on), None
+        has_failed = fails(card, fail_on)
+        doubt = None
         if fail_on and not has_failed:
             if self._lacks_the_pull_request(checkout):
                 doubt = self.t("github.not_checked_out")
@@ -123,7 +131,8 @@ class Reporter:
         write_outputs({**_save(card, self.t.lang, where), **_totals(static)})
         card = _with_short_base(card)
         self.log(render(card, "text", self.t.lang, width=100))
-        if comment and (number := self.job.event.pull_request):
+        number = self.job.event.pull_request
+        if comment and number:
             text = fit_card(card, self.t, COMMENT_ROWS, COMMENT_BYTES, self._see_summary)
             notes += self._comment(number, self.job.locate(probed), text + _quoted(notes))
         cut = self.t("github.cut_summary")
@@ -137,7 +146,7 @@ class Reporter:
         return has_failed
 
     def post_markdown(self, text: str, number: int, name: str) -> None:
-        """Posting is the whole job here, so a failure is an error."""
+        """Post the text as a comment. Posting is the whole job here, so a failure is an error."""
         text = fit_text(text, COMMENT_BYTES, self._see_summary)
         try:
             url = api.post(self.job, number, api.marker("file", name), text)
@@ -152,7 +161,10 @@ class Reporter:
         return self.t("github.cut_comment", summary=link)
 
     def _lacks_the_pull_request(self, checkout: Path) -> bool:
-        """Under pull_request_target, what is checked out by default is the target branch."""
+        """Whether the checkout lacks the pull request's commits.
+
+        Under pull_request_target, what is checked out by default is the target branch.
+        """
         head = self.job.event.head
         if not head or os.environ.get("GITHUB_EVENT_NAME") != "pull_request_target":
             return False
@@ -171,7 +183,7 @@ class Reporter:
         return base, []
 
     def _comment(self, number: int, where: str, text: str) -> list[Annotation]:
-        """A comment that GitHub refuses gives a note or a warning, and never fails the job."""
+        """Post the comment. If GitHub refuses it, give a note or a warning, and never fail."""
         try:
             url = api.post(self.job, number, api.marker("probe", where), text)
         except ApiError as error:
@@ -184,7 +196,7 @@ class Reporter:
 
 
 def _save(card: Card, lang: str, where: str) -> dict[str, Path]:
-    """Outside the checkout, in a folder for each use of the Action."""
+    """Save the card and SARIF outside the checkout, in a folder for each use of the Action."""
     folder = tempfile.mkdtemp(prefix="upliftbench-", dir=os.environ.get("RUNNER_TEMP") or None)
     paths = {"card": Path(folder, "card.json"), "sarif": Path(folder, "findings.sarif")}
     paths["card"].write_text(render(card, "json"), "utf-8")
@@ -193,7 +205,8 @@ def _save(card: Card, lang: str, where: str) -> dict[str, Path]:
 
 
 def _totals(static: Tier0) -> dict[str, object]:
-    severities, change = [finding.severity for finding in static.findings], static.change
+    severities = [finding.severity for finding in static.findings]
+    change = static.change
     return {
         "skills": len(static.skills),
         **{f"{kind}-tokens": tokens for kind, tokens in static.totals},
@@ -206,17 +219,19 @@ def _totals(static: Tier0) -> dict[str, object]:
 
 
 def _with_short_base(card: Card) -> Card:
-    if not card.tier0 or not (change := card.tier0.change):
+    if not card.tier0 or not card.tier0.change:
         return card
+    change = card.tier0.change
     change = change.model_copy(update={"against": change.against[:7]})
     return card.model_copy(update={"tier0": card.tier0.model_copy(update={"change": change})})
 
 
 def _findings_to_annotate(static: Tier0, fail_on: Collection[str]) -> list[Finding]:
-    """What the change brought, then the older findings that fail the job."""
+    """List what the change brought, and then the older findings that fail the job."""
     new = static.change.new_findings if static.change else static.findings
     gated = {"error", *fail_on} if {"error", "warning"}.intersection(fail_on) else set()
-    return list(dict.fromkeys([*new, *(f for f in static.findings if f.severity in gated)]))
+    failing = [finding for finding in static.findings if finding.severity in gated]
+    return list(dict.fromkeys([*new, *failing]))
 
 
 def _quoted(notes: list[Annotation]) -> str:

@@ -8,7 +8,7 @@ from upliftbench.store.plans import experiments
 
 
 def has_run(path: Path) -> bool:
-    """A shard that stopped at once, say for want of a key, leaves only the plan."""
+    """Whether the shard ran. One that stopped at once, say for want of a key, has only a plan."""
     with Database(path) as db:
         return bool(experiments(db))
 
