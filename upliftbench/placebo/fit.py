@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from math import ceil
+from typing import NamedTuple
 
 from upliftbench.placebo.skeleton import Skeleton, Slot
 from upliftbench.placebo.writer import Writer
@@ -21,31 +23,40 @@ def within_tolerance(original: int, twin: int) -> bool:
     return abs(twin - original) <= max(1, TWIN_TOLERANCE * original)
 
 
+class _Measured(NamedTuple):
+    text: str
+    tokens: int
+
+
 def fit(
     skeletons: Sequence[Skeleton], target: int, writer: Writer, count: Callable[[str], int]
 ) -> tuple[str, int]:
-    """The closest text and its count, from the first skeleton that can be matched."""
-    tried: list[tuple[str, int]] = []
+    """Return the closest text and its count, from the first skeleton that can be matched."""
+    best: _Measured | None = None
     for skeleton in skeletons:
         draft = _Draft(skeleton, writer)
         for measurement in range(1, MAX_MEASUREMENTS + 1):
             text = draft.text()
             tokens = count(text)
-            tried = [min([*tried, (text, tokens)], key=lambda one: abs(one[1] - target))]
-            best = tried[0][1]
-            if abs(best - target) <= AIM * target:
-                return tried[0]
-            if measurement >= MEASUREMENTS_TO_AIM and within_tolerance(target, best):
-                return tried[0]
+            if best is None or abs(tokens - target) < abs(best.tokens - target):
+                best = _Measured(text, tokens)
+            if abs(best.tokens - target) <= AIM * target:
+                return best
+            if measurement >= MEASUREMENTS_TO_AIM and within_tolerance(target, best.tokens):
+                return best
             # The writer reckons in o200k tokens, which `count` may not.
             rate = count_tokens(text) / tokens if tokens and count is not count_tokens else 1
             if rate > MAX_RATE:
                 break
-            if not draft.resize(round((target - tokens) * rate) or target - tokens):
+            missing = target - tokens
+            # A change that rounds to nothing would never close the gap.
+            change = round(missing * rate) or missing
+            if not draft.resize(change):
                 break
-        if within_tolerance(target, tried[0][1]):
+        if best is not None and within_tolerance(target, best.tokens):
             break
-    return tried[0]
+    assert best is not None
+    return best
 
 
 class _Draft:
@@ -63,15 +74,18 @@ class _Draft:
     def resize(self, change: int) -> bool:
         """Add `change` tokens, or return False. Few slots are rewritten, as each adds an error."""
         total = sum(self._sizes.values())
-        if not total or (change < 0 and total == len(self._sizes) and -change > 4):
+        is_shortest = total == len(self._sizes)  # Each slot is down to one token.
+        if not total or (is_shortest and change < -4):
             return False
-        chosen, room = [], 0
+        chosen = []
+        room = 0
         for index in sorted(self._sizes, key=lambda i: (-self._sizes[i], -i)):
             chosen.append(index)
             room += self._sizes[index]
             if room >= 5 * abs(change):
                 break
-        wanted, owed = {}, 0.0
+        wanted = {}
+        owed = 0.0
         for index in sorted(chosen):
             owed += self._sizes[index] * (1 + change / room)
             wanted[index] = max(1, round(owed))
@@ -83,7 +97,7 @@ class _Draft:
         owed = 0
         for index, tokens in list(wanted.items()):
             slot = self._slots[index]
-            # What one slot missed by, the next ones make up, a little each.
+            # When a slot misses its length, the next ones make up for it, a little each.
             asked = max(1, tokens + max(-2, min(2, owed)))
             write = self._writer.label if slot.label else self._writer.passage
             self._texts[index] = write(asked, slot.joiner)
@@ -96,7 +110,7 @@ def _short_slots(skeleton: Skeleton, space: str) -> Iterator[str | Slot]:
         if isinstance(part, str) or part.tokens <= LONGEST_SLOT:
             yield part
             continue
-        pieces = -(-part.tokens // LONGEST_SLOT)
+        pieces = ceil(part.tokens / LONGEST_SLOT)
         piece = replace(part, tokens=part.tokens // pieces, label=False)
         yield piece
         for _ in range(pieces - 1):

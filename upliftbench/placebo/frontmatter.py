@@ -1,4 +1,4 @@
-"""Which frontmatter a twin shares with its skill."""
+"""Decide which frontmatter a twin shares with its skill."""
 
 import re
 from dataclasses import replace
@@ -8,9 +8,10 @@ from upliftbench.skills.read import parse_skill
 from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.spec.tree import text_of
 
-# What the agent's catalog shows, so that both arms are discovered alike.
+# The agent's catalog shows these keys. The twin keeps them, so that both arms are discovered alike.
 LISTED = ("name", "description", "when-to-use")
-# What changes how an agent loads or runs a skill. Codex keeps the last two in a file of its own.
+# These keys change how an agent loads or runs a skill. Codex keeps `policy` and `dependencies` in
+# a file of its own.
 ACTING = (
     *("allowed-tools", "disallowed-tools", "model", "effort", "context", "agent", "background"),
     *("disable-model-invocation", "user-invocable", "paths", "shell", "policy", "dependencies"),
@@ -25,16 +26,22 @@ _OUTER_COMMENT = re.compile(r"^#.*\n", re.MULTILINE)
 
 
 def split_main(skill: Skill) -> tuple[str, str]:
-    """The text of SKILL.md before its body, and after."""
+    """Return the text of SKILL.md that comes before its body, and the text that comes after."""
     text = text_of(skill.files[SKILL_FILE]) or ""
-    head, _, tail = text.rpartition(skill.body) if skill.body else (text, "", "")
+    if not skill.body:
+        return text, ""
+    head, _, tail = text.rpartition(skill.body)
     return head, tail
 
 
 def without_hooks(skill: Skill) -> Skill:
-    """A hook runs the skill's own commands, which no twin can match. So no arm gets one."""
+    """Remove the skill's hooks. They run its own commands, which no twin can match.
+
+    So no arm gets a hook.
+    """
     head, tail = split_main(skill)
-    if "hooks" not in skill.frontmatter or not (fenced := _FENCED.search(head)):
+    fenced = _FENCED.search(head)
+    if "hooks" not in skill.frontmatter or not fenced:
         return skill
     kept = "".join(text for key, text in _entries(fenced[1]) if key != "hooks")
     text = head[: fenced.start(1)] + kept + fenced[2] + skill.body + tail
@@ -62,7 +69,7 @@ def head_skeletons(head: str) -> list[Skeleton]:
 
 
 def settings_skeletons(yaml: str) -> list[Skeleton]:
-    """Listed and acting keys stay as typed; comments of the same length replace the rest."""
+    """Keep the LISTED and ACTING keys as typed, and replace the rest with comments as long."""
     kept, dropped = "", ""
     for key, text in _entries(yaml if yaml.endswith("\n") else f"{yaml}\n"):
         if key in LISTED or key in ACTING:
@@ -71,13 +78,19 @@ def settings_skeletons(yaml: str) -> list[Skeleton]:
             dropped += "".join(comment.findall(text))
         else:
             dropped += text
-    return [[kept, *block(dropped, "# ")], [kept]] if dropped.strip() else [[kept]]
+    if not dropped.strip():
+        return [[kept]]
+    return [[kept, *block(dropped, "# ")], [kept]]
 
 
 def _entries(yaml: str) -> list[tuple[str, str]]:
-    """Each top-level key with its lines. The text is cut, not parsed: agents load invalid YAML."""
-    indent = re.match(r"\n*( *)", yaml)
-    pattern = _KEY.pattern.replace("^", f"^{indent[1] if indent else ''}", 1)
+    """List each top-level key with its lines.
+
+    The text is cut and not parsed, since agents also load invalid YAML.
+    """
+    start = re.match(r"\n*( *)", yaml)
+    indent = start[1] if start else ""
+    pattern = _KEY.pattern.replace("^", f"^{indent}", 1)
     keys = list(re.finditer(pattern, yaml, re.MULTILINE))
     if not keys:
         return [("name", yaml)] if yaml.lstrip().startswith("{") else [("", yaml)]

@@ -30,7 +30,7 @@ def _frontmatter(skill: Skill) -> str:
 
 
 def _beyond_settings(skill: Skill, twin: Skill) -> str:
-    """What a twin's frontmatter holds, apart from the settings that it is meant to share."""
+    """Return what a twin's frontmatter holds besides the settings that it is meant to share."""
     block = _frontmatter(twin)
     rest = _SETTING.sub("", block)
     if re.search(r"^([-*]|\d+\.) ", rest, re.MULTILINE):
@@ -40,21 +40,25 @@ def _beyond_settings(skill: Skill, twin: Skill) -> str:
     return rest if is_body and isinstance(load_yaml(block), InvalidYaml) else ""
 
 
+def _prose(skill: Skill, path: str) -> str:
+    if path == SKILL_FILE:
+        return skill.body
+    return text_of(skill.files[path]) or ""
+
+
 def shared_wording(skill: Skill, twin: Skill) -> tuple[str, str] | None:
-    """A file, and some of its words that the twin has too."""
+    """Find wording that the twin shares with its skill, and return its file and the words."""
     lines = set(map(str.strip, (text_of(skill.files[SKILL_FILE]) or "").splitlines()))
     for line in map(str.strip, _beyond_settings(skill, twin).splitlines()):
         if line in lines and _WORD.search(line):
             return SKILL_FILE, line
     # A twin still names the skill's own files.
     names = {word for path in skill.files for word in _WORD.findall(path.lower())}
-    for path in sorted(twin.files.keys() & skill.files.keys() - {CODEX_SETTINGS}):
-        ours, theirs = (
-            one.body if path == SKILL_FILE else text_of(one.files[path]) or ""
-            for one in (twin, skill)
-        )
-        shared = _phrases(ours) & _phrases(theirs)
-        if found := [words for words in shared if sum(w not in names for w in words) > 4]:
+    in_both = twin.files.keys() & skill.files.keys()
+    for path in sorted(in_both - {CODEX_SETTINGS}):
+        shared = _phrases(_prose(twin, path)) & _phrases(_prose(skill, path))
+        found = [words for words in shared if sum(word not in names for word in words) > 4]
+        if found:
             return path, " ".join(min(found))
     return None
 

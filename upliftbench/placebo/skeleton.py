@@ -27,7 +27,7 @@ def slot(words: str, *, label: bool = False, joiner: str | None = None) -> Slot:
 
 
 def block(text: str, start: str = "", end: str = "") -> Skeleton:
-    """Lines of one sentence each, between `start` and `end`, as long in all as `text`."""
+    """Make lines of one sentence each, between `start` and `end`, as long in all as `text`."""
     return [start, slot(text, joiner=f"{end}\n{start}"), f"{end}\n"]
 
 
@@ -48,7 +48,10 @@ class Reference:
 
 
 class OwnFiles:
-    """Paths match in any letter case, and by their ending, as a reader would match them."""
+    """Finds the mentions of a skill's own files in a text.
+
+    Paths match in any letter case, and by their ending, as a reader would match them.
+    """
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._endings: set[str] = set()
@@ -60,7 +63,10 @@ class OwnFiles:
             self._whole.add(path)
 
     def named_in(self, text: str) -> list[Reference]:
-        """Each mention of a file. A link loses its wording and anchor, a command all but paths."""
+        """List each mention of a file.
+
+        A link loses its wording and its anchor, and a command loses all but its paths.
+        """
         found = []
         for match in _MENTION.finditer(text):
             if markup := self._markup(match):
@@ -70,20 +76,23 @@ class OwnFiles:
     def _markup(self, match: re.Match[str]) -> str | None:
         if match["target"]:
             target = match["target"].strip("<>").partition("#")[0]
-            if "://" in target or not (path := self._own(target)):
+            path = None if "://" in target else self._own(target)
+            if not path:
                 return None
-            name = match["text"] if self._own(match["text"].strip("`")) else None
-            name = name or posixpath.basename(unquote(path).rstrip("/"))
+            name = match["text"]
+            if not self._own(name.strip("`")):
+                name = posixpath.basename(unquote(path).rstrip("/"))
             return f"[{name}](<{path}>)" if " " in path else f"[{name}]({path})"
         if match["code"]:
             words = [word.strip("\"'@") for word in match["code"].split() if "." in word]
             if " " not in match["code"] or match["code"].lower() in self._endings:
                 words = [match["code"]]
-            return " ".join(f"`{path}`" for word in words if (path := self._own(word)))
+            paths = [self._own(word) for word in words]
+            return " ".join(f"`{path}`" for path in paths if path)
         return self._own(match["bare"]) if match["bare"] else None
 
     def _own(self, written: str) -> str | None:
-        """The path as written, less any lead such as `$SKILL_DIR/`."""
+        """If this is one of the skill's files, give its path without a lead like `$SKILL_DIR/`."""
         if re.sub(r"^(\.\.?/)+", "", unquote(written).lower()) in self._endings:
             return written
         parts = written.split("/")[-16:]
@@ -107,9 +116,11 @@ def markdown_skeleton(text: str, own: OwnFiles) -> Skeleton:
     in_table = False
     for number, line in lines:
         markers, rest = _split_markers(line)
-        following = _split_markers("".join(source[number + 1 : number + 2]))[1]
+        next_line = source[number + 1] if number + 1 < len(source) else ""
+        _, following = _split_markers(next_line)
         underlined = bool(following and _RULE.fullmatch(following))
-        in_table = "|" in rest and (in_table or rest[0] == "|" or (underlined and "|" in following))
+        starts_a_table = rest.startswith("|") or (underlined and "|" in following)
+        in_table = "|" in rest and (in_table or starts_a_table)
         skeleton.append(markers)
         if fence := _FENCE.match(rest):
             skeleton += _fenced(markers, fence[0], lines, own)
@@ -132,19 +143,24 @@ def without_code(text: str) -> str:
 
 
 def _split_markers(line: str) -> tuple[str, str]:
-    """Indentation and the marks of quotes and lists, then the rest."""
-    end = match.end() if (match := _MARKERS.match(line)) else 0
+    """Split a line into its indentation with the marks of quotes and lists, and the rest."""
+    match = _MARKERS.match(line)
+    end = match.end() if match else 0
     return line[:end], line[end:]
 
 
 def _fenced(markers: str, fence: str, lines: Iterator[tuple[int, str]], own: OwnFiles) -> Skeleton:
-    """Take lines up to the closing fence. The name of the code's language is wording, and goes."""
+    """Take lines up to the closing fence. The name of the language is wording, so it is dropped."""
     indent = re.sub(r"[^>\t]", " ", markers)
     code, closing = [], []
     for _, line in lines:
-        lead, mark = line[: len(indent) + 4], line[len(indent) :].strip() or line.strip()
-        mark = line.strip() if ">" not in indent else mark
-        if mark.startswith(fence) and not mark.strip(fence[0]) and lead.strip():
+        mark = line.strip()
+        if ">" in indent:
+            mark = line[len(indent) :].strip() or mark
+        is_fence = mark.startswith(fence) and not mark.strip(fence[0])
+        # A fence that is indented by four more spaces is a part of the code.
+        is_indented = not line[: len(indent) + 4].strip()
+        if is_fence and not is_indented:
             closing = [line]
             break
         code.append(line)
@@ -158,14 +174,16 @@ def _fenced(markers: str, fence: str, lines: Iterator[tuple[int, str]], own: Own
 
 
 def _inline(text: str, own: OwnFiles, *, label: bool = False) -> Skeleton:
-    """Prose for a line or cell. A bold lead stays bold; references go first or last."""
+    """Make the skeleton of a line or cell. A bold lead stays bold; references go first or last."""
     words = text.strip()
     if not words:
         return [text]
-    before, after = text[: len(text) - len(text.lstrip())], text[len(text.rstrip()) :]
+    before = text[: len(text) - len(text.lstrip())]
+    after = text[len(text.rstrip()) :]
     references = own.named_in(words) if "." in words or "`" in words or "](" in words else []
-    edges = [0, *(edge for found in references for edge in (found.start, found.end)), len(words)]
-    between = [words[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    starts = [0, *(reference.end for reference in references)]
+    ends = [*(reference.start for reference in references), len(words)]
+    between = [words[start:end] for start, end in zip(starts, ends, strict=True)]
     named = [reference.markup for reference in references]
     words = "".join(between)
     if named and not _WORDING.search(words):
@@ -173,10 +191,11 @@ def _inline(text: str, own: OwnFiles, *, label: bool = False) -> Skeleton:
     if named and not _WORDING.search(between[0]):
         before += f"{named.pop(0)}: "
     elif bold := _BOLD_LEAD.match(words):
-        lead: Skeleton = [before, "**", slot(bold[1], label=True), "**"]
-        words = words[bold.end() :]
-        rest: Skeleton = [bold[2] if bold[2].strip() else ": ", slot(words)] if words else []
-        return [*lead, *rest, _bracketed(named), after]
+        skeleton: Skeleton = [before, "**", slot(bold[1], label=True), "**"]
+        if rest := words[bold.end() :]:
+            separator = bold[2] if bold[2].strip() else ": "
+            skeleton += [separator, slot(rest)]
+        return [*skeleton, _bracketed(named), after]
     return [before, slot(words, label=label), _bracketed(named), after]
 
 
@@ -207,7 +226,7 @@ _MARKS_BY_SUFFIX = {
 
 
 def skeletons(path: str, text: str, own: OwnFiles, *, executable: bool) -> list[Skeleton]:
-    """The fullest skeleton first, then leaner ones for a file too short to hold it."""
+    """List a file's skeletons: the fullest first, then leaner ones for a file that is too short."""
     file = PurePosixPath(path.lower())
     script = text.startswith("#!") or file.name in ("makefile", "dockerfile")
     if not text.strip():

@@ -47,7 +47,10 @@ class FileCount:
 
 @dataclass(frozen=True)
 class Twin:
-    """`files` counts each text file whole, SKILL.md first; `body` counts that file's body alone."""
+    """A skill's twin, and how well it matches.
+
+    `files` counts each text file whole, SKILL.md first; `body` counts that file's body alone.
+    """
 
     skill: Skill
     summary: TwinSummary
@@ -62,7 +65,10 @@ def build_twin(
     count: Callable[[str], int] = count_tokens,
     tokenizer: str = TOKENIZER,
 ) -> Twin:
-    """`count` measures whole texts, a few times a file; `tokenizer` is its name on the card."""
+    """Build the skill's twin, file by file.
+
+    `count` measures whole texts, a few times for each file; `tokenizer` is its name on the card.
+    """
     texts = {path: text_of(file) for path, file in sorted(skill.resources.items())}
     left_out = tuple(path for path, text in texts.items() if text is None)
     own = OwnFiles(skill.files.keys() - left_out)
@@ -113,21 +119,27 @@ def build_twin(
 def partly_swapped(
     skill: Skill, sections: Sequence[tuple[str, bool]], files: Tree, count: Callable[[str], int]
 ) -> tuple[Skill, FileCount]:
-    """Placebo prose in each section that is not kept, and these files in place of its own."""
-    own, tokens = OwnFiles(skill.files), count(skill.body)
+    """Put placebo prose in each section that is not kept, and `files` in place of its own."""
+    own = OwnFiles(skill.files)
+    tokens = count(skill.body)
     writer = Writer(stock_for(skill, language_of(without_code(skill.body))), skill.name, skill.body)
     full: Skeleton = []
     lean: Skeleton = []
     for text, is_kept in sections:
-        full += [text] if is_kept else markdown_skeleton(text, own)
-        lean += [text] if is_kept else [slot(text), text[len(text.rstrip()) :]]
+        if is_kept:
+            full.append(text)
+            lean.append(text)
+        else:
+            trailing_space = text[len(text.rstrip()) :]
+            full += markdown_skeleton(text, own)
+            lean += [slot(text), trailing_space]
     body, _ = fit([full, lean], tokens, writer, count)
     swapped = with_body(replace(skill, files={**skill.files, **files}), body)
     return swapped, FileCount(SKILL_FILE, tokens, count(swapped.body))
 
 
 def summarize(twins: Sequence[Twin]) -> TwinSummary:
-    """One summary for a package's twins. With several, a file left out carries its skill's name."""
+    """Sum up a package's twins. With several, a file that is left out carries its skill's name."""
     if len(twins) == 1:
         return twins[0].summary
     return TwinSummary(

@@ -9,14 +9,14 @@ from functools import cache, cached_property, lru_cache
 from importlib.resources import files
 from itertools import count
 from random import Random
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.skill import Skill
 
 Language = Literal["en", "zh"]
 
-# Enough for 20,000 tokens of short sentences with none repeated.
+# This many are enough for 20,000 tokens of short sentences with none repeated.
 MIN_THEMES = 3
 # A body that names this many of a theme's subjects is probably about them.
 MAX_SHARED_SUBJECTS = 3
@@ -52,7 +52,7 @@ class Stock:
 
     @cached_property
     def labels(self) -> tuple[tuple[str, ...], ...]:
-        """Noun phrases, by theme."""
+        """The noun phrases of each theme."""
         return tuple(
             tuple(
                 label
@@ -71,8 +71,13 @@ class Stock:
 
 
 def language_of(text: str) -> Language:
-    """Chinese prose keeps many Latin terms, so one character for two Latin words is enough."""
-    return "zh" if 2 * sum(map(len, _HAN.findall(text))) > len(_WORD.findall(text)) else "en"
+    """Tell whether a text is in Chinese or in English.
+
+    Chinese prose keeps many Latin terms, so one character for two Latin words is enough.
+    """
+    characters = sum(len(run) for run in _HAN.findall(text))
+    latin_words = len(_WORD.findall(text))
+    return "zh" if 2 * characters > latin_words else "en"
 
 
 @cache
@@ -94,7 +99,10 @@ def stock_for(skill: Skill, language: Language) -> Stock:
 
     def overlap(theme: Theme) -> int:
         nouns = [_terms(subject.split()[-1]) for group in theme for subject in group.subjects]
-        return sum(MAX_SHARED_SUBJECTS * bool(n & listed) + bool(n & body) for n in nouns)
+        in_listing = sum(1 for noun in nouns if noun & listed)
+        in_body = sum(1 for noun in nouns if noun & body)
+        # One subject in the name or the description is enough to drop the theme.
+        return MAX_SHARED_SUBJECTS * in_listing + in_body
 
     def unrelated(phrases: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(phrase for phrase in phrases if not _terms(phrase) & listed) or phrases
@@ -115,7 +123,7 @@ def _items(text: str) -> tuple[str, ...]:
 
 
 def _terms(text: str) -> set[str]:
-    """English words without a plural's s, and pairs of Chinese characters."""
+    """Collect English words without a plural's s, and pairs of Chinese characters."""
     words = set(_WORD.findall(text.lower())) - _FUNCTION_WORDS
     pairs = {run[i : i + 2] for run in _HAN.findall(text) for i in range(len(run) - 1)}
     return {word.removesuffix("s") for word in words} | pairs
@@ -132,8 +140,14 @@ LOOK_AHEAD = 16
 _tokens = cache(count_tokens)
 
 
+class _Clause(NamedTuple):
+    theme: int
+    text: str
+    tokens: int
+
+
 class Writer:
-    """One file's prose. It stays with a theme for a while, then moves to the next."""
+    """Writes one file's prose. It stays with a theme for a while, then moves to the next."""
 
     def __init__(self, stock: Stock, seed: str, original: str) -> None:
         self.space = stock.space
@@ -142,13 +156,13 @@ class Writer:
         self._said: set[str] = set()
         self._clauses = self._all_clauses()
         self._waiting = deque(next(self._clauses) for _ in range(LOOK_AHEAD))
-        self._theme = self._waiting[0][0]
+        self._theme = self._waiting[0].theme
         self._times = _by_length(stock.times, stock.space)
         self._taken = {line.strip(" \t#>*-+.。").lower() for line in original.splitlines()}
         self._recent_labels: deque[str] = deque(maxlen=40)
 
     def passage(self, tokens: int, joiner: str | None = None) -> str:
-        """Sentences of about `tokens` tokens in all, or a noun phrase where none would fit."""
+        """Write sentences of about `tokens` tokens in all, or a noun phrase if none would fit."""
         joiner = self._stock.space if joiner is None else joiner
         joint = _tokens(f".{joiner}A") - 2 if joiner.strip(" ") else 0
         sentences = []
@@ -160,7 +174,7 @@ class Writer:
         return joiner.join([*sentences, last or self._noun_phrase(tokens)])
 
     def label(self, tokens: int, joiner: str | None = None) -> str:
-        """A heading or the like: a noun phrase, unless it is too long for one."""
+        """Write a heading or the like, which is a noun phrase unless it is too long for one."""
         if tokens <= LONGEST_LABEL:
             return self._noun_phrase(tokens)
         return self.passage(tokens + 1, joiner).removesuffix(self._stock.stop)
@@ -182,20 +196,24 @@ class Writer:
             link = self._pick(self._stock.links)
             if sentence := self._finish(self._take(0) + link + self._take(0)):
                 return sentence
-        bare = self._waiting[0][2] + 1
-        if self._random.random() < 0.6 and bare <= room and (sentence := self._sentence(bare)):
-            return sentence
+        bare = self._waiting[0].tokens + 1
+        if self._random.random() < 0.6 and bare <= room:
+            sentence = self._sentence(bare)
+            if sentence:
+                return sentence
         tokens = min(room, bare + 3 + int(self._random.random() * 5))
-        return self._sentence(tokens) or self._noun_phrase(tokens - 1) + self._stock.stop
+        if sentence := self._sentence(tokens):
+            return sentence
+        return self._noun_phrase(tokens - 1) + self._stock.stop
 
     def _sentence(self, tokens: int) -> str | None:
-        """The next clause that comes to this length, alone or after a time."""
-        for index, (_, clause, length) in enumerate(self._waiting):
-            spare = tokens - length - 1
+        """Make a sentence of the next clause that has this length, alone or after a time."""
+        for index, clause in enumerate(self._waiting):
+            spare = tokens - clause.tokens - 1
             if spare == 0:
-                text = clause
+                text = clause.text
             elif times := self._times.get(spare - 1):
-                text = self._pick(times) + self._stock.comma + clause
+                text = self._pick(times) + self._stock.comma + clause.text
             else:
                 continue
             if sentence := self._finish(text):
@@ -213,19 +231,21 @@ class Writer:
         return _capitalized(text) + self._stock.stop
 
     def _take(self, index: int) -> str:
-        self._theme, clause, _ = self._waiting[index]
+        clause = self._waiting[index]
+        self._theme = clause.theme
         del self._waiting[index]
         self._waiting.append(next(self._clauses))
-        return clause
+        return clause.text
 
-    def _all_clauses(self) -> Iterator[tuple[int, str, int]]:
-        """Each clause's theme, text and length. A lap gives every predicate a new subject."""
+    def _all_clauses(self) -> Iterator[_Clause]:
+        """Yield clauses without end. Each lap gives every predicate a new subject."""
         stock = self._stock
         themes = self._shuffled(enumerate(stock.themes))
         subjects = {group: self._shuffled(group.subjects) for _, theme in themes for group in theme}
         for lap in count():
             if len(self._said) > 10_000:
-                self._said.clear()  # far past 20,000 tokens; new sentences grow slow to find
+                # This is far past 20,000 tokens, where new sentences grow slow to find.
+                self._said.clear()
             for number, theme in themes:
                 pairs = [
                     (stock.article + subjects[group][(lap + i) % len(group.subjects)], predicate)
@@ -234,7 +254,7 @@ class Writer:
                 ]
                 for subject, predicate in self._shuffled(pairs):
                     clause = subject + stock.space + predicate
-                    yield number, clause, _tokens(stock.space + clause)
+                    yield _Clause(number, clause, _tokens(stock.space + clause))
 
     # Only random() keeps its sequence from one Python version to the next.
     def _pick(self, choices: tuple[T, ...]) -> T:
