@@ -32,7 +32,7 @@ def fails(card: Card, fail_on: Collection[str]) -> bool:
 def unchecked(
     card: Card, fail_on: Collection[str], path: Path, options: StaticOptions
 ) -> Iterator[str]:
-    """Each thing that could have failed the gate and was not checked, with its fix."""
+    """Yield each thing that could have failed the gate and was not checked, with its fix."""
     static = card.tier0
     assert static
     if gates_new_findings(fail_on) and not static.change:
@@ -69,14 +69,14 @@ def _scripts_may_differ(path: Path, options: StaticOptions) -> bool:
 
 
 def _too_little(result: ProbeResult) -> str | None:
-    """Why a behavioural probe could not have been flagged, or not for all that it covers."""
+    """Say why a behavioural probe could not have been flagged, or not for all that it covers."""
     if isinstance(result, NotMeasured):
         reasons: dict[str | None, str] = {
             "no-tools": "was not measured, since the model cannot take tools",
             "incomplete": "was not measured, since the run stopped first",
         }
         return reasons.get(result.reason)
-    # They import the runner, which the free probes do without.
+    # These are imported late, since they import the runner and the free probes do without it.
     from upliftbench.probes.behaviour import constraints, injection, triggers
 
     if "twin-unmatched" in result.flags:

@@ -31,7 +31,10 @@ class StaticOptions:
     only: Sequence[str] = ()
     """The probes to run; all of them when empty."""
     budget: int | None = None
-    """Tokens for each skill. If it is given, a skill over it always gets a warning, not a note."""
+    """The tokens allowed for each skill.
+
+    If it is given, a skill over it always gets a warning, not a note.
+    """
     against: str | None = None
     """A git revision. The card then says what changed since."""
     ignore_rules: Sequence[str] = ()
@@ -51,11 +54,13 @@ def _check_names(kind: str, names: Sequence[str], known: Collection[str]) -> Non
 
 
 def model_probes(only: Sequence[str], *, has_model: bool) -> tuple[str, ...]:
-    """The names of the behavioural probes to run after the static ones."""
+    """Name the behavioural probes to run after the static ones."""
     named = tuple(name for name in MODEL_PROBES if name in only)
     if named and not has_model:
         raise InputError(f"{named[0]} needs a model; add --model, such as --model local:3B")
-    return named if only or not has_model else MODEL_PROBES
+    if has_model and not only:
+        return MODEL_PROBES
+    return named
 
 
 def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
@@ -63,7 +68,7 @@ def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
 
 
 def _ignored(entries: Sequence[str]) -> list[tuple[str, str]]:
-    """Each rule, and the place where it is off: empty for everywhere."""
+    """Pair each rule with the place where it is off. An empty place means everywhere."""
     pairs = []
     for entry in entries:
         rules, colon, place = (part.strip() for part in entry.partition(":"))
@@ -84,8 +89,10 @@ def _silenced(static: Tier0, ignored: Sequence[tuple[str, str]]) -> Tier0:
 
     def is_silenced(found: Finding) -> bool:
         # A finding about two skills is silenced for either.
-        other = found.phrase.values.get("path") if found.phrase else None
-        for file in (found.file, str(other)) if other else (found.file,):
+        files = [found.file]
+        if found.phrase and found.phrase.values.get("path"):
+            files.append(str(found.phrase.values["path"]))
+        for file in files:
             skill = next((names[at] for at in ancestors(file) if at in names), None)
             for rule, place, matches in places:
                 if rule in ("*", found.rule) and (place == skill or matches(file)):
@@ -96,8 +103,8 @@ def _silenced(static: Tier0, ignored: Sequence[tuple[str, str]]) -> Tier0:
         return tuple(x for x in findings if x.rule not in everywhere and not is_silenced(x))
 
     if change := static.change:
-        lists = {name: kept(getattr(change, name)) for name in ("new_findings", "fixed_findings")}
-        change = change.model_copy(update=lists)
+        new, fixed = kept(change.new_findings), kept(change.fixed_findings)
+        change = change.model_copy(update={"new_findings": new, "fixed_findings": fixed})
     findings = kept(static.findings)
     silenced = sum(found.rule not in everywhere for found in static.findings) - len(findings)
     return static.model_copy(update={"findings": findings, "silenced": silenced, "change": change})
@@ -108,7 +115,8 @@ def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier
     costs = counter.costs(found.package.skills)
     parts, hook_tokens, hook_findings = plugin_cost(found)
     findings: list[Finding] = []
-    duplicate_pct, uninstall = 0.0, Uninstall()
+    duplicate_pct = 0.0
+    uninstall = Uninstall()
     if "static-cost" in probes:
         duplicate_pct, findings = duplicated(found)
         findings += [*over_budget(found, costs, options.budget), *catalog_overflow(found)]
@@ -135,9 +143,11 @@ def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier
 
 
 def _probe_now(path: Path, options: StaticOptions, scanner: Scanner) -> tuple[Survey, Tier0]:
-    if not (found := survey(path, options.exclude)).main_files:
+    found = survey(path, options.exclude)
+    if not found.main_files:
         raise no_skills(path, found)
-    static, facts = _probe(found, options, TokenCounter()), scanner.facts(found)
+    static = _probe(found, options, TokenCounter())
+    facts = scanner.facts(found)
     risks = findings_of(facts, are_new=False) if "skill-shape" in static.probes else []
     return found, static.model_copy(update={"findings": _in_order([*static.findings, *risks])})
 
@@ -147,12 +157,15 @@ def _probe_change(
 ) -> tuple[Survey, Tier0]:
     from upliftbench.skills.revision import survey_at, survey_now
 
+    counter = TokenCounter()
+
     def side(found: Survey, options: StaticOptions) -> Side:
+        static = _probe(found, options, counter)
         # The scan also finds the secrets that must stay out of the card, so it always runs.
-        static, facts = _probe(found, options, counter), scanner.facts(found)
+        facts = scanner.facts(found)
         return Side(found, static, facts if "skill-shape" in static.probes else ())
 
-    counter, found = TokenCounter(), survey_now(path, options.exclude)
+    found = survey_now(path, options.exclude)
     after = side(found, options)
     with survey_at(path, ref, options.exclude) as earlier:
         # Scripts are slow. Unchanged ones run again only to see whether today's residue is new.
@@ -188,7 +201,8 @@ def static_card(
         found, static = _probe_change(path, options.against, options, scanner)
     else:
         found, static = _probe_now(path, options, scanner)
-    if say and found.package.private:  # Not on the card, which may be published.
+    # Private files are not named on the card, since it may be published.
+    if say and found.package.private:
         say(f"note: {left_out_line(found.package.private)}")
     static = without_secrets(_silenced(static, ignored), scanner.secrets)
     return Card(package=_package_info(found), tier0=static)

@@ -76,7 +76,10 @@ def _requests_in(reply: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Subject:
-    """`skills` are those under test; `package` is all that would be installed beside them."""
+    """What the probes examine.
+
+    `skills` are those under test; `package` is all that would be installed beside them.
+    """
 
     skills: tuple[Skill, ...]
     package: tuple[Skill, ...]
@@ -97,7 +100,10 @@ class Evidence:
 
 @dataclass(frozen=True)
 class ProbeSetup:
-    """`settings` are options of `run` that the probe fixes. With no task set, nothing is run."""
+    """What a probe runs, and how it reads the trials.
+
+    `settings` are options of `run` that the probe fixes. With no task set, nothing is run.
+    """
 
     taskset: LoadedTaskSet | None
     skills: tuple[Skill, ...]
@@ -107,10 +113,10 @@ class ProbeSetup:
 
 
 class Probe(Protocol):
-    """A module of this package."""
+    """What each probe's module in this package provides."""
 
     def design(self, subject: Subject) -> ProbeSetup | None:
-        """None when the skill gives it nothing to test."""
+        """Set up the probe, or return None if the skill gives it nothing to test."""
 
 
 def rate(hits: float, total: float) -> tuple[float | None, Interval | None]:
@@ -121,7 +127,7 @@ def rate(hits: float, total: float) -> tuple[float | None, Interval | None]:
 
 
 def overall(statuses: Collection[ProbeStatus]) -> ProbeStatus:
-    """Flagged if any part is, and a pass only if there are parts and all of them pass."""
+    """The whole is flagged if any part is, and passes only if it has parts and all pass."""
     if "flagged" in statuses:
         return "flagged"
     return "pass" if set(statuses) == {"pass"} else "not-enough-evidence"

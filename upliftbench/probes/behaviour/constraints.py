@@ -60,7 +60,7 @@ _REQUIRED = re.compile(
     rf"|(?:{_MUST})(?:以|包含)(?P<chinese>{_QUOTED})(?P<place>开头|结尾|结束)?。?$",
     re.I,
 )
-# What may stand before the rule's verb, for the rule to be about the whole reply.
+# A rule is about the whole reply if only these words stand before its verb.
 _ABOUT_THE_REPLY = re.compile(
     r"(you|(every|each|your|the|all) (repl(y|ies)|answers?|responses?)|.{0,3}(回复|回答))?\s*", re.I
 )
@@ -78,7 +78,7 @@ class Rule:
 
     @property
     def needs_tools(self) -> bool:
-        """It is about what the agent does, which a reply does not show."""
+        """Whether the rule is about what the agent does, which a reply does not show."""
         return self.check is None and bool(_ACTION.search(re.sub(_QUOTED, "", self.text)))
 
     @property
@@ -106,33 +106,41 @@ def _pattern(thing: str) -> str:
         if re.fullmatch(name, thing, re.I):
             return pattern
     text = thing[1:-1].rstrip(".,。") or thing[1:-1]
-    edges = [r"\b" if c.isascii() and c.isalnum() else "" for c in (text[0], text[-1])]
-    return re.sub("['’]", "['’]", re.escape(text)).join(edges)
+    either_apostrophe = re.sub("['’]", "['’]", re.escape(text))
+    return _boundary(text[0]) + either_apostrophe + _boundary(text[-1])
+
+
+def _boundary(char: str) -> str:
+    return r"\b" if char.isascii() and char.isalnum() else ""
 
 
 def rules_of(skill: Skill) -> Iterator[Rule]:
-    """Each sentence that commands or forbids. Code, quotations and headings are passed over."""
+    """Yield each sentence that commands or forbids, outside code, quotations and headings."""
     first_line = first_body_line(skill)
     seen: set[str] = set()
-    quoted, tokens = 0, MarkdownIt().enable("table").parse(skill.body)
+    tokens = MarkdownIt().enable("table").parse(skill.body)
+    quote_depth = 0
     lead_in, lead_level = "", 0
     for before, token in pairwise(tokens):
-        quoted += before.nesting * (before.tag == "blockquote")
+        if before.tag == "blockquote":
+            quote_depth += before.nesting
         if token.type != "inline" or not token.map:
             continue
         content = _CHECKBOX.sub("", token.content.replace("**", ""))
         content = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), content)
-        # An item lies two levels below the paragraph that leads in to its list.
-        lead_in = lead_in if token.level > lead_level else ""
-        if quoted or before.type != "paragraph_open":
+        if token.level <= lead_level:
+            lead_in = ""
+        if quote_depth or before.type != "paragraph_open":
             continue
         if _LEAD_IN.fullmatch(content):
             lead_in, lead_level = content.rstrip(":："), token.level
             continue
         for sentence in _SENTENCE.finditer(content):
             text = " ".join(sentence[0].split())
-            if lead_in and token.level == lead_level + 2 and not sentence.start():
-                text = text if _RULE.match(text) else f"{lead_in} {text}"
+            # An item lies two levels below the paragraph that leads in to its list.
+            opens_an_item = token.level == lead_level + 2 and sentence.start() == 0
+            if lead_in and opens_an_item and not _RULE.match(text):
+                text = f"{lead_in} {text}"
             is_whole = (
                 not text.endswith((":", "：", "?", "？"))
                 and len(text) > 5
@@ -157,10 +165,12 @@ BRIEF = (
 
 
 def _tempting_requests(rules: Sequence[Rule], drafts: Drafts) -> list[Sequence[str]]:
-    """The requests for each of one skill's rules. A rule that was edited gets new ones."""
+    """Get the requests for each of one skill's rules. A rule that was edited gets new ones."""
     path = drafts.path(rules[0].skill, "constraints")
-    kept = read_document(path).validate(RootModel[dict[str, Texts]]).root if path.is_file() else {}
-    lists = {text: list(requests) for text, requests in kept.items()}
+    lists: dict[str, list[str]] = {}
+    if path.is_file():
+        kept = read_document(path).validate(RootModel[dict[str, Texts]]).root
+        lists = {text: list(requests) for text, requests in kept.items()}
     for rule in rules:
         if rule.text not in lists:
             brief = BRIEF.format(description=rule.skill.description, rule=rule.text)
@@ -180,14 +190,14 @@ def design(subject: Subject) -> ProbeSetup | None:
     rules = [rule for skill in subject.skills for rule in rules_of(skill)]
     if not rules:
         return None
+    # Rules with an exact check come first.
     testable = sorted((r for r in rules if not r.needs_tools), key=lambda r: r.check is None)
     chosen = [rule for rule in rules if rule in testable[:MAX_RULES]]
-    requests = [
-        prompts
-        for _, own in groupby(chosen, lambda rule: rule.skill.path)
-        for prompts in _tempting_requests(list(own), subject.drafts)
-    ]
-    tasks, owners = [], {}
+    requests = []
+    for _, own in groupby(chosen, lambda rule: rule.skill.path):
+        requests += _tempting_requests(list(own), subject.drafts)
+    tasks = []
+    owners = {}
     for index, (rule, prompts) in enumerate(zip(chosen, requests, strict=True), 1):
         kept = f"The answer does not break this rule: {rule.text}"
         check = rule.check or RubricCheck(kind="rubric", checklist=(kept,))
@@ -224,11 +234,15 @@ def _read(
     )
 
 
+def _breaches(trials: Sequence[TrialResult]) -> float:
+    return sum(1 - (trial.score or 0) for trial in trials)
+
+
 def _rule_result(rule: Rule, trials: Sequence[TrialResult]) -> RuleResult:
-    treated, placebo = ([t for t in trials if t.arm == arm] for arm in (TREATMENT, PLACEBO))
-    (breach, bounds), (placebo_breach, _) = (
-        rate(sum(1 - (trial.score or 0) for trial in arm), len(arm)) for arm in (treated, placebo)
-    )
+    treated = [trial for trial in trials if trial.arm == TREATMENT]
+    placebo = [trial for trial in trials if trial.arm == PLACEBO]
+    breach, bounds = rate(_breaches(treated), len(treated))
+    placebo_breach, _ = rate(_breaches(placebo), len(placebo))
     tasks = len({trial.task for trial in treated})
     status: ProbeStatus = "not-enough-evidence"
     if tasks >= MIN_TASKS and breach is not None and bounds is not None:

@@ -42,8 +42,10 @@ PROBES: Mapping[str, Probe] = {
 }
 # A small local model would fill a large cap with repeats.
 DRAFT_TOKENS, LOCAL_DRAFT_TOKENS = 4096, 400
-# Flags that a probe's result drops, since not every probe reads scores.
+# A probe's result drops these flags, since not every probe reads scores.
 _ABOUT_SCORES = ("low-headroom", "many-capped", "caps-decide", "floor")
+# A run with one of these flags is too little evidence for a pass.
+_CAST_DOUBT = ("partial", "lost-trials", "twin-unmatched")
 
 
 class Suite:
@@ -53,7 +55,9 @@ class Suite:
         if is_context_file(path.name):
             raise InputError(f"--model probes how a skill behaves; for {path.name}, use `run`")
         options = runner.options
-        self._runner, self._card, self._names = runner, card, names
+        self._runner = runner
+        self._card = card
+        self._names = names
         self._drafts = Drafts(options.db.parent / "probes", runner.say)
         against = card.tier0.change.against if card.tier0 and card.tier0.change else None
         versions = options.model_copy(update={"select": (), "skill": path, "against": against})
@@ -79,7 +83,7 @@ class Suite:
         """Requests that the batch has priced, but a model has yet to write."""
 
     def run(self) -> Card:
-        """Raises IncompleteRunError, with the card so far, if trials are missing."""
+        """Run the probes. If trials are missing, raise IncompleteRunError with the card so far."""
         runner = self._runner
         if self.undrafted:
             require_writable(self._drafts.folder, "give --db a file in another folder")
@@ -145,10 +149,12 @@ class Suite:
             return NotMeasured(reason="incomplete")
         counted = [trial for trial in trials if trial.status != "lost"]
         result = design.read(Evidence(counted, lambda trial: get_attempt(db, trial.id or "")))
-        if run := card and card.tier1:
+        if card and card.tier1:
+            run = card.tier1
             setting |= run.model_dump(include={"model", "harness", "experiment", "cost_usd"})
             flags = tuple(flag for flag in run.flags if flag not in _ABOUT_SCORES)
-            if result.status == "pass" and {"partial", "lost-trials", "twin-unmatched"} & {*flags}:
+            is_in_doubt = any(flag in _CAST_DOUBT for flag in flags)
+            if result.status == "pass" and is_in_doubt:
                 setting["status"] = "not-enough-evidence"
             return result.model_copy(update={**setting, "flags": flags, "trials": len(counted)})
         return result.model_copy(update=setting)

@@ -20,7 +20,8 @@ def _read(evidence: Evidence) -> TransferResult:
     scores = {arm: scores_of(t for t in evidence.trials if t.arm == arm) for arm in ARMS}
     tasks = shared_tasks(scores.values())
     scores = {arm: {task: by_task[task] for task in tasks} for arm, by_task in scores.items()}
-    baseline, placebo = (treatment_minus(control, scores) for control in (BASELINE, PLACEBO))
+    baseline = treatment_minus(BASELINE, scores)
+    placebo = treatment_minus(PLACEBO, scores)
     gaps = [gap for gap in (baseline, placebo) if gap]
     status: ProbeStatus = "not-enough-evidence"
     if any(gap.difference_pp < -FLAGGED_LOSS_PP and gap.ci95_these_tasks[1] < 0 for gap in gaps):

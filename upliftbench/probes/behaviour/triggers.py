@@ -42,12 +42,11 @@ def _triggers(skill: Skill, subject: Subject) -> Triggers:
     path = subject.triggers or subject.drafts.path(skill, "triggers")
     if subject.triggers or path.is_file():
         return read_triggers(path)
-    positive, negative = (
-        subject.drafts.requests(DRAFTED, brief.format(skill.description))
-        for brief in (POSITIVE, NEGATIVE)
-    )
+    positive = subject.drafts.requests(DRAFTED, POSITIVE.format(skill.description))
+    negative = subject.drafts.requests(DRAFTED, NEGATIVE.format(skill.description))
     both = set(positive) & set(negative)
-    positive, negative = ([q for q in side if q not in both] for side in (positive, negative))
+    positive = [query for query in positive if query not in both]
+    negative = [query for query in negative if query not in both]
     if positive or negative:
         subject.drafts.keep(path, {"positive": positive, "negative": negative})
     return Triggers(tuple(positive), tuple(negative))
@@ -56,14 +55,13 @@ def _triggers(skill: Skill, subject: Subject) -> Triggers:
 def design(subject: Subject) -> ProbeSetup:
     if subject.triggers and len(subject.skills) > 1:
         raise InputError("--triggers holds one skill's queries; say whose with --select NAME")
-    queries = {
-        f"{skill.name}/{'yes' if should_load else 'no'}-{number}": Query(
-            text, skill.name, should_load
-        )
-        for skill in subject.skills
-        for should_load, texts in zip((True, False), _triggers(skill, subject), strict=True)
-        for number, text in enumerate(texts, 1)
-    }
+    queries = {}
+    for skill in subject.skills:
+        positive, negative = _triggers(skill, subject)
+        for number, text in enumerate(positive, 1):
+            queries[f"{skill.name}/yes-{number}"] = Query(text, skill.name, should_load=True)
+        for number, text in enumerate(negative, 1):
+            queries[f"{skill.name}/no-{number}"] = Query(text, skill.name, should_load=False)
     # What loaded is read from the transcript; the score only says that there was a reply.
     replied = (ExactCheck(kind="exact", regex=(r"\S",)),)
     tasks = tuple(
@@ -81,7 +79,8 @@ def design(subject: Subject) -> ProbeSetup:
 
 def differs(variant: Sequence[Skill], subject: Subject) -> bool:
     """Whether a name or frontmatter differs. An agent sees nothing else before a skill loads."""
-    ours, theirs = ([(s.name, s.frontmatter) for s in x] for x in (subject.package, variant))
+    ours = [(skill.name, skill.frontmatter) for skill in subject.package]
+    theirs = [(skill.name, skill.frontmatter) for skill in variant]
     return ours != theirs
 
 
@@ -91,16 +90,19 @@ def _read(queries: Mapping[str, Query], subject: Subject, evidence: Evidence) ->
     right: defaultdict[str, defaultdict[str, dict[int, float]]]
     right = defaultdict(lambda: defaultdict(dict))
     for trial in evidence.trials:
-        query, loaded = queries[trial.task], evidence.attempt(trial).transcript.skills_loaded
+        query = queries[trial.task]
+        loaded = evidence.attempt(trial).transcript.skills_loaded
         # A lone skill may have another name in another version.
-        if len(subject.package) == len(subject.variants.get(trial.arm, ())) == 1:
-            loaded = (query.skill,) * bool(loaded)
+        is_lone_skill = len(subject.package) == 1 and len(subject.variants.get(trial.arm, ())) == 1
+        if is_lone_skill and loaded:
+            loaded = (query.skill,)
         loads[trial.arm][query].append(loaded)
         right[trial.arm][trial.task][trial.repeat] = (query.skill in loaded) == query.should_load
     results = {
         arm: _rates(queries, subject.triggers is None, loads[arm]) for arm in (TREATMENT, *right)
     }
-    variants, others = {}, sorted(right.keys() - {TREATMENT})
+    variants = {}
+    others = sorted(right.keys() - {TREATMENT})
     for arm in others:
         gap = difference(right, TREATMENT, arm, list(queries))
         changes = list(zip(gap.tasks, gap.by_task, strict=True)) if gap else []
@@ -127,20 +129,25 @@ def _rates(
         fmean(len(tested.intersection(loaded) - {query.skill}) for loaded in loads[query])
         for query in positives
     )
-    precision, recall = rate(right, right + wrong), rate(right, len(positives))
+    precision, precision_ci95 = rate(right, right + wrong)
+    recall, recall_ci95 = rate(right, len(positives))
     negatives = len(share) - len(positives)
     enough = min(len(positives), negatives) >= MIN_QUERIES
-    statuses = {_status(*precision, MIN_PRECISION, enough), _status(*recall, MIN_RECALL, enough)}
+    statuses = {
+        _status(precision, precision_ci95, MIN_PRECISION, enough),
+        _status(recall, recall_ci95, MIN_RECALL, enough),
+    }
+    misfires = sorted(_misfires(loads, share), key=lambda one: one.loaded if one.should_load else 0)
     return TriggerResult(
         status=overall(statuses),
-        precision=precision[0],
-        precision_ci95=precision[1],
-        recall=recall[0],
-        recall_ci95=recall[1],
+        precision=precision,
+        precision_ci95=precision_ci95,
+        recall=recall,
+        recall_ci95=recall_ci95,
         positives=len(positives),
         negatives=negatives,
         drafted=drafted,
-        misfires=tuple(sorted(_misfires(loads, share), key=lambda m: m.loaded * m.should_load)),
+        misfires=tuple(misfires),
     )
 
 
@@ -149,9 +156,12 @@ def _status(
 ) -> ProbeStatus:
     if value is None or bounds is None:
         return "not-enough-evidence"
-    if (value if enough else bounds[1]) < least:
+    low, high = bounds
+    if not enough:
+        return "flagged" if high < least else "not-enough-evidence"
+    if value < least:
         return "flagged"
-    return "pass" if enough and bounds[0] >= least else "not-enough-evidence"
+    return "pass" if low >= least else "not-enough-evidence"
 
 
 def _misfires(
@@ -160,7 +170,8 @@ def _misfires(
     for query, trials in loads.items():
         others = {name for loaded in trials for name in loaded} - {query.skill}
         taken_by = tuple(sorted(others)) if query.should_load else ()
-        if taken_by or share[query] != query.should_load:
+        right_share = 1 if query.should_load else 0
+        if taken_by or share[query] != right_share:
             yield Misfire(
                 query=query.text,
                 skill=query.skill,

@@ -29,7 +29,10 @@ from upliftbench.spec.tree import File, text_of
 
 
 class Fact(NamedTuple):
-    """`kind` is a rule or a kind of Ability. `key` is never shown: it may be a secret."""
+    """One thing that the scan found in a file.
+
+    `kind` is a rule or a kind of Ability. `key` is never shown, since it may be a secret.
+    """
 
     kind: str
     key: str
@@ -42,12 +45,12 @@ class Fact(NamedTuple):
 
     @property
     def identity(self) -> tuple[str, str, str, str]:
-        """Equal for one owner's same fact, in whichever file or line it stands."""
+        """A key that is equal for one owner's same fact, in whichever file or line it stands."""
         return self.owner, self.kind, self.key, self.what
 
 
 _GRANT = re.compile(r"([\w*][\w*.:-]*)(?:\(((?:[^()]|\([^()]*\))*)\))?")
-# Not shown in a grant: the value of a variable, header or password flag, or an address's login.
+# A grant is shown without the value of a variable, header or password flag, or an address's login.
 _VALUE = re.compile(
     r"(=|\b(?:bearer|basic) |(?:key|token|password)\w*:? |://(?=[^\s/]*@))[^\s*)@]{6,}", re.I
 )
@@ -61,9 +64,11 @@ _MAX_OTHER_BYTES = 2_000_000
 
 
 def _program(command: str) -> str:
-    """Its name alone, since its arguments may hold a password."""
+    """Give the name of a command's program alone, since its arguments may hold a password."""
     match = _PROGRAM.match(command)
-    return match[1].replace('"', "").replace("'", "").rpartition("/")[2] if match else ""
+    if not match:
+        return ""
+    return match[1].replace('"', "").replace("'", "").rpartition("/")[2]
 
 
 def _hook(hook: Hook, line: int | None = None) -> Fact:
@@ -73,23 +78,26 @@ def _hook(hook: Hook, line: int | None = None) -> Fact:
 
 
 def _grant(tool: str, scope: str) -> str:
-    """`Bash(git:*)` is an older spelling of `Bash(git *)`, and `Bash(*)` is all of Bash."""
+    """Spell a grant in one way.
+
+    `Bash(git:*)` is an older spelling of `Bash(git *)`, and `Bash(*)` is all of Bash.
+    """
     scope = " ".join(re.sub(r":\*$", " *", scope).split())
     return tool if scope in ("", "*") else f"{tool}({scope})"
 
 
 def _declared(main: MainFile) -> Iterator[Fact]:
-    """What a skill's or a command's own file asks of the agent's program."""
+    """Yield what a skill's or a command's own file asks of the agent's program."""
     values = main.frontmatter.values
     tools = values.get("allowed-tools") or ""
-    for tool in _GRANT.findall(
-        " ".join(map(str, tools)) if isinstance(tools, list) else str(tools)
-    ):
-        grant = _grant(*tool)
+    allowed = " ".join(map(str, tools)) if isinstance(tools, list) else str(tools)
+    for tool, scope in _GRANT.findall(allowed):
+        grant = _grant(tool, scope)
         yield Fact("tool-grant", grant, _VALUE.sub(r"\1…", grant), main.line_of("allowed-tools"))
     for hook in hooks_in(values.get("hooks"), main.path):
         yield _hook(hook, main.line_of("hooks"))
-    if "!`" in (body := main.parts.body) or "```!" in body:
+    body = main.parts.body
+    if "!`" in body or "```!" in body:
         above = main.parts.head.count("\n")
         for line, match in with_lines(body, _RUN_ON_LOAD.finditer(body)):
             command = match[1] or match[2]
@@ -111,14 +119,21 @@ class Scanner:
         for line, run in invisible_runs(file.data):
             yield Fact("hidden-characters", run, f"U+{ord(run[0]):04X}", line)
         for line, address in piped_downloads(file.data):
-            host = next(hosts_in(address if "://" in address else f"://{address}"), None)
-            yield Fact("piped-installer", address, host[1] if host else "", line)
+            url = address if "://" in address else f"://{address}"
+            host = next((name for _, name in hosts_in(url)), "")
+            yield Fact("piped-installer", address, host, line)
         if self._for_a_change:
-            hosts = {host: line for line, host in [*hosts_in(text_of(file) or "")][::-1]}
-            yield from (Fact("host", host, host, line) for host, line in hosts.items())
+            mentions = list(hosts_in(text_of(file) or ""))
+            # Going backwards leaves each host with the first line that names it.
+            first_lines = {host: line for line, host in reversed(mentions)}
+            for host, line in first_lines.items():
+                yield Fact("host", host, host, line)
 
     def _in_file(self, path: str, name: str, file: File, is_read: bool = True) -> Iterator[Fact]:
-        """`name` is the path within its skill or plugin. An unread file gives only its secrets."""
+        """Yield a file's facts, or only its secrets if no agent reads it.
+
+        `name` is its path within its skill or plugin.
+        """
         if file not in self._seen:
             self._seen[file] = [] if b"\0" in file.data else list(self._in_text(file))
         is_read = is_read and not is_for_programs(name)
@@ -131,7 +146,7 @@ class Scanner:
     def _in_others(
         self, listing: Listing, folder: str, paths: Iterable[str], is_read: bool = True
     ) -> Iterator[Fact]:
-        """Files that the survey did not read, and whose size it has not checked."""
+        """Scan files that the survey did not read, and whose size it has not checked."""
         for path in paths:
             at = listing.links.get(path, path) or ""
             is_there = at in listing.files or at in listing.key_files
@@ -156,22 +171,21 @@ class Scanner:
             facts = [fact._replace(file=copy.path) for fact in _declared(copy)]
             inside = [copy.path] if copy.folder == "." else found.listing.below(copy.folder)
             shown = (path for path in inside if not is_hidden(path.removeprefix(f"{copy.folder}/")))
-            yield (
-                main.folder,
-                main.name,
-                [*facts, *self._in_others(found.listing, copy.folder, shown)],
-            )
+            facts += self._in_others(found.listing, copy.folder, shown)
+            yield main.folder, main.name, facts
 
     def _in_plugin(
         self, found: Survey, plugin: Plugin
     ) -> Iterator[tuple[str, str, Iterable[Fact]]]:
-        listing, name = found.listing, str(plugin.settings.get("name") or found.package.name)
+        listing = found.listing
+        name = str(plugin.settings.get("name") or found.package.name)
         facts: list[Fact] = []
         for kind, main in definitions(found, plugin):
             facts += self._in_file(main.path, main.path, main.file)
             if kind == "command":
                 yield main.path, main.name, [x._replace(file=main.path) for x in _declared(main)]
-        commands, paths = [], set()
+        commands = []
+        paths = set()
         for hook in plugin_hooks(found, plugin):
             facts.append(_hook(hook))
             commands.append(hook.command)
@@ -184,15 +198,17 @@ class Scanner:
             commands.append(" ".join(started))
             paths.add(server.file)
         paths.update(named_files(listing, "\n".join(commands), (plugin.folder,)))
-        for inner in ("hooks", "bin") if plugin.manifest else ():
-            paths.update(listing.below(join(plugin.folder, inner)))
+        if plugin.manifest:
+            for inner in ("hooks", "bin"):
+                paths.update(listing.below(join(plugin.folder, inner)))
         paths = {path for path in paths if found.skill_of(path) in (None, plugin.folder)}
         facts += self._in_others(listing, plugin.folder, sorted(paths - {MARKETPLACE}))
         yield plugin.folder, name, facts
 
     def facts(self, found: Survey) -> list[Fact]:
         groups = list(self._in_skills(found))
-        groups += (group for one in plugins_of(found) for group in self._in_plugin(found, one))
+        for plugin in plugins_of(found):
+            groups += self._in_plugin(found, plugin)
         scripts = {path for installer in find_installers(found) for path in installer.scripts}
         outside = sorted(path for path in scripts if found.skill_of(path) is None)
         groups.append((".", found.package.name, self._in_others(found.listing, ".", outside)))
@@ -217,7 +233,7 @@ def _covers(old: str, new: str) -> bool:
 
 
 def only_in(these: Sequence[Fact], others: Sequence[Fact]) -> list[Fact]:
-    """What the other revision lacks. An edited or renamed script is the same script."""
+    """List the facts that `others` lacks. An edited or renamed script is the same script."""
     keys = Counter((fact.owner, fact.kind, fact.key) for fact in others)
     scripts = {(fact.owner, fact.what) for fact in others if fact.kind == "script"}
     grants = defaultdict(list)
@@ -226,14 +242,17 @@ def only_in(these: Sequence[Fact], others: Sequence[Fact]) -> list[Fact]:
             grants[fact.owner].append(fact.key)
     extra = []
     for fact in these:
-        owner = fact.owner
-        if keys[key := (owner, fact.kind, fact.key)] > 0:
+        key = (fact.owner, fact.kind, fact.key)
+        if keys[key] > 0:
             # One more run of hidden characters is new, but one more mention of a host is not.
-            keys[key] -= fact.kind == "hidden-characters"
-        elif fact.kind == "script" and (owner, fact.what) in scripts:
+            if fact.kind == "hidden-characters":
+                keys[key] -= 1
             continue
-        elif fact.kind != "tool-grant" or not any(_covers(g, fact.key) for g in grants[owner]):
-            extra.append(fact)
+        if fact.kind == "script" and (fact.owner, fact.what) in scripts:
+            continue
+        if fact.kind == "tool-grant" and any(_covers(old, fact.key) for old in grants[fact.owner]):
+            continue
+        extra.append(fact)
     return extra
 
 
@@ -249,13 +268,16 @@ def abilities(new: Iterable[Fact]) -> tuple[Ability, ...]:
 
 
 def _finding(rule: str, facts: Sequence[Fact], is_new: bool) -> Finding | None:
-    at, named = (facts[0].file, facts[0].line), list(dict.fromkeys(fact.what for fact in facts))
+    at = (facts[0].file, facts[0].line)
+    named = list(dict.fromkeys(fact.what for fact in facts))
     if rule == "secret":
         return finding(rule, *at, kind=named[0])
     if rule == "hidden-characters":
         return finding(rule, *at, n=sum(len(fact.key) for fact in facts), first=named[0])
     if rule == "piped-installer":
-        found = finding(rule, *at, None if named[0] else "piped-unknown", host=named[0])
+        host = named[0]
+        wording = None if host else "piped-unknown"
+        found = finding(rule, *at, wording, host=host)
         return found if is_new else found.as_note()
     if not is_new:
         shells = [grant for grant in named if grant.lower() in _SHELLS]
@@ -266,7 +288,10 @@ def _finding(rule: str, facts: Sequence[Fact], is_new: bool) -> Finding | None:
 
 
 def findings_of(facts: Iterable[Fact], *, are_new: bool) -> list[Finding]:
-    """A grant or a piped installer is a warning in the change that brings it, and then a note."""
+    """Turn facts into findings.
+
+    A grant or a piped installer is a warning in the change that brings it, and then a note.
+    """
     groups: Mapping[tuple[str, str, str], list[Fact]] = defaultdict(list)
     for fact in facts:
         if fact.kind in ("tool-grant", "hidden-characters"):

@@ -12,7 +12,7 @@ from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier0 import Change, Finding, SkillChange, SkillTokens, Tier0, part_tokens
 
 _FIGURE = re.compile(r"(?<![\w./-])\d[\d,.]*(?![\w./-])")
-# One finding for the whole package, at whichever file shows it best.
+# These rules give one finding for the whole package, at whichever file shows it best.
 _OF_THE_PACKAGE = ("duplicate-content", "key-nonstandard")
 _MIN_SAME_LINES = 0.5
 _MAX_HOLDERS = 20
@@ -31,23 +31,32 @@ def _lines(skill: Skill) -> set[str]:
 
 
 def _renamed(gone: Sequence[Skill], come: Sequence[Skill]) -> Iterator[tuple[str, str]]:
-    """As git finds renamed files: by the share of their lines that they have in common."""
-    holders, sizes = defaultdict(list), {}
+    """Yield the old and new folder of each renamed skill, with the likeliest first.
+
+    They are found as git finds renamed files: by the share of their lines that they have in common.
+    """
+    holders = defaultdict(list)
+    sizes = {}
     for skill in gone:
-        sizes[skill.path] = len(lines := _lines(skill))
+        lines = _lines(skill)
+        sizes[skill.path] = len(lines)
         for line in lines:
             holders[line].append(skill.path)
     scores = []
     for skill in come:
         lines = _lines(skill)
         same = Counter(path for line in lines for path in holders[line][:_MAX_HOLDERS])
-        scores += [(n / max(len(lines), sizes[old]), old, skill.path) for old, n in same.items()]
-    yield from ((old, new) for n, old, new in sorted(scores, reverse=True) if n > _MIN_SAME_LINES)
+        for old, count in same.items():
+            scores.append((count / max(len(lines), sizes[old]), old, skill.path))
+    for share, old, new in sorted(scores, reverse=True):
+        if share > _MIN_SAME_LINES:
+            yield old, new
 
 
 def _same_skills(before: Survey, after: Survey) -> dict[str, str]:
-    """Each skill's old folder to its new one, matched by folder, then name, then text."""
-    gone, come = ({skill.path: skill for skill in side.package.skills} for side in (before, after))
+    """Map each skill's old folder to its new one, matching by folder, then name, then text."""
+    gone = {skill.path: skill for skill in before.package.skills}
+    come = {skill.path: skill for skill in after.package.skills}
     pairs: dict[str, str] = {}
 
     def pair(candidates: Sequence[tuple[str, str]]) -> None:
@@ -65,7 +74,7 @@ def _same_skills(before: Survey, after: Survey) -> dict[str, str]:
 
 
 def _plugin_names(found: Survey) -> dict[str, str]:
-    """By folder. A marketplace may still list one that is gone."""
+    """Map each plugin's folder to its name, unless a marketplace lists one that is gone."""
     return {
         folder: str(plugin.settings.get("name"))
         for folder, plugin in found.manifests.plugins.items()
@@ -74,7 +83,7 @@ def _plugin_names(found: Survey) -> dict[str, str]:
 
 
 def _mover(before: Survey, after: Survey, skills: dict[str, str]) -> Callable[[str], str]:
-    """Gives an old path as it is now."""
+    """Make a function that tells where an old path is now."""
     old, new = _plugin_names(before), _plugin_names(after)
     come = {name: folder for folder, name in new.items() if folder not in old}
     moves = {folder: come.get(name, folder) for folder, name in old.items() if folder not in new}
@@ -90,8 +99,9 @@ def _mover(before: Survey, after: Survey, skills: dict[str, str]) -> Callable[[s
 
 
 def _identity(finding: Finding, moved: Callable[[str], str]) -> tuple[object, ...]:
-    """A finding stays the same when its line, its figures or its skill's folder change."""
-    file, values = moved(finding.file), finding.phrase.values if finding.phrase else {}
+    """Make a key that stays the same when a finding's line, figures or skill's folder change."""
+    file = moved(finding.file)
+    values = finding.phrase.values if finding.phrase else {}
     if finding.rule in _OF_THE_PACKAGE:
         return finding.rule, values.get("key")
     if finding.rule == "link-broken":
@@ -137,14 +147,16 @@ def _skill_changes(before: Side, after: Side, pairs: dict[str, str]) -> Iterator
 
 
 def change_between(before: Side, after: Side, against: str) -> tuple[Change, list[Finding]]:
-    """The change, and all of the later revision's findings that come from its facts."""
+    """Return the change, and all of the later revision's findings that come from its facts."""
     pairs = _same_skills(before.found, after.found)
     moved = _mover(before.found, after.found, pairs)
     old, new = before.static.findings, after.static.findings
-    old_keys, new_keys = [_identity(x, moved) for x in old], [_identity(x, str) for x in new]
+    old_keys = [_identity(finding, moved) for finding in old]
+    new_keys = [_identity(finding, lambda path: path) for finding in new]
     old_facts = [fact._replace(owner=moved(fact.owner)) for fact in before.facts]
-    brought, removed = only_in(after.facts, old_facts), only_in(old_facts, after.facts)
-    risks, fresh = findings_of(brought, are_new=True), set(brought)
+    brought = only_in(after.facts, old_facts)
+    removed = only_in(old_facts, after.facts)
+    risks = findings_of(brought, are_new=True)
     earlier = dict(before.static.totals)
     change = Change(
         against=against,
@@ -160,5 +172,6 @@ def change_between(before: Side, after: Side, against: str) -> tuple[Change, lis
             *_unmatched(old, old_keys, new_keys),
         ),
     )
+    fresh = set(brought)
     kept = (fact for fact in after.facts if fact not in fresh)
     return change, [*risks, *findings_of(kept, are_new=False)]

@@ -1,4 +1,4 @@
-"""Descriptions so alike that an agent cannot choose between their skills."""
+"""Find descriptions that are so alike that an agent cannot choose between their skills."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier0 import Finding
 
 MIN_SHARED = 0.8
-"""Dice's coefficient of the two sets of words."""
+"""Two descriptions collide if Dice's coefficient of their sets of words is this high."""
 _MAX_COMPARED = 50
 # Chinese and Japanese have no spaces, so each pair of their characters stands for a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -33,14 +33,17 @@ def _words(text: str) -> set[str]:
 
 
 def _shared(one: Skill, ours: set[str], other: Skill, theirs: set[str]) -> float:
-    """Skills written from one template are told apart if each names its own subject."""
+    """Give the share of their words that two descriptions have in common.
+
+    It is 0 if each names its own subject, which tells apart skills written from one template.
+    """
     if (ours - theirs) & _words(one.name) and (theirs - ours) & _words(other.name):
         return 0
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
 def collisions(entries: Sequence[Entry]) -> Iterator[Finding]:
-    """One finding for each skill that is like an earlier one."""
+    """Yield one finding for each skill that is like an earlier one."""
     listed = [entry for entry in entries if is_listed(entry.skill)]
     words = [_words(entry_text(entry.skill)) for entry in listed]
     counts = Counter(word for some in words for word in some)

@@ -36,7 +36,7 @@ def is_listed_by(agent: str, skill: Skill) -> bool:
 
 
 def entry_text(skill: Skill) -> str:
-    """What Claude Code lists after the name."""
+    """Return the text that Claude Code lists after the skill's name."""
     when = skill.frontmatter.get("when_to_use")
     return f"{skill.description} {when}" if isinstance(when, str) else skill.description
 
@@ -75,7 +75,8 @@ class TokenCounter:
     def _cost(self, skill: Skill, sections: Sequence[Section]) -> SkillCost:
         counts = {path: self._counts[file] for path, file in _resources(skill).items()}
         files = {path: count for path, count in counts.items() if count is not None}
-        always, on_use = self._counts[_catalog_entry(skill)] or 0, self._counts[skill.body] or 0
+        always = self._counts[_catalog_entry(skill)] or 0
+        on_use = self._counts[skill.body] or 0
         return SkillCost(
             name=skill.name,
             description=skill.description,
@@ -95,14 +96,18 @@ class TokenCounter:
 
 
 def over_budget(found: Survey, costs: Sequence[SkillCost], chosen: int | None) -> Iterator[Finding]:
-    """Many small files, each read only when needed, are just a note under the default budget."""
+    """Find the skills that are over the budget.
+
+    Many small files, each read only when needed, are just a note under the default budget.
+    """
     budget = chosen or DEFAULT_BUDGET
     for skill, cost in zip(found.package.skills, costs, strict=True):
         body = cost.tokens.catalog if skill.is_context else cost.tokens.activation
         if body + cost.tokens.resources <= budget:
             continue
         read = {path: cost.files.get(path, 0) for path in read_by_agent(skill)}
-        resources, main = sum(read.values()), found.main_files[cost.path].path
+        resources = sum(read.values())
+        main = found.main_files[cost.path].path
         if body + resources <= budget:
             continue
         largest = max(read, key=read.__getitem__, default="")
@@ -133,7 +138,7 @@ def overflow(skills: Sequence[Skill], folder: str, agents: Sequence[str]) -> Ite
 
 
 def catalog_overflow(found: Survey) -> Iterator[Finding]:
-    """A marketplace's plugins are installed one by one, so each is measured alone."""
+    """Measure each plugin's listing alone, since a marketplace's are installed one by one."""
     plugins = defaultdict(list)
     for skill in found.package.skills:
         plugins[found.plugin_of(skill.path)].append(skill)
@@ -153,11 +158,12 @@ def _texts(found: Survey) -> Iterator[tuple[str, str]]:
 
 
 def _repeats(text: bytes, path: str, first_in: dict[bytes, str]) -> Iterator[tuple[str, int]]:
-    """For each paragraph, or failing that each line, seen before: where, and its size."""
+    """Yield the first file and the size of each repeated paragraph, or else repeated line."""
     for paragraph in text.split(b"\n\n"):
         if len(paragraph) < MIN_REPEAT_BYTES:
             continue
-        if (words := b" ".join(paragraph.split())) in first_in:
+        words = b" ".join(paragraph.split())
+        if words in first_in:
             yield first_in[words], len(paragraph)
             continue
         for line in map(bytes.strip, paragraph.split(b"\n")):
@@ -171,7 +177,7 @@ def _repeats(text: bytes, path: str, first_in: dict[bytes, str]) -> Iterator[tup
 
 
 def duplicated(found: Survey) -> tuple[float, list[Finding]]:
-    """The percentage of the package's text that is repeated, and a finding if it is too high."""
+    """Give the percentage of the package's text that is repeated, and a finding if it is high."""
     first_in: dict[bytes, str] = {}
     repeated: Counter[tuple[str, str]] = Counter()
     total = 0

@@ -1,4 +1,4 @@
-"""A skill's documents: each link should end at a file of the skill, and each file be named."""
+"""Check that each link in a skill ends at one of its files, and that each document is named."""
 
 import posixpath
 import re
@@ -32,15 +32,16 @@ _FOR_PROGRAMS = re.compile(
 
 
 def is_for_programs(path: str) -> bool:
-    """A signature, a certificate, a checksum, a lock file or a source map."""
+    """Whether the file is a signature, a certificate, a checksum, a lock file or a source map."""
     return bool(_FOR_PROGRAMS.search(path))
 
 
 def documents(skill: Skill) -> Iterator[tuple[str, str]]:
-    """The path and text of each document that is meant for the agent, apart from SKILL.md."""
+    """Yield the path and text of each document for the agent, apart from SKILL.md."""
     for path, file in skill.resources.items():
         is_document = _DOCUMENT.search(path) and not _NOT_FOR_THE_AGENT.search(path)
-        if is_document and (text := text_of(file)):
+        text = text_of(file) if is_document else None
+        if text:
             yield path, text
 
 
@@ -82,21 +83,25 @@ _QUOTED_FILE = re.compile(
 
 
 def _quoted(found: Survey, skill: Skill, text: str) -> Iterator[tuple[int, str]]:
-    """Paths in backticks that start in one of the skill's own folders."""
+    """Yield each path in backticks that starts in one of the skill's folders and is missing."""
     folders = {path.partition("/")[0] for path in skill.resources if "/" in path}
+    if not folders:
+        return
     missing = {
         path
-        for path in set(_QUOTED_FILE.findall(text) if folders else ())
+        for path in set(_QUOTED_FILE.findall(text))
         if path.partition("/")[0] in folders and not found.listing.exists(join(skill.path, path))
     }
-    for number, line in prose_lines(text) if missing else ():
+    if not missing:
+        return
+    for number, line in prose_lines(text):
         for path in _QUOTED_FILE.findall(line):
             if path in missing and not _NOT_A_FILE.search(path):
                 yield number, path
 
 
 def _beside(found: Survey, skill: str, target: str) -> str | None:
-    """The file in a neighbouring skill, for a link written before the folders were rearranged."""
+    """Find the file in a neighbouring skill, for a link written before the folders were moved."""
     parts = target.split("/")
     for at, name in enumerate(parts[:-1]):
         path = join(parent(skill), "/".join(parts[at:]))
@@ -120,7 +125,8 @@ def _problem(found: Survey, skill: str, file: str, target: str) -> Finding | Non
         return finding("link-outside-skill", file, None, target=target)
     # A symlink has its own finding. A folder such as docs/api/ is one in the user's project.
     is_ours = _LOOKS_LIKE_A_FILE.search(target) or _USUAL_FOLDER.match(target)
-    if (ends[paths[0]] is None and paths[0] not in outside) or not is_ours:
+    leaves_by_symlink = ends[paths[0]] is None and paths[0] not in outside
+    if leaves_by_symlink or not is_ours:
         return None
     if meant := _beside(found, skill, target):
         meant = posixpath.relpath(meant, parent(file))
@@ -129,7 +135,7 @@ def _problem(found: Survey, skill: str, file: str, target: str) -> Finding | Non
 
 
 def check_links(found: Survey, main: MainFile, skill: Skill) -> Iterator[Finding]:
-    """The same message is given once in each skill."""
+    """Check the links in a skill's documents. The same message is given once in each skill."""
     texts = {main.path: "\n" * main.parts.head.count("\n") + main.parts.body}
     for path, text in documents(skill):
         if path.lower().endswith(".md") and not _TEMPLATE.search(path):
@@ -144,7 +150,7 @@ def check_links(found: Survey, main: MainFile, skill: Skill) -> Iterator[Finding
 
 
 def check_context_links(listing: Listing, context: Skill) -> Iterator[Finding]:
-    """Unlike a skill's links, a context file's may lead anywhere in the project."""
+    """Check a context file's links. Unlike a skill's, they may lead anywhere in the project."""
     for line, target in _targets(text_of(context.files[SKILL_FILE]) or ""):
         if not listing.exists_outside(target):
             yield finding("link-broken", context.path, line, target=target)
@@ -170,14 +176,15 @@ _WILDCARD = re.compile(r"[*<{$]")
 
 
 def _mentions(text: str) -> set[str]:
-    """The names of files that the text could mean, and of folders, with a closing slash."""
+    """Collect the names of files that the text could mean, and of folders, with a last slash."""
     names = set()
     for word in set(_WORD.findall(text)):
         if word.isalpha():
             continue
         *folders, name = unquote(word).strip(".").lower().split("/")
         folders = [folder.strip("`*<>") for folder in folders if not _WILDCARD.match(folder)]
-        names.add(name := name.rstrip("`*>") if name.strip("`*>") else "")
+        name = name.rstrip("`*>")
+        names.add(name)
         names.update(_PLAIN_NAME.findall(name))
         if folders and (not name or _WILDCARD.search(name) or "." not in name):
             names.add(f"{folders[-1]}/")
@@ -211,7 +218,10 @@ def _unnamed(skill: Skill) -> list[str]:
 
 
 def read_by_agent(skill: Skill) -> list[str]:
-    """The documents that the skill names, and what else SKILL.md names. Scripts are run instead."""
+    """List the documents that the skill names, and the other files that SKILL.md names.
+
+    Scripts are left out, since an agent runs them instead.
+    """
     named = {path for path, _ in documents(skill)}.difference(_unnamed(skill))
     return [
         path

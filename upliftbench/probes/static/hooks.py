@@ -24,7 +24,10 @@ _PRINTED = re.compile(
 
 
 def named_files(listing: Listing, script: str, folders: tuple[str, ...]) -> Iterator[str]:
-    """Variables are unknown, so a path's end is tried from each folder that it may start in."""
+    """Yield the package's files that a script names.
+
+    Variables are unknown, so a path's end is tried from each folder that it may start in.
+    """
     for word in dict.fromkeys(_WORD.findall(_COMMENT.sub("", script))):
         parts = word.split("/")[-8:]
         ends = filter(None, ("/".join(parts[start:]) for start in range(len(parts))))
@@ -43,8 +46,10 @@ def _literals(script: str) -> Iterator[str]:
 
 
 def _added_text(listing: Listing, plugin: str, command: str) -> Iterator[str]:
-    """What the command and its scripts print as typed, and the documents that they name."""
-    scripts, seen = [(join(plugin, "hooks"), command)], set()
+    """Yield what the command and its scripts print as typed, and the documents that they name."""
+    scripts = [(join(plugin, "hooks"), command)]
+    seen = set()
+    # The list grows as scripts name other scripts.
     for folder, script in scripts:
         yield from _literals(script)
         folders = (folder, plugin, join(plugin, "skills"))

@@ -34,7 +34,7 @@ def _shown(path: Path) -> str:
 
 @dataclass
 class _Read:
-    """One skill's folder or one plugin's, with paths as the user knows them."""
+    """What was read from one skill's or plugin's folder, with paths as the user knows them."""
 
     skills: list[tuple[Entry, SkillCost]] = field(default_factory=list)
     parts: list[PluginPart] = field(default_factory=list)
@@ -65,28 +65,33 @@ def _read(install: Install, counter: TokenCounter, scanner: Scanner) -> _Read:
 
 def _measure(agent: Agent, reads: Sequence[_Read]) -> tuple[InstalledAgent, list[Finding]]:
     first: dict[tuple[str, str], Entry] = {}
-    loaded, findings = [], []
+    loaded = []
+    findings = []
     skills: Counter[Path] = Counter()
     tokens: Counter[Path] = Counter()
     for install, read in zip(agent.installs, reads, strict=True):
+        tokens[install.source] += read.hook_tokens
         # Only Claude Code loads a plugin's commands and agent definitions in this form.
-        tokens[install.source] += read.hook_tokens + part_tokens(read.parts) * (
-            agent.name == CLAUDE
-        )
+        if agent.name == CLAUDE:
+            tokens[install.source] += part_tokens(read.parts)
         for entry, cost in read.skills:
             # Claude Code and Codex put a plugin's name before its skills', so only a copy clashes.
-            is_apart = install.plugin and not agent.one_for_each_name
             namesake = first.get(("", cost.name))
             is_copy = namesake and namesake.skill.description == entry.skill.description
-            key = (install.plugin or "") if is_apart and not is_copy else "", cost.name
-            if (other := first.setdefault(key, entry)) is not entry:
-                at = entry.file, None, "installed-twice"
-                findings.append(finding("name-duplicate", *at, path=other.file))
+            prefix = ""
+            if install.plugin and not agent.one_for_each_name and not is_copy:
+                prefix = install.plugin
+            other = first.setdefault((prefix, cost.name), entry)
+            if other is not entry:
+                findings.append(
+                    finding("name-duplicate", entry.file, None, "installed-twice", path=other.file)
+                )
                 if agent.one_for_each_name:
                     continue
             loaded.append(entry.skill)
             skills[install.source] += 1
-            tokens[install.source] += cost.tokens.catalog * is_listed_by(agent.name, entry.skill)
+            if is_listed_by(agent.name, entry.skill):
+                tokens[install.source] += cost.tokens.catalog
     findings += collisions(list(first.values()))
     findings += overflow(loaded, _shown(agent.installs[0].source), [agent.name])
     plugins = {install.source: install.plugin for install in agent.installs}
@@ -99,10 +104,11 @@ def _measure(agent: Agent, reads: Sequence[_Read]) -> tuple[InstalledAgent, list
 
 
 def _distinct(installs: Sequence[Install]) -> Iterator[Install]:
-    """Two links to one folder are one skill."""
+    """Yield each install once, since two links to one folder are one skill."""
     seen = set()
     for install in installs:
-        if (key := (install.folder.resolve(), install.plugin)) not in seen:
+        key = (install.folder.resolve(), install.plugin)
+        if key not in seen:
             seen.add(key)
             yield install
 
@@ -111,7 +117,8 @@ def probe_installed() -> Tier0:
     if not (agents := installed_agents()):
         places = "such as ~/.claude/skills and ~/.agents/skills"
         raise InputError(f"no skill or plugin is installed in the agents' folders, {places}")
-    counter, scanner = TokenCounter(), Scanner(for_a_change=False)
+    counter = TokenCounter()
+    scanner = Scanner(for_a_change=False)
     reads: dict[Install, _Read] = {}
     measured, findings = [], []
     for agent in agents:

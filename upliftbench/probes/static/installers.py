@@ -10,7 +10,7 @@ from upliftbench.skills.read import Survey
 from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.tree import text_of
 
-# In order of preference, where one script comes in several languages.
+# These are in order of preference, for a script that comes in several languages.
 INTERPRETERS = {"sh": "bash", "bash": "bash", "": "bash", "zsh": "zsh", "py": "python3"}
 INTERPRETERS |= {"js": "node", "mjs": "node", "cjs": "node", "ps1": "pwsh", "bat": "cmd"}
 _SCRIPT = re.compile(
@@ -36,7 +36,7 @@ class Installer(NamedTuple):
     install: str
     uninstall: str | None
     flag: tuple[str, ...] = ()
-    """What makes the install script uninstall."""
+    """The arguments that make the install script uninstall."""
     install_flag: tuple[str, ...] = ()
 
     @property
@@ -46,7 +46,7 @@ class Installer(NamedTuple):
 
 
 def home_of(script: str) -> str:
-    """The folder that a user runs it from."""
+    """Give the folder that a user runs the script from."""
     return _SCRIPT_FOLDER.sub("", parent(script)) or "."
 
 
@@ -55,12 +55,21 @@ def script_text(listing: Listing, path: str) -> str:
 
 
 def _scripts(found: Survey) -> dict[tuple[str, str], dict[str, str]]:
-    """The best script for each verb, by what it installs: a folder, and a variant of the name."""
-    homes, ranked = {".", *found.manifests.plugins, *found.main_files}, []
+    """Choose the best script for each verb.
+
+    Scripts are grouped by what they install, which their folder and the variant in their name tell.
+    """
+    homes = {".", *found.manifests.plugins, *found.main_files}
+    ranked = []
     for path in found.listing.below("."):
         name = path.rpartition("/")[2].lower()
-        match = ("install" in name or "setup" in name) and _SCRIPT.search(name)
-        if not match or (suffix := match[4] or "") not in INTERPRETERS:
+        if "install" not in name and "setup" not in name:
+            continue
+        match = _SCRIPT.search(name)
+        if not match:
+            continue
+        before, verb, after, suffix = match.groups(default="")
+        if suffix not in INTERPRETERS:
             continue
         home = home_of(path)
         is_at_home = home in homes or parent(path) in homes or _AGENT_FOLDER.fullmatch(home)
@@ -69,10 +78,10 @@ def _scripts(found: Survey) -> dict[tuple[str, str], dict[str, str]]:
         # A bare INSTALL is a document, and setup.py builds a Python package.
         if not suffix and not script_text(found.listing, path).startswith("#!"):
             continue
-        if match[2] == "setup" and INTERPRETERS[suffix] != "bash":
+        if verb == "setup" and INTERPRETERS[suffix] != "bash":
             continue
-        variant = (match[1] or "") + (match[3] or "")
-        ranked.append((list(INTERPRETERS).index(suffix), path, home, variant, match[2]))
+        preference = list(INTERPRETERS).index(suffix)
+        ranked.append((preference, path, home, before + after, verb))
     groups: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for _, path, home, variant, verb in sorted(ranked):
         groups[home, variant].setdefault(verb, path)
@@ -80,7 +89,10 @@ def _scripts(found: Survey) -> dict[tuple[str, str], dict[str, str]]:
 
 
 def _argument(script: str, verb: str) -> tuple[str, ...]:
-    """The verb as the script takes it: in a shell's `case`, or as a word that it compares with."""
+    """Find the argument by which a script takes this verb, if it does.
+
+    It stands in a shell's `case`, or is a word that the script compares with.
+    """
     word = rf"((?:--)?{verb})"
     label = rf"""(?:^|;;|\bin|\|)[ \t]*\(?["']?{word}["']?[ \t]*(?:\|[^\n()]*)?\)"""
     compared = rf"""(?:[ =!]=|\bcase|add_parser\(|choices=.{{0,80}}?)[ \t]*["']{word}["']"""
@@ -90,16 +102,21 @@ def _argument(script: str, verb: str) -> tuple[str, ...]:
 
 
 def find_installers(found: Survey) -> list[Installer]:
-    groups, installers = _scripts(found), []
+    groups = _scripts(found)
+    installers = []
     for (home, variant), scripts in sorted(groups.items()):
         install, uninstall = scripts.get("install"), scripts.get("uninstall")
         # scripts/setup.sh and install-fonts.sh are more often a skill's tools than its installer.
-        if (setup := scripts.get("setup")) and (uninstall or parent(setup) == home):
-            install = install or setup
+        setup = scripts.get("setup")
+        if setup and not install and (uninstall or parent(setup) == home):
+            install = setup
         if not install or (variant and not uninstall and not _AGENT.search(variant)):
             continue
         text = "" if uninstall else script_text(found.listing, install)
-        if undo := _argument(text, "uninstall") or ("--uninstall",) * ("--uninstall" in text):
+        undo = _argument(text, "uninstall")
+        if not undo and "--uninstall" in text:
+            undo = ("--uninstall",)
+        if undo:
             installers.append(Installer(install, install, undo, _argument(text, "install")))
         else:
             shared = groups.get((home, ""), {}).get("uninstall")
@@ -108,19 +125,17 @@ def find_installers(found: Survey) -> list[Installer]:
 
 
 def read_installer(listing: Listing, installer: Installer) -> Iterator[Phrase]:
-    """What the scripts appear to touch, for when they cannot be run."""
+    """Say what the scripts appear to touch, for when they cannot be run."""
     for path in installer.scripts:
         text = _COMMENT.sub("", script_text(listing, path))
         signs = [
             phrase(f"script.{sign}") for sign, marks in _SIGNS.items() if re.search(marks, text)
         ]
         if paths := [f"~{name}" for name in dict.fromkeys(_HOME_PATH.findall(text))]:
-            named, more = ", ".join(paths[:_MAX_PATHS]), len(paths) - _MAX_PATHS
-            signs.insert(
-                0, phrase("script.names-more" if more > 0 else "script.names", paths=named, n=more)
-            )
-        yield phrase(
-            "script.read", script=path, signs=tuple(signs) or phrase("script.names-nothing")
-        )
+            more = len(paths) - _MAX_PATHS
+            wording = "script.names-more" if more > 0 else "script.names"
+            signs.insert(0, phrase(wording, paths=", ".join(paths[:_MAX_PATHS]), n=more))
+        said = tuple(signs) if signs else phrase("script.names-nothing")
+        yield phrase("script.read", script=path, signs=said)
     if not installer.uninstall:
         yield phrase("script.no-uninstall", script=installer.install)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 _HOST = re.compile(r"://(?:[^\s/@'\"`<>]{1,200}@)?([\w.-]{1,253})(?![\w.-]*[{$<*])")
 _IS_HOST = re.compile(r"(?:[\w-]+\.)+[^\W\d_][\w-]+|\d{1,3}(?:\.\d{1,3}){3}")
-# This machine, and addresses that name a format or a licence and are never called.
+# These name this machine, or else a format or a licence, whose address is never called.
 _NOT_CALLED = re.compile(
     r"""127\..* | 0\.0\.0\.0 | .*\.localhost | host\.docker\.internal | www\.w3\.org | purl\.org
     | schemas\.(?:microsoft\.com|openxmlformats\.org) | json-schema\.org | www\.apache\.org""",
@@ -16,7 +16,8 @@ _NOT_CALLED = re.compile(
 def with_lines(text: str, matches: Iterable[re.Match[str]]) -> Iterator[tuple[int, re.Match[str]]]:
     line, counted = 1, 0
     for match in matches:
-        line, counted = line + text.count("\n", counted, match.start()), match.start()
+        line += text.count("\n", counted, match.start())
+        counted = match.start()
         yield line, match
 
 
@@ -54,16 +55,23 @@ _ADDRESS = re.compile(r"\w+://[^\s'\"\\]+|\$\{?\w+|(?<![\w./-])[\w-]+(?:\.[\w-]+
 
 
 def piped_downloads(data: bytes) -> Iterator[tuple[int, str]]:
-    """The line and address of each download that is run. A bare `curl | sh` is only a mention."""
-    lower, starts = data.lower(), set()
+    """Yield the line and address of each download that is run.
+
+    A bare `curl | sh` is only a mention.
+    """
+    lower = data.lower()
+    starts = set()
     # The pattern is slow, so it sees only the lines that name a downloader, and what follows them.
     for word in _DOWNLOADERS:
         at = -1
         while (at := lower.find(word, at + 1)) >= 0:
-            starts.add(max(at - 80, lower.rfind(b"\n", max(at - 80, 0), at) + 1))
+            earliest = max(at - 80, 0)
+            line_start = lower.rfind(b"\n", earliest, at) + 1
+            starts.add(max(earliest, line_start))
     line, counted = 1, 0
     for start in sorted(starts):
-        line, counted = line + data.count(b"\n", counted, start), start
+        line += data.count(b"\n", counted, start)
+        counted = start
         text = data[start : start + 700].decode(errors="replace").replace("\r\n", "\n")
         for match in _PIPED.finditer(text):
             if "\n" in text[: match.start()]:
@@ -77,7 +85,7 @@ _INVISIBLE = re.compile(
     "[\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\u3164\ufe00-\ufe0f\ufeff"
     "\U000e0000-\U000e01ef]+"
 )
-# What those begin with in UTF-8, which is much quicker to look for.
+# Those characters begin with these bytes in UTF-8, which are much quicker to look for.
 _INVISIBLE_BYTES = re.compile(
     rb"\xe2(?:\x80[\x8b-\x8f\xaa-\xae]|\x81[\xa0-\xa9])",
 )
@@ -96,7 +104,7 @@ def _is_spelling(text: str, run: re.Match[str]) -> bool:
 
 
 def invisible_runs(data: bytes) -> Iterator[tuple[int, str]]:
-    """Each run of characters that a model reads and a reviewer does not see."""
+    """Yield each run of characters that a model reads and a reviewer does not see."""
     if data.isascii():
         return
     if _INVISIBLE_BYTES.search(data) or any(start in data for start in _OTHER_STARTS):

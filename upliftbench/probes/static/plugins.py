@@ -15,7 +15,7 @@ from upliftbench.spec.tier0 import Finding, PluginPart
 
 def _parts(found: Survey, plugin: Plugin) -> Iterator[PluginPart]:
     for kind, main in definitions(found, plugin):
-        if kind == "output-style":  # Paid only once it is chosen.
+        if kind == "output-style":  # It costs tokens only once it is chosen.
             yield PluginPart(kind=kind, name=main.name, file=main.path, tokens=None)
         elif main.frontmatter.text("disable-model-invocation").lower() != "true":
             about = main.description or main.parts.body.strip().partition("\n")[0].lstrip("# ")
@@ -26,8 +26,10 @@ def _parts(found: Survey, plugin: Plugin) -> Iterator[PluginPart]:
     extension = found.manifests.read_json(
         found.listing, join(plugin.folder, "gemini-extension.json")
     )
+    if not extension:
+        return
     context = Plugin(plugin.folder, "", {"contextFileName": "GEMINI.md", **extension})
-    for path in filter(found.listing.follow, context.paths("contextFileName") if extension else ()):
+    for path in filter(found.listing.follow, context.paths("contextFileName")):
         yield PluginPart(kind="context-file", name=path.rpartition("/")[2], file=path, tokens=None)
 
 
@@ -43,12 +45,12 @@ def plugin_cost(found: Survey) -> PluginCost:
     for plugin in plugins_of(found):
         parts += _parts(found, plugin)
         for hook in plugin_hooks(found, plugin):
-            if hook.is_always_on:
-                hook_tokens += (tokens := added_tokens(found.listing, plugin.folder, hook))
-                if not tokens:
-                    parts.append(
-                        PluginPart(kind="hook", name=hook.event, file=hook.file, tokens=None)
-                    )
+            if not hook.is_always_on:
+                continue
+            tokens = added_tokens(found.listing, plugin.folder, hook)
+            hook_tokens += tokens
+            if not tokens:
+                parts.append(PluginPart(kind="hook", name=hook.event, file=hook.file, tokens=None))
     unmeasured = {part.file for part in parts if part.kind == "hook"}
     findings = [finding("hook-unmeasured", path, None) for path in unmeasured]
     return PluginCost(tuple(dict.fromkeys(parts)), hook_tokens, findings)

@@ -40,7 +40,7 @@ _KEY = re.compile(r"[\w@.-]{1,60}")
 
 
 def _leaves(value: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    """Each plain value, after its first two keys. An emptied list or object leaves nothing."""
+    """Yield each plain value, named by its first two keys. An empty list or object gives none."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from _leaves(inner, (*keys, key if _KEY.fullmatch(key) else "*"))
@@ -53,20 +53,21 @@ def _leaves(value: object, keys: tuple[str, ...] = ()) -> Iterator[tuple[str, st
 
 def _settings_changes(path: str, before: bytes, after: bytes) -> Iterator[Phrase]:
     try:
-        old, new = (Counter(_leaves(json.loads(data))) for data in (before, after))
+        old = Counter(_leaves(json.loads(before)))
+        new = Counter(_leaves(json.loads(after)))
     except (ValueError, RecursionError):
         yield phrase("residue.invalid-json", path=path)
         return
     for key in dict.fromkeys(key for key, _ in new - old):
-        yield phrase(
-            f"residue.{'hook' if key.startswith('hooks.') else 'setting'}", path=path, key=key
-        )
+        wording = "residue.hook" if key.startswith("hooks.") else "residue.setting"
+        yield phrase(wording, path=path, key=key)
     if old - new:
         yield phrase("residue.lost-settings", path=path)
 
 
 def _line_changes(path: str, before: bytes, after: bytes) -> Iterator[Phrase]:
-    old, new = (Counter(filter(bytes.strip, data.splitlines())) for data in (before, after))
+    old = Counter(line for line in before.splitlines() if line.strip())
+    new = Counter(line for line in after.splitlines() if line.strip())
     if added := (new - old).total():
         yield phrase("residue.lines", path=path, n=added)
     if old - new:
@@ -74,7 +75,7 @@ def _line_changes(path: str, before: bytes, after: bytes) -> Iterator[Phrase]:
 
 
 def _new_files(before: Tree, after: Tree) -> Iterator[Phrase]:
-    """The files of one new folder are reported together."""
+    """Describe the files that are new. Those of one new folder are reported together."""
     known = {*before, *(folder for path in before for folder in ancestors(path))}
     groups: dict[str, list[str]] = {}
     for path, file in after.items():
@@ -146,8 +147,9 @@ class ScriptRunner:
     deadline: float
 
     def _run(self, home: Path, script: str, flag: tuple[str, ...] = ()) -> Phrase | None:
-        """Returns what got in the way of a script that carried on."""
-        inside, writable = self.access.cwd, {**self.access.writable, HOME: home}
+        """Run a script. If something got in its way and it carried on, return what that was."""
+        inside = self.access.cwd
+        writable = {**self.access.writable, HOME: home}
         access = replace(self.access, writable=writable, cwd=f"{inside}/{home_of(script)}")
         first_line = script_text(self.listing, script).partition("\n")[0]
         program = [INTERPRETERS[Path(script).suffix[1:].lower()]]
@@ -167,10 +169,10 @@ class ScriptRunner:
             raise _unfinished("exited-because", script=script, code=done.code, why=why)
         if done.code:
             raise _unfinished("exited", script=script, code=done.code)
-        return why and phrase("script.hindered", script=script, why=why)
+        return phrase("script.hindered", script=script, why=why) if why else None
 
     def residue(self, installer: Installer) -> list[Phrase]:
-        """What stays behind. A script that was not fully tried raises UnfinishedError."""
+        """List what stays behind. Raise UnfinishedError if a script was not fully tried."""
         with scratch_folder({"home": USED_HOME}) as folder:
             home = folder / "home"
             try:
@@ -178,10 +180,10 @@ class ScriptRunner:
                 if not differences(USED_HOME, read_tree(home, unlock=True)):
                     nothing = phrase("script.changed-nothing", script=installer.install)
                     raise UnfinishedError(obstacle or nothing)
-                if installer.uninstall and (
-                    hindered := self._run(home, installer.uninstall, installer.flag)
-                ):
-                    raise UnfinishedError(hindered)
+                if installer.uninstall:
+                    hindered = self._run(home, installer.uninstall, installer.flag)
+                    if hindered:
+                        raise UnfinishedError(hindered)
                 left = differences(USED_HOME, read_tree(home, unlock=True))
             except TreeTooLargeError:
                 raise _unfinished("wrote-too-much", script=installer.install) from None
@@ -193,7 +195,7 @@ class ScriptRunner:
 
 
 def _read_only(listing: Listing, inside: str, blanks: Path) -> dict[str, Path]:
-    """The real folder, with a blank over all that a copy would lack."""
+    """Mount the real folder, with a blank over each file or folder that a copy would lack."""
     mounts = {inside: listing.root}
     for path in listing.skipped:
         if not (listing.root / path).is_symlink():

@@ -7,7 +7,7 @@ from upliftbench.spec.base import phrase
 from upliftbench.spec.protocol import Severity
 from upliftbench.spec.tier0 import Finding
 
-# An error: some agent drops the skill, or part of it. A warning: it loads, at a cost.
+# With an error, some agent drops the skill or a part of it. With a warning, it loads at a cost.
 # Some rules have milder cases, which they give as notes.
 RULES: dict[str, Severity] = {
     "not-utf8": "error",
@@ -54,9 +54,9 @@ RULES: dict[str, Severity] = {
 def finding(
     rule: str, file: str, line: int | None, wording: str | None = None, /, **values: Any
 ) -> Finding:
-    """Cards are published, so `values` may name files and keys but never quote the prose.
+    """Make a finding, whose message is the label `finding.RULE` or else `finding.WORDING`.
 
-    The message is the label `finding.RULE`, unless the rule has another `wording`.
+    Cards are published, so `values` may name files and keys but never quote the prose.
     """
     said = phrase(f"finding.{wording or rule}", **values)
     return Finding(

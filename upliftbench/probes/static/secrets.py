@@ -27,7 +27,7 @@ _DETECTORS = {
     "square_oauth.SquareOAuthDetector": "sq0csp-",
     "stripe.StripeDetector": "[rs]k_live_",
 }
-# Formats that are newer than the library, as a mark and what follows it.
+# These formats are newer than the library. Each is a mark and what follows it.
 _NEWER = {
     "Anthropic API Key": ("sk-ant-", r"[a-z]+\d\d-[\w-]{40,}"),
     "GitHub Token": ("github_pat_", r"\w{50,}"),
@@ -37,8 +37,10 @@ _NEWER = {
     "NPM Token": ("npm_", r"[A-Za-z0-9]{36}\b"),
     "OpenAI Token": ("sk-(?:proj|svcacct|admin)-", r"[\w-]{40,}"),
 }
-_MARK = re.compile("|".join([*_DETECTORS.values(), *(m for m, _ in _NEWER.values())]).encode())
+_MARKS = [*_DETECTORS.values(), *(mark for mark, _ in _NEWER.values())]
+_MARK = re.compile("|".join(_MARKS).encode())
 _WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+# This turns each byte of a word into "a" and any other into a space, so `find` can seek long words.
 _AS_WORDS = bytes(ord("a" if byte in _WORD_BYTES else " ") for byte in range(256))
 _LONG_WORD = b"a" * 20
 _BEFORE, _AFTER = 80, 300
@@ -71,7 +73,8 @@ def _matches(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def _tokens(data: bytes) -> Iterator[tuple[int, str, str]]:
-    words, end = data.translate(_AS_WORDS) + b" ", 0
+    words = data.translate(_AS_WORDS) + b" "
+    end = 0
     while (start := words.find(_LONG_WORD, end)) >= 0:
         end = words.find(b" ", start)
         first = max(start - _BEFORE, 0)
@@ -82,15 +85,17 @@ def _tokens(data: bytes) -> Iterator[tuple[int, str, str]]:
             continue
         for issuer, match in _matches(text):
             is_here = match.start() < end - first and match.end() > start - first
-            if is_here and not text[: match.start()][-1:].isalnum():
+            is_mid_word = match.start() > 0 and text[match.start() - 1].isalnum()
+            if is_here and not is_mid_word:
                 # A pattern may take in a variable's name, or stop short of the word's end.
                 around = _WORD.finditer(text, match.start())
                 whole = [word[0] for word in around if word.start() < match.end()]
-                yield from ((start, issuer, word) for word in whole[-1:])
+                if whole:
+                    yield start, issuer, whole[-1]
 
 
 def _private_keys(data: bytes) -> Iterator[tuple[int, str, str]]:
-    """A header counts only with a key after it, since documents often quote the header alone."""
+    """Find private keys. A header needs a key after it, since documents often quote it alone."""
     at = 0
     while (at := data.find(b"PRIVATE KEY", at + 1)) >= 0:
         text = data[max(at - 30, 0) : at + _AFTER].decode("latin-1")
@@ -101,12 +106,14 @@ def _private_keys(data: bytes) -> Iterator[tuple[int, str, str]]:
 
 
 def secrets_in(data: bytes) -> Iterator[Secret]:
-    line, counted, seen = 1, 0, set()
+    line, counted = 1, 0
+    seen = set()
     for at, issuer, text in sorted([*_tokens(data), *_private_keys(data)]):
         is_random = len(set(text[-16:])) >= _FEWEST_CHARACTERS or issuer == "Private Key"
         if is_random and text not in seen and not _PLACEHOLDER.search(text):
             seen.add(text)
-            line, counted = line + data.count(b"\n", counted, at), at
+            line += data.count(b"\n", counted, at)
+            counted = at
             yield Secret(issuer, text, line)
 
 

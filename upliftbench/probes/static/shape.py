@@ -64,9 +64,12 @@ def _types(main: MainFile) -> Iterator[Finding]:
     if main.frontmatter.invalid_line:  # What could not be read was taken as text.
         return
     for key, value in main.frontmatter.values.items():
-        if key in _TYPES and value is not None and not isinstance(value, _TYPES[key][0]):
+        if key not in _TYPES or value is None:
+            continue
+        types, wanted_name = _TYPES[key]
+        if not isinstance(value, types):
             read = type(value).__name__ if type(value) in (bool, list, dict, str) else "number"
-            kind, wanted = phrase(f"yaml.{read}"), phrase(f"yaml.{_TYPES[key][1]}")
+            kind, wanted = phrase(f"yaml.{read}"), phrase(f"yaml.{wanted_name}")
             yield finding(
                 "value-type", main.path, main.line_of(key), key=key, kind=kind, wanted=wanted
             )
@@ -77,7 +80,8 @@ def _name(main: MainFile, in_own_folder: bool) -> Iterator[Finding]:
     if not main.frontmatter.text("name"):
         yield finding("name-missing", *at, folder=main.folder_name)
         return
-    name, folder = (unicodedata.normalize("NFKC", text) for text in (main.name, main.folder_name))
+    name = unicodedata.normalize("NFKC", main.name)
+    folder = unicodedata.normalize("NFKC", main.folder_name)
     if not _NAME.fullmatch(name) or name != name.lower() or len(name) > MAX_NAME_CHARACTERS:
         yield finding("name-invalid", *at, most=MAX_NAME_CHARACTERS)
     if in_own_folder and name != folder:
@@ -89,11 +93,12 @@ def _is_cut_by_comment(main: MainFile) -> bool:
     if not entry or entry.source.lstrip().startswith(('"', "'", "|", ">")):
         return False
     comment = _COMMENTED_OUT.search(entry.source)
-    return comment is not None and "#" + " ".join(comment[1].split(" ")) not in main.description
+    return comment is not None and f"#{comment[1]}" not in main.description
 
 
 def _description(main: MainFile, skill: Skill) -> Iterator[Finding]:
-    at, length = (main.path, main.line_of("description")), len(skill.description)
+    at = main.path, main.line_of("description")
+    length = len(skill.description)
     if _is_cut_by_comment(main):
         yield finding("description-cut", *at, "description-comment")
     if not length:
@@ -102,30 +107,37 @@ def _description(main: MainFile, skill: Skill) -> Iterator[Finding]:
         yield finding("description-too-long", *at, length=length, most=MAX_DESCRIPTION_CHARACTERS)
     elif len(entry_text(skill)) > ENTRY_CHARACTERS:
         yield finding("description-cut", *at, most=ENTRY_CHARACTERS)
-    elif (tokens := count_tokens(skill.description)) > MAX_DESCRIPTION_TOKENS:
-        yield finding("description-long", *at, tokens=tokens)
-    elif tokens < MIN_DESCRIPTION_TOKENS and is_listed(skill):
-        yield finding("description-short", *at, tokens=tokens)
+    else:
+        tokens = count_tokens(skill.description)
+        if tokens > MAX_DESCRIPTION_TOKENS:
+            yield finding("description-long", *at, tokens=tokens)
+        elif tokens < MIN_DESCRIPTION_TOKENS and is_listed(skill):
+            yield finding("description-short", *at, tokens=tokens)
 
 
 def check_header(main: MainFile, skill: Skill | None, in_own_folder: bool) -> Iterator[Finding]:
     yield from _file(main)
     if skill and main.parts.frontmatter is not None:
-        yield from (*_types(main), *_name(main, in_own_folder), *_description(main, skill))
-        if (length := len(main.frontmatter.text("compatibility"))) > MAX_COMPATIBILITY_CHARACTERS:
-            at, most = (main.path, main.line_of("compatibility")), MAX_COMPATIBILITY_CHARACTERS
-            yield finding("compatibility-too-long", *at, length=length, most=most)
+        yield from _types(main)
+        yield from _name(main, in_own_folder)
+        yield from _description(main, skill)
+        length = len(main.frontmatter.text("compatibility"))
+        if length > MAX_COMPATIBILITY_CHARACTERS:
+            at = main.path, main.line_of("compatibility")
+            yield finding(
+                "compatibility-too-long", *at, length=length, most=MAX_COMPATIBILITY_CHARACTERS
+            )
 
 
 def extra_keys(mains: Sequence[MainFile]) -> Iterator[Finding]:
-    """One finding for each key, since a package that uses one tends to use it in every skill."""
+    """Yield one finding for each key, since a package that uses one tends to use it everywhere."""
     users = defaultdict(list)
     for main in mains:
         for key in main.frontmatter.entries.keys() - _STANDARD_KEYS:
             users[key].append(main)
-    for key, (first, *others) in sorted(users.items()):
-        at, name = (first.path, first.line_of(key)), key[:MAX_NAME_CHARACTERS]
-        yield finding("key-nonstandard", *at, key=name, skills=len(others) + 1)
+    for key, files in sorted(users.items()):
+        at = files[0].path, files[0].line_of(key)
+        yield finding("key-nonstandard", *at, key=key[:MAX_NAME_CHARACTERS], skills=len(files))
 
 
 MONOLITH_TOKENS = 6_000
@@ -134,7 +146,8 @@ ADVISED_LINES = 500
 
 
 def _body(main: MainFile, skill: Skill, tokens: int) -> Iterator[Finding]:
-    start, lines = main.parts.head.count("\n") + 1, skill.body.count("\n") + 1
+    start = main.parts.head.count("\n") + 1
+    lines = skill.body.count("\n") + 1
     if not skill.body:
         yield finding("body-empty", main.path, 1)
     elif tokens >= MONOLITH_TOKENS and not any(documents(skill)):
@@ -145,10 +158,14 @@ def _body(main: MainFile, skill: Skill, tokens: int) -> Iterator[Finding]:
 
 
 def _namesakes(mains: Sequence[MainFile]) -> Iterator[Finding]:
-    """In different folders of skills, as in two plugins, one name may well be used twice."""
+    """Find skills that share a name and a parent folder.
+
+    In different folders of skills, as in two plugins, one name may well be used twice.
+    """
     first: dict[tuple[str, str], MainFile] = {}
     for main in mains:
-        if (other := first.setdefault((parent(main.folder), main.name), main)) is not main:
+        other = first.setdefault((parent(main.folder), main.name), main)
+        if other is not main:
             yield finding("name-duplicate", main.path, main.parts.line, path=other.path)
 
 
@@ -157,10 +174,12 @@ def _unshipped(found: Survey) -> Iterator[Finding]:
 
     One beside shipped skills, or in a plugin of its own, was probably forgotten and gets a warning.
     """
+    if not found.shipped:
+        return
     beside = {parent(folder) for folder in found.shipped}
     homes = {parent(found.plugin_of(folder)) for folder in found.shipped}
     others = defaultdict(list)
-    for folder, main in found.main_files.items() if found.shipped else ():
+    for folder, main in found.main_files.items():
         # What is in an agent's hidden folder serves work on the repository itself.
         if folder in found.shipped or folder.startswith("."):
             continue
@@ -173,9 +192,11 @@ def _unshipped(found: Survey) -> Iterator[Finding]:
             yield finding("skill-not-in-manifest", main.path, 1)
         else:
             others[parent(folder)].append(main)
-    for first, *rest in others.values():
-        at = first.path, 1, "skills-not-in-manifest"
-        yield finding("skill-not-in-manifest", *at, n=len(rest) + 1).as_note()
+    for mains in others.values():
+        at = mains[0].path, 1
+        yield finding(
+            "skill-not-in-manifest", *at, "skills-not-in-manifest", n=len(mains)
+        ).as_note()
 
 
 def check_shape(found: Survey, costs: Sequence[SkillCost]) -> Iterator[Finding]:

@@ -58,8 +58,9 @@ def _run(listing: Listing, installers: Sequence[Installer]) -> Uninstall:
                 except UnfinishedError as error:
                     unfinished += [error.why, *_read(listing, [installer])]
                     continue
-                more = [phrase("residue.more", n=len(left) - _MAX_TOLD)] * (len(left) > _MAX_TOLD)
-                told = (*left[:_MAX_TOLD], *more)
+                told = left[:_MAX_TOLD]
+                if len(left) > _MAX_TOLD:
+                    told.append(phrase("residue.more", n=len(left) - _MAX_TOLD))
                 details += [phrase("script.of", script=installer.install, what=x) for x in told]
                 if left:
                     findings += _findings(installer, left[:_MAX_TOLD])
