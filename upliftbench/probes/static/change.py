@@ -1,6 +1,5 @@
 """What changed between two results of the static probes."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,10 +7,10 @@ from typing import NamedTuple
 from upliftbench.probes.static.abilities import Fact, abilities, findings_of, only_in
 from upliftbench.skills.listing import ancestors, join, parent
 from upliftbench.skills.read import Survey
+from upliftbench.spec.base import Phrase
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier0 import Change, Finding, SkillChange, SkillTokens, Tier0, part_tokens
 
-_FIGURE = re.compile(r"(?<![\w./-])\d[\d,.]*(?![\w./-])")
 # These rules give one finding for the whole package, at whichever file shows it best.
 _OF_THE_PACKAGE = ("duplicate-content", "key-nonstandard")
 _MIN_SAME_LINES = 0.5
@@ -98,10 +97,20 @@ def _mover(before: Survey, after: Survey, skills: dict[str, str]) -> Callable[[s
     return moved
 
 
+def _without_figures(said: Phrase) -> Phrase:
+    kept = {
+        name: _without_figures(value) if isinstance(value, Phrase) else value
+        for name, value in said.values.items()
+        if not isinstance(value, int | float)
+    }
+    return Phrase(id=said.id, values=kept)
+
+
 def _identity(finding: Finding, moved: Callable[[str], str]) -> tuple[object, ...]:
     """Make a key that stays the same when a finding's line, figures or skill's folder change."""
+    assert finding.phrase  # Only the findings of an old stored card lack one.
     file = moved(finding.file)
-    values = finding.phrase.values if finding.phrase else {}
+    values = finding.phrase.values
     if finding.rule in _OF_THE_PACKAGE:
         return finding.rule, values.get("key")
     if finding.rule == "link-broken":
@@ -110,7 +119,7 @@ def _identity(finding: Finding, moved: Callable[[str], str]) -> tuple[object, ..
         return finding.rule, frozenset((file, moved(str(values["path"]))))
     if finding.rule in ("over-budget", "skill-not-in-manifest", "name-folder-mismatch"):
         return finding.rule, file, finding.severity
-    return finding.rule, file, _FIGURE.sub("", finding.message)
+    return finding.rule, file, _without_figures(finding.phrase)
 
 
 def _unmatched(
