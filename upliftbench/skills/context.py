@@ -27,14 +27,15 @@ def imports_in(text: str, folder: str) -> Iterator[str]:
 
 
 def read_context(listing: Listing, name: str) -> tuple[str | None, list[str]]:
-    """The file's text, followed by that of each file that it imports as `@path`.
+    """Return the file's text, followed by that of each file that it imports as `@path`.
 
     If the agent did the importing, only the treatment would get that text and the twin would be
-    too short. Also gives the imports that are left out as private.
+    too short. The second result lists the imports that are left out as private.
     """
     if not (first := listing.follow(name)):
         return None, []
-    paths, texts = [first], []
+    paths = [first]  # grows as imports are found
+    texts = []
     private: list[str] = []
     for path in paths:
         if len(paths) > MOST_IMPORTS:
@@ -42,22 +43,26 @@ def read_context(listing: Listing, name: str) -> tuple[str | None, list[str]]:
             raise InputError.at(name, None, problem)
         if (text := text_of(listing.read(path, MAX_SKILL_FILE_BYTES))) is None:
             raise not_text(path)
-        private += (
-            one
-            for one in imports_in(text, parent(path))
-            if listing.is_private(listing.resolve(one) or one)
-        )
+        for imported in imports_in(text, parent(path)):
+            if listing.is_private(listing.resolve(imported) or imported):
+                private.append(imported)
 
         def queue_import(found: re.Match[str], folder: str = parent(path)) -> str:
-            target = found[1] and listing.follow(posixpath.normpath(join(folder, found[1])))
+            """Queue the imported file and drop the @. Any other match is left as it is."""
+            as_written, imported = found[0], found[1]
+            if not imported:  # inline code
+                return as_written
+            target = listing.follow(posixpath.normpath(join(folder, imported)))
             if not target:
-                return found[0]
+                return as_written
             if target not in paths:
                 paths.append(target)
-            return found[1]
+            return imported
 
         lines = text.split("\n")
         for number, line in prose_lines(text):
             lines[number - 1] = _IMPORT.sub(queue_import, line)
         texts.append("\n".join(lines))
-    return "\n\n".join([*map(str.rstrip, texts[:-1]), texts[-1]]), list(dict.fromkeys(private))
+    *earlier, last = texts
+    whole = "\n\n".join([*map(str.rstrip, earlier), last])
+    return whole, list(dict.fromkeys(private))

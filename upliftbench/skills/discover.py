@@ -1,7 +1,8 @@
-"""Find a package's skills, by its manifests too, and count each once."""
+"""Find a package's skills, with the help of its manifests, and count each skill once."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -29,7 +30,7 @@ _INSTALLERS_LOOK = re.compile(r"(?:\.[^/]+/|plugins/[^/]+/)?skills(?:/[^/]+){1,3
 
 @dataclass(frozen=True)
 class MainFile:
-    """A SKILL.md. `path` is as spelt on disk, within the package."""
+    """A SKILL.md file. `path` is its path within the package, spelt as on disk."""
 
     path: str
     file: File
@@ -72,7 +73,11 @@ class MainFile:
 
 
 def _main_files(listing: Listing) -> dict[str, MainFile]:
-    """Each SKILL.md, by folder. A skill.md counts too if it has a name or a skill's usual place."""
+    """Find each SKILL.md, by folder.
+
+    Another letter case, such as skill.md, counts too if the file has a `name` or lies where
+    skills usually do.
+    """
     found: dict[str, MainFile] = {}
     for path in listing.below("."):
         folder, name = parent(path), path.rpartition("/")[2]
@@ -89,7 +94,10 @@ def _main_files(listing: Listing) -> dict[str, MainFile]:
 
 
 def _copy_of(main: MainFile, kept: MainFile) -> Reason | None:
-    """The kind of copy, if any. A shared name is not enough, since two plugins may both use it."""
+    """Say what kind of copy of `kept` the file `main` is, or None if it is not a copy.
+
+    A shared name is not enough, since two plugins may both use it.
+    """
     if _TRANSLATED.search(parent(main.folder) + "/") and main.file.data != kept.file.data:
         return "translation"
     same_text = main.parts.body.strip() == kept.parts.body.strip()
@@ -99,6 +107,14 @@ def _copy_of(main: MainFile, kept: MainFile) -> Reason | None:
         or any(_FOR_ONE_AGENT.search(one.path) for one in (main, kept))
     ):
         return "mirror"
+    return None
+
+
+def _original_of(main: MainFile, candidates: Iterable[MainFile]) -> tuple[MainFile, Reason] | None:
+    """Find the first candidate that `main` is a copy of, and the kind of copy."""
+    for candidate in candidates:
+        if reason := _copy_of(main, candidate):
+            return candidate, reason
     return None
 
 
@@ -115,30 +131,37 @@ class Discovery(NamedTuple):
 def discover(listing: Listing, manifests: Manifests) -> Discovery:
     mains = _main_files(listing)
     aside: dict[str, Reason] = {}
-    listed = {f for f in mains if {f, parent(f)} & manifests.skill_folders}
+    listed = {folder for folder in mains if {folder, parent(folder)} & manifests.skill_folders}
     for link, target in listing.links.items():
         if target in mains and not is_within(link, target):
             aside[f"{link}/{SKILL_FILE}"] = "mirror"
             if {link, parent(link)} & manifests.skill_folders:
                 listed.add(target)
     # A manifest that names none of the skills says nothing about them.
-    shipped = listed and listed | {
-        f for f in mains if f == "." or manifests.whole_folders.intersection(ancestors(f))
-    }
+    shipped = set(listed)
+    if listed:
+        for folder in mains:
+            if folder == "." or manifests.whole_folders.intersection(ancestors(folder)):
+                shipped.add(folder)
+
+    def is_in_another_skill(folder: str) -> bool:
+        return any(above in mains for above in ancestors(folder))
 
     def is_example(folder: str) -> bool:
         if folder in listed or _SKILLS_FOLDER.fullmatch(folder):
             return False
-        if any(above in mains for above in ancestors(folder)):
+        if is_in_another_skill(folder):
             return True
         return not _INSTALLERS_LOOK.fullmatch(folder) and bool(TEST_DATA.search(folder))
 
     def can_be_installed(folder: str) -> bool:
-        in_plugin = not manifests.plugins.keys().isdisjoint({folder, *ancestors(folder)} - {"."})
+        enclosing = {folder, *ancestors(folder)} - {"."}
+        in_plugin = any(at in manifests.plugins for at in enclosing)
         in_skills = "skills" in parent(folder).split("/")
         return folder in shipped or "/" not in folder or in_plugin or in_skills
 
     def precedence(main: MainFile) -> tuple[object, ...]:
+        """Of several copies, the one that sorts first is kept. Each test counts against a file."""
         return (
             bool(_TRANSLATED.search(parent(main.folder) + "/")),
             bool(shipped) and main.folder not in shipped,
@@ -154,7 +177,7 @@ def discover(listing: Listing, manifests: Manifests) -> Discovery:
 
     examples = set(filter(is_example, mains))
     if len(examples) == len(mains):  # read a package of examples, rather than refuse it
-        examples = {f for f in examples if any(above in mains for above in ancestors(f))}
+        examples = set(filter(is_in_another_skill, examples))
     kept: list[MainFile] = []
     copies = []
     by_name: dict[str, list[MainFile]] = defaultdict(list)
@@ -165,8 +188,9 @@ def discover(listing: Listing, manifests: Manifests) -> Discovery:
         names = {main.name, main.folder_name}
         # Only the first few namesakes are compared, which keeps the work linear.
         namesakes = (other for name in sorted(names) for other in by_name[name][:20])
-        if copy := next(((o, why) for o in namesakes if (why := _copy_of(main, o))), None):
-            original, aside[main.path] = copy
+        if copy := _original_of(main, namesakes):
+            original, reason = copy
+            aside[main.path] = reason
             copies.append((main, original))
         elif shipped and not can_be_installed(main.folder):
             aside[main.path] = "not-in-manifest"

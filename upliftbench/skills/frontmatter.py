@@ -21,11 +21,14 @@ _KEYWORDS = frozenset({"true", "false", "null"})
 
 
 class FrontmatterLimitError(Exception):
-    """Frontmatter past a stated limit; the message says which."""
+    """The frontmatter is past a stated limit. The message says which."""
 
 
 class Split(NamedTuple):
-    """`head + body` is the whole text. The head ends with the closing fence's line."""
+    """A SKILL.md in parts.
+
+    `head + body` is the whole text. The head ends with the line of the closing fence.
+    """
 
     head: str
     frontmatter: str | None
@@ -50,7 +53,7 @@ class Frontmatter:
     """Where a strict YAML reader gives up."""
 
     def text(self, key: str) -> str:
-        """A value as text. One that YAML reads as a number or a list is taken as typed."""
+        """Return a value as text. One that YAML reads as a number or a list is taken as typed."""
         value = self.values.get(key)
         if isinstance(value, str):
             return value.strip()
@@ -77,7 +80,7 @@ class InvalidYaml(NamedTuple):
 
 
 def load_yaml(text: str) -> Any:
-    """The YAML library's reading, or where it stopped. Dates stay text."""
+    """Load YAML, leaving dates as text. If it is invalid, return where the library stopped."""
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
@@ -101,39 +104,54 @@ def load_yaml(text: str) -> Any:
 
 
 def _one_line_text(line: str) -> str | None:
+    """Read what follows a key's colon if it is simple text. None leaves it to the YAML library."""
     match = _ONE_LINE_TEXT.fullmatch(line.rstrip(" "))
     if not match or _UNUSUAL.search(line):
         return None
-    if (plain := match[3]) is None:
-        return match[1] or match[2] or ""
-    return None if ": " in plain + " " or " #" in plain or plain.lower() in _KEYWORDS else plain
+    double_quoted, single_quoted, plain = match.groups()
+    if plain is None:
+        return double_quoted or single_quoted or ""
+    if ": " in plain + " " or " #" in plain or plain.lower() in _KEYWORDS:
+        return None
+    return plain
 
 
 def _flat_mapping(lines: list[str]) -> dict[str, str] | None:
     mapping = {}
     for line in lines:
         match = _INNER_KEY.match(line)
-        text = match and _one_line_text(line[match.end() :])
-        if not match or text is None or match[1] in mapping or match[1].lower() in _KEYWORDS:
+        if not match:
             return None
-        mapping[match[1]] = text
+        key = match[1]
+        text = _one_line_text(line[match.end() :])
+        if text is None or key in mapping or key.lower() in _KEYWORDS:
+            return None
+        mapping[key] = text
     return mapping
 
 
 @lru_cache(maxsize=4096)
 def _value(source: str) -> object:
-    """One entry's value. The YAML library is slow, so the two usual forms are read here."""
+    """Read one entry's value. The YAML library is slow, so the two usual forms are read here."""
     first, *rest = source.rstrip(" \n").split("\n")
-    simple = _one_line_text(first) if not rest else None if first else _flat_mapping(rest)
+    simple: object = None
+    if not rest:
+        simple = _one_line_text(first)
+    elif not first:
+        simple = _flat_mapping(rest)
     if simple is not None:
         return simple
     loaded = load_yaml("key:" + source)
-    return loaded["key"] if isinstance(loaded, dict) and [*loaded] == ["key"] else InvalidYaml(0)
+    if isinstance(loaded, dict) and list(loaded) == ["key"]:
+        return loaded["key"]
+    return InvalidYaml(0)
 
 
 def _as_typed(source: str) -> str:
-    text = " ".join(textwrap.dedent(re.sub(r"\A\s*[>|][+-]?\s*\n", "", source)).split())
-    return text[1:-1] if text[:1] in ("'", '"') and text[0] == text[-1] else text
+    without_block_mark = re.sub(r"\A\s*[>|][+-]?\s*\n", "", source)
+    text = " ".join(textwrap.dedent(without_block_mark).split())
+    is_quoted = text.startswith(("'", '"')) and text[0] == text[-1]
+    return text[1:-1] if is_quoted else text
 
 
 def parse(parts: Split) -> Frontmatter:
@@ -144,7 +162,8 @@ def parse(parts: Split) -> Frontmatter:
         raise FrontmatterLimitError(f"frontmatter over the limit of {limit}; move text to the body")
     keys = list(_KEY.finditer(block))
     bounds = [key.start() for key in keys] + [len(block)]
-    entries, line = {}, parts.line + 1 + block.count("\n", 0, bounds[0])
+    entries = {}
+    line = parts.line + 1 + block.count("\n", 0, bounds[0])
     for key, end in zip(keys, bounds[1:], strict=True):
         entries[key[2]] = Entry(key[2], block[key.end() : end], line)
         line += block.count("\n", key.start(), end)
@@ -156,5 +175,10 @@ def parse(parts: Split) -> Frontmatter:
     if whole is None or isinstance(whole, dict):
         return Frontmatter({str(key): value for key, value in (whole or {}).items()}, entries)
     values |= {key: _as_typed(entries[key].source) for key in invalid}
-    stopped = parts.line + 1 + (whole.lines_in if isinstance(whole, InvalidYaml) else 0)
-    return Frontmatter(values, entries, entries[invalid[0]].line if invalid else stopped)
+    if invalid:
+        invalid_line = entries[invalid[0]].line
+    elif isinstance(whole, InvalidYaml):
+        invalid_line = parts.line + 1 + whole.lines_in
+    else:
+        invalid_line = parts.line + 1
+    return Frontmatter(values, entries, invalid_line)

@@ -12,7 +12,7 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 class GitError(Exception):
-    """The first line of git's complaint."""
+    """Git failed. The message is the first line of its error output."""
 
 
 class Origin(NamedTuple):
@@ -62,7 +62,7 @@ def place_in_checkout(folder: Path) -> str | None:
 
 
 def public_url(remote: str) -> str | None:
-    """A remote as a web address, without credentials. None for a path on this machine."""
+    """Turn a remote into a web address without credentials. A local path gives None."""
     if "://" not in remote:
         host, colon, path = remote.partition(":")
         if not colon or "/" in host:
@@ -81,7 +81,10 @@ def public_url(remote: str) -> str | None:
 
 
 def origin(folder: Path, files: Iterable[str]) -> Origin:
-    """The remote and commit. Empty if the folder has changes, or one of `files` is untracked."""
+    """Return the remote and commit that the folder comes from.
+
+    Both are None if the folder has uncommitted changes, or one of `files` is untracked.
+    """
     try:
         commit = git(folder, "rev-parse", "--verify", "HEAD")
         git(folder, "diff", "--quiet", "--no-ext-diff", "HEAD", "--", ".")

@@ -15,11 +15,11 @@ _NOT_ENTERED = ("node_modules", "__pycache__")
 
 
 class Install(NamedTuple):
-    """A skill's folder, or a plugin's."""
+    """An installed skill or plugin."""
 
     folder: Path
     source: Path
-    """The folder of skills that it is in, or the plugin's own."""
+    """For a skill, the folder of skills that it is in. For a plugin, its own folder."""
     plugin: str | None = None
 
 
@@ -38,9 +38,11 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _skills(source: Path, depth: int = 1) -> Iterator[Install]:
     """Installers link to skills as often as they copy them, and the agents follow the links."""
-    level, seen = [source], {source.resolve()}
+    level = [source]
+    seen = {source.resolve()}
     for _ in range(depth):
-        inner, level = [at for folder in level for at in _subfolders(folder)], []
+        inner = [subfolder for folder in level for subfolder in _subfolders(folder)]
+        level = []
         for folder in inner:
             # Codex keeps its own skills in .system.
             if folder.resolve() in seen or (folder.name[0] == "." and folder.name != ".system"):
@@ -59,7 +61,7 @@ def _version(folder: Path) -> tuple[bool, list[int], str]:
 
 
 def _cached_plugins(plugins: Path) -> Iterator[Install]:
-    """The latest of cache/MARKETPLACE/PLUGIN/VERSION."""
+    """Yield the latest version of each plugin under cache/MARKETPLACE/PLUGIN/VERSION."""
     for market in _subfolders(plugins / "cache"):
         for plugin in _subfolders(market):
             if latest := max(_subfolders(plugin), key=_version, default=None):
@@ -74,7 +76,9 @@ def _claude_plugins(plugins: Path) -> Iterator[Install]:
         return
     try:
         for name, entries in json.loads(index.read_bytes()).get("plugins", {}).items():
-            for entry in entries if isinstance(entries, list) else [entries]:
+            if not isinstance(entries, list):
+                entries = [entries]
+            for entry in entries:
                 if entry.get("scope") not in ("project", "local"):
                     folder = Path(os.path.normpath(Path(entry["installPath"]).expanduser()))
                     yield Install(folder, folder, name.partition("@")[0])
@@ -94,9 +98,10 @@ def installed_agents() -> list[Agent]:
     claude = _folder("CLAUDE_CONFIG_DIR", home / ".claude")
     codex = _folder("CODEX_HOME", home / ".codex")
     opencode = _folder("XDG_CONFIG_HOME", home / ".config") / "opencode"
-    shared, gemini, copilot, cursor = (
-        home / name for name in (".agents", ".gemini", ".copilot", ".cursor")
-    )
+    shared = home / ".agents"
+    gemini = home / ".gemini"
+    copilot = home / ".copilot"
+    cursor = home / ".cursor"
 
     def skills(*folders: Path, depth: int = 1) -> list[Install]:
         return [found for folder in folders for found in _skills(folder / "skills", depth)]

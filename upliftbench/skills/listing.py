@@ -103,7 +103,8 @@ class Listing:
         if folder == ".":
             return self._sorted
         # "0" is the character after "/".
-        start, end = (bisect.bisect_left(self._sorted, folder + last) for last in "/0")
+        start = bisect.bisect_left(self._sorted, folder + "/")
+        end = bisect.bisect_left(self._sorted, folder + "0")
         return self._sorted[start:end]
 
     def follow(self, path: str) -> str | None:
@@ -112,12 +113,15 @@ class Listing:
         return target if target in self.files else None
 
     def resolve(self, path: str) -> str | None:
-        """`path` with its symlinks followed, whether or not it exists; None if that is outside."""
+        """Follow the symlinks in `path`, which need not exist. None means that it leads outside."""
         at: str | None = "."
         for part in path.split("/"):
             if at is None or (at == "." and part == ".."):
                 return None
-            at = parent(at) if part == ".." else at if part in ("", ".") else join(at, part)
+            if part == "..":
+                at = parent(at)
+            elif part not in ("", "."):
+                at = join(at, part)
             at = self.links.get(at, at)
         return at
 
@@ -174,7 +178,7 @@ def _entries(root: Path, pending: list[str]) -> Iterator[tuple[str, os.DirEntry[
 
 
 def skip_rule(exclude: Sequence[str]) -> Callable[[str], bool]:
-    """Whether a path is left out. A folder's path ends with a slash."""
+    """Return a test of whether a path is left out. A folder's path must end with a slash."""
     spec = globs(exclude) if exclude else None
 
     def is_skipped(path: str) -> bool:
@@ -185,10 +189,16 @@ def skip_rule(exclude: Sequence[str]) -> Callable[[str], bool]:
 
 
 def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
-    """The folder without what git ignores. A pattern such as `!dist/tool.js` brings that back."""
-    root, is_skipped = root.resolve(), skip_rule(exclude)
-    by_git, ignored = Ignored(root, exclude), set()
-    files, folders, skipped, pending = set(), {"."}, set(), ["."]
+    """List the folder, leaving out what git ignores.
+
+    A pattern such as `!dist/tool.js` in `exclude` brings an ignored file back.
+    """
+    root = root.resolve()
+    is_skipped = skip_rule(exclude)
+    ignored_by_git = Ignored(root, exclude)
+    files, skipped, ignored = set(), set(), set()
+    folders = {"."}
+    pending = ["."]
     links: dict[str, str | None] = {}
     for count, (path, entry) in enumerate(_entries(root, pending)):
         if count >= MAX_FILES:
@@ -197,11 +207,11 @@ def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
             shown = os.fsencode(path).decode(errors="replace")
             raise InputError.at(shown, None, "this file's name is not UTF-8; rename it")
         is_folder = entry.is_dir(follow_symlinks=False)
-        marked = path + "/" * is_folder
+        marked = f"{path}/" if is_folder else path
         is_environment = is_folder and os.access(f"{entry.path}/pyvenv.cfg", os.F_OK)
         if is_environment or is_skipped(marked):
             skipped.add(marked)
-        elif marked in by_git:
+        elif marked in ignored_by_git:
             ignored.add(marked)
         elif is_folder:
             folders.add(path)
@@ -223,7 +233,10 @@ def list_package(root: Path, exclude: Sequence[str] = ()) -> Listing:
 
 
 def without_key_files(listing: Listing, exclude: Sequence[str]) -> Listing:
-    """It is a step of its own so that the disk's listing and a revision's go by the same code."""
+    """Move the key files among the skipped ones.
+
+    This is a step of its own so that listings of the disk and of a revision share the code.
+    """
 
     def read(path: str) -> bytes:
         target = listing.follow(path)

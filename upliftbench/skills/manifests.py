@@ -37,7 +37,7 @@ class Manifests:
     whole_folders: set[str] = field(default_factory=set)
     """Skills at any depth in these are shipped."""
     plugins: dict[str, Plugin] = field(default_factory=dict)
-    """By folder."""
+    """The plugins, by folder."""
     invalid: dict[str, int | None] = field(default_factory=dict)
     """Each file that is not valid JSON, and the line of its error."""
 
@@ -51,12 +51,15 @@ class Manifests:
             return {}
         return data if isinstance(data, dict) else {}
 
-    def _own(
+    def _first_manifest(
         self, listing: Listing, folder: str, names: tuple[str, ...]
     ) -> tuple[str, dict[str, Any]]:
-        """The first of these manifests that the folder has."""
-        read = ((at := join(folder, name), self.read_json(listing, at)) for name in names)
-        return next((one for one in read if one[1]), (MARKETPLACE, {}))
+        """Return the path and settings of the first of these manifests that the folder has."""
+        for name in names:
+            path = join(folder, name)
+            if settings := self.read_json(listing, path):
+                return path, settings
+        return MARKETPLACE, {}
 
 
 def paths_in(folder: str, value: object) -> list[str]:
@@ -66,14 +69,20 @@ def paths_in(folder: str, value: object) -> list[str]:
 
 
 def _entries(listing: Listing, market: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
-    """The marketplace's plugins that lie in the package, each after its folder."""
+    """List the folder and entry of each of the marketplace's plugins that lies in the package."""
+    plugins = market.get("plugins")
+    if not isinstance(plugins, list):
+        return []
     metadata = market.get("metadata")
-    roots = paths_in(".", metadata.get("pluginRoot") if isinstance(metadata, dict) else None)
+    roots = paths_in(".", metadata.get("pluginRoot")) if isinstance(metadata, dict) else []
     entries = []
-    for entry in market["plugins"] if isinstance(market.get("plugins"), list) else ():
-        for source in paths_in(".", entry.get("source") if isinstance(entry, dict) else None):
+    for entry in plugins:
+        if not isinstance(entry, dict):
+            continue
+        for source in paths_in(".", entry.get("source")):
             places = (at for root in (".", *roots) for at in paths_in(root, source))
-            entries.append((next((at for at in places if at in listing.folders), source), entry))
+            folder = next((at for at in places if at in listing.folders), source)
+            entries.append((folder, entry))
     return entries
 
 
@@ -95,16 +104,22 @@ def read_manifests(listing: Listing, installed_as: str | None = None) -> Manifes
     market = found.read_json(listing, MARKETPLACE)
     entries = _entries(listing, market)
     if installed_as:
-        own = (one for one in entries if (one[0], one[1].get("name")) == (".", installed_as))
-        entries = [next(own, (".", {"name": installed_as}))]
+        own = (
+            entry
+            for folder, entry in entries
+            if folder == "." and entry.get("name") == installed_as
+        )
+        entries = [(".", next(own, {"name": installed_as}))]
     if not any(folder == "." for folder, _ in entries):
         entries.append((".", {}))
     for folder, entry in entries:
-        names = _OWN_MANIFESTS + _BARE_MANIFESTS * bool(entry)
-        manifest, settings = found._own(listing, folder, names)
-        if not (settings := {**entry, **settings}):
+        names = (_OWN_MANIFESTS + _BARE_MANIFESTS) if entry else _OWN_MANIFESTS
+        manifest, own_settings = found._first_manifest(listing, folder, names)
+        settings = {**entry, **own_settings}
+        if not settings:
             continue
-        plugin = found.plugins[folder] = Plugin(folder, manifest, settings)
+        plugin = Plugin(folder, manifest, settings)
+        found.plugins[folder] = plugin
         named = plugin.paths("skills") + paths_in(folder, entry.get("skills"))
         # A plugin's list adds to its skills/ folder; a marketplace's list chooses from it.
         default = [] if entry.get("skills") else [join(folder, "skills")]
@@ -114,10 +129,14 @@ def read_manifests(listing: Listing, installed_as: str | None = None) -> Manifes
         # Where skills are named one by one, deeper ones that go unnamed are left out on purpose.
         found.whole_folders.update(named or default)
     root = found.plugins["."].settings if "." in found.plugins else {}
-    name = (market if len(entries) > 1 else root).get("name")
+    name = market.get("name") if len(entries) > 1 else root.get("name")
     found.name = name if isinstance(name, str) else None
-    for folder in () if installed_as else sorted(_plugin_folders(listing) - found.plugins.keys()):
-        manifest, settings = found._own(listing, folder, _OWN_MANIFESTS + _BARE_MANIFESTS)
+    if installed_as:
+        return found
+    for folder in sorted(_plugin_folders(listing) - found.plugins.keys()):
+        manifest, settings = found._first_manifest(
+            listing, folder, _OWN_MANIFESTS + _BARE_MANIFESTS
+        )
         if settings:
             found.plugins[folder] = Plugin(folder, manifest, settings, is_listed=False)
     return found

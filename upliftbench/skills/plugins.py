@@ -29,7 +29,9 @@ def plugins_of(found: Survey) -> list[Plugin]:
 
 def definitions(found: Survey, plugin: Plugin) -> Iterator[tuple[PartKind, MainFile]]:
     """The Markdown files that define its commands, agents and output styles."""
-    for kind, (key, usual) in _DEFINED_IN.items() if plugin.manifest else ():
+    if not plugin.manifest:
+        return
+    for kind, (key, usual) in _DEFINED_IN.items():
         named = plugin.paths(key) or [join(plugin.folder, usual)]
         places = filter(None, map(found.listing.resolve, named))
         for path in sorted({path for at in places for path in (at, *found.listing.below(at))}):
@@ -38,7 +40,8 @@ def definitions(found: Survey, plugin: Plugin) -> Iterator[tuple[PartKind, MainF
             skill = found.skill_of(path) or plugin.folder
             name = path.rpartition("/")[2].removesuffix(".md")
             main = MainFile(path, found.listing.read(target, MAX_SKILL_FILE_BYTES), name)
-            if len(skill) <= len(plugin.folder) and (kind != "agent" or main.description):
+            is_in_a_skill = len(skill) > len(plugin.folder)
+            if not is_in_a_skill and (kind != "agent" or main.description):
                 yield kind, main
 
 
@@ -51,13 +54,17 @@ class Server(NamedTuple):
 def servers(found: Survey, plugin: Plugin, protocol: str) -> Iterator[Server]:
     """The servers that the plugin declares. `protocol` is "mcp" or "lsp"."""
     key = f"{protocol}Servers"
-    paths = [join(plugin.folder, f".{protocol}.json"), *plugin.paths(key)] * bool(plugin.manifest)
+    paths = []
+    if plugin.manifest:
+        paths = [join(plugin.folder, f".{protocol}.json"), *plugin.paths(key)]
     files = {path: found.manifests.read_json(found.listing, path) for path in paths}
     if isinstance(plugin.settings.get(key), dict):
         files[plugin.manifest] = plugin.settings[key]
     for path, settings in files.items():
         listed = settings.get(key, settings)
-        for name, server in listed.items() if isinstance(listed, dict) else ():
+        if not isinstance(listed, dict):
+            continue
+        for name, server in listed.items():
             if isinstance(server, dict):
                 yield Server(name, path, server)
 
@@ -85,8 +92,12 @@ class Hook(NamedTuple):
 
 
 def hooks_in(settings: object, file: str) -> Iterator[Hook]:
-    events = settings.get("hooks", settings) if isinstance(settings, dict) else None
-    for event, groups in events.items() if isinstance(events, dict) else ():
+    if not isinstance(settings, dict):
+        return
+    events = settings.get("hooks", settings)
+    if not isinstance(events, dict):
+        return
+    for event, groups in events.items():
         for group in _items(groups):
             matcher = str(group.get("matcher") or "*")
             # Cursor and Copilot give a hook with no group around it.
@@ -98,12 +109,17 @@ def plugin_hooks(found: Survey, plugin: Plugin) -> Iterator[Hook]:
     for path in dict.fromkeys([join(plugin.folder, PLUGIN_HOOKS), *plugin.paths("hooks")]):
         yield from hooks_in(found.manifests.read_json(found.listing, path), path)
     inline = plugin.settings.get("hooks")
-    for settings in inline if isinstance(inline, list) else [inline]:
+    if not isinstance(inline, list):
+        inline = [inline]
+    for settings in inline:
         yield from hooks_in(settings, plugin.manifest)
 
 
 def _plugins_with(found: Survey, skills: Sequence[Skill]) -> Iterator[Plugin]:
-    """The plugins that hold one of the skills. If these are all the skills, each listed one too."""
+    """Yield the plugins that hold one of the skills.
+
+    If the skills are the whole package, every plugin that it lists is yielded too.
+    """
     holding = {found.plugin_of(skill.path) for skill in skills}
     is_whole = len(skills) == len(found.package.skills)
     for plugin in plugins_of(found):
@@ -112,7 +128,7 @@ def _plugins_with(found: Survey, skills: Sequence[Skill]) -> Iterator[Plugin]:
 
 
 def parts_of(found: Survey, skills: Sequence[Skill], *, installed: bool) -> dict[str, list[str]]:
-    """By kind, the names of what these skills come with and a run does not install."""
+    """Name, by kind, the parts that come with these skills and that a run does not install."""
     names = defaultdict(list)
     paths = {skill.path for skill in skills}
     for skill in found.package.skills:
@@ -148,22 +164,24 @@ _REPLACED = re.compile(
 
 
 def _files(found: Survey, plugin: Plugin, seeds: Sequence[str], commands: str) -> dict[str, File]:
-    """The plugin's hooks, programs and `seeds`, and each top folder or file that those name."""
-    listing, tops = found.listing, defaultdict(list)
+    """Read the plugin's hooks, programs and `seeds`, and each top folder or file that they name."""
+    listing = found.listing
+    by_top_name = defaultdict(list)
     for path in listing.below(plugin.folder):
         name = path.removeprefix(f"{plugin.folder}/")
-        in_skill = not found.main_files.keys().isdisjoint({*ancestors(path)} - {plugin.folder})
+        in_skill = any(at in found.main_files for at in ancestors(path) if at != plugin.folder)
         is_own = found.plugin_of(path) == plugin.folder and not in_skill
         if is_own and listing.follow(path) and not (is_hidden(name) or _REPLACED.match(name)):
-            tops[name.partition("/")[0]].append(name)
+            by_top_name[name.partition("/")[0]].append(name)
     files: dict[str, File] = {}
     wanted = {"hooks", "bin", "package.json", *(seed.partition("/")[0] for seed in seeds)}
-    texts = [commands]
+    texts = [commands]  # grows with each file read, since that may name further files
     for text in texts:
-        wanted |= {*re.findall(r"""(?<=[/'"])[\w.-]*\w""", text)}
-        for name in (name for top in sorted(wanted & tops.keys()) for name in tops.pop(top)):
-            files[name] = listing.read(str(listing.follow(join(plugin.folder, name))))
-            texts.append(text_of(files[name]) or "")
+        wanted.update(re.findall(r"""(?<=[/'"])[\w.-]*\w""", text))
+        for top in sorted(wanted & by_top_name.keys()):
+            for name in by_top_name.pop(top):
+                files[name] = listing.read(str(listing.follow(join(plugin.folder, name))))
+                texts.append(text_of(files[name]) or "")
     return files
 
 
@@ -181,17 +199,24 @@ def read_plugins(found: Survey, skills: Sequence[Skill]) -> tuple[PluginFiles, .
         seeds = [path for paths in listed.values() for path in paths]
         files = _files(found, plugin, seeds, "\n".join(str(hook.settings) for hook in hooks))
         name = re.sub(r"[^\w-]+", "-", str(plugin.settings.get("name") or found.package.name))
-        manifest = {key: [f"./{x}" for x in paths if x in files] for key, paths in listed.items()}
+        manifest = {
+            key: [f"./{path}" for path in paths if path in files] for key, paths in listed.items()
+        }
         files[PLUGIN_MANIFEST] = _as_json({"name": name, **manifest})
-        files |= {PLUGIN_HOOKS: hooks_file(hooks)} if hooks else {}
+        if hooks:
+            files[PLUGIN_HOOKS] = hooks_file(hooks)
         read.append(PluginFiles(name, plugin.folder, files))
     return tuple(read)
 
 
 def installed_tree(plugin: PluginFiles, skills: Sequence[Skill]) -> dict[str, File]:
-    """The plugin with those of the skills that are its own, as a hook or the agent finds it."""
+    """Lay out the plugin and its own skills among `skills`, as a hook or the agent finds them."""
     places = {place: skill for skill in skills if (place := plugin.place_of(skill))}
     manifest = json.loads(plugin.files[PLUGIN_MANIFEST].data)
     manifest["skills"] = ["./" if place == "." else f"./{place}" for place in places]
-    own = {join(at, name): file for at, one in places.items() for name, file in one.files.items()}
-    return {**plugin.files, **own, PLUGIN_MANIFEST: _as_json(manifest)}
+    tree = dict(plugin.files)
+    for place, skill in places.items():
+        for name, file in skill.files.items():
+            tree[join(place, name)] = file
+    tree[PLUGIN_MANIFEST] = _as_json(manifest)
+    return tree

@@ -78,7 +78,7 @@ def left_out_line(paths: Sequence[str], fix: str = "--exclude '!PATH' brings one
 
 
 def _spec(lines: Sequence[str]) -> "GitIgnoreSpec":
-    """Git passes over a line that it cannot read."""
+    """Compile .gitignore lines. A line that cannot be read is skipped, as git skips it."""
     from pathspec import GitIgnoreSpec
 
     spec = GitIgnoreSpec([])
@@ -89,7 +89,7 @@ def _spec(lines: Sequence[str]) -> "GitIgnoreSpec":
 
 
 def _folder_of(path: str) -> str:
-    """The root's path is empty."""
+    """Return the folder above `path`, with its closing slash. The root is the empty string."""
     return path[: path.rfind("/", 0, -1) + 1]
 
 
@@ -100,7 +100,7 @@ def _folders_above(path: str) -> Iterator[str]:
 
 
 class BroughtBack:
-    """What the `!` patterns among a user's exclusions ask for.
+    """The files that the `!` patterns among a user's exclusions bring back.
 
     With a `root`, a pattern starts there or at the folder of any skill below it.
     """
@@ -137,15 +137,18 @@ class BroughtBack:
         """Whether a pattern, such as `!dist/tool.js`, leads through this folder."""
         for name in self._names(folder):
             for pattern in self._patterns:
-                way = pattern.strip("/").split("/")[:-1]
-                parts = name.split("/")[:-1]
-                if "**" in way or (len(parts) <= len(way) and all(map(fnmatchcase, parts, way))):
+                pattern_folders = pattern.strip("/").split("/")[:-1]
+                if "**" in pattern_folders:
+                    return True
+                folders = name.split("/")[:-1]
+                is_short_enough = len(folders) <= len(pattern_folders)
+                if is_short_enough and all(map(fnmatchcase, folders, pattern_folders)):
                     return True
         return False
 
 
 def key_filter(exclude: Sequence[str], root: Path | None = None) -> Filter:
-    """Leaves out the key files that `exclude` does not bring back."""
+    """Return a filter that leaves out the key files that `exclude` does not bring back."""
     back = BroughtBack(exclude, root)
 
     def leaves_out(path: str, read: Callable[[str], bytes]) -> bool:
@@ -165,7 +168,8 @@ class _IgnoreFiles:
     def __init__(self, root: Path, checkout: Path | None, named: str | None) -> None:
         self._top = checkout or root
         self._prefix = "".join(f"{part}/" for part in root.relative_to(self._top).parts)
-        self._named, self._spared = named, ""
+        self._named = named
+        self._spared = ""
         self._spec_in = cache(self._read)
         # With no file named, any name shows whether the whole folder is ignored.
         if self.ignores(named or "any-name"):
@@ -174,8 +178,10 @@ class _IgnoreFiles:
 
     def _read(self, folder: str) -> "GitIgnoreSpec | None":
         lines: list[str] = []
-        for name in (".gitignore",) if folder else (".git/info/exclude", ".gitignore"):
-            if (file := self._top / folder / name).is_file():
+        names = [".gitignore"] if folder else [".git/info/exclude", ".gitignore"]
+        for name in names:
+            file = self._top / folder / name
+            if file.is_file():
                 lines += file.read_text("utf-8-sig", "surrogateescape").splitlines()
         is_above = len(folder) < len(self._prefix)
         if self._spared and self._spared.startswith(folder) and (is_above or self._named):
@@ -187,7 +193,10 @@ class _IgnoreFiles:
         path = self._prefix + path
         for folder in _folders_above(path):
             spec = self._spec_in(folder)
-            if spec and (verdict := spec.check_file(path.removeprefix(folder)).include) is not None:
+            if not spec:
+                continue
+            verdict = spec.check_file(path.removeprefix(folder)).include
+            if verdict is not None:
                 return verdict
         return False
 
@@ -198,7 +207,10 @@ def _composed(path: str) -> str:
 
 
 def _ignore_rule(root: Path, named: str | None) -> Callable[[str], bool]:
-    """Whether a path below `root` is ignored. Only git knows which files are tracked, and stay."""
+    """Return a test of whether a path below `root` is ignored.
+
+    Git is asked where it can be, since only git knows which files are tracked, and those stay.
+    """
     checkout = next((at for at in (root, *root.parents) if os.path.lexists(at / ".git")), None)
     if checkout is None:
         return _IgnoreFiles(root, None, named).ignores
@@ -206,7 +218,7 @@ def _ignore_rule(root: Path, named: str | None) -> Callable[[str], bool]:
         listed = git_bytes(root, "ls-files", "-zoi", "--exclude-standard", "--directory")
     except GitError as error:
         ignores = _IgnoreFiles(root, checkout, named).ignores
-        if "not superset" in str(error):  # Its way to say that a folder above this is ignored.
+        if "not superset" in str(error):  # Git says this when a folder above `root` is ignored.
             return ignores
         # Any file may be tracked. A key file is left out anyway, and is then searched for secrets.
         return lambda path: ignores(path) and not _KEY_FILE.search(path)
@@ -224,12 +236,14 @@ class Ignored:
     """
 
     def __init__(self, root: Path, exclude: Sequence[str] = (), named: str = SKILL_FILE) -> None:
-        self._root, self._back = root, BroughtBack(exclude, root)
-        self._rules = {"": ("", _ignore_rule(root, named if (root / named).is_file() else None))}
+        self._root = root
+        self._back = BroughtBack(exclude, root)
+        rule = _ignore_rule(root, named if (root / named).is_file() else None)
+        self._rules = {"": ("", rule)}
         self._folders = {"": False}
 
     def _rule_in(self, folder: str) -> tuple[str, Callable[[str], bool]]:
-        """The folder that the rule's paths start at, and the rule."""
+        """Return the root of the repository that holds the folder, and that repository's rule."""
         if folder not in self._rules:
             if os.path.lexists(f"{self._root}/{folder}.git"):
                 self._rules[folder] = folder, _ignore_rule(self._root / folder, None)

@@ -38,7 +38,7 @@ class Survey:
     listing: Listing
     manifests: Manifests
     main_files: Mapping[str, MainFile]
-    """By folder. One that is not UTF-8 text has no skill in `package`."""
+    """The main files, by folder. One that is not UTF-8 text has no skill in `package`."""
     set_aside: Mapping[str, Reason]
     copies: Sequence[tuple[MainFile, MainFile]] = ()
     """Each mirror and translation, and the skill that is counted in its place."""
@@ -50,7 +50,7 @@ class Survey:
         return next((at for at in ancestors(path) if at in self.main_files), None)
 
     def plugin_of(self, folder: str) -> str:
-        """The folder of the innermost plugin that holds this one; else the package's own."""
+        """Return the folder of the innermost plugin that holds this folder, or "." if none does."""
         return next(
             (at for at in (folder, *ancestors(folder)) if at in self.manifests.plugins), "."
         )
@@ -75,7 +75,7 @@ def parse_skill(files: Tree, path: str) -> Skill:
 
 
 def _contents(listing: Listing, folder: str, linked: bool = False) -> Iterator[tuple[str, str]]:
-    """Each file's path within the folder and within the package.
+    """Yield each file's path within the folder, and its path within the package.
 
     A link to a folder is followed, but a link to a folder inside that one is not.
     """
@@ -92,11 +92,13 @@ def _contents(listing: Listing, folder: str, linked: bool = False) -> Iterator[t
 def _choose(
     listing: Listing, main: MainFile, other_skills: set[str], exclude: Sequence[str]
 ) -> tuple[dict[str, str], list[str]]:
-    """The file behind each resource that the agent sees, and the names of the rest."""
+    """Return the source file of each resource that the agent sees, and the names of the others."""
     contents = list(_contents(listing, main.folder))
     tasksets = {parent(name) for name, _ in contents if TASKSET_FILE.search(name)}
     # A task set beside SKILL.md keeps its fixtures there too.
-    tasksets = tasksets - {"."} | ({"fixtures", "solutions"} if "." in tasksets else set())
+    if "." in tasksets:
+        tasksets.remove(".")
+        tasksets |= {"fixtures", "solutions"}
     excluded = globs(exclude).match_file if exclude else None
 
     def is_kept_back(name: str) -> bool:
@@ -141,7 +143,7 @@ def survey(path: Path, exclude: Sequence[str] = ()) -> Survey:
 
 
 def survey_of(path: Path, listing: Listing, exclude: Sequence[str]) -> Survey:
-    """`listing` is of the path's folder. A context file is read alone."""
+    """Survey `path`, given the listing of its folder. A context file is read alone."""
     if not is_context_file(path.name):
         return survey_listing(listing, exclude)
     name = path.name
@@ -164,12 +166,13 @@ def _holds_a_skill(path: Path) -> bool:
 
 
 def _private(listing: Listing, owners: set[str]) -> Iterator[str]:
-    """What is left out of the skills and plugins in the folders `owners`, and whole skills too."""
+    """Yield the private files of the skills and plugins at `owners`, and ignored whole skills."""
     private = listing.ignored | listing.key_files
     linked = {path for path, end in listing.links.items() if end and listing.is_private(end)}
     for path in sorted(private | linked):
         name = path.removesuffix("/")
-        if owner := next((folder for folder in ancestors(name) if folder in owners), None):
+        owner = next((folder for folder in ancestors(name) if folder in owners), None)
+        if owner:
             if not is_hidden(path.removeprefix(f"{owner}/")):
                 yield path
         elif path in listing.ignored and _holds_a_skill(listing.root / name):
@@ -187,8 +190,11 @@ def survey_listing(
     folders |= {parent(path) for path, reason in set_aside.items() if reason != "example"}
     if installed_as:
         mains = [main for main in mains if main.folder in shipped or main.folder == "."]
-    chosen, count, size = [], 0, 0
-    for main in filter(lambda main: main.is_text, mains):
+    chosen = []
+    count = size = 0
+    for main in mains:
+        if not main.is_text:
+            continue
         seen, hidden = _choose(listing, main, folders, exclude)
         count += len(seen) + len(hidden)
         size += len(main.file.data) + sum(map(listing.size, seen.values()))
@@ -231,7 +237,7 @@ def read_package(path: Path, exclude: Sequence[str] = ()) -> Package:
 
 
 def read_whole(path: Path, exclude: Sequence[str] = ()) -> Survey:
-    """As `survey`, but refuse a package with no skills, or with a SKILL.md that is not UTF-8."""
+    """Survey a package, and refuse it if it has no skills or a SKILL.md that is not UTF-8."""
     found = survey(path, exclude)
     for main in found.main_files.values():
         if not main.is_text:

@@ -29,7 +29,7 @@ _MAX_LINK_STEPS = 40
 
 class _Difference(NamedTuple):
     path: str
-    """From the top of its repository. It may be a folder that is new as a whole."""
+    """The path from the top of its repository. It may be a folder that is new as a whole."""
     old_mode: str = _ABSENT
     old_id: str = ""
     is_deleted: bool = False
@@ -66,7 +66,7 @@ def _merge_base(checkout: Path, ref: str) -> str:
 
 
 def _differences(repository: Path, commit: str, within: str) -> list[_Difference]:
-    """What differs in the working tree, with the new files that git does not ignore."""
+    """List what differs in the working tree, including new files that git does not ignore."""
     raw = git(
         repository,
         *("--literal-pathspecs", "-c", "diff.autoRefreshIndex=true", "diff", "--raw", "-z"),
@@ -84,7 +84,7 @@ def _differences(repository: Path, commit: str, within: str) -> list[_Difference
 
 
 def _write_old_files(repository: Path, files: Sequence[_Difference], out: Path) -> None:
-    """Through an index of our own, so that the repository is not changed."""
+    """Write the files' old versions through an index of our own, so the repository is unchanged."""
     rows = "".join(f"{file.old_mode} {file.old_id}\t{file.path}\0" for file in files)
     with TemporaryDirectory() as folder:
         index = Path(folder, "index")
@@ -96,19 +96,23 @@ def _write_old_files(repository: Path, files: Sequence[_Difference], out: Path) 
 
 @dataclass
 class Revision:
-    """`old` is a scratch folder that stands for `top`, and holds the files that have changed."""
+    """An earlier revision of the checkout at `top`.
+
+    `old` is a scratch folder that stands for `top`, and holds the old versions of changed files.
+    """
 
     top: Path
     old: Path
     commit: str
     differing: set[str] = field(default_factory=set)
-    """Paths from the top. One that `old` lacks is new, and so is all below it."""
+    """The changed paths, from the top. One that `old` lacks is new, and so is all below it."""
     deleted: set[str] = field(default_factory=set)
     _restored: set[str] = field(default_factory=set)
 
     def read_differences(self, repository: str, commit: str, within: str = ".") -> None:
         """`repository` is "." or a submodule's path."""
-        checkout, files = self.top / repository, []
+        checkout = self.top / repository
+        files = []
         for one in _differences(checkout, commit, within):
             path = join(repository, one.path)
             if one.old_mode == _SUBMODULE and (self.top / path / ".git").exists():
@@ -130,9 +134,13 @@ class Revision:
         return not self.differing.isdisjoint((path, *ancestors(path)))
 
     def _names(self, place: Path) -> set[str]:
-        """Its path from the top as it is spelt, and with its symlinks followed. None if outside."""
+        """Return the place's paths from the top: as it is spelt, and with its symlinks followed.
+
+        A path that lies outside the checkout is left out.
+        """
         forms = (Path(os.path.abspath(place)), place.resolve())  # noqa: PTH100 (keeps symlinks)
-        return {x.relative_to(self.top).as_posix() for x in forms if x.is_relative_to(self.top)}
+        inside = (form for form in forms if form.is_relative_to(self.top))
+        return {form.relative_to(self.top).as_posix() for form in inside}
 
     def touches(self, *places: Path) -> bool:
         """Whether one of these files differs, or anything in one of these folders."""
@@ -155,7 +163,8 @@ class Revision:
             place = self.top / path
             if not os.path.lexists(place):
                 skills = (at for at in ancestors(path) if join(at, "SKILL.md") in self._tracked)
-                missing += list(skills)[:1]
+                if innermost := next(skills, None):
+                    missing.append(innermost)
             elif not place.is_symlink() and place.is_dir() and not any(place.iterdir()):
                 missing.append(path)
         return list(dict.fromkeys(missing))
@@ -173,7 +182,8 @@ class Revision:
         while pending:
             path = pending.pop()
             links = [above for above in ancestors(path) if (self.top / above).is_symlink()]
-            path = links[-1] if links else path
+            if links:
+                path = links[-1]  # the outermost
             if path in self._restored or self._differs(path):
                 continue
             self._restored.add(path)
@@ -187,38 +197,46 @@ class Revision:
                 shutil.copy(source, copy, follow_symlinks=False)
 
     def survey(self, path: Path, exclude: Sequence[str] = ()) -> Survey:
-        """The package as it was. It has no skills if its folder did not exist."""
+        """Survey the package as it was. It has no skills if its folder did not exist."""
         folder = _folder(path)
         inner = folder.relative_to(self.top).as_posix()
-        return survey_of(
-            path, self._listing(_listing_now(folder, exclude), inner, exclude), exclude
-        )
+        listing = self._listing(_listing_now(folder, exclude), inner, exclude)
+        return survey_of(path, listing, exclude)
 
     def _listing(self, now: Listing, inner: str, exclude: Sequence[str]) -> Listing:
-        is_skipped, old_root = skip_rule(exclude), self.old / inner
+        is_skipped = skip_rule(exclude)
+        old_root = self.old / inner
 
         @cache
         def skipped_above(folder: str) -> str | None:
-            """The outermost folder that is not entered."""
+            """Return the outermost folder that is not entered: this one, one above it, or None."""
             if folder == ".":
                 return None
-            return skipped_above(parent(folder)) or (
-                f"{folder}/" if is_skipped(f"{folder}/") else None
-            )
+            if outer := skipped_above(parent(folder)):
+                return outer
+            return f"{folder}/" if is_skipped(f"{folder}/") else None
 
-        def same(paths: Iterable[str]) -> set[str]:
-            return {x for x in paths if not self._differs(join(inner, x.removesuffix("/")))}
+        def unchanged(paths: Iterable[str]) -> set[str]:
+            return {
+                path for path in paths if not self._differs(join(inner, path.removesuffix("/")))
+            }
 
-        files, links, skipped, old = same(now.files), same(now.links), same(now.skipped), set()
+        files, links, skipped = unchanged(now.files), unchanged(now.links), unchanged(now.skipped)
+        old = set()
         for full in self.differing:
             path = full.removeprefix(f"{inner}/")
             if not limits.is_within(full, inner) or not _is_a_file(old_root / path):
                 continue
-            if left_out := skipped_above(parent(path)) or (path if is_skipped(path) else None):
-                skipped.add(left_out)
+            if skipped_folder := skipped_above(parent(path)):
+                skipped.add(skipped_folder)
+            elif is_skipped(path):
+                skipped.add(path)
             else:
                 old.add(path)
-                (links if (old_root / path).is_symlink() else files).add(path)
+                if (old_root / path).is_symlink():
+                    links.add(path)
+                else:
+                    files.add(path)
         if len(files) + len(links) > limits.MAX_FILES:
             raise limits.too_many_files(now.root)
         ends = now.links
@@ -264,8 +282,10 @@ def _is_a_file(path: Path) -> bool:
 
 
 def _link_end(path: str, targets: Mapping[str, str]) -> str | None:
-    """As os.path.realpath, with None for a place outside."""
-    at, pending, steps = ".", path.split("/")[::-1], 0
+    """Follow symlinks as os.path.realpath does. None means that the path leads outside."""
+    at = "."
+    pending = path.split("/")[::-1]
+    steps = 0
     while pending:
         part = pending.pop()
         if part == ".." and at == ".":
@@ -294,7 +314,7 @@ def _listing_now(folder: Path, exclude: Sequence[str]) -> Listing:
 
 
 def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
-    """As `survey`, but a folder that a change has deleted is a package with no skills."""
+    """Survey the package as it is now. A folder that a change has deleted has no skills."""
     listing = _listing_now(_folder(path), exclude)
     return survey_of(path, listing, exclude) if listing.root.exists() else survey_listing(listing)
 
@@ -303,8 +323,9 @@ def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
 def open_revision(
     path: Path, ref: str, *, merge_base: bool = False, package_only: bool = False
 ) -> Iterator[Revision]:
-    """The revision of the checkout that holds `path`. `--changed` is the flag for a merge base."""
-    folder, flag = _folder(path), "--changed" if merge_base else "--against"
+    """Open a revision of the checkout that holds `path`."""
+    folder = _folder(path)
+    flag = "--changed" if merge_base else "--against"  # for error messages
     checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
     with TemporaryDirectory(prefix="ub-") as scratch:
         try:
@@ -328,7 +349,7 @@ def open_revision(
 
 @contextmanager
 def survey_at(path: Path, ref: str, exclude: Sequence[str] = ()) -> Iterator[Survey]:
-    """The package as it was at that revision. Its files can be read until the block ends."""
+    """Survey the package as it was at `ref`. Its files can be read until the block ends."""
     with open_revision(path, ref, package_only=True) as revision:
         try:
             yield revision.survey(path, exclude)

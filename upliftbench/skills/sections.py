@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
+from typing import NamedTuple
 
 from upliftbench.spec.skill import SKILL_FILE, Skill
 from upliftbench.spec.tree import text_of
@@ -19,8 +20,9 @@ _UNDERLINE = re.compile(r" {0,3}(?:(=+)|-{2,})[ \t]*")
 
 
 def prose_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Numbered lines, outside code blocks and comments."""
-    fence, in_comment, in_list, after_text = "", False, False, False
+    """Yield each line that is outside code blocks and comments, with its number."""
+    fence = ""
+    in_comment = in_list = after_text = False
     for number, line in enumerate(text.split("\n"), 1):
         marker = _FENCE.match(line) if "```" in line or "~~~" in line else None
         if fence:
@@ -33,7 +35,8 @@ def prose_lines(text: str) -> Iterator[tuple[int, str]]:
         elif not line.strip():
             after_text = False
         elif in_list or after_text or not line.startswith(("    ", "\t")):
-            in_list = bool(_LIST_ITEM.match(line)) or (in_list and (after_text or line[0] in " \t"))
+            continues_list = in_list and (after_text or line[0] in " \t")
+            in_list = bool(_LIST_ITEM.match(line)) or continues_list
             after_text = True
             yield number, line
 
@@ -49,21 +52,31 @@ class Section:
     """The line and text of each heading that it stands under."""
 
 
-def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, tuple[int, str, int]]:
-    """By the index of its line: the level, the words and how many lines it takes."""
+class _Heading(NamedTuple):
+    level: int
+    words: str
+    n_lines: int
+
+
+def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, _Heading]:
+    """Find the headings, by the index of each one's first line."""
     found = {}
     for at in prose:
-        line, below = lines[at], "".join(lines[at + 1 : at + 2])
+        line = lines[at]
+        below = lines[at + 1] if at + 1 < len(lines) else ""
         stands_alone = (at == 0 or not lines[at - 1].strip()) and not _LIST_ITEM.match(line)
         if marked := _HEADING.fullmatch(line):
-            found[at] = (len(marked[1]), marked[2].rstrip("# \t"), 1)
-        elif stands_alone and (under := _UNDERLINE.fullmatch(below)):
-            found[at] = (1 if under[1] else 2, line.strip(), 2)
+            found[at] = _Heading(len(marked[1]), marked[2].rstrip("# \t"), n_lines=1)
+        elif stands_alone and (underline := _UNDERLINE.fullmatch(below)):
+            found[at] = _Heading(1 if underline[1] else 2, line.strip(), n_lines=2)
     return found
 
 
 def _opens_a_block(lines: Sequence[str], at: int) -> bool:
-    """A paragraph or an outer list item. Code and tables stay with the words that lead to them."""
+    """Whether the line starts a paragraph or an outer list item.
+
+    Code and tables do not count, so that they stay with the words that lead to them.
+    """
     line = lines[at]
     is_outer = not line[0].isspace() and line[0] != "|" and not _UNDERLINE.fullmatch(line)
     return is_outer and (not lines[at - 1].strip() or bool(_LIST_ITEM.match(line)))
@@ -82,46 +95,60 @@ def sections_of(skill: Skill) -> list[Section]:
     """
     if not skill.body:
         return []
-    first, lines = first_body_line(skill), skill.body.split("\n")
+    first = first_body_line(skill)
+    lines = skill.body.split("\n")
     prose = [number - 1 for number, _ in prose_lines(skill.body)]
     headings = _headings(lines, prose)
-    titles = {at + n for at, (_, _, size) in headings.items() for n in range(size)}
+    heading_lines = {at + n for at, heading in headings.items() for n in range(heading.n_lines)}
+
+    def is_text(at: int) -> bool:
+        return at not in heading_lines and bool(lines[at].strip())
 
     def cut(places: Sequence[int]) -> list[int]:
-        """A heading with no text of its own goes with what follows it."""
-        starts, has_text, wanted = [0], False, set(places)
-        for at, line in enumerate(lines):
+        """Return where the sections start. A heading with no text goes with what follows it."""
+        wanted = set(places)
+        starts = [0]
+        has_text = False
+        for at in range(len(lines)):
             if at in wanted and has_text:
                 starts.append(at)
                 has_text = False
-            has_text = has_text or (at not in titles and bool(line.strip()))
+            has_text = has_text or is_text(at)
         return starts
 
-    by_depth = (cut([at for at in headings if headings[at][0] <= n]) for n in (6, 3, 2))
+    by_depth = (cut([at for at in headings if headings[at].level <= depth]) for depth in (6, 3, 2))
     starts = next((one for one in by_depth if len(one) <= MOST_SECTIONS), [])
-    if len(starts) < FEWEST_SECTIONS and len(starts := cut([*headings])) < FEWEST_SECTIONS:
+    if len(starts) < FEWEST_SECTIONS:
+        starts = cut(list(headings))
+    if len(starts) < FEWEST_SECTIONS:
         starts = cut([at for at in prose if at in headings or _opens_a_block(lines, at)])
     starts = starts[:: ceil(len(starts) / MOST_SECTIONS)]
     sections: list[Section] = []
-    open_: list[int] = []
+    open_headings: list[int] = []
     for start, end in pairwise([*starts, len(lines)]):
+        # A section stands under the headings that are open at its first line of text.
         above: list[int] | None = None
         for at in range(start, end):
             if at in headings:
-                open_ = [one for one in open_ if headings[one][0] < headings[at][0]] + [at]
-            elif above is None and at not in titles and lines[at].strip():
-                above = open_
-        above = open_ if above is None else above
-        marks = tuple((first + at, "\n".join(lines[at : at + headings[at][2]])) for at in above)
-        body = "\n".join(lines[start:end]) + "\n" * (end < len(lines))
-        sections.append(
-            Section(headings[above[-1]][1] if above else "", first + start, body, marks)
+                outer = [one for one in open_headings if headings[one].level < headings[at].level]
+                open_headings = [*outer, at]
+            elif above is None and is_text(at):
+                above = open_headings
+        if above is None:
+            above = open_headings
+        marks = tuple(
+            (first + at, "\n".join(lines[at : at + headings[at].n_lines])) for at in above
         )
+        body = "\n".join(lines[start:end])
+        if end < len(lines):
+            body += "\n"
+        title = headings[above[-1]].words if above else ""
+        sections.append(Section(title, first + start, body, marks))
     return sections
 
 
 def joined(sections: Sequence[Section]) -> str:
-    """Some sections as a text of their own, each still under its headings."""
+    """Join some sections into a text of their own, each still under its headings."""
     text = ""
     written: set[int] = set()
     for section in sections:
