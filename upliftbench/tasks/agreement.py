@@ -38,8 +38,12 @@ def short_hash(value: object) -> str:
 
 
 def names_hash(names: Iterable[str]) -> str | None:
-    """None if there are none. A hash, since a server may name its model by a private path."""
-    return short_hash(distinct) if (distinct := sorted(set(names))) else None
+    """Hash the distinct names, since a server may name its model by a private path.
+
+    The result is None if there are no names.
+    """
+    distinct = sorted(set(names))
+    return short_hash(distinct) if distinct else None
 
 
 def agreement_path(taskset_file: Path) -> Path:
@@ -47,7 +51,7 @@ def agreement_path(taskset_file: Path) -> Path:
 
 
 def _panel_key(judges: Sequence[ModelSpec]) -> str:
-    """A hash, since the file is published and a judge's address may be private."""
+    """Name a panel by a hash, since the file is published and a judge's address may be private."""
     return short_hash(sorted(content_hash(judge.identity) for judge in judges))
 
 
@@ -63,7 +67,8 @@ def judging_hash(task: Task) -> str:
 
 
 def judged_tasks(taskset: LoadedTaskSet) -> dict[str, str]:
-    return {t.task.id: judging_hash(t.task) for t in taskset.tasks if t.task.needs_judge}
+    tasks = (loaded.task for loaded in taskset.tasks)
+    return {task.id: judging_hash(task) for task in tasks if task.needs_judge}
 
 
 def _panels(taskset_file: Path) -> dict[str, Agreement]:
@@ -82,7 +87,7 @@ def read_agreement(taskset_file: Path, judges: Sequence[ModelSpec]) -> Agreement
 
 
 def write_agreement(taskset_file: Path, judges: Sequence[ModelSpec], agreement: Agreement) -> None:
-    """Other judges' records stay."""
+    """Save the agreement of these judges, and keep the records of other judges."""
     record = Agreements(format=1, panels=_panels(taskset_file) | {_panel_key(judges): agreement})
     file = agreement_path(taskset_file)
     draft = file.with_suffix(".judges.tmp")
@@ -93,7 +98,10 @@ def write_agreement(taskset_file: Path, judges: Sequence[ModelSpec], agreement: 
 def find_agreement(
     taskset_file: Path, taskset: LoadedTaskSet, judges: Sequence[ModelSpec]
 ) -> Agreement:
-    """Empty unless these very judges were measured, and on these tasks as they are graded now."""
+    """Return the saved agreement of these judges.
+
+    It is empty unless these very judges were measured, on these tasks as they are graded now.
+    """
     if not (tasks := judged_tasks(taskset)):
         return Agreement()
     agreement = read_agreement(taskset_file, judges)

@@ -49,7 +49,10 @@ def _is_document(path: str) -> bool:
 
 
 def _lines(text: str) -> set[str]:
-    """Without spacing, and without the @ that a context file's imports lose when it is read."""
+    """Return the text's distinct lines, with their spacing evened out.
+
+    Each @ is dropped, since a context file's imports lose theirs when it is read.
+    """
     return {" ".join(line.replace("@", "").split()) for line in text.splitlines()} - {""}
 
 
@@ -59,7 +62,7 @@ def _size(lines: Iterable[str]) -> int:
 
 class _Copy(NamedTuple):
     path: str
-    """A folder's ends with a slash."""
+    """The path of a file, or of a folder with a closing slash."""
     owner: str
     """The name of the skill that it is a copy of, or `_EVERY_TASK`."""
     may_be_input: bool = False
@@ -118,8 +121,9 @@ class _Measured:
                 yield _Copy(path, text.owner, text.is_resource)
 
     def _versions(self, tree: Tree, path: str) -> Iterator[_Copy]:
-        """The files of the skill whose main file is at `path`, if it has a measured one's name."""
-        folder, name = parent(path), ""
+        """Yield the files of the skill whose SKILL.md is at `path`, if its name is measured."""
+        folder = parent(path)
+        name = ""
         with suppress(InputError):
             name = MainFile(path, tree[path], folder.rpartition("/")[2]).name
         if name not in self._skills:
@@ -144,8 +148,9 @@ class _Measured:
                     yield _Copy(path, name)
 
     def _plugin(self, tree: Tree, path: str) -> Iterator[_Copy]:
-        """The files of the plugin whose manifest is at `path`, if it has a measured one's name."""
-        folder, name = parent(parent(path)), ""
+        """Yield the files of the plugin whose manifest is at `path`, if its name is measured."""
+        folder = parent(parent(path))
+        name = ""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             name = re.sub(r"[^\w-]+", "-", json.loads(tree[path].data)["name"])
         for plugin in self._plugins.get(name, ()):
@@ -194,25 +199,31 @@ class _Measured:
             yield from self._imported(tree, context)
 
     def copies_in(self, tree: Tree) -> list[_Copy]:
-        """One for each file. A tree is searched once, since many tasks may share a large one."""
-        if id(tree) not in self._found:
-            at = defaultdict(list)
-            for copy in self._search(tree):
-                at[copy.path].append(copy)
-            self._found[id(tree)] = [
-                copy._replace(path=path)
-                for path in tree
-                for place in (path, *(f"{folder}/" for folder in ancestors(path)))
-                for copy in at.get(place, ())
-            ]
-        return self._found[id(tree)]
+        """List the files in the tree that are copies.
+
+        Each tree is searched only once, since many tasks may share a large one.
+        """
+        if id(tree) in self._found:
+            return self._found[id(tree)]
+        by_place = defaultdict(list)
+        for copy in self._search(tree):
+            by_place[copy.path].append(copy)
+        copies = []
+        for path in tree:
+            folders = [f"{folder}/" for folder in ancestors(path)]
+            for place in (path, *folders):
+                for copy in by_place.get(place, ()):
+                    copies.append(copy._replace(path=path))
+        self._found[id(tree)] = copies
+        return copies
 
 
 def _cleared(
     loaded: LoadedTask, measured: _Measured, owners: set[str]
 ) -> tuple[LoadedTask, set[str]]:
-    """The task without the copies of these owners, and the paths of those."""
-    back, gone = BroughtBack(loaded.task.exclude), set()
+    """Return the task without its copies of what `owners` name, and the paths of those copies."""
+    back = BroughtBack(loaded.task.exclude)
+    gone = set()
     for path, owner, may_be_input in measured.copies_in(loaded.fixture):
         is_input = may_be_input and path.rpartition("/")[2] in loaded.task.prompt
         # The harness takes these out itself, with those that the task's setup makes.
@@ -232,13 +243,14 @@ def _cleared(
 
 
 def without_copies(taskset: LoadedTaskSet, payloads: Sequence[Payload]) -> LoadedTaskSet:
-    """The tasks without any copy or other version of what the arms are given.
+    """Return the tasks without any copy or other version of what the arms are given.
 
     A task keeps a file that its `exclude` brings back with `!`, and the skills of other tasks.
     """
     if not any(loaded.fixture or loaded.context for loaded in taskset.tasks):
         return taskset
-    measured, tasks = _Measured(payloads), []
+    measured = _Measured(payloads)
+    tasks = []
     owners: dict[str | None, set[str]] = {}
     left_out: set[str] = set()
     for loaded in taskset.tasks:

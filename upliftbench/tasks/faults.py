@@ -19,21 +19,31 @@ _BACKSPACE = r'has a pattern in which "\b" is read as a backspace; write "\\b"'
 
 
 def script_names(files: Iterable[str]) -> set[str]:
-    """What a command or a sentence may call a skill's scripts: by path, module or file name."""
+    """Return the names by which a text may mention a skill's scripts: path, module or file name."""
     names = set()
-    for path in (path for path in files if path.startswith("scripts/")):
-        names |= {path, path.removesuffix(".py").replace("/", ".")}
-        if "." in (name := path.rpartition("/")[2]) and name not in _COMMON:
+    for path in files:
+        if not path.startswith("scripts/"):
+            continue
+        module = path.removesuffix(".py").replace("/", ".")
+        names |= {path, module}
+        name = path.rpartition("/")[2]
+        if "." in name and name not in _COMMON:
             names.add(name)
     return names
 
 
 def script_in(text: str, names: Collection[str], given: str) -> str | None:
-    """The first of `names` that `text` mentions and `given`, which every arm sees, does not."""
+    """Return the first script in `names` that `text` mentions.
+
+    A script that is named in `given`, which every arm sees, does not count.
+    """
+    if not names:
+        return None
     plain = text.replace("\\b", " ").replace("\\s", " ").replace("\\", "")
-    for word in re.findall(r"[\w./-]*\w", plain) if names else ():
-        last = word.rpartition("/")[2]
-        if (last in names or word[max(word.rfind("scripts/"), 0) :] in names) and last not in given:
+    for word in re.findall(r"[\w./-]*\w", plain):
+        file_name = word.rpartition("/")[2]
+        from_scripts = word[max(word.rfind("scripts/"), 0) :]
+        if (file_name in names or from_scripts in names) and file_name not in given:
             return str(word)
     return None
 
@@ -79,7 +89,10 @@ def why_unrunnable(task: Task) -> str | None:
         return f"has no grader; add one, {GRADER_EXAMPLE}"
     if not any(check.weight for check in task.grader):
         return "has only checks of weight 0; give one a weight"
-    return next(filter(None, (_check_fault(check, task) for check in task.grader)), None)
+    for check in task.grader:
+        if fault := _check_fault(check, task):
+            return fault
+    return None
 
 
 def missing_file(task: Task, root: Path) -> str | None:
@@ -92,7 +105,10 @@ def missing_file(task: Task, root: Path) -> str | None:
 
 
 def fixture_leaks(loaded: LoadedTask, path: Path) -> Iterator[str]:
-    """Files that the agent must not see, and that the fixture of the set at `path` holds."""
+    """Yield a problem for each file in the task's fixture that the agent must not see.
+
+    `path` is the task set's file.
+    """
     task, root = loaded.task, path.parent
     if not task.fixture:
         return
@@ -103,8 +119,8 @@ def fixture_leaks(loaded: LoadedTask, path: Path) -> Iterator[str]:
     for name in filter(None, (path.name, *loaded.files, *solutions)):
         secret = (root / name).resolve()
         # A project's own tests may grade its earlier commit, which had them too.
-        is_the_sets = fixture != root.resolve() and secret.is_relative_to(root.resolve())
-        if is_commit and name in loaded.files and not is_the_sets:
+        belongs_to_the_set = fixture != root.resolve() and secret.is_relative_to(root.resolve())
+        if is_commit and name in loaded.files and not belongs_to_the_set:
             continue
         if secret.is_relative_to(fixture):
             inside = secret.relative_to(fixture)
@@ -134,7 +150,8 @@ def _problem(text: str, value: ScalarEvent, previous: str) -> str | None:
 
 def refuse_misreadings(document: Document) -> None:
     """Refuse an unquoted value that YAML reads differently from how its author meant it."""
-    text, previous = document.text, ""
+    text = document.text
+    previous = ""
     if document.path.suffix.lower() == ".json":
         return
     if not any(pattern.search(text) for pattern in (_HASH, _THOUSANDS, _CURLY)):

@@ -24,17 +24,21 @@ _URL = re.compile(r"(https?|ssh|git|file)://|\w[\w.-]*@[\w.-]+:")
 
 def _read_commit(repository: Path, commit: str, exclude: Sequence[str]) -> Tree:
     """Read git's objects, since a checkout or an archive would apply filters and attributes."""
-    skip, entries, total = GitIgnoreSpec.from_lines(exclude), {}, 0
+    skip = GitIgnoreSpec.from_lines(exclude)
+    entries = {}
+    total = 0
     listing = git_bytes(repository, "ls-tree", "-rlz", "--end-of-options", commit)
     for line in listing.split(b"\0")[:-1]:
         facts, _, path = line.partition(b"\t")
         mode, kind, blob, size = facts.split()
-        if kind == b"blob" and not skip.match_file(name := os.fsdecode(path)):
+        name = os.fsdecode(path)
+        if kind == b"blob" and not skip.match_file(name):
             entries[name] = (_KINDS.get(mode, "file"), blob)
             total += int(size)
     check_size(f"commit {commit}", len(entries), total)
     wanted = b"".join(blob + b"\n" for _, blob in entries.values())
-    stream, tree = io.BytesIO(git_bytes(repository, "cat-file", "--batch", stdin=wanted)), {}
+    stream = io.BytesIO(git_bytes(repository, "cat-file", "--batch", stdin=wanted))
+    tree = {}
     for name, (file_kind, _) in entries.items():
         length = int(stream.readline().split()[2])
         tree[name] = File(stream.read(length + 1)[:-1], file_kind)
@@ -74,7 +78,7 @@ def read_fixture(
     exclude: Sequence[str] = (),
     leave_out: Filter | None = None,
 ) -> Tree:
-    """A commit gives its files without the history, which may hold the solution.
+    """Read a fixture's files. A commit comes without its history, which may hold the solution.
 
     By default, `leave_out` takes the key files that `exclude` does not bring back.
     """
@@ -106,14 +110,18 @@ def read_fixture(
 
 def answer_files(task: Task) -> Iterator[str]:
     """The graders' files and the examples, which no agent may see."""
-    yield from (path for check in task.grader for path in check.paths)
-    yield from (one.folder for _, kind in task.examples for one in kind if one.folder)
+    for check in task.grader:
+        yield from check.paths
+    for _, examples in task.examples:
+        for example in examples:
+            if example.folder:
+                yield example.folder
 
 
 def read_build_context(
     root: Path, dockerfile: str, secret: Iterable[str], leave_out: Filter | None = None
 ) -> Tree:
-    """The Dockerfile's folder, without the task set's own files and with each skill left empty.
+    """Read the Dockerfile's folder, leaving out the task set's own files and emptying each skill.
 
     An image is the same in every arm, so a skill in it would reach the controls too.
     """

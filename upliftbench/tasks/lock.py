@@ -42,16 +42,16 @@ def _file_hashes(tree: Tree) -> dict[str, str]:
 def _task_hash(loaded: LoadedTask) -> str:
     task = loaded.task
     # Without defaults, so that a field added in a later release changes no hash.
-    return content_hash(
-        [
-            task.model_dump(exclude=_NOT_LOCKED, exclude_defaults=True),
-            task.limits.in_ids,
-            sorted(task.offered_tools),
-            _file_hashes(loaded.fixture),
-            {path: _file_hashes(tree) for path, tree in loaded.files.items()},
-            *([_file_hashes(loaded.context)] if loaded.context else []),
-        ]
-    )
+    parts: list[object] = [
+        task.model_dump(exclude=_NOT_LOCKED, exclude_defaults=True),
+        task.limits.in_ids,
+        sorted(task.offered_tools),
+        _file_hashes(loaded.fixture),
+        {path: _file_hashes(tree) for path, tree in loaded.files.items()},
+    ]
+    if loaded.context:
+        parts.append(_file_hashes(loaded.context))
+    return content_hash(parts)
 
 
 def lock_of(taskset: LoadedTaskSet) -> Lock:
@@ -83,7 +83,7 @@ def _stored_lock(path: Path, now: Lock) -> Lock | None:
 
 
 def _paths(loaded: LoadedTask) -> set[str]:
-    """Each file of a task, from the task set's folder or from the top of a commit."""
+    """Return the path of each of a task's files, from the task set's folder or a commit's top."""
     task = loaded.task
     trees = [(task.fixture if isinstance(task.fixture, str) else ".", loaded.fixture)]
     trees += [(parent(task.dockerfile or ""), loaded.context), *loaded.files.items()]
@@ -91,13 +91,19 @@ def _paths(loaded: LoadedTask) -> set[str]:
 
 
 def as_locked(taskset: LoadedTaskSet, path: Path) -> LoadedTaskSet:
-    """The set with the files that its lock holds, where that was made with fewer key files known.
+    """Give the tasks back the files that they were locked with, but that now count as key files.
 
-    Such a task would otherwise count as changed, and lose a file that it may need.
+    An older lock was made when fewer kinds of key file were left out. Its tasks would otherwise
+    count as changed, and lose files that they may need.
     """
-    if not lock_path(path).is_file() or not (lock := _stored_lock(path, now := lock_of(taskset))):
+    if not lock_path(path).is_file():
         return taskset
-    root, is_first_key = path.parent, GitIgnoreSpec.from_lines(_FIRST_KEY_FILES).match_file
+    now = lock_of(taskset)
+    lock = _stored_lock(path, now)
+    if not lock:
+        return taskset
+    root = path.parent
+    is_first_key = GitIgnoreSpec.from_lines(_FIRST_KEY_FILES).match_file
     answers = [name for loaded in taskset.tasks for name in answer_files(loaded.task)]
 
     @cache
@@ -141,9 +147,15 @@ def _refuse_changes(path: Path, lock: Lock, now: Lock) -> None:
     changes = []
     for name in now.tasks | lock.tasks:
         before, after = lock.tasks.get(name), now.tasks.get(name)
-        if before != after:
-            how = "changed" if before and after else "removed" if before else "added"
-            changes.append(f'task "{name}" was {how}')
+        if before == after:
+            continue
+        if not before:
+            how = "added"
+        elif not after:
+            how = "removed"
+        else:
+            how = "changed"
+        changes.append(f'task "{name}" was {how}')
     if changes:
         more = len(changes) - _MOST_NAMED
         named = ", ".join(changes[:_MOST_NAMED])
@@ -151,7 +163,10 @@ def _refuse_changes(path: Path, lock: Lock, now: Lock) -> None:
 
 
 def is_locked(taskset: LoadedTaskSet, path: Path) -> bool:
-    """Refuses a set that changed under its locked version. A newer grader only unlocks it."""
+    """Whether the set matches its lock. One that changed under its locked version is refused.
+
+    A newer version of a grader is no such change: it only unlocks the set.
+    """
     if not lock_path(path).is_file():
         return False
     now = lock_of(as_locked(taskset, path))
@@ -161,7 +176,7 @@ def is_locked(taskset: LoadedTaskSet, path: Path) -> bool:
 
 
 def write_lock(taskset: LoadedTaskSet, path: Path) -> bool:
-    """Lock the set read from `path`. False if it was locked already."""
+    """Lock the set read from `path`. Return False if it was locked already."""
     now = lock_of(as_locked(taskset, path))
     if lock := _stored_lock(path, now):
         _refuse_changes(path, lock, now)

@@ -1,4 +1,4 @@
-"""From taskset.yaml to a task set with its files, or to one message that names the line."""
+"""Read taskset.yaml and the files that it names, or fail with one message that gives the line."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
@@ -55,7 +55,10 @@ def find_taskset(source: str | Path) -> Path:
 
 
 def public_address(file: Path) -> str | None:
-    """None unless the set is ours, or is committed unchanged in a repository with a web address."""
+    """Return the web address of a task set, if it has one.
+
+    It has one if we ship it, or if it is committed unchanged in a repository with a web address.
+    """
     folder = file.resolve().parent
     if folder.parent == SHIPPED:
         return f"{REPOSITORY}/tree/main/tasksets/{folder.name}"
@@ -101,15 +104,19 @@ def parse_taskset(path: Path) -> tuple[TaskSet, Document]:
 
 
 def _with_images(taskset: TaskSet, document: Document) -> TaskSet:
-    """Each task with the set's image, unless it has its own."""
+    """Give each task the set's image, unless it has its own."""
     places: list[tuple[tuple[str | int, ...], TaskSet | Task]] = [((), taskset)]
     places += [(("tasks", index), task) for index, task in enumerate(taskset.tasks)]
     for place, one in places:
         if one.image and one.dockerfile:
             raise document.error((*place, "image"), "give `image` or `dockerfile`, not both")
-    if not (shared := taskset.model_dump(include={"image", "dockerfile"}, exclude_none=True)):
+    shared = taskset.model_dump(include={"image", "dockerfile"}, exclude_none=True)
+    if not shared:
         return taskset
-    tasks = (t if t.image or t.dockerfile else t.model_copy(update=shared) for t in taskset.tasks)
+    tasks = (
+        task if task.image or task.dockerfile else task.model_copy(update=shared)
+        for task in taskset.tasks
+    )
     return taskset.model_copy(update={"tasks": tuple(tasks)})
 
 
@@ -127,7 +134,8 @@ def load_taskset(taskset: TaskSet, root: Path, *, with_key_files: bool = False) 
         is_key = nothing if with_key_files else key_filter(exclude)
 
         def leave_out(path: str, read: Callable[[str], bytes]) -> bool:
-            if is_left_out := is_key(path, read):
+            is_left_out = is_key(path, read)
+            if is_left_out:
                 left_out.add(join(folder.rstrip("/"), path))
             return is_left_out
 
@@ -174,19 +182,21 @@ def load_taskset(taskset: TaskSet, root: Path, *, with_key_files: bool = False) 
 def read_taskset(
     source: str | Path, only: Sequence[str] = (), *, with_key_files: bool = False
 ) -> LoadedTaskSet:
-    """A task set that is ready to run. With `only`, other tasks that cannot run are left out.
+    """Read a task set that is ready to run. With `only`, other tasks that cannot run are left out.
 
     `with_key_files` is for a copy that we froze, which holds only the files that were chosen then.
     """
     path = find_taskset(source)
     taskset, document = parse_taskset(path)
-    wanted, ready = matching_tasks([task.id for task in taskset.tasks], only), {}
+    wanted = matching_tasks([task.id for task in taskset.tasks], only)
+    ready = {}
     for index, task in enumerate(taskset.tasks):
-        if not (problem := why_unrunnable(task) or missing_file(task, path.parent)):
+        problem = why_unrunnable(task) or missing_file(task, path.parent)
+        if not problem:
             ready[index] = task
         elif not only or task.id in wanted:
             raise document.error(("tasks", index), f'task "{task.id}" {problem}')
-    runnable = taskset.model_copy(update={"tasks": (*ready.values(),)})
+    runnable = taskset.model_copy(update={"tasks": tuple(ready.values())})
     loaded = as_locked(load_taskset(runnable, path.parent, with_key_files=with_key_files), path)
     for index, one in zip(ready, loaded.tasks, strict=True):
         if leak := next(fixture_leaks(one, path), None):
@@ -195,10 +205,11 @@ def read_taskset(
 
 
 def matching_tasks(ids: Collection[str], patterns: Sequence[str]) -> set[str]:
-    """Each pattern is an id or a glob, and must match."""
+    """Return the ids that the patterns match. Each pattern is an id or a glob, and must match."""
     chosen: set[str] = set()
     for pattern in patterns:
-        if not (found := [id for id in ids if id == pattern or fnmatchcase(id, pattern)]):
+        found = [id for id in ids if id == pattern or fnmatchcase(id, pattern)]
+        if not found:
             raise InputError(f'no task is called "{pattern}"; give ids such as {next(iter(ids))}')
         chosen.update(found)
     return chosen
