@@ -18,25 +18,30 @@ class Overdue(Exception):
 
 
 class _Clock:
-    """A thread reads it ten times a second, so a longer gap means that nothing of ours ran."""
+    """A monotonic clock that leaves out the time for which the process was suspended.
+
+    A thread reads it ten times a second, so a longer gap means that nothing of ours ran.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._heart: threading.Thread | None = None
+        self._reader: threading.Thread | None = None
         self._last = self._stalled = 0.0
 
     def now(self) -> float:
         with self._lock:
             real = time.monotonic()
-            if not (self._heart and self._heart.is_alive()):
-                self._heart = threading.Thread(target=self._beat, name="clock", daemon=True)
-                self._heart.start()
+            if not (self._reader and self._reader.is_alive()):
+                self._reader = threading.Thread(
+                    target=self._keep_reading, name="clock", daemon=True
+                )
+                self._reader.start()
             elif real - self._last > _STALL_SECONDS:
                 self._stalled += real - self._last - _BEAT_SECONDS
             self._last = real
             return real - self._stalled
 
-    def _beat(self) -> None:
+    def _keep_reading(self) -> None:
         while True:
             time.sleep(_BEAT_SECONDS)
             self.now()
@@ -54,12 +59,17 @@ if sys.platform != "win32":
 
 def _serve(inbox: _Inbox) -> None:
     while True:
-        inbox.get()()
+        work = inbox.get()
+        work()
+        del work  # An idle thread must not keep the last result alive.
         _idle.append(inbox)
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
-    """A thread pool joins its threads at exit, so one hung call would outlast Ctrl-C."""
+    """Run the work on a daemon thread.
+
+    A thread pool would join its threads at exit, so one hung call would outlast Ctrl-C.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
@@ -78,8 +88,12 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 def within(seconds: float, work: Callable[[], T], excused: Callable[[], float] = lambda: 0) -> T:
-    """Raises Overdue, and leaves the work behind. `excused` gives the seconds that do not count."""
-    began, future = now(), in_background(work)
+    """Return the work's result, or raise Overdue after `seconds` and leave the work running.
+
+    `excused` returns the seconds so far that do not count toward the deadline.
+    """
+    began = now()
+    future = in_background(work)
     ended = threading.Lock()  # far cheaper to wait on than the future itself
     ended.acquire()
     future.add_done_callback(lambda _: ended.release())

@@ -23,7 +23,8 @@ class Registry:
 
     @cache  # noqa: B019 (registries last as long as the process)
     def load(self, name: str) -> Any:
-        if path := self.ours.get("".join(name.partition(":")[:2])):
+        prefix, colon, _ = name.partition(":")
+        if path := self.ours.get(prefix + colon):
             module = import_module(path)
             return module.named(name) if hasattr(module, "named") else module
         from importlib.metadata import entry_points

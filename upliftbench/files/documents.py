@@ -27,7 +27,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class YamlLimitError(Exception):
-    """YAML past a stated limit; the message says which."""
+    """The YAML is past a stated limit. The message says which."""
 
 
 def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
@@ -124,15 +124,18 @@ def describe(problem: ErrorDetails, model: type[BaseModel]) -> str:
         known = {name for part in parts for name in part.get("properties", ())} - {key}
         close = difflib.get_close_matches(str(key).lower(), known, n=1)
         return f'unknown key "{key}"; ' + (f'did you mean "{close[0]}"?' if close else "remove it")
-    is_blank = isinstance(given := problem["input"], str) and not given.strip()
+    given = problem["input"]
+    is_blank = isinstance(given, str) and not given.strip()
     if key and (given is None or is_blank):
         is_item = isinstance(problem["loc"][-1], int) and problem["loc"][-1] > 0
-        return f"{'an item of ' * is_item}{key} is empty; fill it in, or remove it"
+        what = f"an item of {key}" if is_item else key
+        return f"{what} is empty; fill it in, or remove it"
     if problem["type"] == "value_error":
         return problem["msg"].removeprefix("Value error, ")
+    message = problem["msg"]
     if problem["type"] in ("model_type", "model_attributes_type", "dict_type"):
-        return f"{f'{key}: ' if key else ''}expected keys and values here, such as `key: value`"
-    return f"{key}: {problem['msg']}" if key else problem["msg"]
+        message = "expected keys and values here, such as `key: value`"
+    return f"{key}: {message}" if key else message
 
 
 def read_document(path: Path) -> Document:
@@ -149,8 +152,9 @@ def read_document(path: Path) -> Document:
 
 def _parse(path: Path, text: str) -> Document:
     def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(mapping := dict(pairs)) < len(pairs):
-            ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        mapping = dict(pairs)
+        if len(mapping) < len(pairs):
+            key, _ = Counter(key for key, _ in pairs).most_common(1)[0]
             raise InputError.at(path, None, f'an object has the key "{key}" twice; keep one')
         return mapping
 

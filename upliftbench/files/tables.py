@@ -6,8 +6,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from upliftbench.files.documents import read_text
 from upliftbench.spec.errors import InputError
@@ -36,24 +37,25 @@ def _guarded(text: str) -> str:
 
 
 def table_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """None is an empty cell. No text becomes a formula, and `Row.text` gives it back."""
+    """Write a table as CSV, with None as an empty cell.
+
+    No text becomes a formula, and `Row.text` reads each text back as it was.
+    """
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(
-        [_guarded(cell) if isinstance(cell, str) else cell for cell in row]
-        for part in ([header], rows)
-        for row in part
-    )
+    writer = csv.writer(out, lineterminator="\n")
+    for row in chain([header], rows):
+        writer.writerow([_guarded(cell) if isinstance(cell, str) else cell for cell in row])
     return out.getvalue()
 
 
 def as_it_looks(text: str) -> str:
-    """Without the differences that no eye can see: kinds of space, and of accent."""
+    """Remove the differences that no eye can see: kinds of space, and ways to encode an accent."""
     visible = re.sub("[\u00ad\u200b\u200e\u200f\u2060\ufeff]", "", text)
     return re.sub(r"[^\S\t\n]", " ", unicodedata.normalize("NFC", visible))
 
 
 def shown(text: str) -> str:
-    """A cell as an error message quotes it: short, and with no control characters."""
+    """Quote a cell for an error message, shortened and with no control characters."""
     printable = "".join(char if char.isprintable() else " " for char in text[:60])
     return f'"{printable}…"' if len(text) > 60 else f'"{printable}"'
 
@@ -67,7 +69,7 @@ class Row:
     separator: str
     cells: dict[str, str]
     spellings: dict[tuple[str, str], str] = field(default_factory=dict)
-    """Shared by a file's rows."""
+    """The first spelling of each name in each column. All rows of a file share this dict."""
 
     def error(self, message: str) -> InputError:
         return InputError.at(self.path, self.line, message)
@@ -86,7 +88,7 @@ class Row:
         return self.spellings.setdefault((column, as_it_looks(text)), text)
 
     def number(self, column: str, fix: str = "write a number, such as 0.5") -> float | None:
-        """With a decimal point or comma. 50% is 0.5."""
+        """Read a number, with a decimal point or a decimal comma. 50% is 0.5."""
         if not (text := self.text(column)):
             return None
         digits = text.removesuffix("%").strip()
@@ -99,11 +101,13 @@ class Row:
         return float(digits.replace(",", ".")) / (100 if text.endswith("%") else 1)
 
     def count(self, column: str) -> int | None:
-        """A whole number, 0 or more. 3.0 is 3, and 1,234 is 1234."""
+        """Read a whole number, 0 or more. 3.0 is 3, and 1,234 is 1234."""
         if not (text := self.text(column)):
             return None
         if _GROUPED.fullmatch(text):
-            if re.fullmatch(r"\d+[.,]000", text) and (text[-4] == ",") != (self.separator == ","):
+            # A file that is separated by commas has decimal points, and any other may have commas.
+            decimal_mark = "." if self.separator == "," else ","
+            if re.fullmatch(r"\d+[.,]000", text) and text[-4] == decimal_mark:
                 raise self.bad(column, "that could be thousands or decimals; write digits only")
             text = re.sub(r"\D", "", text)
         if not (whole := re.fullmatch(r"\+?(\d{1,15})([.,]0*)?", text)):
@@ -115,7 +119,8 @@ class Row:
             return None
         if text in TRUTH:
             return TRUTH[text]
-        if (number := self.number(column, "write true or false")) not in (0, 1):
+        number = self.number(column, "write true or false")
+        if number not in (0, 1):
             raise self.bad(column, "write true or false")
         return bool(number)
 
@@ -124,25 +129,38 @@ def column_names(cells: Sequence[str]) -> list[str]:
     return [re.sub(r"[\s_-]+", "_", cell.strip("\ufeff").strip().casefold()) for cell in cells]
 
 
-def _find_header(
-    path: Path, lines: io.StringIO, required: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """The header's line, separator and names. Leaves `lines` just below it."""
-    nearest: tuple[int, Sequence[str]] = (1, required)
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str]
+
+
+def _possible_headers(lines: io.StringIO) -> Iterator[_Header]:
+    """Read each of the first lines as a header, once with each separator."""
     for number, line in enumerate(islice(lines, MAX_LINES_TO_HEADER), 1):
         for separator in SEPARATORS:
             try:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            names = column_names(cells)
-            missing = [name for name in required if name not in names]
-            if not missing:
-                return number, separator, names
-            if len(missing) < len(nearest[1]):
-                nearest = number, missing
-    problem = "no header row" if nearest[1] is required else f"no column {' or '.join(nearest[1])}"
-    raise InputError.at(path, nearest[0], f"{problem}; the header needs {','.join(required)}")
+            yield _Header(number, separator, column_names(cells))
+
+
+def _find_header(path: Path, lines: io.StringIO, required: Sequence[str]) -> _Header:
+    """Find the first line that names every required column, and leave `lines` just below it."""
+    nearest_line = 1
+    fewest_missing = required
+    for header in _possible_headers(lines):
+        missing = [name for name in required if name not in header.names]
+        if not missing:
+            return header
+        if len(missing) < len(fewest_missing):
+            nearest_line, fewest_missing = header.line, missing
+    if len(fewest_missing) == len(required):
+        problem = "no header row"
+    else:
+        problem = f"no column {' or '.join(fewest_missing)}"
+    raise InputError.at(path, nearest_line, f"{problem}; the header needs {','.join(required)}")
 
 
 def _records(
@@ -160,16 +178,16 @@ def _records(
 
 
 def header_of(path: Path, required: Sequence[str]) -> list[str] | None:
-    """The names in the header that `read_rows` would find, if there is one."""
+    """Return the names in the header that `read_rows` would find, or None if there is none."""
     lines = io.StringIO(read_text(path, MAX_TABLE_BYTES))
     try:
-        return [name for name in _find_header(path, lines, required)[2] if name]
+        return [name for name in _find_header(path, lines, required).names if name]
     except InputError:
         return None
 
 
 def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[Row]:
-    """The rows below the first line that names every required column, in any case and order.
+    """Yield the rows below the first line that names every required column, in any case and order.
 
     Titles above the header, empty rows, repeats of the header and other columns are passed over.
     """
@@ -184,17 +202,16 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
     for line, cells in _records(path, lines, separator, header_line):
         if not "".join(cells).strip():
             continue
-        if len(cells) < needed or "".join(cells[width:]).strip():
-            fix = (
-                "fill in or remove the row"
-                if len(cells) < needed
-                else f'quote any cell that holds "{separator}"'
-            )
-            raise InputError.at(
-                path, line, f"the header has {width} cells and this row {len(cells)}; {fix}"
-            )
-        last = cells[needed - 1].strip().casefold()
-        if last == names[needed - 1] and column_names(cells)[:width] == names[:width]:
+        is_short = len(cells) < needed
+        if is_short or "".join(cells[width:]).strip():
+            problem = f"the header has {width} cells and this row {len(cells)}"
+            fix = f'quote any cell that holds "{separator}"'
+            if is_short:
+                fix = "fill in or remove the row"
+            raise InputError.at(path, line, f"{problem}; {fix}")
+        # One cell is compared first, since comparing all of them is slow.
+        may_be_header = cells[needed - 1].strip().casefold() == names[needed - 1]
+        if may_be_header and column_names(cells)[:width] == names[:width]:
             continue
         named = {name: cells[index] for name, index in columns.items() if index < len(cells)}
         yield Row(path, line, separator, named, spellings)

@@ -72,7 +72,8 @@ def _outcome(row: Row) -> tuple[float | None, Status]:
     score = row.number("score", fix) if truth is None else float(truth)
     if score is not None and not 0 <= score <= 1:
         raise row.bad("score", fix)
-    status = STATUSES.get(row.text("status").casefold() or ("lost" if score is None else "graded"))
+    default_status = "lost" if score is None else "graded"
+    status = STATUSES.get(row.text("status").casefold() or default_status)
     if status is None:
         raise row.bad("status", f"write one of {', '.join(STATUSES)}, or rename this column")
     if status == "graded" and score is None:
@@ -87,8 +88,11 @@ def _outcome(row: Row) -> tuple[float | None, Status]:
 
 
 def _outcomes(row: Row) -> dict[str, float]:
+    text = row.text("outcomes")
+    if not text:
+        return {}
     try:
-        return _OUTCOMES.validate_json(text) if (text := row.text("outcomes")) else {}
+        return _OUTCOMES.validate_json(text)
     except ValidationError:
         raise row.bad("outcomes", 'write JSON such as {"lines": 12}, or rename it') from None
 
@@ -106,7 +110,8 @@ def _repeat(row: Row, column: str) -> int:
 
 
 def _amount(row: Row, column: str) -> float | None:
-    if (amount := row.number(column)) is not None and not 0 <= amount < 1e12:
+    amount = row.number(column)
+    if amount is not None and not 0 <= amount < 1e12:
         raise row.bad(column, "write a number, 0 or more")
     return amount
 
@@ -134,14 +139,19 @@ _READERS: dict[str, Callable[[Row, str], Any]] = {
 
 
 def _trial(row: Row, known: Mapping[str, dict[object, Any]]) -> TrialResult:
-    """`known` keeps what each column's cells meant. Most recur, so a large file reads quickly."""
+    """Read a row as a trial.
+
+    `known` caches what each column's cells meant. Most cells recur, so a large file reads quickly.
+    """
     values = {}
     for column, cell in row.cells.items():
-        if (cell or column in REQUIRED) and (meanings := known.get(column)) is not None:
+        if column in known and (cell or column in REQUIRED):
+            meanings = known[column]
             if cell not in meanings:
                 meanings[cell] = _READERS[column](row, column)
             values[column] = meanings[cell]
-    outcomes, cells = known[_SCORED], (row.cells.get("score"), row.cells.get("status"))
+    outcomes = known[_SCORED]
+    cells = (row.cells.get("score"), row.cells.get("status"))
     if cells not in outcomes:
         outcomes[cells] = _outcome(row)
     values["score"], values["status"] = outcomes[cells]
@@ -190,13 +200,17 @@ class _Line(NamedTuple):
     about_run: RunCells
 
 
-def _settled(
+def _in_one_spelling(
     path: Path, lines: Sequence[_Line], field: str, given: list[str | None]
 ) -> list[str | None]:
-    """Each row's model or harness, in one spelling. Where only one is named, all rows have it."""
+    """Return each row's model or harness, spelt as it first was.
+
+    If the file names only one, every row gets it.
+    """
     names = {name.casefold(): name for name in reversed(dict.fromkeys(given)) if name}
     if len(names) < 2:
-        return [next(iter(names.values()), None)] * len(lines)
+        only_name = next(iter(names.values()), None)
+        return [only_name] * len(lines)
     if None in given:
         problem = f"{field} is empty, and the file has several; name it on every row"
         raise InputError.at(path, lines[given.index(None)].number, problem)
@@ -206,7 +220,8 @@ def _settled(
 def _run(path: Path, lines: Sequence[_Line], is_ours: bool) -> SavedRun:
     seen: dict[tuple[str, str, int], int] = {}
     for trial, number, *_ in lines:
-        if (earlier := seen.setdefault((trial.task, trial.arm, trial.repeat), number)) != number:
+        earlier = seen.setdefault((trial.task, trial.arm, trial.repeat), number)
+        if earlier != number:
             problem = (
                 f"duplicate of line {earlier} (task {shown(trial.task)}, {trial.arm}, repeat "
                 f"{trial.repeat}); remove one, or give it a repeat number of its own"
@@ -222,24 +237,39 @@ def _run(path: Path, lines: Sequence[_Line], is_ours: bool) -> SavedRun:
     return SavedRun(trials, read_facts(path, rows))
 
 
+def _is_one_experiment_with_several_models(lines: Sequence[_Line]) -> bool:
+    """Whether the rows name several models, although no trial of a task and arm appears twice."""
+    models = {line.trial.model for line in lines} - {None}
+    if len(models) < 2:
+        return False
+    distinct = {(line.trial.task, line.trial.arm, line.trial.repeat) for line in lines}
+    return len(distinct) == len(lines)
+
+
 def read_runs(path: Path) -> dict[Setting, SavedRun]:
-    """The trials of each model and harness, in order. An empty score is a lost trial, never a 0."""
+    """Read the trials of each model and harness. An empty score is a lost trial, never a 0.
+
+    The runs and their trials keep the order that they have in the file.
+    """
     known: dict[str, dict[object, Any]] = {key: {} for key in (*_READERS, _SCORED)}
     about: dict[object, RunCells] = {}
-    lines, is_ours = [], True
+    lines = []
+    is_ours = True
     for row in read_rows(path, REQUIRED, (*COLUMNS, "harness", *RUN_COLUMNS)):
-        trial, harness = _trial(row, known), row.cells.get("harness") and row.name("harness")
+        trial = _trial(row, known)
+        harness = row.name("harness") if row.cells.get("harness") else None
         lines.append(_Line(trial, row.line, harness or None, RunCells.of(row, about)))
         is_ours = is_ours and row.cells.keys() >= _OURS
     if not lines:
         raise InputError.at(path, None, "no trials below the header; add a row for each")
-    # In one experiment of ours the provider may have changed the model. Its card is flagged.
-    models = [line.trial.model for line in lines]
-    changed = is_ours and len({*models} - {None}) > 1
-    changed = changed and len({(t.task, t.arm, t.repeat) for t, *_ in lines}) == len(lines)
-    models = [None] * len(lines) if changed else _settled(path, lines, "model", models)
-    harnesses = _settled(path, lines, "harness", [line.harness for line in lines])
-    if len({*models}) == len({*harnesses}) == 1:
+    models: list[str | None]
+    if is_ours and _is_one_experiment_with_several_models(lines):
+        # The provider changed the model during the experiment. Its card is flagged.
+        models = [None] * len(lines)
+    else:
+        models = _in_one_spelling(path, lines, "model", [line.trial.model for line in lines])
+    harnesses = _in_one_spelling(path, lines, "harness", [line.harness for line in lines])
+    if len(set(models)) == len(set(harnesses)) == 1:
         return {Setting(models[0], harnesses[0]): _run(path, lines, is_ours)}
     runs: dict[Setting, list[_Line]] = {}
     for line, model, harness in zip(lines, models, harnesses, strict=True):
@@ -249,7 +279,8 @@ def read_runs(path: Path) -> dict[Setting, SavedRun]:
         try:
             found[setting] = _run(path, own, is_ours)
         except InputError as error:
-            raise InputError(f"{error} (for {shown(' '.join(filter(None, setting)))})") from None
+            name = " ".join(filter(None, setting))
+            raise InputError(f"{error} (for {shown(name)})") from None
     return found
 
 
