@@ -10,6 +10,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
+from math import ceil
 from typing import Protocol
 
 import numpy as np
@@ -25,7 +26,10 @@ FALSE_FINDINGS = 0.05
 SCREEN_SHARE, SEARCH_SHARE = 0.2, 0.5
 MASKS_A_ROUND, MOST_REPEATS = 8, 3
 MOST_SUSPECTS, PAIRS_A_LOOK, MOST_PAIRS = 12, 5, 60
-SMALLEST_CHANGE, COMMON = 0.02, 0.38
+SMALLEST_CHANGE = 0.02
+# A part that accounts for more than this share of the tasks' change is needed by most of them.
+COMMON = 0.38
+# Every way to keep a part in half of a round's masks.
 _HALVES = np.array(
     [
         [row in kept for row in range(MASKS_A_ROUND)]
@@ -35,13 +39,17 @@ _HALVES = np.array(
 
 
 class Trials(Protocol):
-    """Each gives scores by task and repeat, NaN where lost. Asking again repeats no trial."""
+    """A source of trials.
+
+    Each method returns scores by task and repeat, with NaN for a lost trial. Asking again
+    repeats no trial.
+    """
 
     def masked(self, kept: Sequence[bool], tasks: Sequence[int], repeats: int) -> Floats:
-        """With only these parts kept."""
+        """Score the text with only these parts kept."""
 
     def paired(self, part: int, tasks: Sequence[int], repeats: int) -> Floats:
-        """The whole text minus the text with one part swapped, on trials that nothing else uses."""
+        """Score the whole text minus the text with one part swapped, on trials of their own."""
 
 
 @dataclass
@@ -52,11 +60,11 @@ class Finding:
     sign: int = 0
     tasks: list[int] = field(default_factory=list)
     undecided: bool = False
-    """It was a suspect, and the trials ran out."""
+    """Whether the part was a suspect, and the trials ran out before it was decided."""
 
 
 def least_trials(tasks: int) -> int:
-    """One screen of every task, and room to search and confirm on a few."""
+    """Return the trials needed to screen every task once, and to search and confirm on a few."""
     return 2 * tasks + 100
 
 
@@ -65,22 +73,32 @@ def screen_repeats(tasks: int, trials: int) -> int:
 
 
 def _more_masks(earlier: Masks, pinned: Sequence[int], rng: np.random.Generator) -> Masks:
-    """Each part is kept in half of them, in the pattern least like the other parts' so far."""
+    """Draw the masks of another round.
+
+    Each part is kept in half of them, in the pattern that is least like the other parts' so far.
+    """
     free = [part for part in range(earlier.shape[1]) if part not in pinned]
-    past, halves = 2.0 * earlier[:, free] - 1, 2.0 * _HALVES - 1
-    likeness, chosen = past.T @ past, halves[rng.integers(len(halves), size=len(free))]
-    for part in [*range(len(free))] * 4:
-        others = np.arange(len(free)) != part
-        overlap = likeness[part, others] + halves @ chosen[others].T
-        cost = (overlap**4).sum(axis=1) + rng.random(len(halves))
-        chosen[part] = halves[cost.argmin()]
+    # Here a kept part is +1 and a swapped one is -1.
+    past = 2.0 * earlier[:, free] - 1
+    halves = 2.0 * _HALVES - 1
+    likeness = past.T @ past
+    chosen = halves[rng.integers(len(halves), size=len(free))]
+    for _ in range(4):
+        for part in range(len(free)):
+            others = np.arange(len(free)) != part
+            overlap = likeness[part, others] + halves @ chosen[others].T
+            cost = (overlap**4).sum(axis=1) + rng.random(len(halves))
+            chosen[part] = halves[cost.argmin()]
     masks = np.ones((MASKS_A_ROUND, earlier.shape[1]), dtype=bool)
     masks[:, free] = chosen.T > 0
     return masks
 
 
 def _effects(masks: Masks, scores: Floats) -> tuple[Floats, Floats]:
-    """By task and part: the mean kept minus the mean swapped, and the weight of that figure."""
+    """Return each part's effect on each task, and the weight of that figure.
+
+    The effect is the mean score with the part kept, minus the mean with it swapped.
+    """
     seen, known = ~np.isnan(scores), np.nan_to_num(scores)
     kept, swapped = seen @ (1.0 * masks), seen @ (1.0 - masks)
     gap = known @ masks / np.maximum(kept, 1) - known @ ~masks / np.maximum(swapped, 1)
@@ -89,7 +107,7 @@ def _effects(masks: Masks, scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _posterior(masks: Masks, scores: Floats, signs: Floats, pinned: Sequence[int]) -> Floats:
-    """By task and part, the chance that this is the one part that the task's score turns on.
+    """Return, by task and part, the chance that the task's score turns on this one part.
 
     Each part's fit is weighed by the BIC, and tasks share what they show about the parts (EM).
     """
@@ -118,7 +136,7 @@ class _Suspect:
 
     @property
     def log_wealth(self) -> Floats:
-        """Bets on each pair's sign, which is a fair coin if the part does nothing."""
+        """The wealth from betting on each pair's sign, a fair coin if the part does nothing."""
         won = np.nan_to_num(np.sign(self.sign * self.gaps.round(9)), nan=-1).ravel()
         wealth: Floats = log_payoffs(won, 0).sum(axis=0)
         return wealth
@@ -131,8 +149,8 @@ class _Suspect:
 
     @property
     def is_cleared(self) -> bool:
-        pairs, lead = self.gaps.size, np.nansum(np.sign(self.sign * self.gaps))
-        return bool(pairs >= 2 * PAIRS_A_LOOK and lead <= 0)
+        lead = np.nansum(np.sign(self.sign * self.gaps))
+        return bool(self.gaps.size >= 2 * PAIRS_A_LOOK and lead <= 0)
 
 
 def _rounds(parts: int) -> int:
@@ -146,10 +164,13 @@ def _search_budget(tasks: int, budget: int) -> tuple[int, int]:
 
 
 def tasks_to_search(parts: int, change: Floats, budget: int) -> list[int]:
-    """Those that changed most, as far as the budget goes. Ties are broken at random."""
-    sizes, share = np.abs(np.nan_to_num(change)).round(9), _search_budget(len(change), budget)[0]
-    tasks = [int(t) for t in np.argsort(-sizes, kind="stable") if sizes[t] >= SMALLEST_CHANGE]
-    if len(tasks) <= (in_full := max(1, share // (_rounds(parts) * MASKS_A_ROUND))):
+    """Choose the tasks that changed most, as far as the budget goes. Ties are broken at random."""
+    sizes = np.abs(np.nan_to_num(change)).round(9)
+    share, _ = _search_budget(len(change), budget)
+    largest_first = np.argsort(-sizes, kind="stable")
+    tasks = [int(task) for task in largest_first if sizes[task] >= SMALLEST_CHANGE]
+    in_full = max(1, share // (_rounds(parts) * MASKS_A_ROUND))
+    if len(tasks) <= in_full:
         return tasks
     # Every task that changed about as much as any is searched, if need be on fewer masks.
     clear = min(int((sizes >= 0.75 * sizes.max()).sum()), share // MASKS_A_ROUND)
@@ -160,13 +181,17 @@ def tasks_to_search(parts: int, change: Floats, budget: int) -> list[int]:
 def _search(
     parts: int, tasks: list[int], change: Floats, trials: Trials, budget: int, seed: int
 ) -> tuple[list[_Suspect], Floats, int]:
-    """The suspects, each part's effect summed over the tasks, and the trials that it took."""
-    rng, rounds, signs = np.random.default_rng(seed), _rounds(parts), np.sign(change[tasks])
-    most = min(rounds * MASKS_A_ROUND, 2**parts)
+    """Return the suspects, each part's effect summed over the tasks, and the trials spent."""
+    rng = np.random.default_rng(seed)
+    rounds = _rounds(parts)
+    signs = np.sign(change[tasks])
+    most_masks = min(rounds * MASKS_A_ROUND, 2**parts)
     # Where the budget is short, each task meets only so many of the masks, evenly spaced.
-    each, spent = min(most, budget // len(tasks)), 0
+    masks_a_task = min(most_masks, budget // len(tasks))
+    spent = 0
     repeats = max(1, min(MOST_REPEATS, budget // (rounds * MASKS_A_ROUND * len(tasks))))
-    masks, scores = np.ones((0, parts), dtype=bool), np.zeros((len(tasks), 0))
+    masks = np.ones((0, parts), dtype=bool)
+    scores = np.zeros((len(tasks), 0))
     pinned: list[int] = []
     suspects: list[_Suspect] = []
     known: set[tuple[bool, ...]] = set()
@@ -176,14 +201,16 @@ def _search(
         chosen = np.flatnonzero(share >= share.max() / 2)
         return _Suspect(part, sign, sorted(tasks[row] for row in chosen))
 
-    for later in reversed(range(rounds)):
+    for rounds_left in reversed(range(rounds)):
         for mask in map(tuple, _more_masks(masks, pinned, rng).tolist()):
             if mask not in known:
-                met = np.flatnonzero((len(known) * each + np.arange(len(tasks))) % most < each)
+                turns = (len(known) * masks_a_task + np.arange(len(tasks))) % most_masks
+                met = np.flatnonzero(turns < masks_a_task)
                 new = np.full((len(tasks), repeats), np.nan)
                 new[met] = trials.masked(mask, [tasks[row] for row in met], repeats)
                 known.add(mask)
-                masks, scores = np.r_[masks, np.tile(mask, (repeats, 1))], np.c_[scores, new]
+                masks = np.r_[masks, np.tile(mask, (repeats, 1))]
+                scores = np.c_[scores, new]
                 spent += met.size * repeats
         # A task that was always lost has nothing to say.
         always_lost = np.isnan(scores).all(axis=1, keepdims=True)
@@ -191,17 +218,23 @@ def _search(
         gap, _ = _effects(masks, scores)
         needed = gap[signs > 0].sum(axis=0) / np.abs(change[tasks]).sum()
         # A part that most tasks need hides the others whenever it is swapped, so it stays.
-        if later and parts - len(pinned) > 2 and len(tasks) > 4 and needed.max() > COMMON:
-            pinned.append(common := int(needed.argmax()))
+        if rounds_left and parts - len(pinned) > 2 and len(tasks) > 4 and needed.max() > COMMON:
+            common = int(needed.argmax())
+            pinned.append(common)
             hit = np.flatnonzero((signs > 0) & (gap[:, common] > 0))
             suspects.append(_Suspect(common, 1, sorted(tasks[row] for row in hit)))
-            masks, scores = masks[masks[:, common]], scores[:, masks[:, common]]
+            has_common = masks[:, common]
+            masks, scores = masks[has_common], scores[:, has_common]
     gap, _ = _effects(masks, scores)
     rows, best = np.arange(len(tasks)), posterior.argmax(axis=1)
     # What one part explains must not show as the effect of another that shared its masks.
     explained = (gap[rows, best] * (posterior[rows, best] > 0.5))[:, None] * masks[:, best].T
     rest, _ = _effects(masks, scores - explained)
-    mass = {(p, s): posterior[signs == s, p].sum() for p in range(parts) for s in (1, -1)}
+    mass = {
+        (part, sign): posterior[signs == sign, part].sum()
+        for part in range(parts)
+        for sign in (1, -1)
+    }
     for part, sign in sorted(mass, key=lambda key: -mass[key]):
         if mass[part, sign] >= 0.5 and all(part != other.part for other in suspects):
             suspects.append(suspect(part, posterior, sign))
@@ -209,20 +242,27 @@ def _search(
 
 
 def _confirm(suspects: list[_Suspect], trials: Trials, budget: int) -> list[_Suspect]:
-    """Holm's step-down on tests that may be read at any time, so each stops once it is clear."""
+    """Return the suspects that fresh trials confirm.
+
+    This is Holm's step-down on tests that may be read at any time, so each stops once it is clear.
+    """
     confirmed: list[_Suspect] = []
     waiting = list(suspects)
     while waiting:
         suspect = waiting.pop(0)
-        more = -(-PAIRS_A_LOOK // len(suspect.tasks))
-        if (cost := 2 * more * len(suspect.tasks)) > budget:
+        more = ceil(PAIRS_A_LOOK / len(suspect.tasks))
+        cost = 2 * more * len(suspect.tasks)
+        if cost > budget:
             continue
         budget -= cost
         suspect.gaps = trials.paired(suspect.part, suspect.tasks, suspect.gaps.shape[1] + more)
-        for one in [*suspects] * len(suspects):
-            if one not in confirmed and one.sign * one.by_task.sum() > 0:
-                level = 1 - 2 * FALSE_FINDINGS / (len(suspects) - len(confirmed))
-                confirmed += [one] if rejects(one.log_wealth, level) else []
+        # Each confirmation lowers the bar for the other suspects, so all are tested again.
+        for _ in range(len(suspects)):
+            for one in suspects:
+                if one not in confirmed and one.sign * one.by_task.sum() > 0:
+                    level = 1 - 2 * FALSE_FINDINGS / (len(suspects) - len(confirmed))
+                    if rejects(one.log_wealth, level):
+                        confirmed.append(one)
         if not suspect.is_cleared and suspect.gaps.size < MOST_PAIRS:
             waiting.append(suspect)
         waiting = [one for one in waiting if one not in confirmed]
@@ -230,8 +270,10 @@ def _confirm(suspects: list[_Suspect], trials: Trials, budget: int) -> list[_Sus
 
 
 def ablate(parts: int, change: Floats, trials: Trials, budget: int, seed: int = 0) -> list[Finding]:
-    """`change` is each task's score with the text minus that with all of it swapped, from the
-    screen. `budget` counts the screen's trials too.
+    """Search and confirm, and return a finding for each part.
+
+    `change` comes from the screen: each task's score with the text, minus its score with all of
+    the text swapped. `budget` counts the screen's trials too.
     """
     change = np.nan_to_num(change)
     if not (tasks := tasks_to_search(parts, change, budget)):
@@ -248,7 +290,8 @@ def ablate(parts: int, change: Floats, trials: Trials, budget: int, seed: int = 
             finding.effect = float(change[one.tasks].sum()) / len(change)
         if one in confirmed:
             agree = one.sign * one.by_task > 0
-            finding.sign, finding.tasks = one.sign, np.array(one.tasks)[agree].tolist()
+            finding.sign = one.sign
+            finding.tasks = np.array(one.tasks)[agree].tolist()
         else:
             finding.undecided = not one.is_cleared
     return findings

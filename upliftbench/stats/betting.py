@@ -18,13 +18,19 @@ _HALVINGS = 30
 
 
 def log_payoffs(differences: Floats, above: float) -> Floats:
-    """What each stake wins on each difference, betting on a mean over `above`. Stakes come last."""
+    """Return the log of what each stake wins on each difference, betting on a mean over `above`.
+
+    The stakes are the last axis of the result.
+    """
     payoffs: Floats = np.log1p(STAKES * ((differences[..., None] - above) / (1 + above)))
     return payoffs
 
 
 def wealth(log_wealth: Floats) -> Floats:
-    """Of all the stakes together. It is capped far above any threshold, so it cannot overflow."""
+    """Return the wealth of all the stakes together.
+
+    It is capped far above any threshold, so that it cannot overflow.
+    """
     together: Floats = np.exp(np.minimum(log_wealth, 100)).mean(axis=-1)
     return together
 
@@ -47,7 +53,10 @@ def _lower_bound(differences: Floats, level: float) -> float:
 
 
 def sequence_interval(differences: Sequence[float | None], level: float = 0.95) -> Interval:
-    """The means that no bet has ruled out. A lost block, None, goes against each bet in full."""
+    """Return the interval of the means that no bet has ruled out.
+
+    A lost block is given as None, and goes against each bet in full.
+    """
     values = np.array(differences, dtype=float)
     return Interval(
         _lower_bound(np.nan_to_num(values, nan=-1), level),

@@ -18,7 +18,7 @@ DECIMALS = 12
 
 
 def checked(numbers: ArrayLike | Iterable[float], name: str, lowest: float = -1) -> Floats:
-    """The numbers as an array, or a ValueError that says what is wrong with them."""
+    """Return the numbers as an array, or raise a ValueError that says what is wrong with them."""
     values = np.asarray(list(numbers) if isinstance(numbers, Iterable) else numbers, dtype=float)
     if values.ndim != 1 or not values.size:
         raise ValueError(f"{name} must be a flat sequence of at least one number")
@@ -69,7 +69,7 @@ class Sample:
         return cls.of(values, np.repeat(per_task / repeats, repeats).round(DECIMALS))
 
     def _condensed(self) -> "Sample":
-        """Two points for each narrow bin, which keep its mass, mean and variance exactly."""
+        """Replace each narrow bin by two points that keep its mass, mean and variance exactly."""
         edges = np.linspace(self.values[0], self.values[-1], MAX_POINTS // 2, endpoint=False)
         _, bins = np.unique(np.digitize(self.values, edges), return_inverse=True)
         mass = np.bincount(bins, self.masses)
@@ -80,7 +80,7 @@ class Sample:
     def bayesian_means(
         self, seed: int, extremes: Extremes = WIDEST, *, at_loss: float = 0.5, at_gain: float = 0.5
     ) -> Floats:
-        """Dirichlet-weighted means, with pseudo-differences of the given mass at the extremes.
+        """Draw Dirichlet-weighted means, with pseudo-differences of the given mass at the extremes.
 
         Equal values share one gamma draw, which is exact: a sum of gammas is a gamma.
         """

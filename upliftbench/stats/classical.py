@@ -12,7 +12,8 @@ from upliftbench.stats.intervals import Interval
 def cohens_kappa(first: Sequence[Hashable], second: Sequence[Hashable]) -> float | None:
     """Cohen (1960), "A coefficient of agreement for nominal scales".
 
-    None when chance alone would give full agreement: both raters always give one same rating.
+    The result is None when chance alone would give full agreement, which is when both raters
+    always give one and the same rating.
     """
     n = len(first)
     agreed = sum(a == b for a, b in zip(first, second, strict=True))
@@ -36,8 +37,12 @@ def geometric_mean(ratios: Sequence[float]) -> float:
 
 
 def ratio_interval(ratios: Sequence[float], level: float = 0.95) -> Interval | None:
-    """Student's t interval on the logarithms, for the geometric mean. None for one ratio."""
-    if (n := len(ratios)) < 2:
+    """Return an interval for the geometric mean, by Student's t on the logarithms.
+
+    A single ratio gives None.
+    """
+    n = len(ratios)
+    if n < 2:
         return None
     from scipy.special import stdtrit  # slow to import
 

@@ -30,9 +30,10 @@ def central(means: Floats, level: float) -> Interval:
 
 
 def graded_extremes(means: Iterable[tuple[float, float]], seen: Iterable[float]) -> Extremes:
-    """From the two arms' mean scores: one arm at 0 or 1, while the other scores as it usually does.
+    """Return the worst loss and the best gain to allow for, given pairs of the arms' mean scores.
 
-    They are never inside the differences that were `seen`.
+    Each supposes that one arm scores 0 or 1 while the other scores as it usually does. The
+    extremes never lie inside the differences that were `seen`.
     """
     reach = [x for one, other in means for x in (-other, one - 1, one, 1 - other)]
     reach += seen
@@ -96,8 +97,9 @@ def two_runs_interval(
     up to 1 in 10 of the rare losses on tasks that otherwise always pass.
     `repeats` gives the interval that so many trials with these same scores would have.
     """
-    weight = len(by_task) / sum(1 / min(len(first), len(second)) for first, second in by_task)
-    weight = repeats or weight
+    fewer_repeats = [min(len(first), len(second)) for first, second in by_task]
+    harmonic_mean = len(by_task) / sum(1 / count for count in fewer_repeats)
+    weight = repeats or harmonic_mean
     masses: defaultdict[float, float] = defaultdict(float)
     for first, second in by_task:
         for (one, share), (other, other_share) in product(_shares(first), _shares(second)):

@@ -38,7 +38,8 @@ def _threshold(effect: float, variance: float, third: float, units: int, z: floa
     room = units * (units * (units + 2) - z**2)
     if units < _FEWEST_WINS or room <= 0:
         return inf
-    threshold, slope = effect, third / variance if variance else 0
+    threshold = effect
+    slope = third / variance if variance else 0
     for _ in range(8):
         # The variance of a sample whose mean is at the threshold, with the pseudo-differences.
         squares = (units - 1) * max(0, variance + slope * (min(threshold, effect) - effect)) + 1
@@ -48,12 +49,14 @@ def _threshold(effect: float, variance: float, third: float, units: int, z: floa
 
 
 def chance_to_detect(effect: float, spread: Spread, design: Design, third: float = 0) -> float:
-    """`third` is the third central moment of a resampled unit: a block, or a task's mean.
+    """Return the chance that the interval ends above zero, when the true mean is `effect`.
 
-    On fixed tasks, their differences widen the interval but do not move the estimate.
+    `third` is the third central moment of a resampled unit: a block, or a task's mean. On fixed
+    tasks, their differences widen the interval but do not move the estimate.
     """
     if design.these_tasks:
-        units, variance = design.n_tasks * design.repeats, spread.between + spread.within
+        units = design.n_tasks * design.repeats
+        variance = spread.between + spread.within
         moving = spread.within
     else:
         units = design.n_tasks
@@ -75,7 +78,7 @@ class Population:
 
     @property
     def _coarseness(self) -> float:
-        """1 for pass-or-fail scores, which gain in jumps. Finer scores gain more evenly."""
+        """This is 1 for pass-or-fail scores, which gain in jumps, and less for finer scores."""
         widest = self.mean * (1 - self.mean)
         return min(1, (self.spread.between + self.spread.within) / widest) if widest else 1
 
@@ -85,8 +88,14 @@ class Population:
         return Spread(max(closed**2 * between, self.least_between), (2 - closed) * within + jumps)
 
     def _third_moment(self, closed: float, repeats: int) -> float:
-        """Of a mean of `repeats` blocks, by the law of total cumulance, for Beta failure rates."""
-        q, left, most = 1 - self.mean, 1 - closed, self.mean * (1 - self.mean)
+        """Return the third central moment of a mean of `repeats` blocks.
+
+        It follows from the law of total cumulance, for failure rates with a Beta distribution.
+        `q`, `q2` and `q3` are the first three raw moments of those rates.
+        """
+        q = 1 - self.mean
+        left = 1 - closed
+        most = self.mean * (1 - self.mean)
         variance = min(self.spread.between, most)
         skew = 2 * (1 - 2 * q) * variance**2 / (most + variance) if variance else 0
         q2, q3 = q**2 + variance, q**3 + 3 * q * variance + skew
@@ -101,7 +110,10 @@ class Population:
         return chance_to_detect(uplift, self._differences(closed), design, third)
 
     def smallest_uplift(self, design: Design) -> float | None:
-        """To a tenth of a point. None when even the whole headroom is too little."""
+        """Return the smallest uplift that the design detects, to a tenth of a point.
+
+        The result is None when even the whole headroom is too little.
+        """
         steps = range(1, int(round(1000 * (1 - self.mean), 6)) + 1)
         first = bisect_left(steps, POWER, key=lambda step: self.power(step / 1000, design))
         return steps[first] / 1000 if first < len(steps) else None
