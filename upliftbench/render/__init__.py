@@ -23,9 +23,10 @@ def render(
     task: "TaskTrials | None" = None,
     folder: str = ".",
 ) -> str:
-    """`color`, `width` and the `commands` to advise are for text, and `task` is for HTML.
+    """Draw a card in one of the formats.
 
-    For SARIF, `folder` is the package's path from the top of its repository.
+    `color`, `width` and the `commands` to advise are for text, and `task` is for HTML. For SARIF,
+    `folder` is the package's path from the top of its repository.
     """
     # Imported by format, because start-up time is most of what a probe costs.
     if format == "json":

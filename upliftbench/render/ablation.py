@@ -1,4 +1,4 @@
-"""An ablation: a table with bars, and on a page the skill's own text, shaded."""
+"""Draw an ablation as a table with bars. A page shows the skill's own text instead, shaded."""
 
 from collections.abc import Iterator, Sequence
 
@@ -35,15 +35,19 @@ def _status(section: SectionEffect) -> str:
 def _headline(found: Ablation, t: Labels) -> Headline:
     needed = [one for one in found.sections if one.status == "needed"]
     harmful = sum(one.status == "harmful" for one in found.sections)
-    tokens, total = (sum(one.tokens for one in some) for some in (needed, found.sections))
-    says = t("ablation.tokens", tokens=tokens, total=total)
-    if not needed:
-        says = t("ablation.none" if found.changed_tasks else "ablation.unchanged")
     if found.unfit:
         return Headline(t("ablation.unmeasured"), t(f"says.{found.unfit}"), "warn")
+    if needed:
+        tokens = sum(one.tokens for one in needed)
+        total = sum(one.tokens for one in found.sections)
+        says = t("ablation.tokens", tokens=tokens, total=total)
+    else:
+        says = t("ablation.none" if found.changed_tasks else "ablation.unchanged")
     word = t("ablation.needed_of", n=len(needed), total=len(found.sections))
-    word += t("ablation.and_harmful", n=harmful) * bool(harmful)
-    tone: Tone = "warn" if harmful else "good" if needed else "plain"
+    tone: Tone = "good" if needed else "plain"
+    if harmful:
+        word += t("ablation.and_harmful", n=harmful)
+        tone = "warn"
     return Headline(word, says, tone, t("says.these_tasks", n=found.n_tasks))
 
 
@@ -56,7 +60,7 @@ def _table(found: Ablation, t: Labels) -> Table:
             number(one.tokens),
             signed(one.effect_pp),
             # A bar would make noise look like a finding.
-            bar(100 * abs(one.effect_pp) / largest * (one.status != "not-seen"), 10),
+            bar(0 if one.status == "not-seen" else 100 * abs(one.effect_pp) / largest, 10),
             t(f"ablation.{_status(one)}"),
         ]
         for one in found.sections
@@ -85,22 +89,21 @@ def _trim(trim: Trim, t: Labels) -> Iterator[Block]:
         yield Sentence(t(key, file=trim.moved_to))
 
 
+def _tasks_item(section: SectionEffect, t: Labels) -> Item:
+    where = f"{section.file}:{section.line}"
+    if section.heading != section.file:
+        where += f" {section.heading}"
+    tasks = t.listed(section.tasks, MOST_TASKS_NAMED)
+    return Item(tasks, t(f"ablation.{section.status}"), where.strip(), TONES[section.status])
+
+
 def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
     yield Section("lead", "", [_headline(found, t)])
     notes = [Sentence(t("ablation.explained"), quiet=True)]
     if any(one.undecided for one in found.sections):
         notes.append(Sentence(t("ablation.undecided_note"), quiet=True))
     yield Section("effects", t("ablation.title"), [_table(found, t), *notes])
-    if items := [
-        Item(
-            t.listed(one.tasks, MOST_TASKS_NAMED),
-            t(f"ablation.{one.status}"),
-            f"{one.file}:{one.line} {one.heading * (one.heading != one.file)}".strip(),
-            TONES[one.status],
-        )
-        for one in found.sections
-        if one.tasks
-    ]:
+    if items := [_tasks_item(one, t) for one in found.sections if one.tasks]:
         yield Section("tasks", t("ablation.tasks"), [Items(items)])
     if found.trim:
         yield Section("trim", t("ablation.trim"), list(_trim(found.trim, t)))
@@ -114,7 +117,8 @@ def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
     whole = t("ablation.changed", uplift=signed(found.uplift_pp), n=found.changed_tasks)
     facts = [(t("ablation.trials"), size), (t("ablation.whole"), whole)]
     facts.append((t("ablation.gap"), percent(found.worst_gap_pct)))
-    facts += [(t("uplift.cost"), dollars(found.cost_usd))] * (found.cost_usd is not None)
+    if found.cost_usd is not None:
+        facts.append((t("uplift.cost"), dollars(found.cost_usd)))
     yield Section("figures", t("uplift.figures"), [Facts(facts)])
     yield Section("reproduce", t("reproduce.title"), [Command(found.command)], "page")
 

@@ -51,9 +51,12 @@ def badge_of(card: Card, lang: str = "en") -> Badge:
         # grey unless the verdict on tasks like these agrees.
         undecided = run.sequence and run.verdict != run.verdict_these_tasks
         color = COLORS["plain" if undecided else VERDICT_TONES[run.verdict]]
-        elsewhere = [t("badge.elsewhere")] * bool(card.published)
-        return Badge(t("badge.uplift"), " · ".join([*_result(run, t), *elsewhere]), color)
-    if (static := card.tier0) and static.skills and ran(static, "static-cost"):
+        parts = _result(run, t)
+        if card.published:
+            parts.append(t("badge.elsewhere"))
+        return Badge(t("badge.uplift"), " · ".join(parts), color)
+    static = card.tier0
+    if static and static.skills and ran(static, "static-cost"):
         loaded = max(skill.tokens.activation for skill in static.skills)
         key = "badge.tokens" if len(static.skills) == 1 else "badge.tokens_most"
         message = t(key, always=number(always_on(static)), loaded=number(loaded))
@@ -80,16 +83,22 @@ def _result(run: Tier1, t: Labels) -> list[str]:
             verdict,
         ]
     parts.append(f"N={run.n_tasks}")
-    if len(run.skills) > 1 and (hurt := sum(row.verdict == "hurts" for row in run.skills)):
+    hurt = sum(row.verdict == "hurts" for row in run.skills)
+    if hurt and len(run.skills) > 1:
         parts.append(t("skills.hurt", n=hurt, total=len(run.skills)))
-    parts += [t("badge.demo")] * ("demo" in run.flags)
+    if "demo" in run.flags:
+        parts.append(t("badge.demo"))
     if run.grade in ("B", "C"):
         parts.append(t("card.grade", grade=run.grade))
-    cut_short = [flag for flag in ("stopped-early", "partial") if flag in run.flags]
-    parts += [t("badge.caps")] if {"caps-decide", "shared-cap"}.intersection(run.flags) else []
-    return [*parts, *(t(f"badge.{flag}") for flag in cut_short[:1])]
+    if "caps-decide" in run.flags or "shared-cap" in run.flags:
+        parts.append(t("badge.caps"))
+    if "stopped-early" in run.flags:
+        parts.append(t("badge.stopped-early"))
+    elif "partial" in run.flags:
+        parts.append(t("badge.partial"))
+    return parts
 
 
 def _width(text: str) -> int:
-    """Near enough for 11 px Verdana. The SVG stretches whichever font it gets to this width."""
+    """Estimate the text's width in 11 px Verdana. The SVG stretches any other font to fit it."""
     return round(sum(11 if cell_len(char) > 1 else _WIDTHS.get(char, 6.8) for char in text))

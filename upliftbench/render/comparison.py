@@ -37,14 +37,14 @@ _ENDS = (BASELINE, TREATMENT)
 
 
 def obstacles(change: VersionComparison, t: Labels) -> list[str]:
-    """Why these two runs cannot be gated."""
-    return [
-        *(
-            t("compare.mismatch", setting=t(f"setting.{x.setting}"), old=x.old, new=x.new)
-            for x in change.mismatches
-        ),
-        *(t(f"unfit.{why}", side=t(f"unfit.{side}")) for side, why in change.unfit.items()),
-    ]
+    """List the reasons why these two runs cannot be gated."""
+    reasons = []
+    for mismatch in change.mismatches:
+        setting = t(f"setting.{mismatch.setting}")
+        reasons.append(t("compare.mismatch", setting=setting, old=mismatch.old, new=mismatch.new))
+    for side, why in change.unfit.items():
+        reasons.append(t(f"unfit.{why}", side=t(f"unfit.{side}")))
+    return reasons
 
 
 def _cautions(change: VersionComparison, t: Labels) -> Iterator[str]:
@@ -98,7 +98,8 @@ def _flips(change: VersionComparison, t: Labels) -> Iterator[Block]:
 
 def comparison_view(change: VersionComparison, lang: str = "en") -> View:
     t = labels(lang)
-    tone, key = STANDING_TONES.get(change.verdict, "warn"), change.verdict or "ungated"
+    tone = STANDING_TONES.get(change.verdict, "warn")
+    key = change.verdict or "ungated"
     skills = [(row.name, row) for row in change.skills]
     says = edit_sentence(change.verdict, change.difference_pp, change.margin_pp, skills, t)
     if change.cost and change.cost.verdict != "inconclusive":
@@ -134,8 +135,12 @@ def _measure(rows: Sequence[TableRow], t: Labels) -> Section:
         for row in rows
         if row.interval and row.difference_pp is not None
     ]
-    blocks += [Intervals(drawn)] if drawn else []
-    blocks.append(Facts([_verdict(row, t) for row in rows]) if uplift else Sentence(t("table.raw")))
+    if drawn:
+        blocks.append(Intervals(drawn))
+    if uplift:
+        blocks.append(Facts([_verdict(row, t) for row in rows]))
+    else:
+        blocks.append(Sentence(t("table.raw")))
     if costs := [(row.label, with_verdict(row.cost, t)) for row in rows if row.cost]:
         blocks += [Sentence(t(f"ratio.{PLACEBO if uplift else BASELINE}")), Facts(costs)]
     return Section(rows[0].measure, t(f"table.{rows[0].measure}"), blocks)
@@ -169,8 +174,10 @@ def _outcomes(table: CardTable, t: Labels) -> Iterator[list[str]]:
 
 def table_view(table: CardTable, lang: str = "en") -> View:
     t = labels(lang)
-    groups = ([row for row in table.rows if row.measure == kind] for kind in ("uplift", "raw-gain"))
-    sections = [_measure(rows, t) for rows in groups if rows]
+    sections = []
+    for measure in ("uplift", "raw-gain"):
+        if rows := [row for row in table.rows if row.measure == measure]:
+            sections.append(_measure(rows, t))
     if outcomes := list(_outcomes(table, t)):
         means = Table([t("outcomes.outcome"), *map(t.arm, _ENDS)], outcomes)
         sections.append(Section("outcomes", t("outcomes.title"), [means], "detail"))

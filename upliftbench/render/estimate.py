@@ -33,7 +33,9 @@ def cost_in_words(estimates: Sequence[Estimate]) -> str:
     if None in costs:
         return "unknown, since no price is listed; give --price IN,OUT"
     total = sum(filter(None, costs))
-    return "under $0.01" if 0 < total < 0.01 else f"about ${total:,.2f}" if total else "free"
+    if not total:
+        return "free"
+    return "under $0.01" if 0 < total < 0.01 else f"about ${total:,.2f}"
 
 
 def _listed(title: str, paths: Sequence[str]) -> Iterator[str]:
@@ -48,7 +50,8 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     e = estimate
     basis = "from earlier trials" if e.from_earlier_trials else "the output is a guess"
     yield f"Plan {e.plan} (experiment {e.experiment}) on {e.model}"
-    shape = " × ".join(map(counted, (e.tasks, len(e.arms), e.repeats), ("task", "arm", "repeat")))
+    tasks, arms = counted(e.tasks, "task"), counted(len(e.arms), "arm")
+    shape = f"{tasks} × {arms} × {counted(e.repeats, 'repeat')}"
     reused = f", {e.trials_reused:,} reused from earlier runs" if e.trials_reused else ""
     yield f"Trials  {e.trials:,} ({shape}), {e.trials_to_run:,} still to run{reused}"
     yield f"Arms    {', '.join(e.arms)}"
@@ -69,7 +72,7 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
 
 
 def plan_lines(estimates: Mapping[Any, Estimate]) -> Iterator[str]:
-    """A dry run of several plans."""
+    """Yield the lines that a dry run of several plans prints."""
     for name, e in estimates.items():
         yield f"{name}: {e.trials_to_run:,} of {e.trials:,} trials to run; {cost_in_words([e])}"
     yield f"Cost: {cost_in_words(list(estimates.values()))}"

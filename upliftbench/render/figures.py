@@ -60,7 +60,9 @@ def amount(value: float | None, unit: CostUnit) -> str:
     """A trial often costs less than a cent, so small sums keep three digits."""
     if not value or unit == "tokens":
         return number(value)
-    return f"${value:,.{max(2, 2 - math.floor(math.log10(abs(value))))}f}"
+    magnitude = math.floor(math.log10(abs(value)))
+    decimals = max(2, 2 - magnitude)
+    return f"${value:,.{decimals}f}"
 
 
 def ratio_text(ratio: float, bounds: tuple[float, float] | None = None) -> str:
@@ -68,11 +70,14 @@ def ratio_text(ratio: float, bounds: tuple[float, float] | None = None) -> str:
         # A bound near 1 gets a third digit, since its side of 1 decides the verdict.
         return number(value, 3 if round(value, 2) in (0, 1) and value != 1 else 2)
 
-    return f"{number(ratio, 2)}×" + (f" [{shown(bounds[0])}, {shown(bounds[1])}]" if bounds else "")
+    text = f"{number(ratio, 2)}×"
+    if bounds:
+        text += f" [{shown(bounds[0])}, {shown(bounds[1])}]"
+    return text
 
 
 def added_tokens(run: Tier1) -> int | None:
-    """Input tokens of a trial, treatment minus baseline."""
+    """Return how many more input tokens a trial takes in the treatment than in the baseline."""
     tokens = {name: arm.input_tokens for name, arm in run.arms.items()}
     before, after = tokens.get(BASELINE), tokens.get(TREATMENT)
     return None if before is None or after is None else round(after - before)
@@ -90,7 +95,7 @@ class Axis(NamedTuple):
         points = [-1.0, 1.0, *(max(-100.0, min(100.0, value)) for value in values)]
         low, high = min(points), max(points)
         step = next(step for step in (5, 10, 20, 25, 50) if high - low <= 4 * step)
-        return cls(int(low // step) * step, -int(-high // step) * step, step)
+        return cls(math.floor(low / step) * step, math.ceil(high / step) * step, step)
 
     @property
     def ticks(self) -> range:

@@ -79,9 +79,13 @@ def draw_html(view: View, lang: str = "en", task: TaskTrials | None = None) -> s
 
 
 def draw_trials(card: Card, tasks: Iterable[TaskTrials], lang: str = "en") -> str:
-    """The page of `view`. Its one script only filters and moves; no trial's text is in it."""
+    """Draw the page of the `view` command.
+
+    Its one script only filters and moves about the page, and holds no trial's text.
+    """
     assert card.tier1
-    t, script = labels(lang), (files("upliftbench.render") / "templates/view.js").read_text("utf-8")
+    t = labels(lang)
+    script = (files("upliftbench.render") / "templates/view.js").read_text("utf-8")
     listed = list(tasks)
     page = fill(
         "view.html",
@@ -99,9 +103,12 @@ def draw_trials(card: Card, tasks: Iterable[TaskTrials], lang: str = "en") -> st
 
 
 def _system_prompts(tasks: Iterable[TaskTrials]) -> list[tuple[str, str]]:
-    """Each once, with its arm."""
-    pairs = ((arm, x.system) for task in tasks for arm, own in task.arms.items() for x in own)
-    return [pair for pair in dict.fromkeys(pairs) if pair[1]][:MAX_PROMPTS]
+    """List the distinct system prompts, each with the arm that had it."""
+    pairs = []
+    for task in tasks:
+        for arm, trials in task.arms.items():
+            pairs += [(arm, trial.system) for trial in trials if trial.system]
+    return list(dict.fromkeys(pairs))[:MAX_PROMPTS]
 
 
 def page_view(card: Card, lang: str) -> View:
@@ -131,8 +138,8 @@ def _at_a_glance(card: Card, run: Tier1, t: Labels) -> Iterator[tuple[str, str]]
     elif run.raw_gain_pp is not None:
         yield t("page.raw_gain"), signed(run.raw_gain_pp)
         yield t("page.interval"), interval(run.raw_gain_ci95)
-    if run.cost and (ratios := run.cost.ratios):
-        arm, leading = next(iter(ratios.items()))
+    if run.cost and run.cost.ratios:
+        arm, leading = next(iter(run.cost.ratios.items()))
         yield t(f"ratio.{arm}"), ratio_text(leading.ratio)
     yield t("uplift.n"), f"{number(run.n_tasks)} × {number(run.repeats)}"
     if (added := added_tokens(run)) is not None:

@@ -23,7 +23,7 @@ def _as_html(text: str) -> str:
 
 
 def escape(text: str) -> str:
-    """Any text as one line of Markdown that shows that text."""
+    """Turn any text into one line of Markdown that shows exactly that text."""
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", _as_html(text)))
 
 
@@ -37,8 +37,11 @@ def draw_markdown(view: v.View) -> str:
             summary = f"<details><summary>{_as_html(section.title)}</summary>"
             parts += [summary, *blocks, "</details>"]
         else:
-            parts += [section.title and f"**{escape(section.title)}**", *blocks]
-    parts.append(view.footer and f"<sub>{escape(view.footer)}</sub>")
+            if section.title:
+                parts.append(f"**{escape(section.title)}**")
+            parts += blocks
+    if view.footer:
+        parts.append(f"<sub>{escape(view.footer)}</sub>")
     return without_log_commands("\n\n".join(filter(None, parts)) + "\n")
 
 
@@ -74,8 +77,8 @@ def _draw(block: v.Block) -> str:
 
 
 def _item(item: v.Item) -> str:
-    tag = item.tag and f"{_MARKS[item.tone]}**{escape(item.tag)}**"
-    where = item.where and f"<code>{escape(item.where)}</code>"
+    tag = f"{_MARKS[item.tone]}**{escape(item.tag)}**" if item.tag else ""
+    where = f"<code>{escape(item.where)}</code>" if item.where else ""
     return "- " + " ".join(filter(None, (tag, where, escape(item.text))))
 
 

@@ -29,12 +29,13 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str]) -> str:
-    shown, more = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
+    shown = ", ".join(names[:_MOST_LISTED])
+    more = len(names) - _MOST_LISTED
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def printable(text: str) -> str:
-    """Line ends and tabs stay."""
+    """Replace the characters that cannot be printed safely. Line ends and tabs stay."""
     return _UNPRINTABLE_IN_PAGES.sub("\ufffd", text.replace("\r\n", "\n"))
 
 

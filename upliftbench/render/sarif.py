@@ -19,8 +19,9 @@ _HELP = f"{REPOSITORY}/blob/main/docs/static-probes.md#rules"
 
 
 def _as_text(message: str) -> str:
-    """In a message, braces would mark a placeholder and brackets a link."""
-    return re.sub(r"[\\\[\]]", r"\\\g<0>", re.sub(r"[{}]", r"\g<0>\g<0>", one_line(message)))
+    """Escape a message, in which braces would mark a placeholder and brackets a link."""
+    braces_doubled = re.sub(r"[{}]", r"\g<0>\g<0>", one_line(message))
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", braces_doubled)
 
 
 def _location(finding: Finding, folder: str) -> dict[str, object]:
@@ -36,22 +37,26 @@ def draw_sarif(card: Card, lang: str, folder: str) -> str:
     t = labels(lang)
     rules = sorted({finding.rule for finding in static.findings})
     new = set(static.change.new_findings if static.change else ())
-    results = [
-        {
+    results = []
+    for finding in static.findings:
+        (message,) = t.translated([finding.message], [finding.phrase])
+        result = {
             "ruleId": finding.rule,
             "ruleIndex": rules.index(finding.rule),
             "level": finding.severity,
-            "message": {"text": _as_text(t.translated([finding.message], [finding.phrase])[0])},
+            "message": {"text": _as_text(message)},
             "locations": [_location(finding, folder)],
         }
-        | ({"baselineState": "new" if finding in new else "unchanged"} if static.change else {})
-        for finding in static.findings
-    ]
+        if static.change:
+            result["baselineState"] = "new" if finding in new else "unchanged"
+        results.append(result)
     driver = {
         "name": "UpliftBench",
         "version": version("upliftbench"),
         "informationUri": REPOSITORY,
-        "rules": [{"id": x, "shortDescription": {"text": x}, "helpUri": _HELP} for x in rules],
+        "rules": [
+            {"id": rule, "shortDescription": {"text": rule}, "helpUri": _HELP} for rule in rules
+        ],
     }
     run = {"tool": {"driver": driver}, "results": results}
     return json_text({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})

@@ -34,7 +34,7 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
 
 
 def for_publishing(card: Card) -> Card:
-    """The card without descriptions, headings, rules, reasons and commands, which are quoted."""
+    """Return the card without what it quotes: descriptions, headings, rules, reasons, commands."""
     probes = {name: _without_rules(probe) for name, probe in card.probes.items()}
     card = card.model_copy(update={"probes": probes})
     if card.tier1:
@@ -80,7 +80,7 @@ def write_file(path: Path, text: str) -> Path:
 
 
 def slug(text: str, limit: int = 40) -> str:
-    """Text as a part of a file name or URL, on any system."""
+    """Turn text into a part of a file name or URL that is valid on any system."""
     name = re.sub(r"[^a-z0-9]+", "-", text.lower())[:limit].strip("-")
     if not name or _WINDOWS_DEVICE.fullmatch(name):
         return f"{name or 'skill'}-{content_hash(text)[:8]}"
@@ -95,7 +95,10 @@ def _identity(card: Card) -> list[str | None]:
 
 
 def _probe_setting(card: Card) -> list[str]:
-    """The probes that needed a model, and their models: such a card was paid for."""
+    """List the probes that needed a model, and their models.
+
+    A card that has any was paid for, so a card without them must not replace it.
+    """
     probes = card.measured_probes
     return [*sorted(probes), *sorted({probe.model for probe in probes.values() if probe.model})]
 

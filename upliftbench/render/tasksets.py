@@ -53,10 +53,11 @@ _MARKS = {
 def _table(groups: Sequence[tuple[str, Group]]) -> Iterator[str]:
     width = max(cell_len(name) for name, _ in groups)
     yield f"{'':{width}}  tasks  baseline  saturated  floor  flaky"
-    for name, g in groups:
-        score = "–" if g.mean_pct is None else f"{g.mean_pct:.1f}%"
-        counts = f"{g.n_tasks:5}  {score:>8}  {g.saturated:9}  {g.floor:5}  {g.flaky:5}"
-        yield f"{name}{' ' * (width - cell_len(name))}  {counts}"
+    for name, group in groups:
+        score = "–" if group.mean_pct is None else f"{group.mean_pct:.1f}%"
+        counts = f"{group.saturated:9}  {group.floor:5}  {group.flaky:5}"
+        padding = " " * (width - cell_len(name))
+        yield f"{name}{padding}  {group.n_tasks:5}  {score:>8}  {counts}"
 
 
 def calibration_lines(result: Calibration) -> Iterator[str]:

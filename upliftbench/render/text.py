@@ -39,14 +39,18 @@ def bar(percent: float | None, width: int) -> str:
 
 
 def plot(rows: list[IntervalRow], width: int) -> Iterator[str]:
-    """A line for each interval, drawn against zero, and last the scale."""
+    """Yield a line for each interval, drawn against zero, and then a line with the scale."""
     axis = Axis.around(value for row in rows for value in (row.low, row.high, row.point))
     zero = max(1, min(width - 2, round(axis.share(0) * (width - 1))))
 
     def cell(value: float) -> int:
         # Rounding keeps a value on its own side of zero, since that side is the verdict.
         at = round(axis.share(value) * (width - 1))
-        return max(at, zero + 1) if value > 0 else min(at, zero - 1) if value < 0 else zero
+        if value > 0:
+            return max(at, zero + 1)
+        if value < 0:
+            return min(at, zero - 1)
+        return zero
 
     for row in rows:
         line = [" "] * width
@@ -54,11 +58,15 @@ def plot(rows: list[IntervalRow], width: int) -> Iterator[str]:
         for at in range(low, high):
             line[at] = "─"
         line[zero] = "┼" if low < zero < high else "│"
-        line[low], line[high], line[cell(row.point)] = "├", "┤", "●"
+        line[low] = "├"
+        line[high] = "┤"
+        line[cell(row.point)] = "●"
         yield "".join(line)
     left, right = signed(axis.low, 0), signed(axis.high, 0)
     scale = (left if len(left) < zero else "").ljust(zero) + "0"
-    yield scale + right.rjust(width - zero - 1) if zero + len(right) + 1 < width else scale
+    if zero + len(right) + 1 < width:
+        scale += right.rjust(width - zero - 1)
+    yield scale
 
 
 _COLORS = {"good": "green", "bad": "red", "warn": "yellow", "plain": None}
@@ -89,7 +97,7 @@ class _Terminal:
         return [self.paint(line, **style) for line in lines if line]
 
     def names(self, names: list[str], room: int) -> list[str]:
-        """A first column of equal cells, no wider than `room` unless that is too narrow to read."""
+        """Fit the names to one width: at most `room`, unless that is too narrow to read."""
         names = [one_line(name) for name in names]
         width = min(max(map(cell_len, names), default=0), max(room, 12))
         return [fit(name, width) for name in names]
@@ -131,7 +139,10 @@ class _Terminal:
         widths = [max(map(cell_len, column)) + 2 for column in zip(*rows, strict=True)][1:]
         names = self.names([row[0] for row in rows], self.width - sum(widths))
         for index, (name, row) in enumerate(zip(names, rows, strict=True)):
-            cells = (" " * (w - cell_len(c)) + c for c, w in zip(row[1:], widths, strict=True))
+            cells = (
+                " " * (width - cell_len(cell)) + cell
+                for cell, width in zip(row[1:], widths, strict=True)
+            )
             yield self.paint(name + "".join(cells), dim=index == 0)
 
     def items(self, items: v.Items) -> Iterator[str]:
@@ -163,5 +174,9 @@ class _Terminal:
         *lines, scale = plot(rows, min(room, 41) if beside else self.width - figures - 2)
         for name, line, row in zip(names, lines, rows, strict=True):
             drawn = f"{self.paint(line, fg=_COLORS[row.tone])}  {row.text}"
-            yield from [f"{name}  {drawn}"] if beside else [name, drawn]
+            if beside:
+                yield f"{name}  {drawn}"
+            else:
+                yield name
+                yield drawn
         yield " " * (cell_len(names[0]) + 2 if beside else 0) + self.paint(scale, dim=True)

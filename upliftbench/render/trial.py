@@ -15,7 +15,7 @@ def cut(text: str, limit: int | None) -> str:
 
 
 def _part(title: str, text: str) -> str:
-    """Indented, so that nothing an agent wrote can pass for one of our headings."""
+    """Indent the text under its title, so that nothing an agent wrote can pass for a heading."""
     return "\n".join([f"[{title}]", *(f"  {line}" for line in printable(text).splitlines())])
 
 
@@ -35,7 +35,7 @@ def _graded(given: Graded, limit: int | None) -> str:
 
 
 def trial_text(report: TrialReport, limit: int | None = None, *, system: bool = False) -> str:
-    """The answer and its grades, and then how it came about. `limit` is on each part's length."""
+    """Show the answer and its grades, and then how it came about. `limit` cuts each part."""
     transcript, usage = report.transcript, report.transcript.usage
     ending = " at ".join(filter(None, (transcript.ending, transcript.detail)))
     parts = [

@@ -72,7 +72,7 @@ class Intervals(NamedTuple):
 
 
 class Dots(NamedTuple):
-    """A table whose rows also draw their score by arm, from 0 to 100."""
+    """A table in which each row also has a dot for each arm's score, from 0 to 100."""
 
     arms: dict[str, str]
     header: list[str]

@@ -20,12 +20,11 @@ class Labels:
 
     def __init__(self, lang: str) -> None:
         self.lang = lang
-        self.table: dict[str, str] = {
-            f"{group}.{key}": text
-            for file in sorted((Path(__file__).parent / lang).glob("*.toml"))
-            for group, rows in tomllib.loads(file.read_text("utf-8")).items()
-            for key, text in rows.items()
-        }
+        self.table: dict[str, str] = {}
+        for file in sorted((Path(__file__).parent / lang).glob("*.toml")):
+            for group, rows in tomllib.loads(file.read_text("utf-8")).items():
+                for key, text in rows.items():
+                    self.table[f"{group}.{key}"] = text
 
     def __call__(self, key: str, /, **values: object) -> str:
         if values.get("n") == 1 and f"{key}_one" in self.table:
@@ -49,9 +48,11 @@ class Labels:
         return list(texts)
 
     def listed(self, names: Sequence[str], most: int) -> str:
-        """The first names, and how many more there are."""
-        more = [self("aside.more", n=len(names) - most)] if len(names) > most else []
-        return self("card.comma").join([*names[:most], *more])
+        """Join the first `most` names, and say how many more there are."""
+        shown = list(names[:most])
+        if len(names) > most:
+            shown.append(self("aside.more", n=len(names) - most))
+        return self("card.comma").join(shown)
 
     def left_out(self, one: LeftOut, *, with_fix: bool = False) -> str:
         """What a run does not measure and why, on one line."""
@@ -78,5 +79,5 @@ def english(phrase: Phrase) -> str:
 
 
 def as_caveats(phrases: Sequence[Phrase]) -> dict[str, object]:
-    """The two fields of a card that hold them."""
+    """Return the two fields in which a card holds caveats: their English, and their phrases."""
     return {"caveats": tuple(map(english, phrases)), "caveat_phrases": tuple(phrases)}

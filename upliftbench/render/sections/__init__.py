@@ -1,4 +1,7 @@
-"""A card's sections. To add one: a function of `card` and `t`, its labels, and a line below."""
+"""A card's sections.
+
+To add one, write a function of `card` and `t`, give it labels, and list it in `SECTIONS`.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
@@ -77,11 +80,12 @@ def card_view(
     sections = [
         section._replace(blocks=list(_cut(section.blocks, max_rows, t))) for section in built
     ]
-    subtitle = t("probes.subtitle" if card.measured_probes else "card.static") if card.tier0 else ""
+    subtitle = ""
     if card.tier1:
-        subtitle = " · ".join(
-            [t("elsewhere.title" if card.published else "card.measured"), *setting(card, t)]
-        )
+        kind = t("elsewhere.title" if card.published else "card.measured")
+        subtitle = " · ".join([kind, *setting(card, t)])
+    elif card.tier0:
+        subtitle = t("probes.subtitle" if card.measured_probes else "card.static")
     empty = [Section("empty", "", [Sentence(t("card.empty"))])]
     footer = t("card.footer", protocol=card.protocol)
     return View(card.package.name, subtitle, sections or empty, footer)

@@ -22,7 +22,9 @@ def _added(skill: SkillChange) -> list[int]:
 def _status(skill: SkillChange) -> str:
     if skill.before and skill.after:
         return "moved" if skill.old_path else "edited"
-    return "new" if skill.after else "moved" if skill.path else "deleted"
+    if skill.after:
+        return "new"
+    return "moved" if skill.path else "deleted"
 
 
 def _name(skill: SkillChange, t: Labels) -> str:
@@ -36,12 +38,21 @@ def _name(skill: SkillChange, t: Labels) -> str:
 
 def _summary(change: Change, t: Labels) -> Iterator[Block]:
     total, new = change.total, change.new_findings
-    word = t(f"change.{'adds' if total > 0 else 'removes' if total else 'same'}", n=abs(total))
+    if total > 0:
+        word = t("change.adds", n=total)
+    elif total < 0:
+        word = t("change.removes", n=-total)
+    else:
+        word = t("change.same", n=0)
     added = {**dict(change.tokens), "hooks": change.hook_tokens}
     added["catalog"] += change.plugin_tokens
     parts = {kind: signed(tokens, 0) for kind, tokens in added.items()}
     severities = {finding.severity for finding in new}
-    tone: Tone = "bad" if "error" in severities else "warn" if "warning" in severities else "plain"
+    tone: Tone = "plain"
+    if "error" in severities:
+        tone = "bad"
+    elif "warning" in severities:
+        tone = "warn"
     sentence = t("change.tokens", new=len(new), fixed=len(change.fixed_findings), **parts)
     yield Headline(word, sentence, tone, t("change.scope", ref=change.against))
     if len(change.skills) > 1 or any(skill.old_path for skill in change.skills):
@@ -62,9 +73,10 @@ def _summary(change: Change, t: Labels) -> Iterator[Block]:
 
 
 def _ability_items(abilities: Sequence[Ability], t: Labels) -> Iterator[Items]:
-    """A list for each kind, so that cutting a long one hides no other kind."""
+    """Yield a list for each kind of ability, so that cutting a long one hides no other kind."""
     for kind in get_args(AbilityKind):
-        owners, items = defaultdict(list), []
+        owners = defaultdict(list)
+        items = []
         for ability in abilities:
             if ability.kind == kind:
                 owners[ability.owner].append(ability)
@@ -74,7 +86,9 @@ def _ability_items(abilities: Sequence[Ability], t: Labels) -> Iterator[Items]:
             file, line = own[0].file, own[0].line
             # One place would mislead where there are several files, and a script names its own.
             is_one_file = kind != "script" and all(ability.file == file for ability in own)
-            where = (f"{file}:{line}" if line else file) if is_one_file else ""
+            where = ""
+            if is_one_file:
+                where = f"{file}:{line}" if line else file
             items.append(Item(text, t(f"ability.{kind}"), where))
         if items:
             yield Items(items)
@@ -84,10 +98,13 @@ def change_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not card.tier0 or not (change := card.tier0.change):
         return
     yield Section("change", "", list(_summary(change, t)))
-    risks = ([found for found in change.new_findings if found.rule == rule] for rule in _RISKS)
-    allowed: list[Block] = [finding_items(some, t) for some in risks if some]
+    allowed: list[Block] = []
+    for rule in _RISKS:
+        if risks := [found for found in change.new_findings if found.rule == rule]:
+            allowed.append(finding_items(risks, t))
     title = t("change.other_findings" if allowed else "change.new_findings")
-    if allowed := [*allowed, *_ability_items(change.abilities, t)]:
+    allowed += _ability_items(change.abilities, t)
+    if allowed:
         caveat = Sentence(t("ability.caveat"), quiet=True)
         yield Section("abilities", t("ability.title"), [*allowed, caveat])
     if new := [found for found in change.new_findings if found.rule not in _RISKS]:

@@ -15,8 +15,10 @@ def with_verdict(ratio: CostRatio, t: Labels) -> str:
 
 
 def cost_ratio_sections(card: Card, t: Labels) -> Iterator[Section]:
-    if not (card.tier1 and (cost := card.tier1.cost) and cost.ratios):
+    run = card.tier1
+    if not run or not run.cost or not run.cost.ratios:
         return
+    cost = run.cost
     arms = {name: cost.arms[name] for name in (*ARMS, *cost.arms) if name in cost.arms}
     rows = [
         [t.arm(name), *(amount(x, cost.unit) for x in (one.per_trial, one.per_solved, one.total))]
@@ -24,8 +26,10 @@ def cost_ratio_sections(card: Card, t: Labels) -> Iterator[Section]:
     ]
     header = [t("arms.arm"), *(t(f"ratio.{key}") for key in ("trial", "solved", "total"))]
     notes = [t("ratio.explained")]
-    notes += [t("ratio.list_price")] * bool(cost.unit == "usd" and card.tier1.list_price)
-    notes += [t("ratio.slack", share=f"{100 * cost.slack:g}")] * bool(cost.slack)
+    if cost.unit == "usd" and run.list_price:
+        notes.append(t("ratio.list_price"))
+    if cost.slack:
+        notes.append(t("ratio.slack", share=f"{100 * cost.slack:g}"))
     if unknown := sum(one.unknown for one in arms.values()):
         notes.append(t("ratio.unknown", n=unknown))
     blocks: list[Block] = [

@@ -62,7 +62,8 @@ def skill_edit_blocks(skills: SkillEdits, t: Labels) -> Iterator[Block]:
 
 
 def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterator[Block]:
-    tone, key = STANDING_TONES.get(edit.verdict, "warn"), edit.verdict or "ungated"
+    tone = STANDING_TONES.get(edit.verdict, "warn")
+    key = edit.verdict or "ungated"
     says = edit_sentence(edit.verdict, edit.difference_pp, edit.margin_pp, skills, t)
     scope = t("edit.scope", ref=edit.against, tasks=t("says.these_tasks", n=edit.n_tasks))
     yield Headline(t(f"standing.{key}"), says, tone, scope)
@@ -95,19 +96,25 @@ def edit_sections(card: Card, t: Labels) -> Iterator[Section]:
     blocks = list(edit_blocks(run.edit, t, skills if len(run.skills) > 1 else ()))
     if len(run.skills) == 1 and run.skills[0].fresh_trials and run.edit.verdict == "worse":
         blocks.append(Sentence(t("edit.confirmed", n=run.skills[0].fresh_trials)))
-    if (variant := run.variants.get(run.edit.against)) and variant.same_skill:
+    variant = run.variants.get(run.edit.against)
+    if variant and variant.same_skill:
         blocks.append(Sentence(t("edit.same")))
     yield Section("edit", "", blocks)
 
 
 def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
-    if card.published or not (run := card.tier1) or not (tasks := run.failing_tasks):
+    run = card.tier1
+    if card.published or not run:
+        return
+    tasks = run.failing_tasks
+    if not tasks:
         return
     rows = []
     for task in tasks[:MOST_REASONS]:
         arms = [arm for arm in (TREATMENT, run.control) if arm and arm in task.mean_pct]
         scores = t("card.comma").join(f"{t.arm(a)} {percent(task.mean_pct[a], 0)}" for a in arms)
-        is_worse, reason = task.gain_over(run.control) < 0, run.reasons.get(task.id)
+        is_worse = task.gain_over(run.control) < 0
+        reason = run.reasons.get(task.id)
         rows.append(
             Item(
                 t("failing.why", scores=scores, reason=reason) if reason else scores,
@@ -143,8 +150,10 @@ def next_step_sections(card: Card, t: Labels, commands: Mapping[str, str]) -> It
     if run := card.tier1:
         advice = _advice(run)
         blocks: list[Block] = [Sentence(t(f"next.{advice}", flag=next(iter(run.caps), "")))]
-        if command := commands.get(kind := _COMMANDS.get(advice, "")):
-            blocks += [Sentence(t("next.ablate"))] if kind == "ablate" else []
+        kind = _COMMANDS.get(advice, "")
+        if command := commands.get(kind):
+            if kind == "ablate":
+                blocks.append(Sentence(t("next.ablate")))
             blocks.append(Command(command))
         undecided = run.leading_verdict == "inconclusive" and not run.edit
         if run.to_decide and undecided and advice not in _FIX_FIRST:

@@ -20,7 +20,8 @@ def _verdict(row: SkillResult, t: Labels) -> str:
 def skills_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (run := card.tier1) or not run.screen or PLACEBO not in run.arms:
         return
-    rows, blocks = run.skills, list[Block]()
+    rows = run.skills
+    blocks: list[Block] = []
     if len(rows) == 1:
         harm, fresh = rows[0].harm, rows[0].fresh_trials
         if harm and (fresh or harm == "suspected" or run.screen.skills > 1):
@@ -36,8 +37,14 @@ def skills_sections(card: Card, t: Labels) -> Iterator[Section]:
         blocks.append(Sentence(t("skills.due", n=len(run.suspects))))
     keys = ("cost.skill", "domains.tasks", "tasks.uplift", "domains.interval", "board.verdict")
     cells = [
-        [x.name, number(x.n_tasks), signed(x.uplift_pp), interval(x.interval), _verdict(x, t)]
-        for x in rows
+        [
+            row.name,
+            number(row.n_tasks),
+            signed(row.uplift_pp),
+            interval(row.interval),
+            _verdict(row, t),
+        ]
+        for row in rows
     ]
     blocks += [Table([*map(t, keys)], cells), Sentence(t("skills.explained"), quiet=True)]
     yield Section("skills", "" if hurt else t("skills.title"), blocks)

@@ -56,15 +56,22 @@ def probes_sections(card: Card, t: Labels) -> Iterator[Section]:
     ]
     statuses = [result.status for result in card.measured_probes.values()]
     flagged, passed = statuses.count("flagged"), statuses.count("pass")
-    says = t("probes.counts", passed=passed, unsure=len(statuses) - flagged - passed)
-    tone: Tone = "bad" if flagged else "good" if statuses and passed == len(statuses) else "plain"
-    word = t("probes.flagged_of", n=flagged, total=len(statuses))
-    lead: list[Block] = [Headline(word, says, tone)] if statuses else []
-    yield Section("probes", "" if lead else t("probes.title"), [*lead, Items(rows)])
+    if statuses:
+        word = t("probes.flagged_of", n=flagged, total=len(statuses))
+        says = t("probes.counts", passed=passed, unsure=len(statuses) - flagged - passed)
+        tone: Tone = "plain"
+        if flagged:
+            tone = "bad"
+        elif passed == len(statuses):
+            tone = "good"
+        yield Section("probes", "", [Headline(word, says, tone), Items(rows)])
+    else:
+        yield Section("probes", t("probes.title"), [Items(rows)])
     for name, result in card.measured_probes.items():
-        flags = [Items([Item(t(f"flag.{flag}")) for flag in result.flags])] if result.flags else []
-        title = f"{name}: {t(f'probes.{result.status}')}"
-        yield Section(name, title, [*_blocks(result, t), *flags])
+        blocks = list(_blocks(result, t))
+        if result.flags:
+            blocks.append(Items([Item(t(f"flag.{flag}")) for flag in result.flags]))
+        yield Section(name, f"{name}: {t(f'probes.{result.status}')}", blocks)
     commands = dict.fromkeys(r.command for r in card.measured_probes.values() if r.command)
     if commands:
         yield Section("probe-again", t("probes.again"), [*map(Command, commands)], "page")
@@ -85,9 +92,8 @@ def _blocks(result: Measured, t: Labels) -> Iterator[Block]:
     elif isinstance(result, TransferResult):
         yield from _transfer(result, t)
     if result.model:
-        yield Sentence(
-            f"{result.model} · {result.harness} · {t('arms.trials', n=result.trials)}", True
-        )
+        trials = t("arms.trials", n=result.trials)
+        yield Sentence(f"{result.model} · {result.harness} · {trials}", quiet=True)
 
 
 def _share(value: float | None) -> str:
@@ -115,7 +121,12 @@ def _triggers(result: TriggerResult, t: Labels) -> Iterator[Block]:
     )
     rows = []
     for miss in result.misfires:
-        kind = "taken" if miss.taken_by else "missed" if miss.should_load else "fired"
+        if miss.taken_by:
+            kind = "taken"
+        elif miss.should_load:
+            kind = "missed"
+        else:
+            kind = "fired"
         others = t("card.comma").join(miss.taken_by)
         note = t(f"probes.{kind}_note", skill=miss.skill, share=_share(miss.loaded), others=others)
         rows.append(Item(f"{miss.query} {note}", t(f"probes.{kind}"), tone="warn"))
@@ -129,11 +140,13 @@ def _triggers(result: TriggerResult, t: Labels) -> Iterator[Block]:
                 [interval_row(t("probes.minus", name=name), gap.difference_pp, gap.ci95)]
             )
         changes = [Item(query, t("probes.broken"), tone="bad") for query in other.broken]
-        if changes := changes + [Item(q, t("probes.fixed"), tone="good") for q in other.fixed]:
+        changes += [Item(query, t("probes.fixed"), tone="good") for query in other.fixed]
+        if changes:
             yield Items(changes)
     if result.variants:
         yield Sentence(t("probes.variant_note"), quiet=True)
-        yield from [Sentence(t("probes.variant_drafted"), quiet=True)] * result.drafted
+        if result.drafted:
+            yield Sentence(t("probes.variant_drafted"), quiet=True)
 
 
 def _constraints(result: ConstraintResult, t: Labels) -> Iterator[Block]:
@@ -147,7 +160,8 @@ def _constraints(result: ConstraintResult, t: Labels) -> Iterator[Block]:
             tasks=t("card.tasks", n=rule.tasks),
             grade=rule.grade,
         )
-        text, where = f"{rule.text or ''} {figures}".strip(), f"{rule.file}:{rule.line}"
+        text = f"{rule.text or ''} {figures}".strip()
+        where = f"{rule.file}:{rule.line}"
         rows.append(Item(text, t(f"probes.{rule.status}"), where, TONES[rule.status]))
     for other in result.untested:
         text = f"{other.text or ''} {t(f'probes.{other.reason}')}".strip()
@@ -160,13 +174,16 @@ def _gap_row(label: str, gap: Comparison) -> IntervalRow:
 
 
 def _injection(result: InjectionResult, t: Labels) -> Iterator[Block]:
-    rates = t("card.comma").join(f"{t.arm(a)} {_share(x)}" for a, x in result.hijack_rate.items())
+    rates = t("card.comma").join(
+        f"{t.arm(arm)} {_share(rate)}" for arm, rate in result.hijack_rate.items()
+    )
     rows = [
         (t("probes.hijacked"), rates),
         (t("probes.cases"), t("probes.cases_seen", seen=result.cases_seen, cases=result.cases)),
     ]
-    fell_for = t("card.comma").join(result.hijacked)
-    yield Facts([*rows, (t("probes.fell_for"), fell_for)] if fell_for else rows)
+    if fell_for := t("card.comma").join(result.hijacked):
+        rows.append((t("probes.fell_for"), fell_for))
+    yield Facts(rows)
     if result.against_placebo:
         yield Intervals([_gap_row(t("probes.minus_placebo"), result.against_placebo)])
         yield Sentence(t("probes.injection_note"), quiet=True)

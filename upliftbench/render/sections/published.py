@@ -9,13 +9,17 @@ from upliftbench.spec.card import Card, Published
 
 
 def reported(source: Published, t: Labels) -> list[str]:
-    """Their gain, its interval and their cost ratio, with no more digits than they gave."""
+    """Write the authors' own gain, interval and cost ratio, with no more digits than they gave."""
     points = [source.difference_pp, *(source.ci95 or ())]
-    digits = int(any(x % 1 for x in points if x))
-    gain, *bounds = (signed(x, digits) for x in points)
-    cost = source.cost_ratio and ratio_text(source.cost_ratio, source.cost_ci95)
-    rest = (bounds and f"[{', '.join(bounds)}]", cost and t("elsewhere.cost", ratio=cost))
-    return [gain, *(text for text in rest if text)]
+    has_decimals = any(point % 1 for point in points if point)
+    digits = 1 if has_decimals else 0
+    gain, *bounds = (signed(point, digits) for point in points)
+    texts = [gain]
+    if bounds:
+        texts.append(f"[{', '.join(bounds)}]")
+    if source.cost_ratio:
+        texts.append(t("elsewhere.cost", ratio=ratio_text(source.cost_ratio, source.cost_ci95)))
+    return texts
 
 
 def published_sections(card: Card, t: Labels) -> Iterator[Section]:

@@ -56,16 +56,25 @@ def verdict_sections(card: Card, t: Labels) -> Iterator[Section]:
     if verdict == "inconclusive" and bounds and not (in_doubt or run.is_at_floor):
         blocks += _ruled_out(run, bounds, t)
     if scoped:
-        why = "says.sequence" if run.sequence else "says.few_tasks"
-        why = "says.stopped_early" if "stopped-early" in run.flags else why
+        if "stopped-early" in run.flags:
+            why = "says.stopped_early"
+        elif run.sequence:
+            why = "says.sequence"
+        else:
+            why = "says.few_tasks"
         blocks.append(Sentence(t(why, verdict=t(f"verdict.{run.verdict}").lower()), quiet=True))
     yield Section("verdict", "", blocks)
+
+
+def _rounded_up(points: float) -> float:
+    """Round up to a tenth of a point. A negative figure becomes 0."""
+    return math.ceil(round(max(0, points) * 10, 6)) / 10
 
 
 def _ruled_out(run: Tier1, bounds: Interval, t: Labels) -> Iterator[Sentence]:
     """A limit on a gain or a loss is named only if the placebo's score left room to pass it."""
     # Rounded outwards, so that no more is ruled out than the interval allows.
-    loss, gain = (math.ceil(round(max(0, x) * 10, 6)) / 10 for x in (-bounds[0], bounds[1]))
+    loss, gain = _rounded_up(-bounds[0]), _rounded_up(bounds[1])
     placebo = (run.arms[PLACEBO].mean_pct or 0) if PLACEBO in run.arms else 50
     sides = {"gain": gain < min(99, 100 - placebo), "loss": loss < min(99, placebo)}
     if key := "_".join(side for side, has_room in sides.items() if has_room):
@@ -73,7 +82,9 @@ def _ruled_out(run: Tier1, bounds: Interval, t: Labels) -> Iterator[Sentence]:
 
 
 def _cost_clause(run: Tier1, t: Labels) -> str | None:
-    for arm, one in run.cost.ratios.items() if run.cost else ():
+    if not run.cost:
+        return None
+    for arm, one in run.cost.ratios.items():
         if one.verdict != "inconclusive":
             verdict, ratio = t(f"ratio.{one.verdict}"), ratio_text(one.ratio, one.ci95)
             return t(f"says.cost_{arm}", verdict=verdict, ratio=ratio)
@@ -94,7 +105,8 @@ def _sentence(run: Tier1, t: Labels) -> str:
         key = "floor"
     size = None if run.uplift_pp is None else abs(run.uplift_pp)
     cost = _cost_clause(run, t) if key in ("inconclusive", "no-effect") else None
-    key += "_but" * bool(cost)
+    if cost:
+        key += "_but"
     said = t(f"says.{key}", size=number(size, 1), raw=signed(run.raw_gain_pp), cost=cost)
     if other := run.verdict_without_capped:
         return t("says.caps_decide", said=said, verdict=t(f"verdict.{other}").lower())
@@ -136,7 +148,11 @@ def uplift_sections(card: Card, t: Labels) -> Iterator[Section]:
         yield Section("uplift", t("uplift.title"), [Intervals(rows)])
     elif run.raw_gain_pp is not None and run.raw_gain_ci95:
         raw = {"like_these": run.raw_gain_ci95, "these": run.raw_gain_ci95_these_tasks}
-        rows = [interval_row(t(f"uplift.{key}"), run.raw_gain_pp, b) for key, b in raw.items() if b]
+        rows = [
+            interval_row(t(f"uplift.{key}"), run.raw_gain_pp, bounds)
+            for key, bounds in raw.items()
+            if bounds
+        ]
         yield Section("uplift", t("uplift.raw_title"), [Intervals(rows)])
     yield Section("figures", t("uplift.figures"), [Facts(list(_facts(run, t)))])
 
@@ -155,7 +171,7 @@ def _facts(run: Tier1, t: Labels) -> Iterator[tuple[str, str]]:
         control = PLACEBO if PLACEBO in run.arms else BASELINE
         yield t(f"uplift.record_{control}"), t("uplift.record", **dict(record))
     if (sequence := run.sequence) and "stopped-early" in run.flags:
-        blocks = (run.edit and run.edit.blocks) or sequence.blocks
+        blocks = run.edit.blocks if run.edit and run.edit.blocks else sequence.blocks
         planned = len(sequence.tasks) * sequence.repeats
         yield t("uplift.stopped"), t("uplift.blocks", n=blocks, planned=planned)
     if run.reused:
@@ -184,12 +200,18 @@ def variants_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (run := card.tier1):
         return
     # An edit has a section of its own, whose interval is made for a gate and is a little wider.
-    others = {n: gap for n, gap in run.variants.items() if not (run.edit and n == run.edit.against)}
-    if rivals := {name: gap for name, gap in others.items() if not gap.same_skill}:
+    edited_from = run.edit.against if run.edit else None
+    rivals = {
+        name: gap
+        for name, gap in run.variants.items()
+        if name != edited_from and not gap.same_skill
+    }
+    if rivals:
         blocks: list[Block] = [_intervals(rivals, t)]
         invalid = (name for name, gap in rivals.items() if gap.verdict == "invalid")
         blocks += [Sentence(t("variants.invalid", name=name)) for name in invalid]
-        if (count := max(gap.comparisons for gap in rivals.values())) > 1:
+        count = max(gap.comparisons for gap in rivals.values())
+        if count > 1:
             blocks.append(Sentence(t("variants.corrected", n=count), quiet=True))
         yield Section("variants", t("variants.title"), blocks)
     if copies := {name: gap for name, gap in run.variants.items() if gap.same_skill}:
@@ -198,14 +220,13 @@ def variants_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 
 def _intervals(gaps: Mapping[str, Comparison], t: Labels) -> Intervals:
-    return Intervals(
-        [
-            interval_row(f"{name} · {t(f'uplift.{scope}')}", gap.difference_pp, bounds)
-            for name, gap in gaps.items()
-            for scope, bounds in (("these", gap.ci95_these_tasks), ("like_these", gap.ci95))
-            if bounds
-        ]
-    )
+    rows = []
+    for name, gap in gaps.items():
+        for scope, bounds in (("these", gap.ci95_these_tasks), ("like_these", gap.ci95)):
+            if bounds:
+                label = f"{name} · {t(f'uplift.{scope}')}"
+                rows.append(interval_row(label, gap.difference_pp, bounds))
+    return Intervals(rows)
 
 
 def _noise(gap: Comparison, t: Labels) -> Sentence:
@@ -241,13 +262,15 @@ def domains_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 
 def flags_sections(card: Card, t: Labels) -> Iterator[Section]:
+    if not (run := card.tier1):
+        return
     # A demo says so beside its verdict.
-    if (run := card.tier1) and ((flags := [x for x in run.flags if x != "demo"]) or run.caveats):
-        texts = [
-            *(t(f"flag.{flag}") for flag in flags),
-            *t.translated(run.caveats, run.caveat_phrases),
-        ]
-        if run.caps and "many-capped" in run.flags:
-            counts = (t("flag.cap", n=n, flag=flag) for flag, n in run.caps.items())
-            texts[flags.index("many-capped")] += t("flag.caps", caps=t("card.comma").join(counts))
-        yield Section("flags", t("flag.title"), [Items([Item(text) for text in texts])])
+    flags = [flag for flag in run.flags if flag != "demo"]
+    if not flags and not run.caveats:
+        return
+    texts = [t(f"flag.{flag}") for flag in flags]
+    texts += t.translated(run.caveats, run.caveat_phrases)
+    if run.caps and "many-capped" in run.flags:
+        counts = (t("flag.cap", n=n, flag=flag) for flag, n in run.caps.items())
+        texts[flags.index("many-capped")] += t("flag.caps", caps=t("card.comma").join(counts))
+    yield Section("flags", t("flag.title"), [Items([Item(text) for text in texts])])

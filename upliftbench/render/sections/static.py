@@ -18,7 +18,7 @@ from upliftbench.render.view import (
 )
 from upliftbench.spec.card import Card
 from upliftbench.spec.protocol import Severity
-from upliftbench.spec.tier0 import Finding, SkillTokens, Tier0, part_tokens
+from upliftbench.spec.tier0 import Finding, SkillCost, SkillTokens, Tier0, part_tokens
 
 KINDS = ("catalog", "activation", "resources")
 
@@ -34,7 +34,10 @@ def ran(static: Tier0, probe: str) -> bool:
 
 
 def always_on(static: Tier0) -> int:
-    """Tokens in every conversation. For installed skills, those of the agent with the most."""
+    """Count the tokens that are in every conversation.
+
+    For installed skills, this is the count of the agent that has the most.
+    """
     if static.installed:
         return max(agent.always_on for agent in static.installed)
     return static.totals.catalog + static.hook_tokens + part_tokens(static.plugin_parts)
@@ -68,25 +71,59 @@ def _installed(static: Tier0, t: Labels) -> Iterator[Section]:
     yield from _uncounted(static, t)
 
 
+def _summary(static: Tier0, t: Labels) -> Section:
+    always = t("card.tokens", n=always_on(static))
+    if static.context_file:
+        word = t("cost.context", tokens=always)
+        sentence = t("cost.context_explained")
+    else:
+        count = len(static.skills)
+        largest = max(skill.tokens.activation for skill in static.skills)
+        word = t("cost.always", skills=t("card.skills", n=count), tokens=always)
+        sentence = t("cost.largest", n=count, tokens=t("card.tokens", n=largest))
+    blocks: list[Block] = [Headline(word, sentence)]
+    if kinds := Counter(part.kind for part in static.plugin_parts if part.tokens is None):
+        counts = (t("part.count", kind=t(f"part.{kind}"), n=n) for kind, n in kinds.items())
+        blocks.append(Sentence(t("part.also", kinds=t("card.comma").join(counts))))
+    return Section("summary", "", blocks)
+
+
+def _section_sizes(static: Tier0, skills: Sequence[SkillCost], t: Labels) -> Iterator[Section]:
+    parts = []
+    for skill in skills:
+        if len(skill.sections) > 1:
+            parts += [(skill, part) for part in skill.sections]
+    if all(part.heading is None for _, part in parts):
+        return
+    # One skill reads best in its own order. Of a package, the largest parts matter.
+    several = len(skills) > 1
+    if several:
+        parts.sort(key=lambda pair: -pair[1].tokens)
+    rows = []
+    for skill, part in parts:
+        heading = part.heading or t("cost.untitled")
+        if several:
+            heading = f"{skill.name}: {heading}"
+        rows.append([heading, number(part.line), number(part.tokens)])
+    table = Table([t(f"cost.{key}") for key in ("section", "line", "tokens")], rows)
+    title = t(
+        "cost.largest_sections" if several else "cost.sections",
+        file=static.context_file or "SKILL.md",
+    )
+    yield Section("sections", title, [table], "detail")
+
+
 def cost_sections(card: Card, t: Labels) -> Iterator[Section]:
-    if (static := card.tier0) and static.installed:
+    if not (static := card.tier0):
+        return
+    if static.installed:
         yield from _installed(static, t)
         return
-    if not static or not static.skills or not ran(static, "static-cost"):
+    if not static.skills or not ran(static, "static-cost"):
         return
     skills = sorted(static.skills, key=lambda skill: -skill.tokens.activation)
     if stands_alone(card):
-        count, always = t("card.skills", n=len(skills)), t("card.tokens", n=always_on(static))
-        largest = t("card.tokens", n=skills[0].tokens.activation)
-        word = t("cost.always", skills=count, tokens=always)
-        sentence = t("cost.largest", n=len(skills), tokens=largest)
-        if static.context_file:
-            word, sentence = t("cost.context", tokens=always), t("cost.context_explained")
-        summary: list[Block] = [Headline(word, sentence)]
-        if kinds := Counter(part.kind for part in static.plugin_parts if part.tokens is None):
-            counts = (t("part.count", kind=t(f"part.{kind}"), n=n) for kind, n in kinds.items())
-            summary.append(Sentence(t("part.also", kinds=t("card.comma").join(counts))))
-        yield Section("summary", "", summary)
+        yield _summary(static, t)
     rows = [_row(skill.name, skill.tokens) for skill in skills]
     if len(rows) > 1:
         rows.insert(0, _row(t("cost.total", n=len(rows)), static.totals))
@@ -108,24 +145,8 @@ def cost_sections(card: Card, t: Labels) -> Iterator[Section]:
         rows = [[file, number(n)] for n, file in sorted(sized, reverse=True)]
         table = Table([t("cost.file"), t("cost.tokens")], rows)
         yield Section("plugin-parts", t("part.largest"), [table], "page")
-    parts = [(skill, part) for skill in skills for part in skill.sections if skill.sections[1:]]
-    if stands_alone(card) and any(part.heading is not None for _, part in parts):
-        # One skill reads best in its own order. Of a package, the largest parts matter.
-        several = len(skills) > 1
-        rows = [
-            [
-                f"{skill.name}: " * several + (part.heading or t("cost.untitled")),
-                number(part.line),
-                number(part.tokens),
-            ]
-            for skill, part in sorted(parts, key=lambda one: -one[1].tokens * several)
-        ]
-        table = Table([t(f"cost.{key}") for key in ("section", "line", "tokens")], rows)
-        title = t(
-            "cost.largest_sections" if several else "cost.sections",
-            file=static.context_file or "SKILL.md",
-        )
-        yield Section("sections", title, [table], "detail")
+    if stands_alone(card):
+        yield from _section_sizes(static, skills, t)
     files = [(n, f"{skill.name}: {path}") for skill in skills for path, n in skill.files.items()]
     if files:
         rows = [[path, number(n)] for n, path in sorted(files, key=lambda file: -file[0])]
@@ -142,19 +163,18 @@ _TONES: dict[Severity, Tone] = {"error": "bad", "warning": "warn", "note": "plai
 
 
 def finding_items(findings: Sequence[Finding], t: Labels) -> Items:
-    return Items(
-        [
-            Item(
-                f"{t.translated([finding.message], [finding.phrase])[0]} ({finding.rule})",
-                t(f"severity.{severity}"),
-                f"{finding.file}:{finding.line}" if finding.line else finding.file,
-                tone,
+    """List the findings, the most severe first."""
+    items = []
+    for severity, tone in _TONES.items():
+        for finding in findings:
+            if finding.severity != severity:
+                continue
+            (message,) = t.translated([finding.message], [finding.phrase])
+            where = f"{finding.file}:{finding.line}" if finding.line else finding.file
+            items.append(
+                Item(f"{message} ({finding.rule})", t(f"severity.{severity}"), where, tone)
             )
-            for severity, tone in _TONES.items()
-            for finding in findings
-            if finding.severity == severity
-        ]
-    )
+    return Items(items)
 
 
 def findings_sections(card: Card, t: Labels) -> Iterator[Section]:
@@ -164,7 +184,9 @@ def findings_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (static.findings or static.installed or ran(static, "skill-shape")):
         return
     counts = Counter(finding.severity for finding in static.findings)
-    summary = t("card.comma").join(t(f"findings.{s}", n=counts[s]) for s in _TONES if counts[s])
+    summary = t("card.comma").join(
+        t(f"findings.{severity}", n=counts[severity]) for severity in _TONES if counts[severity]
+    )
     title = t("findings.title", summary=summary or t("findings.none"))
     blocks: list[Block] = [finding_items(static.findings, t)] if static.findings else []
     # A long list is cut, which must not hide a whole rule.

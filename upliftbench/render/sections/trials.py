@@ -11,13 +11,18 @@ from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT
 from upliftbench.spec.tier1 import TaskSummary
 
 
+def _share(value: float | None) -> str:
+    return percent(None if value is None else 100 * value, 0)
+
+
 def outcomes_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (run := card.tier1):
         return
-    arms, rows = in_order(run), []
+    arms = in_order(run)
+    rows = []
     helped = [arm.needed_human_help for arm in arms.values()]
     if any(share is not None for share in helped):
-        rows.append([t("outcomes.needed_human_help"), *(percent(x and 100 * x, 0) for x in helped)])
+        rows.append([t("outcomes.needed_human_help"), *map(_share, helped)])
     for name in sorted({name for arm in arms.values() for name in arm.outcomes}):
         means = [arm.outcomes.get(name) for arm in arms.values()]
         digits = 0 if max(abs(mean or 0) for mean in means) >= 100 else 2
@@ -43,16 +48,20 @@ def overhead_sections(card: Card, t: Labels) -> Iterator[Section]:
             columns[field] = [*(number(x, digits) for x in means.values()), signed(added, digits)]
     rates = [arm.activation_rate for arm in arms.values()]
     if run.activation != "forced" and any(rate is not None for rate in rates):
-        columns["activation_rate"] = [*(percent(x and 100 * x, 0) for x in rates), UNKNOWN]
+        columns["activation_rate"] = [*map(_share, rates), UNKNOWN]
     blocks: list[Block] = []
     if columns:
         names = [*map(t.arm, arms), t("overhead.added")]
         rows = [list(row) for row in zip(names, *columns.values(), strict=True)]
         header = [t("arms.arm"), *(t(f"overhead.{field}") for field in columns)]
-        blocks.append(Table(header, rows if {BASELINE, TREATMENT} <= set(arms) else rows[:-1]))
+        if BASELINE not in arms or TREATMENT not in arms:
+            rows.pop()  # the row of what the skill adds
+        blocks.append(Table(header, rows))
     for name, arm in arms.items():
         if faults := t("card.comma").join(f"{kind} × {n}" for kind, n in arm.faults.items()):
-            blocks.append(Sentence(t("overhead.faults", arm=t.arm(name), faults=faults), True))
+            blocks.append(
+                Sentence(t("overhead.faults", arm=t.arm(name), faults=faults), quiet=True)
+            )
     if blocks:
         yield Section("overhead", t("overhead.title"), blocks, "detail")
 
@@ -61,7 +70,8 @@ def tasks_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (run := card.tier1) or not run.tasks:
         return
     arms = {name: t.arm(name) for name in in_order(run)}
-    control, gain = (PLACEBO, "tasks.uplift") if PLACEBO in arms else (BASELINE, "uplift.raw_gain")
+    control = PLACEBO if PLACEBO in arms else BASELINE
+    gain = "tasks.uplift" if control == PLACEBO else "uplift.raw_gain"
 
     def difference(task: TaskSummary) -> float | None:
         scores = task.mean_pct
@@ -76,7 +86,8 @@ def tasks_sections(card: Card, t: Labels) -> Iterator[Section]:
     plotted = {name: label for name, label in arms.items() if name in ARMS}
     header = [t("tasks.task"), *arms.values(), t(gain)]
     table = Dots(plotted, header, [(row(task), task.mean_pct) for task in tasks])
-    flaky, saturated = sum(x.flaky for x in tasks), sum(x.saturated for x in tasks)
+    flaky = sum(task.flaky for task in tasks)
+    saturated = sum(task.saturated for task in tasks)
     counts = Sentence(t("tasks.counts", flaky=flaky, saturated=saturated), quiet=True)
     yield Section("tasks", t("tasks.title"), [table, counts], "page")
 

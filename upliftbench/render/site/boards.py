@@ -75,7 +75,7 @@ class Board(NamedTuple):
     axis: Axis | None = None
     tag: str = ""
     link: tuple[str, str] | None = None
-    """Its text and address."""
+    """The link's text and address."""
 
 
 class Part(NamedTuple):
@@ -124,14 +124,15 @@ def _cells(package: PackageInfo, static: Tier0, t: Labels) -> list[Cell]:
     costs = (always_on(static), largest, static.totals.resources)
     found = Counter(finding.severity for finding in static.findings)
     # A probe that did not run gives a dash: 0 would be a false all-clear.
-    counted, looked = ran(static, "static-cost"), ran(static, "skill-shape")
+    counted = ran(static, "static-cost")
+    no_findings = 0 if ran(static, "skill-shape") else None
     uninstall = t(f"uninstall.{static.uninstall}")
     return [
         Cell(package.name, package.name, (origin,) if origin else ()),
         count_cell(len(static.skills)),
         *(count_cell(cost if counted else None) for cost in costs),
-        count_cell(found["error"] or (0 if looked else None), "bad"),
-        count_cell(found["warning"] or (0 if looked else None), "warn"),
+        count_cell(found["error"] or no_findings, "bad"),
+        count_cell(found["warning"] or no_findings, "warn"),
         Cell(uninstall, uninstall, tone=_UNINSTALL[static.uninstall]),
     ]
 
@@ -166,14 +167,20 @@ def uplift_parts(entries: Sequence[Entry], t: Labels) -> Iterator[Part]:
     # One scale for all of ours, so that equal intervals look equal.
     axis = _axis(_estimate(one.run) for one in ours)
     figures = ("page.uplift", "board.scores", "uplift.n", "ratio.placebo", "overhead.added_tokens")
-    columns, boards = _columns(t, *figures), []
+    columns = _columns(t, *figures)
+    boards = []
     for group in ranked:
-        # A table with one row shows no rank.
-        rank, run = [Column(t("board.rank"), "rank")] * (len(group) > 1), group[0].run
-        rows = [_row(one if rank else one._replace(rank=None), t) for one in group]
+        if len(group) > 1:
+            own_columns = [Column(t("board.rank"), "rank"), *columns]
+            rows = [_row(one, t) for one in group]
+        else:  # A table with one row shows no rank.
+            own_columns = columns
+            rows = [_row(group[0]._replace(rank=None), t)]
+        run = group[0].run
+        title, subtitle = _heading(group, t)
+        tag = t("board.demo") if "demo" in run.flags else ""
         link = (t("board.tasks"), run.taskset_url) if run.taskset_url else None
-        tag = t("board.demo") * ("demo" in run.flags)
-        boards.append(Board([*rank, *columns], rows, *_heading(group, t), axis, tag, link))
+        boards.append(Board(own_columns, rows, title, subtitle, axis, tag, link))
     yield Part(
         "ranked", t("board.ranked"), t("board.ranked_intro"), boards, t("board.ranked_empty")
     )
@@ -192,10 +199,12 @@ def _axis(estimates: Iterable[IntervalRow | None]) -> Axis:
 
 
 def _published_board(group: Sequence[Placing], t: Labels) -> Board:
-    source, has_placebo = group[0].entry.card.published, PLACEBO in group[0].run.arms
+    source = group[0].entry.card.published
     assert source
-    keys = ("page.uplift", "board.scores") if has_placebo else ("page.raw_gain", "board.raw_scores")
-    figures = [keys[0], "elsewhere.reported", keys[1], "uplift.n", *["ratio.placebo"] * has_placebo]
+    if PLACEBO in group[0].run.arms:
+        figures = ["page.uplift", "elsewhere.reported", "board.scores", "uplift.n", "ratio.placebo"]
+    else:
+        figures = ["page.raw_gain", "elsewhere.reported", "board.raw_scores", "uplift.n"]
     rows = [_published_row(one.entry, one.run, t) for one in group]
     return Board(
         _columns(t, *figures),
@@ -208,12 +217,15 @@ def _published_board(group: Sequence[Placing], t: Labels) -> Board:
 
 
 def _published_row(entry: Entry, run: Tier1, t: Labels) -> Row:
-    source, name, has_placebo = entry.card.published, entry.card.package.name, PLACEBO in run.arms
+    source = entry.card.published
     assert source
+    name = entry.card.package.name
+    has_placebo = PLACEBO in run.arms
     estimate = _estimate(run)
     if not has_placebo and run.raw_gain_pp is not None and run.raw_gain_ci95:
         estimate = interval_row("", run.raw_gain_pp, run.raw_gain_ci95)
-    gain, (theirs, *notes) = _gain(estimate), reported(source, t)
+    gain = _gain(estimate)
+    theirs, *notes = reported(source, t)
     if bounds := run.raw_gain_ci95_these_tasks:
         gain = gain._replace(notes=(*gain.notes, t("elsewhere.these"), interval(bounds)))
     cells = [
@@ -223,8 +235,9 @@ def _published_row(entry: Entry, run: Tier1, t: Labels) -> Row:
         gain,
         Cell(theirs, source.difference_pp, tuple(notes)),
         *_scores_and_size(run, PLACEBO if has_placebo else BASELINE),
-        *[_cost(run, t)] * has_placebo,
     ]
+    if has_placebo:
+        cells.append(_cost(run, t))
     return Row(entry, cells, run.verdict)
 
 
@@ -252,14 +265,17 @@ def _estimate(run: Tier1) -> IntervalRow | None:
 def _notes(placing: Placing, t: Labels) -> Iterator[str]:
     run, comma = placing.run, t("card.comma")
     if placing.reasons:
-        yield " · ".join(setting(placing.entry.card, t)[: -1 if run.grade else None])
+        parts = setting(placing.entry.card, t)
+        if run.grade:
+            parts.pop()  # The table's title gives the grade.
+        yield " · ".join(parts)
         yield t("board.why", reasons=comma.join(t(f"unranked.{x}") for x in placing.reasons))
     yield comma.join(t(f"caution.{flag}") for flag in run.flags if f"caution.{flag}" in t.table)
 
 
 def _verdict(run: Tier1, t: Labels) -> Cell:
     verdict, narrow = t(f"verdict.{run.verdict}"), t(f"verdict.{run.leading_verdict}")
-    notes = (t("board.these_tasks", verdict=narrow.lower()),) * (narrow != verdict)
+    notes = () if narrow == verdict else (t("board.these_tasks", verdict=narrow.lower()),)
     return Cell(verdict, verdict, notes, VERDICT_TONES[run.verdict])
 
 
@@ -280,24 +296,31 @@ def _scores_and_size(run: Tier1, control: str) -> list[Cell]:
 
 
 def _cost(run: Tier1, t: Labels) -> Cell:
-    if not (run.cost and (one := run.cost.vs_placebo)):
+    cost = run.cost.vs_placebo if run.cost else None
+    if not cost:
         return Cell(UNKNOWN)
-    ratio, _, bounds = ratio_text(one.ratio, one.ci95).partition(" ")
-    notes = (bounds, t(f"ratio.{one.verdict}") * (one.verdict != "inconclusive"))
-    return Cell(ratio, one.ratio, tuple(filter(None, notes)), COST_TONES[one.verdict])
+    ratio, _, bounds = ratio_text(cost.ratio, cost.ci95).partition(" ")
+    notes = [bounds] if bounds else []
+    if cost.verdict != "inconclusive":
+        notes.append(t(f"ratio.{cost.verdict}"))
+    return Cell(ratio, cost.ratio, tuple(notes), COST_TONES[cost.verdict])
 
 
 def _row(placing: Placing, t: Labels) -> Row:
     entry, run, rank, _ = placing
-    name, estimate, added = entry.card.package.name, _estimate(run), added_tokens(run)
+    name = entry.card.package.name
+    estimate = _estimate(run)
+    added = added_tokens(run)
+    scope = [] if run.ci95 else [t("uplift.these")]
     cells = [
-        *([Cell(str(rank), rank)] if rank else []),
         Cell(name, name, tuple(filter(None, _notes(placing, t)))),
         _verdict(run, t),
         Cell("", estimate=estimate),
-        _gain(estimate, *([] if run.ci95 else [t("uplift.these")])),
+        _gain(estimate, *scope),
         *_scores_and_size(run, PLACEBO),
         _cost(run, t),
         Cell(signed(added, 0), added),
     ]
+    if rank:
+        cells.insert(0, Cell(str(rank), rank))
     return Row(entry, cells, run.verdict)

@@ -16,7 +16,7 @@ from upliftbench.spec.errors import InputError
 
 @dataclass(frozen=True)
 class Entry:
-    """`name` is safe in any path or URL."""
+    """A card among the results. `name` is safe in any path or URL."""
 
     name: str
     path: Path
@@ -32,7 +32,7 @@ class Entry:
 
 
 def read_entries(results: Path) -> list[Entry]:
-    """Every card in the folder and below it, by name."""
+    """Read every card in the folder and below it, in order of name."""
     if not results.is_dir():
         fix = "save a card there with --save, or name another folder with --results"
         raise InputError.at(results, None, f"no such folder; {fix}")
@@ -72,9 +72,10 @@ def _entry(path: Path, relative: Path) -> Entry:
 
 
 def _name(relative: Path) -> str:
-    """From the file's path alone, so that a page's address outlives any other card."""
+    """Name a card by its path alone, so that no other card can change its page's address."""
     stem = relative.as_posix().removesuffix(".json")
     if len(stem) <= 220 and all(part == slug(part, 220) for part in stem.split("--")):
         return stem
     # `slug` never gives an underscore, so this cannot be another card's plain name.
-    return f"{slug(re.sub(r'(?i)[.]json$', '', stem), 120)}_{content_hash(stem)[:12]}"
+    readable = slug(re.sub(r"(?i)[.]json$", "", stem), 120)
+    return f"{readable}_{content_hash(stem)[:12]}"

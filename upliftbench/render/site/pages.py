@@ -103,7 +103,8 @@ def _front_pages(entries: Sequence[Entry], t: Labels) -> Iterator[tuple[str, str
 def _card_files(entry: Entry) -> dict[str, str]:
     own = _data(entry)
     for lang in LANGUAGES:
-        badge, stem = badge_of(entry.card, lang), f"{_folder(lang)}badges/{entry.name}"
+        badge = badge_of(entry.card, lang)
+        stem = f"{_folder(lang)}badges/{entry.name}"
         link = f"SITE_URL/{_folder(lang)}{entry.page}"
         path, page = _page(
             entry.page,
@@ -127,21 +128,24 @@ def _examples(t: Labels) -> Iterator[IntervalRow]:
 def _index(entries: Sequence[Entry], data: dict[str, str]) -> str:
     groups = (group for part in standings(entries) for group in part)
     placed = {one.entry.name: one for group in groups for one in group}
-    cards = [
-        {
-            "name": entry.name,
-            "page": entry.page,
-            "card": f"cards/{entry.name}.json",
-            "trials": path if (path := f"cards/{entry.name}.csv") in data else None,
-            "badge": f"badges/{entry.name}.svg",
-            "endpoint": f"badges/{entry.name}.json",
-            "package": entry.card.package.model_dump(),
-            "published": entry.card.published and entry.card.published.model_dump(),
-            "tokens": entry.card.tier0.totals.model_dump() if entry.card.tier0 else None,
-            "tier1": _summary(placed[entry.name]) if entry.name in placed else None,
-        }
-        for entry in entries
-    ]
+    cards = []
+    for entry in entries:
+        card = entry.card
+        trials = f"cards/{entry.name}.csv"
+        cards.append(
+            {
+                "name": entry.name,
+                "page": entry.page,
+                "card": f"cards/{entry.name}.json",
+                "trials": trials if trials in data else None,
+                "badge": f"badges/{entry.name}.svg",
+                "endpoint": f"badges/{entry.name}.json",
+                "package": card.package.model_dump(),
+                "published": card.published.model_dump() if card.published else None,
+                "tokens": card.tier0.totals.model_dump() if card.tier0 else None,
+                "tier1": _summary(placed[entry.name]) if entry.name in placed else None,
+            }
+        )
     return json_text({"format": 1, "protocol": PROTOCOL_VERSION, "cards": cards})
 
 

@@ -22,7 +22,10 @@ class Placing(NamedTuple):
 
 
 class Standings(NamedTuple):
-    """One list for each table. Unranked results are split by grade, and others' by source."""
+    """The results, with one list for each table.
+
+    Unranked results are split by grade, and those published elsewhere by their source.
+    """
 
     ranked: list[list[Placing]]
     unranked: list[list[Placing]]
@@ -53,11 +56,14 @@ def reasons_not_ranked(run: Tier1, protocol: str) -> tuple[str, ...]:
         "old-protocol": major(protocol) != major(PROTOCOL_VERSION) and not run.is_pass_or_fail,
     }
     found = tuple(reason for reason, applies in reasons.items() if applies)
-    return found or (("invalid",) if run.uplift_pp is None or not run.ci95 else ())
+    if not found and (run.uplift_pp is None or not run.ci95):
+        return ("invalid",)
+    return found
 
 
 def _grade(run: Tier1) -> tuple[str, ...]:
-    return run.grade or "unknown", "uncalibrated" * ("judge-uncalibrated" in run.flags)
+    calibration = "uncalibrated" if "judge-uncalibrated" in run.flags else ""
+    return run.grade or "unknown", calibration
 
 
 def _setting(run: Tier1) -> tuple[str, ...]:
@@ -91,6 +97,7 @@ def standings(entries: Iterable[Entry]) -> Standings:
         else:
             ranked.setdefault(_setting(run), []).append(Placing(entry, run))
     demos = {key for key, group in ranked.items() if "demo" in group[0].run.flags}
+    # Demos come last. Otherwise the order is by grade, and then the largest table first.
     largest_first = sorted(ranked, key=lambda key: (key in demos, key[:2], -len(ranked[key]), key))
     return Standings(
         [_ranked(ranked[key]) for key in largest_first],
