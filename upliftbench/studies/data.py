@@ -36,13 +36,14 @@ def _truth(value: bool | None) -> str | None:
 
 
 def record(trial: TrialResult, activation: Activation, method: str | None) -> Record:
-    """A trial's row, without the cohort and the tier."""
-    outcomes = {
-        f"outcome_{name}" if name in (*NOT_OUTCOMES, "score") else name: value
-        for name, value in zip(
-            column_names(list(trial.outcomes)), trial.outcomes.values(), strict=True
-        )
-    }
+    """Return a trial's row, without the cohort and the tier."""
+    outcomes = {}
+    names = column_names(list(trial.outcomes))
+    for name, value in zip(names, trial.outcomes.values(), strict=True):
+        is_taken = name in NOT_OUTCOMES or name == "score"
+        outcomes[f"outcome_{name}" if is_taken else name] = value
+    if trial.status == "refused":
+        outcomes["refused"] = 1
     return {
         "model_id": trial.model,
         "scenario": trial.task,
@@ -50,7 +51,6 @@ def record(trial: TrialResult, activation: Activation, method: str | None) -> Re
         "rep": trial.repeat,
         "score": trial.score,
         **outcomes,
-        **({"refused": 1} if trial.status == "refused" else {}),
         "used_skill": _truth(trial.activated),
         "needed_human_help": _truth(trial.needed_human_help),
         "capped": _truth(trial.status == "capped"),
@@ -63,7 +63,7 @@ def record(trial: TrialResult, activation: Activation, method: str | None) -> Re
 
 
 def read_records(path: Path) -> list[Record]:
-    """As text, to be written back unchanged, columns that a person added included."""
+    """Read the rows as text, so that they are written back unchanged, with any added columns."""
     if not path.is_file():
         return []
     header = header_of(path, REQUIRED) or []

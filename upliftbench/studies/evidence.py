@@ -73,7 +73,7 @@ def task_trials(
     trials: Iterable[TrialResult],
     only: str | None = None,
 ) -> Iterator[TaskTrials]:
-    """Every task that has a trial, the losses first. One whose trials are all lost comes last."""
+    """Yield every task that has a trial, the losses first. One with only lost trials comes last."""
     run = card.tier1
     assert run
     by_task: defaultdict[str, list[TrialResult]] = defaultdict(list)
@@ -84,8 +84,10 @@ def task_trials(
     prompts = {frozen.task.id: frozen.task.prompt for frozen in plan.tasks}
     ranked = (*run.failing_tasks, *sorted(run.tasks, key=lambda task: task.gain_over(run.control)))
     summaries = {task.id: task for task in ranked}
-    for name in [only] if only else dict.fromkeys((*summaries, *by_task)):
-        task, own = summaries.get(name), by_task[name]
+    names = [only] if only else list(dict.fromkeys((*summaries, *by_task)))
+    for name in names:
+        task = summaries.get(name)
+        own = by_task[name]
         is_compared = task and {TREATMENT, run.control} <= task.mean_pct.keys()
         gain = task.gain_over(run.control) if task and is_compared else None
         kinds = {
@@ -111,8 +113,9 @@ PART_CHARACTERS = 600
 
 
 def typical(trials: Iterable[TrialResult]) -> TrialResult | None:
-    """The trial of median score, so that no excerpt is the best or the worst by choice."""
-    counted = sorted((t for t in trials if t.status != "lost"), key=lambda t: (t.score, t.repeat))
+    """Pick the trial of median score, so that no excerpt is the best or the worst by choice."""
+    counted = [trial for trial in trials if trial.status != "lost"]
+    counted.sort(key=lambda trial: (trial.score, trial.repeat))
     return counted[(len(counted) - 1) // 2] if counted else None
 
 
@@ -122,14 +125,14 @@ def _gain(task: TaskSummary) -> float:
 
 
 def _worst_and_best(tasks: Iterable[TaskSummary]) -> Iterator[TaskSummary]:
-    """From both ends in turn: where the skill did worst, and where it did best."""
+    """Yield in turn the tasks where the skill did worst, and those where it did best."""
     ranked = sorted(tasks, key=lambda task: (_gain(task), max(task.mean_pct.values())))
     for turn in range(min(len(ranked), MAX_TASKS)):
-        yield ranked.pop(-(turn % 2))
+        yield ranked.pop(0) if turn % 2 == 0 else ranked.pop()
 
 
 def bundle(db: Database, plan: FrozenPlan, characters: int = BUNDLE_CHARACTERS) -> str:
-    """Markdown. Tasks are added while they fit, but the first always is."""
+    """Write the evidence as Markdown. Tasks are added while they fit, but the first always is."""
     card, trials = stored_card(db, plan)
     assert card.tier1
     by_cell = defaultdict(list)
@@ -137,8 +140,9 @@ def bundle(db: Database, plan: FrozenPlan, characters: int = BUNDLE_CHARACTERS) 
         by_cell[trial.task, trial.arm].append(trial)
     figures = render(Card(package=card.package, tier1=card.tier1), "text")
     parts = [f"# Evidence for experiment {plan.experiment}", fenced(figures.splitlines())]
-    notes = [n for n in notes_of(db, plan.experiment) if n.kind == "note" and not n.attempt]
-    parts += [f"Note: {escape(note.text)}" for note in notes]
+    for note in notes_of(db, plan.experiment):
+        if note.kind == "note" and not note.attempt:
+            parts.append(f"Note: {escape(note.text)}")
     parts.append("Tasks where the skill did worst and best follow, with each arm's median trial.")
     room = characters - sum(map(len, parts))
     for number, task in enumerate(_worst_and_best(card.tier1.tasks)):
@@ -149,7 +153,7 @@ def bundle(db: Database, plan: FrozenPlan, characters: int = BUNDLE_CHARACTERS) 
         share = max(PART_CHARACTERS, characters // (3 * len(texts)))
         section = [f"## {escape(task.id)}", *(fenced(cut(x, share).splitlines()) for x in texts)]
         room -= sum(map(len, section))
-        if room < 0 and number:
+        if room < 0 and number > 0:
             break
         parts += section
     return "\n\n".join(parts)
@@ -166,7 +170,7 @@ _TRIAL_ID = re.compile(r"\b[0-9a-f]{16}\b")
 
 
 def _thread(notes: Mapping[str, Note], analysis: str | None) -> list[Note]:
-    """The questions and answers that led to an analysis, and itself."""
+    """Return the questions and answers that led to an analysis, and then the analysis itself."""
     if analysis is None:
         return []
     found = [n for n in notes.values() if n.kind == "analysis" and n.id.startswith(analysis)]
@@ -186,7 +190,10 @@ def _check_citations(text: str, known: set[str]) -> str:
 
 
 def analyze(runner: Runner, plan: FrozenPlan, question: str | None, follow: str | None) -> Note:
-    """Following one analysis twice forks it: neither branch sees the other."""
+    """Ask a model about the run, and store the question and its answer as notes.
+
+    Following one analysis twice forks it: neither branch sees the other.
+    """
     db, model = runner.db, model_of(runner.options)
     earlier = _thread({note.id: note for note in notes_of(db, plan.experiment)}, follow)
     if earlier and not question:

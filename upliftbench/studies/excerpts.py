@@ -20,14 +20,18 @@ FIRST_AND_LAST = 4
 
 
 def _hardest(trials: Trials) -> str | None:
-    """The lowest score with no skill; among equals, the lowest in all arms together."""
-    bare, every = defaultdict(list), defaultdict(list)
-    for trial in (t for results in trials.values() for t in results):
-        if trial.score is not None:
-            every[trial.task].append(trial.score)
-            if trial.arm == BASELINE:
-                bare[trial.task].append(trial.score)
-    return min(bare, key=lambda task: (fmean(bare[task]), fmean(every[task])), default=None)
+    """Return the task that scores lowest with no skill. Ties go to the lowest over all arms."""
+    baseline = defaultdict(list)
+    all_arms = defaultdict(list)
+    for results in trials.values():
+        for trial in results:
+            if trial.score is not None:
+                all_arms[trial.task].append(trial.score)
+                if trial.arm == BASELINE:
+                    baseline[trial.task].append(trial.score)
+    return min(
+        baseline, key=lambda task: (fmean(baseline[task]), fmean(all_arms[task])), default=None
+    )
 
 
 def _excerpt(transcript: Transcript) -> list[str]:
@@ -42,12 +46,13 @@ def _excerpt(transcript: Transcript) -> list[str]:
 
 
 def evidence_page(db: Database, revision: str, trials: Trials) -> str:
-    scenario, tiers = _hardest(trials), defaultdict(list)
-    for (tier, when), results in trials.items():
-        for (activation, arm), name in ARM_NAMES.items():
-            trial = typical(
-                t for t in results if (t.task, t.arm, when) == (scenario, arm, activation)
-            )
+    scenario = _hardest(trials)
+    tiers = defaultdict(list)
+    for (tier, activation), results in trials.items():
+        for (arm_activation, arm), name in ARM_NAMES.items():
+            if arm_activation != activation:
+                continue
+            trial = typical(one for one in results if one.task == scenario and one.arm == arm)
             if trial and trial.id:
                 text = code_block(_excerpt(get_attempt(db, trial.id).transcript))
                 tiers[tier].append((name, trial, text))

@@ -42,7 +42,7 @@ FROZEN_OPTIONS = tuple(
 _FIX = "leave it as it was, or start another study with --out DIR"
 
 Repeats = Mapping[str, int]
-"""By tier. The empty name stands for every tier that is not named."""
+"""The repeats of each tier. The empty name stands for every tier that is not named."""
 
 
 class Tier(Value):
@@ -61,7 +61,7 @@ class Settings(Value):
 
 @dataclass(frozen=True)
 class FrozenStudy:
-    """`tiers` holds the options that each tier runs with."""
+    """A study's settings and tasks. `tiers` holds the options that each tier runs with."""
 
     settings: Settings
     taskset: LoadedTaskSet
@@ -128,7 +128,7 @@ def new_study(options: RunOptions, models: Mapping[str, str], repeats: Repeats) 
 def stored_study(
     folder: Path, options: RunOptions, models: Mapping[str, str], repeats: Repeats
 ) -> FrozenStudy:
-    """What is not given comes from the folder. What is given must agree with it."""
+    """Read a frozen study. Options that are given must agree with it; the rest come from it."""
     stored = read_document(folder / SETTINGS_FILE).validate(Settings)
     unconfined = stored.options.get("no_sandbox") or stored.options.get("sandbox") == NO_SANDBOX
     if unconfined and options.sandbox_name != NO_SANDBOX:
@@ -152,8 +152,10 @@ def stored_study(
 
 def _refuse_changes(folder: Path, stored: Settings, asked: Settings) -> None:
     for name in FROZEN_OPTIONS:
-        if (was := stored.options.get(name)) != asked.options.get(name):
-            flag, value = name.replace("_", "-"), "not given" if was is None else was
+        was = stored.options.get(name)
+        if was != asked.options.get(name):
+            flag = name.replace("_", "-")
+            value = "not given" if was is None else was
             raise InputError(f"{folder}: --{flag} was {value} in this study; {_FIX}")
     for name, tier in stored.tiers.items():
         if (tier.identity, tier.repeats) != (asked.tiers[name].identity, asked.tiers[name].repeats):
@@ -173,12 +175,15 @@ def require_same_terms(folder: Path, stored: Settings, experiment: Experiment) -
 
 
 def write_study(study: FrozenStudy, source: str | Path, folder: Path) -> None:
-    """`source` is the task set that it was read from."""
-    root, tasks = find_taskset(source).parent, []
+    """Freeze the study's tasks and settings in `folder`. `source` is its original task set."""
+    root = find_taskset(source).parent
+    tasks = []
     folders: dict[str, Tree] = {}
     for loaded in study.taskset.tasks:
-        fixture = f"start/{tree_digest(loaded.fixture)[:12]}" if loaded.task.fixture else None
-        folders |= {fixture: loaded.fixture} if fixture else {}
+        fixture = None
+        if loaded.task.fixture:
+            fixture = f"start/{tree_digest(loaded.fixture)[:12]}"
+            folders[fixture] = loaded.fixture
         for path, tree in loaded.files.items():
             if Path(path).is_absolute() or ".." in Path(path).parts:
                 raise InputError(f'task "{loaded.task.id}" names {path}; move it into {root}')

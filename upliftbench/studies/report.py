@@ -60,12 +60,14 @@ MEANINGS: dict[LeadMetric, str] = {
 
 def _facts(task: Task) -> int:
     default = task.counterpart.facts if task.counterpart else ()
-    return sum(len(c.facts or default) for c in task.grader if isinstance(c, RecallCheck))
+    checks = (check for check in task.grader if isinstance(check, RecallCheck))
+    return sum(len(check.facts or default) for check in checks)
 
 
 def _may_report_recall(task: Task) -> bool:
     return bool(_facts(task)) or any(
-        isinstance(c, TestsCheck) or (isinstance(c, ExactCheck) and c.seeded) for c in task.grader
+        isinstance(check, TestsCheck) or (isinstance(check, ExactCheck) and check.seeded)
+        for check in task.grader
     )
 
 
@@ -78,16 +80,15 @@ def require_measurable(lead: LeadMetric, taskset: LoadedTaskSet) -> None:
 
 
 def false_positives(trial: TrialResult) -> float | None:
-    counts = [
-        trial.outcomes[x] for x in ("false_positives", "facts_invented") if x in trial.outcomes
-    ]
+    names = ("false_positives", "facts_invented")
+    counts = [trial.outcomes[name] for name in names if name in trial.outcomes]
     return sum(counts) if counts else None
 
 
 def scored_by(
     lead: LeadMetric, trials: Sequence[TrialResult], taskset: LoadedTaskSet
 ) -> list[TrialResult]:
-    """The trials of the tasks that measure the lead, with it as their score."""
+    """Return the trials of the tasks that measure the lead metric, with it as their score."""
     if lead == "autonomy":
         return [
             replace(t, score=float(not t.needed_human_help)) if t.status == "graded" else t
@@ -124,8 +125,10 @@ def _failure(trial: TrialResult) -> str | None:
         return trial.status
     if trial.outcomes.get("refused"):
         return "refused"
+    if trial.score == 1:
+        return None
     loaded = trial.arm != BASELINE and trial.activated is not False
-    return None if trial.score == 1 else "loaded" if loaded else "unloaded"
+    return "loaded" if loaded else "unloaded"
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,9 @@ class Arm:
 
 
 def _arm(cohort: Cohort, arm: str) -> Arm:
-    name = ARM_NAMES["auto" if arm == BASELINE else cohort.activation or "auto", arm]
+    # One baseline serves every activation.
+    activation = "auto" if arm == BASELINE else (cohort.activation or "auto")
+    name = ARM_NAMES[activation, arm]
     return Arm(cohort.tier or "", name, [trial for trial in cohort.results if trial.arm == arm])
 
 
@@ -166,7 +171,7 @@ def _label(cohort: Cohort) -> str:
 
 
 class Report:
-    """`revision` is the one reported. It is not the file's last if an edit was undone."""
+    """The findings on one revision, which is not the file's last if an edit was undone."""
 
     def __init__(
         self, name: str, revision: str, data: Path, study: FrozenStudy, lead: LeadMetric
@@ -192,16 +197,19 @@ class Report:
             )
             said = f"{t(f'verdict.{row.verdict}')}. {score}."
             if self._lead == "efficiency":
-                costs = (
-                    f"{number(a.tokens)} tokens and {number(a.mean('turns'), 1)} turns"
-                    for a in (skill, placebo, bare)
+                skill_cost, placebo_cost, bare_cost = (
+                    f"{number(arm.tokens)} tokens and {number(arm.mean('turns'), 1)} turns"
+                    for arm in (skill, placebo, bare)
                 )
-                spent = "A trial takes {} with the skill, {} with its placebo, and {} with none."
-                said = f"{spent.format(*costs)} Correctness: {said}"
+                said = (
+                    f"A trial takes {skill_cost} with the skill, {placebo_cost} with its placebo, "
+                    f"and {bare_cost} with none. Correctness: {said}"
+                )
             elif self._lead == "recall":
-                wrong = (number(arm.false_positives, 2) for arm in (skill, placebo))
-                counts = " A trial has {} false positives with the skill, and {} with its placebo."
-                said += counts.format(*wrong)
+                said += (
+                    f" A trial has {number(skill.false_positives, 2)} false positives with the "
+                    f"skill, and {number(placebo.false_positives, 2)} with its placebo."
+                )
             if (loaded := skill.mean("activated", 100)) is not None:
                 said += f" The skill was loaded in {percent(loaded, 0)} of trials."
             yield f"{_label(cohort)}: {said}"
@@ -209,9 +217,9 @@ class Report:
     def _changes(self) -> Iterator[list[str]]:
         for latest in self._latest:
             series = [
-                c
-                for c in self._cohorts
-                if (c.tier, c.activation) == (latest.tier, latest.activation)
+                cohort
+                for cohort in self._cohorts
+                if cohort.tier == latest.tier and cohort.activation == latest.activation
             ]
             for old, new in pairwise(series):
                 change = compare(self._by_lead(old).card(), self._by_lead(new).card())
@@ -226,12 +234,12 @@ class Report:
                 ]
 
     def _caveats(self) -> Iterator[str]:
-        t, tasks = labels("en"), [loaded.task for loaded in self._study.taskset.tasks]
+        t = labels("en")
+        tasks = [loaded.task for loaded in self._study.taskset.tasks]
         for cohort in self._latest:
-            run = cohort.card().tier1
-            yield from (
-                f"{_label(cohort)}: {t(f'flag.{flag}')}" for flag in (run.flags if run else ())
-            )
+            if run := cohort.card().tier1:
+                for flag in run.flags:
+                    yield f"{_label(cohort)}: {t(f'flag.{flag}')}"
         yield from map(t.say, task_caveats(tasks))
         if any(check.judged for task in tasks for check in task.grader):
             yield "Some scores are judged, not mechanical."
@@ -241,11 +249,11 @@ class Report:
             yield t("flag.no-sandbox")
 
     def markdown(self) -> str:
-        arms = {
-            (arm.tier, arm.name): arm
-            for cohort in self._latest
-            for arm in (_arm(cohort, name) for name in (BASELINE, PLACEBO, TREATMENT))
-        }
+        arms = {}
+        for cohort in self._latest:
+            for name in (BASELINE, PLACEBO, TREATMENT):
+                arm = _arm(cohort, name)
+                arms[arm.tier, arm.name] = arm
         ran = {trial.task for cohort in self._latest for trial in cohort.results}
         return fill(
             "README.md.jinja",
@@ -254,7 +262,7 @@ class Report:
             lead=MEANINGS[self._lead],
             bottom_line=list(self.bottom_line()),
             changes=list(self._changes()),
-            tasks=[t.task for t in self._study.taskset.tasks if t.task.id in ran],
+            tasks=[one.task for one in self._study.taskset.tasks if one.task.id in ran],
             arms=list(arms.values()),
             settings=self._study.settings,
             caveats=list(self._caveats()),

@@ -42,7 +42,7 @@ ACTIVATIONS: tuple[Activation, ...] = ("auto", "told")
 
 @dataclass(frozen=True)
 class StudyRequest:
-    """`models` is by tier."""
+    """What a user asks of a study. `models` names the model of each tier."""
 
     skill: Path
     models: Mapping[str, str]
@@ -106,7 +106,7 @@ class Study(ExitStack):
         return [f"{HOME}/", *inside]
 
     def _cohort_plans(self) -> dict[_Part, Plan]:
-        """Empty if the study already has this cohort, with no lost trial."""
+        """Plan the cohort's runs. There are none if the study already has it with no lost trial."""
         scores = [row["score"] for row in self._records if row["skill_rev"] == self.revision]
         if scores and all(scores):
             self._runner.say(f"The study already has the cohort {self.revision}.")
@@ -133,7 +133,7 @@ class Study(ExitStack):
         return invoked_by(plan, Invocation(kind="study"))
 
     def run(self) -> tuple[Report, str | None]:
-        """Also gives the reason why trials are still lost, if any are."""
+        """Run the cohort. Return its report and, if some trials are still lost, the reason."""
         self.batch.confirm()
         if self._taskset and not (self._frozen / SETTINGS_FILE).is_file():
             write_study(self._study, self._taskset, self._frozen)
@@ -151,14 +151,13 @@ class Study(ExitStack):
             self._runner.say(f"warning: the {tier} model cannot take tools, so its skill is forced")
         forced = {part: self._forced[part] for part in self._forced if part.tier in tiers}
         spent = [plan.experiment.id for plan in self._plans.values()]
-        trials |= self._trials(
-            Batch(self._runner, forced, sharing_cap=spent, warn=False).run(confirm=False)
-        )
-        cohort: list[Record] = [
-            {"skill_rev": self.revision, "model": tier, **record(t, activation, self._method(t))}
-            for (tier, activation), results in trials.items()
-            for t in results
-        ]
+        forced_batch = Batch(self._runner, forced, sharing_cap=spent, warn=False)
+        trials |= self._trials(forced_batch.run(confirm=False))
+        cohort: list[Record] = []
+        for (tier, activation), results in trials.items():
+            for trial in results:
+                cells = record(trial, activation, self._method(trial))
+                cohort.append({"skill_rev": self.revision, "model": tier, **cells})
         earlier = [row for row in self._records if row["skill_rev"] != self.revision]
         write_file(
             self.folder / "evidence.md", evidence_page(self._runner.db, self.revision, trials)
