@@ -35,7 +35,9 @@ def _from_json(path: Path, name: str, outcome: str | None) -> list[Cohort]:
         case {"expectations": _} | {"assertion_results": _}:
             return skill_creator.read_gradings([path], name)
         case {"runs": [dict() as first, *_]}:
-            return next((read(document, name) for k, read in RUN_READERS.items() if k in first), [])
+            for key, read in RUN_READERS.items():
+                if key in first:
+                    return read(document, name)
         case {"configurations": [{"name": str(arm)}, *_]} if skill_creator.is_an_arm(arm):
             return skill_creator.read_configurations(document, name)
         case {"configurations": [{"evals": _}, *_]} | {"run_summary": _}:
@@ -51,7 +53,7 @@ def _is_a_study(path: Path) -> bool:
 
 
 def foreign_cohorts(path: Path, outcome: str | None = None) -> list[Cohort]:
-    """Empty when the file or folder is in none of these formats."""
+    """Read another tool's results. The list is empty if the path is in none of these formats."""
     if path.is_dir():
         if (path / "data.csv").is_file():
             return foreign_cohorts(path / "data.csv", outcome)

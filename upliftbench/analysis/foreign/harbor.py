@@ -24,7 +24,7 @@ _ARMS = {
     PLACEBO: r"\bplacebos?\b",
     TREATMENT: r"\b(treatment|with ?skills?)\b|^skills?$",
 }
-# The agent's own doing. After any other exception the trial is lost.
+# These exceptions are the agent's own doing. After any other exception the trial is lost.
 _ENDINGS: dict[str, Status] = {
     "AgentTimeoutError": "capped",
     "ContextWindowExceededError": "capped",
@@ -44,7 +44,10 @@ class _Usage(Value):
 
     @property
     def cost(self) -> float | None:
-        """The sum over models if it is known. It follows the tokens; the agent's total may not."""
+        """The cost, summed over the models if all of their costs are known.
+
+        That sum follows the tokens, while the agent's own total may not.
+        """
         by_model = [one.cost_usd for one in (self.model_usage or {}).values()]
         return _total(by_model) or self.cost_usd
 
@@ -89,7 +92,7 @@ class _Result(_Step):
 
 
 class _Read(NamedTuple):
-    """`label` tells one skill, or one placebo, from another."""
+    """A trial as it was read. `label` tells one skill, or one placebo, from another."""
 
     result: _Result
     trial: TrialResult
@@ -117,21 +120,23 @@ def _trial(document: Document, result: _Result, outcome: str | None) -> TrialRes
     rewards = dict(result.verifier_result.rewards or {}) if result.verifier_result else {}
     score = rewards.pop(_reward(document, rewards, outcome)) if rewards else None
     steps = (result, *(result.step_results or ()))
-    ends = [_ENDINGS.get(s.exception_info.exception_type) for s in steps if s.exception_info]
+    exceptions = [step.exception_info.exception_type for step in steps if step.exception_info]
     status: Status = "lost" if score is None else "graded"
-    if ends:
-        status = (all(ends) and ends[0]) or "lost"
-    # A trial's own usage already includes that of its steps.
-    usages = [s.agent_result for s in steps if s.agent_result][: 1 if result.agent_result else None]
-    read, written = (
-        _total([getattr(one, name) for one in usages])
-        for name in ("n_input_tokens", "n_output_tokens")
-    )
+    if any(name not in _ENDINGS for name in exceptions):
+        status, score = "lost", None
+    elif exceptions:
+        status, score = _ENDINGS[exceptions[0]], 0.0
+    if result.agent_result:  # A trial's own usage already includes that of its steps.
+        usages = [result.agent_result]
+    else:
+        usages = [step.agent_result for step in steps if step.agent_result]
+    read = _total([one.n_input_tokens for one in usages])
+    written = _total([one.n_output_tokens for one in usages])
     return TrialResult(
         result.task_name,
         UNKNOWN_ARM,
         0,
-        None if status == "lost" else score if status == "graded" else 0.0,
+        score,
         status,
         input_tokens=None if read is None else int(read),
         output_tokens=None if written is None else int(written),
@@ -141,13 +146,19 @@ def _trial(document: Document, result: _Result, outcome: str | None) -> TrialRes
 
 
 def _named_arms(folder: Path, jobs: Sequence[str], task: str) -> Iterator[tuple[str, str]]:
-    """The arms that jobs' names hold as whole words. skill-NAME is a treatment, for any NAME."""
-    for piece in (x for job in jobs for x in job.split("__") if x not in task.split("__")):
+    """Yield each arm that the jobs' names hold as whole words, with the piece that names it.
+
+    skill-NAME is a treatment, for any NAME.
+    """
+    pieces = [piece for job in jobs for piece in job.split("__")]
+    for piece in pieces:
+        if piece in task.split("__"):
+            continue
         words = re.sub(r"[\W_]+", " ", piece.casefold())
         arms = [arm for arm, pattern in _ARMS.items() if re.search(pattern, words)]
         if words.startswith("skill "):
             arms = [TREATMENT]
-        if arms[1:]:
+        if len(arms) > 1:
             problem = f"{shown(piece)} names both {arms[0]} and {arms[1]}; rename it for one arm"
             raise InputError.at(folder, None, problem)
         yield from ((arm, piece) for arm in arms)
@@ -161,7 +172,8 @@ def _read(folder: Path, outcome: str | None) -> Iterator[_Read]:
             continue
         document = read_document(path)
         if isinstance(document.data, dict) and {"task_name", "trial_name"} & document.data.keys():
-            result, jobs = document.validate(_Result), path.relative_to(folder).parts[:-2]
+            result = document.validate(_Result)
+            jobs = path.relative_to(folder).parts[:-2]
             arm, label = next(_named_arms(folder, jobs, result.task_name), (UNKNOWN_ARM, ""))
             trial = replace(_trial(document, result, outcome), arm=arm)
             yield _Read(result, trial, "/".join(jobs), label)
@@ -169,36 +181,47 @@ def _read(folder: Path, outcome: str | None) -> Iterator[_Read]:
 
 def _by_its_skills(one: _Read) -> _Read:
     label = "+".join(sorted(Path(skill).name for skill in one.result.config.agent.skills))
-    arm = PLACEBO if PLACEBO in label.casefold() else TREATMENT if label else BASELINE
+    if not label:
+        arm = BASELINE
+    elif PLACEBO in label.casefold():
+        arm = PLACEBO
+    else:
+        arm = TREATMENT
     return one._replace(trial=replace(one.trial, arm=arm), label=label)
 
 
 def _numbered(found: Sequence[_Read]) -> Iterator[TrialResult]:
     repeats: Counter[tuple[str, str]] = Counter()
     for one in sorted(found, key=lambda x: (x.trial.status == "lost", x.result.started_at or "")):
-        repeats[key := (one.trial.task, one.trial.arm)] += 1
+        key = (one.trial.task, one.trial.arm)
+        repeats[key] += 1
         yield replace(one.trial, repeat=repeats[key])
 
 
 def _cohorts(folder: Path, found: Sequence[_Read], unread: Sequence[str]) -> Iterator[Cohort]:
-    """Of one agent and model: a cohort for each skill, and all share the controls."""
+    """Split one agent and model's trials into a cohort for each skill. All share the controls."""
 
     def labels(arm: str) -> list[str]:
         return sorted({one.label for one in found if one.trial.arm == arm})
 
-    if len(placebos := labels(PLACEBO)) > 1:
+    placebos = labels(PLACEBO)
+    if len(placebos) > 1:
         names = " and ".join(map(shown, placebos[:2]))
         fix = "put this skill's placebo in a folder named placebo, and move the others out"
         raise InputError.at(folder, None, f"holds several placebos, {names}; {fix}")
-    agent, skills = found[0].result.agent_info, labels(TREATMENT)
+    agent = found[0].result.agent_info
+    skills = labels(TREATMENT)
     for label in skills or [""]:
         own = [one for one in found if one.trial.arm != TREATMENT or one.label == label]
         caveats = [phrase("caveat.harbor")]
-        caveats += [phrase("caveat.not-our-twin")] * bool(placebos)
-        caveats += [phrase("caveat.jobs-in-no-arm", paths=", ".join(unread[:10]))] * bool(unread)
-        caveats += [phrase("caveat.one-job")] * (len({one.trial.arm for one in own}) == 1)
+        if placebos:
+            caveats.append(phrase("caveat.not-our-twin"))
+        if unread:
+            caveats.append(phrase("caveat.jobs-in-no-arm", paths=", ".join(unread[:10])))
+        if len({one.trial.arm for one in own}) == 1:
+            caveats.append(phrase("caveat.one-job"))
         yield Cohort(
-            label if skills[1:] else folder.resolve().name,
+            label if len(skills) > 1 else folder.resolve().name,
             list(_numbered(own)),
             model=agent.model_info.name if agent.model_info else None,
             date=max(one.result.started_at or "" for one in own)[:10] or None,
@@ -209,7 +232,8 @@ def _cohorts(folder: Path, found: Sequence[_Read], unread: Sequence[str]) -> Ite
 
 def read_jobs(folder: Path, outcome: str | None = None) -> list[Cohort]:
     """Arms come from the folders' names or, if none names one, from the skills that each had."""
-    found, unread = list(_read(folder, outcome)), []
+    found = list(_read(folder, outcome))
+    unread = []
     if named := [one for one in found if one.trial.arm != UNKNOWN_ARM]:
         unread = sorted({one.job or "." for one in found if one.trial.arm == UNKNOWN_ARM})
         found = named

@@ -138,15 +138,17 @@ def read_benchmark(document: Document, name: str) -> list[Cohort]:
     return _cohorts(document, runs, benchmark.metadata, name)
 
 
+def _lists_evals(configuration: object) -> bool:
+    if not isinstance(configuration, dict):
+        return False
+    evals = configuration.get("evals", configuration.get("runs"))
+    return isinstance(evals, list) and len(evals) > 0
+
+
 def read_configurations(document: Document, name: str) -> list[Cohort]:
-    """The benchmark.json that lists its evals under each configuration."""
+    """Read the kind of benchmark.json that lists its evals under each configuration."""
     listed = document.data.get("configurations")
-    if not isinstance(listed, list) or not any(
-        isinstance(one, dict)
-        and isinstance(evals := one.get("evals", one.get("runs")), list)
-        and evals
-        for one in listed
-    ):
+    if not isinstance(listed, list) or not any(map(_lists_evals, listed)):
         fix = "give the folder that holds the grading.json files"
         raise document.error(
             (), f"holds only means, and an interval needs each eval's score; {fix}"
@@ -181,7 +183,8 @@ def _cohorts(
         raise document.error((*next(iter(runs)), "configuration"), problem)
     caveats = [SHARE_OF_CHECKS]
     most = max(Counter((task, arm) for task, arm, _ in trials).values())
-    if (claimed := about.runs_per_configuration) and claimed > most:
+    claimed = about.runs_per_configuration
+    if claimed and claimed > most:
         caveats.append(phrase("caveat.fewer-runs", claimed=claimed, most=most))
     cohort = Cohort(
         _filled_in(about.skill_name) or name,
@@ -213,10 +216,10 @@ def read_gradings(paths: Sequence[Path], name: str, unread: Sequence[str] = ()) 
         trials.append(replace(trial, repeat=repeats[trial.task, trial.arm]))
     caveats = [SHARE_OF_CHECKS]
     if len(paths) > 1:
-        armless = (
-            path for path, t in zip(sorted(paths), trials, strict=True) if t.arm == UNKNOWN_ARM
-        )
-        unread = [*unread, *("/".join(path.parts[-3:]) for path in armless)]
+        unread = list(unread)
+        for path, trial in zip(sorted(paths), trials, strict=True):
+            if trial.arm == UNKNOWN_ARM:
+                unread.append("/".join(path.parts[-3:]))
     if unread:
         caveats.append(phrase("caveat.in-no-arm", paths=", ".join(unread[:10])))
     if len({trial.arm for trial in trials}) == 1:

@@ -1,4 +1,7 @@
-"""results.json of pm-claude-skills' SkillBench: a judge's scores from 1 to 5, bare and skilled."""
+"""Read the results.json of pm-claude-skills' SkillBench.
+
+It holds a judge's scores from 1 to 5, without the skill ("bare") and with it ("skilled").
+"""
 
 from collections import Counter
 from collections.abc import Iterator

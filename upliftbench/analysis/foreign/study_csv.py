@@ -69,7 +69,8 @@ def _figures(rows: Sequence[Row], columns: Sequence[str]) -> dict[str, list[floa
 def _score_column(path: Path, outcomes: Sequence[str], chosen: str | None) -> str:
     if not outcomes:
         raise InputError.at(path, None, "no outcome column; add one named score, from 0 to 1")
-    (name,) = column_names([chosen or ("score" if len(outcomes) > 1 else outcomes[0])])
+    default = "score" if len(outcomes) > 1 else outcomes[0]
+    (name,) = column_names([chosen or default])
     if name not in outcomes:
         problem = f"no outcome is named {shown(name)}" if chosen else "several outcome columns"
         listed = ", ".join(map(shown, outcomes[:10]))
@@ -85,12 +86,14 @@ def _trial(row: Row, arm: str, column: str) -> TrialResult:
     score = _figure(row, column)
     if score is not None and not 0 <= score <= 1:
         raise row.bad(column, "a score is from 0 to 1, true/false or pass/fail")
-    status: Status = "capped" if row.truth("capped") else "lost" if score is None else "graded"
+    status: Status = "lost" if score is None else "graded"
+    if row.truth("capped"):
+        status, score = "capped", 0.0
     return TrialResult(
         task,
         arm,
         repeat,
-        0.0 if status == "capped" else score,
+        score,
         status,
         activated=row.truth("used_skill"),
         turns=row.count("turns"),
@@ -103,14 +106,17 @@ def _trial(row: Row, arm: str, column: str) -> TrialResult:
 
 def _settings(rows: Sequence[Row]) -> Iterator[_Setting]:
     """A lost trial may lack the model's id. It joins its tier's model, if there is just one."""
-    given = [_Setting(*map(row.name, ("skill_rev", "model", "model_id"))) for row in rows]
+    given = []
     spellings: dict[str, str] = {}
-    given = [s._replace(tier=spellings.setdefault(_folded(s.tier), s.tier)) for s in given]
     ids: dict[tuple[str, str], set[str]] = {}
+    for row in rows:
+        revision, tier, model = row.name("skill_rev"), row.name("model"), row.name("model_id")
+        tier = spellings.setdefault(_folded(tier), tier)
+        given.append(_Setting(revision, tier, model))
+        if model:
+            ids.setdefault((revision, tier), set()).add(model)
     for setting in given:
-        ids.setdefault(setting[:2], set()).update(filter(None, [setting.model]))
-    for setting in given:
-        known = ids[setting[:2]]
+        known = ids.get((setting.revision, setting.tier), set())
         yield setting._replace(model=min(known)) if len(known) == 1 else setting
 
 
@@ -127,25 +133,32 @@ def _grouped(rows: Sequence[Row], column: str, others: dict[str, list[float | No
             raise row.bad("arm", f"write one of {', '.join(STUDY_ARMS)}")
         arm, activation = _ARMS_BY_LETTERS[letters]
         trial = _trial(row, arm, column)
-        if (first := spellings.setdefault(_folded(trial.task), trial.task)) != trial.task:
+        first = spellings.setdefault(_folded(trial.task), trial.task)
+        if first != trial.task:
             raise row.bad("scenario", f"it is also written {shown(first)}; spell it one way")
         key = (setting, activation, arm, trial.task, trial.repeat)
-        if (earlier := lines.setdefault(key, row.line)) != row.line:
+        earlier = lines.setdefault(key, row.line)
+        if earlier != row.line:
             raise row.error(f"duplicate of line {earlier}; remove one, or give it its own rep")
-        further = {name: x for name, values in others.items() if (x := values[index]) is not None}
+        figures = {name: values[index] for name, values in others.items()}
+        further = {name: figure for name, figure in figures.items() if figure is not None}
         groups.setdefault((setting, activation), []).append(replace(trial, outcomes=further))
     return groups
 
 
 def read_study(path: Path, name: str, outcome: str | None = None) -> list[Cohort]:
-    """`outcome` names the score's column. The noskill arm serves both activations."""
+    """Read a study's cohorts. The noskill arm serves both activations.
+
+    `outcome` names the column that holds the score.
+    """
     header = header_of(path, REQUIRED) or []  # if there is none, `read_rows` says why
     rows = list(read_rows(path, REQUIRED, header))
     if not rows:
         raise InputError.at(path, None, "no trials below the header; add a row for each")
     outcomes = [column for column in header if column not in NOT_OUTCOMES]
     column = _score_column(path, outcomes, outcome)
-    groups = _grouped(rows, column, _figures(rows, [x for x in outcomes if x != column]))
+    other_outcomes = [other for other in outcomes if other != column]
+    groups = _grouped(rows, column, _figures(rows, other_outcomes))
     caveats = [] if column == "score" else [phrase("caveat.score-column", column=shown(column))]
     if any(row.truth("capped") and _figure(row, column) for row in rows):
         caveats.append(phrase("caveat.capped-scores"))
@@ -155,9 +168,8 @@ def read_study(path: Path, name: str, outcome: str | None = None) -> list[Cohort
         if not any(trial.arm == TREATMENT for trial in trials):
             continue
         # A run without the skill may be filed under no revision of it.
-        shared = groups.get((setting, None)) or groups.get(
-            (setting._replace(revision=""), None), []
-        )
+        no_revision = setting._replace(revision="")
+        shared = groups.get((setting, None)) or groups.get((no_revision, None), [])
         baseline = [trial for trial in shared if trial.arm == BASELINE]
         results = [*baseline, *(trial for trial in trials if trial.arm != BASELINE)]
         used.update(map(id, results))
