@@ -33,7 +33,8 @@ def time_card(n_tasks, repeats, score):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trials.csv")
         path.write_text(trials_csv(trials(n_tasks, repeats, score)))
-        command, times = [sys.executable, "-m", "upliftbench", "card", path, "--format", "json"], []
+        command = [sys.executable, "-m", "upliftbench", "card", path, "--format", "json"]
+        times = []
         for _ in range(5):
             start = time.perf_counter()
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

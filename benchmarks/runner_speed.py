@@ -47,8 +47,9 @@ assert log.status == "success", log.error
 
 
 def measure(command):
-    """CPU seconds, wall seconds and peak MB."""
-    began, env = time.perf_counter(), {**os.environ, "LOCAL_API_KEY": "none"}
+    """Run the command, and return its CPU seconds, wall seconds and peak MB."""
+    began = time.perf_counter()
+    env = {**os.environ, "LOCAL_API_KEY": "none"}
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     _, status, usage = os.wait4(subprocess.Popen(command, env=env, **quiet).pid, 0)
     assert status == 0, command
@@ -66,7 +67,9 @@ def clients(server, inspect):
         return lambda trials: [python, "-c", text, server.url(), str(trials)]
 
     named = {"bare SDK": script(sys.executable, SDK), "UpliftBench": ours}
-    return named | ({"Inspect AI": script(inspect, INSPECT)} if inspect else {})
+    if inspect:
+        named["Inspect AI"] = script(inspect, INSPECT)
+    return named
 
 
 def per_trial(command, small=120, large=1560):

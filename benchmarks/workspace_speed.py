@@ -19,7 +19,7 @@ SKILL = b"---\nname: releases\ndescription: How releases are tagged.\n---\nTag t
 
 
 def main() -> int:
-    image = next(iter(sys.argv[1:]), None)
+    image = sys.argv[1] if len(sys.argv) > 1 else None
     sandbox = "container" if image else "bubblewrap"
     if problem := sandbox_problem(sandbox):
         print(problem)
@@ -27,7 +27,8 @@ def main() -> int:
     fixture = {f"src/{n % 10}/{n}.py": File(b"#" * FILE_BYTES) for n in range(FILES)}
     skills = [parse_skill({"SKILL.md": File(SKILL)}, "releases")]
     set_up, whole = [], []
-    for _ in range(trials := TRIALS // (5 if image else 1)):
+    trials = TRIALS // 5 if image else TRIALS
+    for _ in range(trials):
         start = time.perf_counter()
         with open_workspace(fixture, skills=skills, sandbox=sandbox, image=image) as workspace:
             done = workspace.run("test -f src/9/99.py", 30)

@@ -36,12 +36,19 @@ class Skill:
 
 class World:
     def __init__(self, skill, rng):
-        self.skill, self.rng, self.trials, self.prompts, self.pairs = skill, rng, 0, set(), {}
+        self.skill = skill
+        self.rng = rng
+        self.trials = 0
+        self.prompts = set()
+        self.pairs = {}
         self.idle = rng.beta(2, 2, TASKS)
-        self.place, self.order = rng.permutation(skill.sections), rng.permutation(TASKS)
+        self.place = rng.permutation(skill.sections)
+        self.order = rng.permutation(TASKS)
 
     def rate(self, kept, task):
-        skill, has, task = self.skill, np.asarray(kept)[self.place], self.order[task]
+        skill = self.skill
+        has = np.asarray(kept)[self.place]
+        task = self.order[task]
         harms = [section for harmed, section in skill.harms if harmed == task]
         if task >= len(skill.needs) and not harms:
             return self.idle[task]
@@ -58,8 +65,10 @@ class World:
         return 1.0 * (self.rng.random((len(tasks), repeats)) < rates)
 
     def paired(self, part, tasks, repeats):
-        earlier, whole = self.pairs.get(part, np.zeros((len(tasks), 0))), self.everything
-        without, more = whole & (np.arange(whole.size) != part), repeats - earlier.shape[1]
+        earlier = self.pairs.get(part, np.zeros((len(tasks), 0)))
+        more = repeats - earlier.shape[1]
+        whole = self.everything
+        without = whole & (np.arange(whole.size) != part)
         new = self.masked(whole, tasks, more) - self.masked(without, tasks, more)
         self.pairs[part] = np.c_[earlier, new]
         return self.pairs[part]
@@ -70,8 +79,9 @@ class World:
 
 
 def staged(world, budget):
-    tasks, repeats = range(TASKS), screen_repeats(TASKS, budget)
-    whole, none = (world.masked(m, tasks, repeats) for m in (world.everything, ~world.everything))
+    repeats = screen_repeats(TASKS, budget)
+    whole = world.masked(world.everything, range(TASKS), repeats)
+    none = world.masked(~world.everything, range(TASKS), repeats)
     found = ablate(world.skill.sections, (whole - none).mean(axis=1), world, budget)
     return [finding.sign for finding in found]
 
@@ -86,7 +96,7 @@ def _gaps(world, repeats):
 
 @cache
 def _threshold(skill, repeats):
-    """The best that one could set, knowing the truth: idle sections pass it in 1 run of 20."""
+    """Return the best threshold, set knowing the truth: idle sections pass it in 1 run of 20."""
     worlds = [World(skill, np.random.default_rng([1, seed])) for seed in range(200)]
     idle = [section for section in range(skill.sections) if section not in skill.truth]
     largest = [abs(_gaps(world, repeats)[world.place[idle]]).max() for world in worlds]
@@ -100,8 +110,9 @@ def one_at_a_time(world, budget):
 
 
 def simulate(skill, budget, runs, method=staged):
-    """Means over the runs: real effects found, any false finding, trials and prompts."""
-    truth, rows = skill.truth, []
+    """Return the means over the runs of: real effects found, any false finding, trials, prompts."""
+    truth = skill.truth
+    rows = []
     for seed in range(runs):
         world = World(skill, np.random.default_rng(seed))
         signs = np.array(method(world, budget))[world.place]

@@ -12,11 +12,13 @@ NAMES = ("ci95", "ci95_percentile", "ci95_these_tasks")
 
 
 def coverage(population, n_tasks, repeats, runs=RUNS):
-    """Of ci95, ci95_percentile and ci95_these_tasks."""
-    (draw, truth), rng = population, np.random.default_rng([n_tasks, repeats])
+    """Return the coverage of ci95, ci95_percentile and ci95_these_tasks."""
+    draw, truth = population
+    rng = np.random.default_rng([n_tasks, repeats])
     placebo, treatment = draw(rng, (runs, n_tasks))
     differences = blocks(rng, placebo, treatment, repeats)
-    totals, on_these = differences.sum(axis=2), (treatment - placebo).mean(axis=1)
+    totals = differences.sum(axis=2)
+    on_these = (treatment - placebo).mean(axis=1)
     return (
         bayesian_covers(totals, repeats, truth).mean(),
         percentile_covers(totals, repeats, truth).mean(),

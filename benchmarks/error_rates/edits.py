@@ -22,7 +22,7 @@ ARMS = (TREATMENT, EDIT.against)
 
 
 def gated_run(rng, old, new):
-    """From pass rates by skill and task: the gate's answer, and the share of further trials."""
+    """Return the gate's answer and the share of further trials. Rates are by skill and task."""
     names = {f"s{s}": [f"{s}-{t}" for t in range(old.shape[1])] for s in range(len(old))}
     skills = Skills(names, Screen(repeats=DEFAULT_REPEATS, skills=len(names)))
     tasks = [task for own in names.values() for task in own]
@@ -32,7 +32,8 @@ def gated_run(rng, old, new):
     }
     rounds = range(1, DEFAULT_REPEATS + 1)
     due = [Trial(task, arm, repeat) for task in tasks for arm in ARMS for repeat in rounds]
-    planned, results = len(due), {}
+    planned = len(due)
+    results = {}
     while due:
         for trial in due:
             score = float(rng.random() < rates[trial.arm][trial.task])

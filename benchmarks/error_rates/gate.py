@@ -37,11 +37,14 @@ UNCHANGED = {"Always passed": always, "Mostly settled": p.mostly_settled, "Beta(
 
 
 def passes(rates, edit, n_tasks, repeats, runs=RUNS):
-    rng, passed = np.random.default_rng([n_tasks, repeats]), 0
+    rng = np.random.default_rng([n_tasks, repeats])
+    passed = 0
     for _ in range(runs):
         old = rates(rng, n_tasks)
-        scores = [1.0 * (rng.random((n_tasks, repeats)) < x[:, None]) for x in (edit(old), old)]
-        interval = two_runs_interval(list(zip(*(x.tolist() for x in scores), strict=True)))
+        new_scores = 1.0 * (rng.random((n_tasks, repeats)) < edit(old)[:, None])
+        old_scores = 1.0 * (rng.random((n_tasks, repeats)) < old[:, None])
+        by_task = list(zip(new_scores.tolist(), old_scores.tolist(), strict=True))
+        interval = two_runs_interval(by_task)
         passed += standing(interval, MARGIN) in ("safe", "better")
     return passed / runs
 

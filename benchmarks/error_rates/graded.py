@@ -33,7 +33,11 @@ def resampled(tasks, rng, n_tasks, repeats):
     """The scores, and the true gain on these tasks and on all."""
     chosen = [tasks[n] for n in rng.integers(len(tasks), size=n_tasks)]
     scores = [task[:, rng.integers(task.shape[1], size=repeats)] for task in chosen]
-    return scores, *(np.mean([(x[0] - x[1]).mean() for x in some]) for some in (chosen, tasks))
+    return scores, _true_gain(chosen), _true_gain(tasks)
+
+
+def _true_gain(tasks):
+    return np.mean([(with_skill - without).mean() for with_skill, without in tasks])
 
 
 def cancelled(gain):
@@ -53,11 +57,13 @@ def cancelled(gain):
 
 def simulate(tasks, draw, n_tasks, repeats=3, protocol=PROTOCOL_VERSION, runs=RUNS):
     """How often these tasks show a gain, and the coverage for these and for tasks like these."""
-    rng, rows = np.random.default_rng([n_tasks, repeats]), []
+    rng = np.random.default_rng([n_tasks, repeats])
+    rows = []
     for _ in range(runs):
         scores, on_these, on_all = draw(tasks, rng, n_tasks, repeats)
         gap = gap_of(scores, protocol)
-        (low, high), like = gap.interval_these_tasks, gap.interval
+        low, high = gap.interval_these_tasks
+        like = gap.interval
         rows.append((low > 0, low <= on_these <= high, like.low <= on_all <= like.high))
     return np.mean(rows, axis=0)
 
@@ -67,7 +73,8 @@ def exact_coverage(usual, rare, share, n):
     truth = (1 - share) * np.subtract(*usual) + share * np.subtract(*rare)
     covered = np.zeros(2)
     for k in range(n + 1):
-        if (chance := binom.pmf(k, n, share)) > 1e-4:
+        chance = binom.pmf(k, n, share)
+        if chance > 1e-4:
             gap = gap_of(np.array([rare] * k + [usual] * (n - k))[..., None])
             bounds = gap.interval_these_tasks, gap.interval
             covered += [chance * (low <= truth <= high) for low, high in bounds]

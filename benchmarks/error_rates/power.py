@@ -41,8 +41,10 @@ def _calibration(rng, rates):
 
 
 def simulated_power(case, n_tasks, repeats, stop_early, calibrations=CALIBRATIONS):
-    (rates, mean, calibrated, spread), rng = case, np.random.default_rng([n_tasks, repeats])
-    shape, runs = (RUNS_EACH, n_tasks), []
+    rates, mean, calibrated, spread = case
+    rng = np.random.default_rng([n_tasks, repeats])
+    shape = (RUNS_EACH, n_tasks)
+    runs = []
     for _ in range(calibrations):
         tasks = rates(rng, n_tasks)
         earlier = _calibration(rng, tasks) if calibrated else []
@@ -66,7 +68,7 @@ def simulated_power(case, n_tasks, repeats, stop_early, calibrations=CALIBRATION
 def tables():
     plans = (*PLANS, STOP_EARLY)
     yield [
-        ["Tasks", *(f"{n} × {r}{', stop early' * early}" for n, r, early in plans)],
+        ["Tasks", *(f"{n} × {r}{', stop early' if early else ''}" for n, r, early in plans)],
         *(
             [name, *(p.percent(simulated_power(case, *plan)) for plan in plans)]
             for name, case in CASES.items()

@@ -53,7 +53,7 @@ def task_by_task(rng, differences):
 
 
 def decisions(ordered):
-    """Each run's verdict and blocks used: `Monitor` for many runs at once."""
+    """Return each run's verdict and the blocks that it used, as `Monitor` would, for many runs."""
     wins, losses = (ordered == 1).cumsum(axis=1), (ordered == -1).cumsum(axis=1)
     size = ordered.shape[1] + 1
     # Wealth depends on the counts alone, so each state that occurs is worked out once.

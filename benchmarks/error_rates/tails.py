@@ -30,7 +30,8 @@ def bayesian_share_below(totals, repeats, value):
     keys = np.c_[_counts(totals, repeats), np.broadcast_to(value, len(totals))]
     distinct, where = np.unique(keys, axis=0, return_inverse=True)
     gammas, (loss, gain) = _gammas(2 * repeats + 1, totals.shape[1])
-    levels, shares = np.linspace(-1, 1, 2 * repeats + 1, dtype=np.float32), []
+    levels = np.linspace(-1, 1, 2 * repeats + 1, dtype=np.float32)
+    shares = []
     for *counts, at in distinct.tolist():
         weights = gammas[np.arange(levels.size), np.array(counts, dtype=int)]
         excess = np.einsum("i,ij", levels - at, weights) + (1 - at) * gain - (1 + at) * loss
@@ -43,7 +44,10 @@ def bayesian_covers(totals, repeats, value):
 
 
 def percentile_covers(totals, repeats, value):
-    """From the resampled mean's exact distribution, by convolution."""
+    """Whether each interval holds the value, from the resampled mean's exact distribution.
+
+    That distribution is found by convolution.
+    """
     units = totals.shape[1]
     size = 2 * repeats * units + 1
     spectrum = np.fft.rfft(_counts(totals, repeats) / units, size) ** units
