@@ -163,6 +163,17 @@ def _find_header(path: Path, lines: io.StringIO, required: Sequence[str]) -> _He
     raise InputError.at(path, nearest_line, f"{problem}; the header needs {','.join(required)}")
 
 
+def header_with_any(text: str, *choices: Sequence[str]) -> list[str] | None:
+    """Return the names in the first header that has a column from each of the `choices`.
+
+    It serves tables whose columns may go by several names. None means that there is no such header.
+    """
+    for header in _possible_headers(io.StringIO(text)):
+        if all(set(choice).intersection(header.names) for choice in choices):
+            return [name for name in header.names if name]
+    return None
+
+
 def _records(
     path: Path, lines: io.StringIO, separator: str, above: int
 ) -> Iterator[tuple[int, list[str]]]:

@@ -5,7 +5,7 @@ import re
 from upliftbench.authoring.importers.base import Found, NewTask
 from upliftbench.authoring.patterns import MOST_WORDS, whole_words
 from upliftbench.files.documents import Document
-from upliftbench.files.tables import MAX_LINES_TO_HEADER, SEPARATORS, Row, read_rows
+from upliftbench.files.tables import Row, header_with_any, read_rows
 from upliftbench.render.plain import counted
 
 SUFFIXES = (".csv", ".tsv")
@@ -20,15 +20,13 @@ def recognizes(document: Document) -> bool:
 
 
 def _header(text: str) -> tuple[str, str, list[str]]:
-    """Find the names of the prompt's column, of the answer's, and of all the columns."""
-    for line in text.split("\n", MAX_LINES_TO_HEADER)[:MAX_LINES_TO_HEADER]:
-        cells = (cell.strip('\ufeff" ').casefold() for cell in re.split(f"[{SEPARATORS}]", line))
-        names = [re.sub(r"[\s_-]+", "_", cell) for cell in cells if cell]
-        prompt = next((name for name in _PROMPT if name in names), None)
-        answer = next((name for name in _ANSWER if name in names), None)
-        if prompt and answer:
-            return prompt, answer, names
-    return _PROMPT[0], _ANSWER[0], []
+    """Return the name of the prompts' column, that of the answers', and all the names."""
+    names = header_with_any(text, _PROMPT, _ANSWER)
+    if names is None:
+        return _PROMPT[0], _ANSWER[0], []  # `read_rows` then says what is missing
+    prompt = next(name for name in _PROMPT if name in names)
+    answer = next(name for name in _ANSWER if name in names)
+    return prompt, answer, names
 
 
 def _grade(task: NewTask, row: Row, answer: str) -> None:
