@@ -120,8 +120,9 @@ def typical(trials: Iterable[TrialResult]) -> TrialResult | None:
 
 
 def _gain(task: TaskSummary) -> float:
-    others = [mean for arm, mean in task.mean_pct.items() if arm != TREATMENT]
-    return task.mean_pct.get(TREATMENT, 0) - max(others, default=0)
+    """Return the treatment's gain over the best other arm, or its score if it is alone."""
+    gains = [task.gain_over(arm) for arm in task.mean_pct if arm != TREATMENT]
+    return min(gains, default=task.mean_pct.get(TREATMENT, 0))
 
 
 def _worst_and_best(tasks: Iterable[TaskSummary]) -> Iterator[TaskSummary]:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 
+from upliftbench.analysis.pairing import mean
 from upliftbench.render.trial import said
 from upliftbench.spec.protocol import BASELINE, Activation
 from upliftbench.spec.records import TrialResult
@@ -30,7 +30,7 @@ def _hardest(trials: Trials) -> str | None:
                 if trial.arm == BASELINE:
                     baseline[trial.task].append(trial.score)
     return min(
-        baseline, key=lambda task: (fmean(baseline[task]), fmean(all_arms[task])), default=None
+        baseline, key=lambda task: (mean(baseline[task]), mean(all_arms[task])), default=None
     )
 
 

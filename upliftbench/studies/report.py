@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from statistics import fmean
 from typing import Literal
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from upliftbench.analysis.compare import compare, side_by_side
 from upliftbench.analysis.foreign.cohort import Cohort
 from upliftbench.analysis.foreign.study_csv import read_study
+from upliftbench.analysis.pairing import Scores, mean, scores_of
 from upliftbench.analysis.stored import task_caveats
 from upliftbench.render.comparison import obstacles
 from upliftbench.render.figures import interval, number, percent, signed
@@ -115,9 +116,9 @@ def scored_by(
 _HOW = {"auto": "discovered", "told": "told", "forced": "forced"}
 
 
-def _mean(values: Iterable[float | None], scale: int = 1) -> float | None:
+def _mean_of_known(values: Iterable[float | None], scale: int = 1) -> float | None:
     known = [value for value in values if value is not None]
-    return scale * fmean(known) if known else None
+    return scale * mean(known) if known else None
 
 
 def _failure(trial: TrialResult) -> str | None:
@@ -137,13 +138,19 @@ class Arm:
     name: str
     trials: Sequence[TrialResult]
 
+    @cached_property
+    def _scores(self) -> Scores:
+        return scores_of(self.trials)
+
     def score(self, task: str | None = None) -> float | None:
-        """The mean over scenarios of each one's mean, as on a card."""
-        tasks = [task] if task else {trial.task for trial in self.trials}
-        return _mean((_mean(t.score for t in self.trials if t.task == x) for x in tasks), 100)
+        """Return one scenario's mean score in percent, or the mean of all scenarios' means."""
+        tasks = [task] if task else list(self._scores)
+        means = [mean(self._scores[name].values()) for name in tasks if name in self._scores]
+        return 100 * mean(means) if means else None
 
     def mean(self, field: str, scale: int = 1) -> float | None:
-        return _mean((getattr(t, field) for t in self.trials if t.status != "lost"), scale)
+        counted = (trial for trial in self.trials if trial.status != "lost")
+        return _mean_of_known((getattr(trial, field) for trial in counted), scale)
 
     @property
     def tokens(self) -> float | None:
@@ -152,7 +159,7 @@ class Arm:
 
     @property
     def false_positives(self) -> float | None:
-        return _mean(map(false_positives, self.trials))
+        return _mean_of_known(map(false_positives, self.trials))
 
     @property
     def failures(self) -> Counter[str | None]:
