@@ -21,6 +21,7 @@ from upliftbench.models.base import Reply, Request
 from upliftbench.models.caller import Caller
 from upliftbench.models.caps import MORE_ROOM
 from upliftbench.models.faults import Fault, PromptTooLong
+from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.checks import JUDGE_DISAGREEMENT, JUDGE_SCORE, JudgeCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.records import Score
@@ -187,7 +188,7 @@ def _verdict(found: dict[str, Any], questions: Sequence[Question]) -> Verdict | 
         if value is None:
             return None
         values.append(value)
-    reason = str(found.get("reason") or "").encode(errors="replace").decode()
+    reason = valid_unicode(str(found.get("reason") or ""))
     return Verdict(tuple(values), " ".join(reason.split()))
 
 

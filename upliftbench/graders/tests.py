@@ -9,6 +9,7 @@ from typing import Any
 
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
 from upliftbench.graders.missing_tools import Lack, missing_tools
+from upliftbench.spec.base import as_utf8
 from upliftbench.spec.checks import TestsCheck
 from upliftbench.spec.records import Score
 from upliftbench.spec.tree import File
@@ -59,7 +60,7 @@ def _run(
     own = submission.task.files[check.files] if check.files else {}
     files = overlay(submission.workspace, own)
     with task_workspace(task, files, context.sandbox, context.stop, with_setup=False) as workspace:
-        answer = File(submission.answer.encode(errors="replace"))
+        answer = File(as_utf8(submission.answer))
         workspace.put(workspace.home, {"answer.txt": answer})
         export = f"export ANSWER_FILE={shlex.quote(f'{workspace.home}/answer.txt')}; "
         done = workspace.run(export + check.command, check.seconds)

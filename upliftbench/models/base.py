@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol
 from urllib.parse import parse_qsl
 
 from upliftbench.skills.tokens import count_tokens
+from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.transcript import Message, Usage
 
@@ -52,7 +53,7 @@ def _as_counted(arguments: str) -> str:
     """A server may undo the escapes in a call's arguments, and is never sent broken ones."""
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(arguments), dict):
-            return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+            return valid_unicode(json.dumps(value, ensure_ascii=False))
     return "{}"
 
 

@@ -12,6 +12,7 @@ import httpx2
 from upliftbench import clock
 from upliftbench.models.base import Endpoint, Reply
 from upliftbench.models.faults import CarriedError, Fault, from_carried, from_status, from_transport
+from upliftbench.spec.base import as_utf8
 
 CONNECT_SECONDS = 10
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -31,7 +32,7 @@ def read_json(text: str) -> Any:
     value = json.loads(text)
     if not _SURROGATE.search(text):
         return value
-    return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return json.loads(as_utf8(json.dumps(value, ensure_ascii=False)))
 
 
 def read_body(endpoint: Endpoint, answer: httpx2.Response, began: float) -> str:

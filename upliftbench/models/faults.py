@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from upliftbench.models.base import Endpoint
 from upliftbench.models.names import key_variable
+from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.transcript import Usage
 
@@ -179,9 +180,7 @@ def from_status(
     """The exception that an HTTP error stands for. Header names must be lower case."""
     host, spec = urlsplit(endpoint.base_url).netloc, endpoint.spec
     body = _without_the_request(body)
-    words = " ".join(
-        endpoint.redact(" ".join(_words(body))).encode(errors="replace").decode().split()
-    )[:500]
+    words = " ".join(valid_unicode(endpoint.redact(" ".join(_words(body)))).split())[:500]
     said = f"HTTP {status}: {words}"
     wait = retry_after(headers, body)
     if status == 402 or (status < 500 and _QUOTA.search(body)):

@@ -19,6 +19,16 @@ class Authored(Value):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
 
+def as_utf8(text: str) -> bytes:
+    """Encode text that may hold half a surrogate pair, as a file's name or a model's JSON can."""
+    return text.encode(errors="replace")
+
+
+def valid_unicode(text: str) -> str:
+    """The same text, with a question mark for whatever could not be stored or sent."""
+    return as_utf8(text).decode()
+
+
 def content_hash(value: object) -> str:
     """SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -36,7 +46,5 @@ class Phrase(Value):
 
 def phrase(id: str, /, **values: "str | int | float | Phrase | tuple[Phrase, ...]") -> Phrase:
     # A file's name need not be valid Unicode, which JSON must be.
-    texts = {
-        k: v.encode(errors="replace").decode() for k, v in values.items() if isinstance(v, str)
-    }
+    texts = {k: valid_unicode(v) for k, v in values.items() if isinstance(v, str)}
     return Phrase(id=id, values=values | texts)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
+from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Trial
 from upliftbench.spec.records import Attempt, Grade, GradeRecord, new_id, now
@@ -215,7 +216,7 @@ def add_note(
     attempt: str | None = None,
     parent: str | None = None,
 ) -> Note:
-    note = Note(new_id(), attempt, kind, parent, now(), text.encode(errors="replace").decode())
+    note = Note(new_id(), attempt, kind, parent, now(), valid_unicode(text))
     db.insert("notes", {"experiment": experiment, **note._asdict()})
     return note
 

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tree import File, Tree
 
@@ -161,4 +162,4 @@ def patch(before: Tree, after: Tree) -> str:
     old, new = _files(before), _files(after)
     changed = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
     text = "".join(line for name in changed for line in _diff(name, old.get(name), new.get(name)))
-    return text.encode(errors="replace").decode()
+    return valid_unicode(text)

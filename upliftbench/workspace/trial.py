@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from upliftbench.spec.base import content_hash
+from upliftbench.spec.base import as_utf8, content_hash
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import DEFAULT_SANDBOX
 from upliftbench.spec.skill import Skill
@@ -121,7 +121,7 @@ class Workspace(ABC):
 
     def run(self, command: str, seconds: float) -> Completed:
         """Run a shell command. Raises SandboxError if the sandbox fails or the run stops."""
-        data = command.encode(errors="replace")
+        data = as_utf8(command)
         if b"\0" in data or len(data) > _MAX_COMMAND_BYTES:
             return Completed(126, f"a command has no NUL and at most {_MAX_COMMAND_BYTES:,} bytes")
         return self.execute(self._shell(data.decode()), Bounds(seconds, stop=self.stop))

@@ -17,6 +17,7 @@ from upliftbench.harnesses.agent_cli.wire import Api, Json, Part, json_lines
 from upliftbench.harnesses.base import Assignment, Capabilities, Recording
 from upliftbench.harnesses.prompts import forced_text, told_text
 from upliftbench.models.faults import Halt
+from upliftbench.spec.base import as_utf8
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Setup
 from upliftbench.spec.protocol import CONTAINER
@@ -127,7 +128,7 @@ class GatewayAgent(ABC):
 
     def write_state(self, name: str, text: str) -> str:
         """Returns the path that the program knows it by."""
-        self.workspace.put(self.workspace.state, {name: File(text.encode(errors="replace"))})
+        self.workspace.put(self.workspace.state, {name: File(as_utf8(text))})
         return f"{self.workspace.state}/{name}"
 
     def send(self, text: str) -> None:
@@ -196,7 +197,7 @@ class CliAgent(GatewayAgent):
         """Set `session` and return the answer. Raises ProgramFailed."""
 
     def exchange(self, text: str) -> str:
-        done = self.run(self.prepare, text.encode(errors="replace"), self.conversation.is_over)
+        done = self.run(self.prepare, as_utf8(text), self.conversation.is_over)
         if done.timed_out or self.conversation.ending:
             raise self.failure(done)
         answer = self.conclude(json_lines(done.output.split("\n")))

@@ -14,6 +14,7 @@ from typing import IO
 from upliftbench.harnesses.agent_cli.conversation import Conversation, Forbidden
 from upliftbench.harnesses.agent_cli.upstream import Call
 from upliftbench.harnesses.agent_cli.wire import Api
+from upliftbench.spec.base import as_utf8
 from upliftbench.workspace.bubblewrap import RUNTIME
 from upliftbench.workspace.container import Container
 from upliftbench.workspace.process import SandboxError
@@ -127,7 +128,7 @@ def _relay(requests: IO[bytes], answers: IO[bytes], route: _Route) -> None:
     with suppress(OSError, ValueError):
         while line := requests.readline(2 * MAX_REQUEST_BYTES):
             number, target, headers, body = json.loads(line)
-            answer = route.answer(target, headers, body.encode(errors="replace"))
+            answer = route.answer(target, headers, as_utf8(body))
             answers.write(json.dumps([number, *answer]).encode() + b"\n")
             answers.flush()
 

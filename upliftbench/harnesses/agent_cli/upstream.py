@@ -21,6 +21,7 @@ from upliftbench.models.caller import Caller
 from upliftbench.models.caps import Caps
 from upliftbench.models.exchange import azure_key, parsed, read_body, timeout_of
 from upliftbench.models.faults import EmptyReply, Fault, Halt, from_status, from_transport
+from upliftbench.spec.base import as_utf8
 
 _NOT_PASSED_ON = {
     *("authorization", "x-api-key", "x-goog-api-key", "api-key"),
@@ -182,4 +183,4 @@ class Relay:
 
 
 def _encoded(body: Json) -> bytes:
-    return json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    return as_utf8(json.dumps(body, ensure_ascii=False))

@@ -10,7 +10,7 @@ from upliftbench.analysis.pairing import Scores, difference
 from upliftbench.analysis.subgroups import comparison
 from upliftbench.files.replies import strings_in
 from upliftbench.render.save import slug, write_file
-from upliftbench.spec.base import content_hash
+from upliftbench.spec.base import content_hash, valid_unicode
 from upliftbench.spec.probes import MeasuredResult, ProbeStatus
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.records import Attempt, TrialResult
@@ -70,7 +70,7 @@ def _requests_in(reply: str) -> list[str]:
     """Return the reply's requests, without repeats or blanks."""
     found = []
     for text in strings_in(reply):
-        found.append(text.strip().encode(errors="replace").decode())
+        found.append(valid_unicode(text.strip()))
     return list(dict.fromkeys(filter(None, found)))
 
 
