@@ -37,6 +37,7 @@ from upliftbench.authoring.importers.finder import Finder
 from upliftbench.authoring.new_taskset import NewTaskSet, slug
 from upliftbench.authoring.triggers import is_trigger_file
 from upliftbench.files.documents import Document, read_document, read_text
+from upliftbench.files.tables import header_with_any
 from upliftbench.skills.private import key_filter, left_out_line
 from upliftbench.skills.read import read_package
 from upliftbench.spec.errors import InputError
@@ -86,8 +87,9 @@ def _other_command(document: Document) -> str | None:
     """If the file holds no tasks to import, say what it is and which command reads it."""
     path = document.path
     keys = folded_keys(document.data)
-    header = set(re.findall(r"\w+", document.text[:300].partition("\n")[0].lower()))
-    is_trial_csv = prompt_csv.recognizes(document) and {"task", "arm"} <= header
+    is_trial_csv = prompt_csv.recognizes(document) and header_with_any(
+        document.text, ["task"], ["arm"]
+    )
     is_graded = {"expectations", "summary"} <= {*keys} or keys.keys() & _RESULTS
     if is_trial_csv or is_graded or isinstance(keys.get("runs"), list):
         return f"holds results, not tasks; read it with `upliftbench card {path}`"

@@ -95,8 +95,10 @@ def _templates(entry: str | dict[str, Any], source: Source) -> list[object]:
     if isinstance(entry, dict):
         # It is one prompt with its label, or it maps paths to their labels.
         is_one_prompt = "raw" in entry or "id" in entry
-        given = [entry.get("raw") or entry["id"]] if is_one_prompt else list(entry)
-        return [one for text in given for one in _templates(str(text or entry), source)]
+        given = [entry.get("raw") or entry.get("id")] if is_one_prompt else list(entry)
+        if not all(given):
+            raise source.error(("prompts",), "a prompt is empty; write its text, or remove it")
+        return [one for text in given for one in _templates(str(text), source)]
     name = entry.removeprefix("file://")
     names_a_file = _PROMPT_FILE.fullmatch(entry) or (
         "\n" not in entry and _matching(name, source.path.parent)
