@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.in_process import invoke
+from tests.support.in_process import cli, invoke
 from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import Say, StandIn
 from upliftbench import load_card, run
@@ -51,10 +51,12 @@ def test_the_task_set_is_still_locked():
     assert read_taskset("tasks").locked
 
 
-def test_the_run_resumes_without_paying_again():
-    before = counted("runs.db")
+def test_a_run_of_format_3_goes_on_without_paying_again():
+    shutil.copytree(Path(__file__).with_name("format-3"), ".", dirs_exist_ok=True)
     with StandIn(reader) as server:
-        card = run("releases", "tasks", repeats=3, **at_the_stored_address(server, "runs.db"))
+        options = at_the_stored_address(server, "runs.db")
+        before = counted("runs.db")
+        card = run("releases", "tasks", repeats=3, **options)
     assert (len(server.calls), card.tier1.repeats) == (6, 3)
     assert set(before) < set(counted("runs.db"))
 
@@ -75,6 +77,15 @@ def test_a_finished_study_resumes_with_no_call(keep_data):
         address = ["--base-url", server.url("anthropic")]
         invoke("study", "releases", "--out", "study", "--db", "study.db", *address)
     assert (server.calls, data.read_text()) == ([], before)
+
+
+def test_a_study_of_format_1_gets_no_new_cohort():
+    with Path("releases/SKILL.md").open("a") as skill:
+        skill.write("One more line.\n")
+    with StandIn(reader) as server:
+        words = ["--out", "study", "--db", "study.db", "--base-url", server.url("anthropic")]
+        assert "start another study" in cli("study", "releases", *words, code=2).err
+    assert server.calls == []
 
 
 KILLED_MIDWAY = """

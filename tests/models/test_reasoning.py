@@ -16,6 +16,8 @@ from tests.support.runs import ONE_CALL, RULE, counted, reader, run, setup, tran
 from tests.support.stand_in import Error, Say, StandIn, reasoning
 from upliftbench import IncompleteRunError, InputError, load_card
 from upliftbench.spec.transcript import split_thinking
+from upliftbench.store.blobs import put_blob
+from upliftbench.store.database import Database
 
 PROVIDERS = ["openai", "anthropic", "google"]
 SHORT = {"limits": {"output_tokens": 48}}
@@ -215,11 +217,11 @@ class TestARunOfFormat1:
     def resume(self, server, **options):
         return run(server, "anthropic", taskset="tasks", db="runs.db", **options)
 
-    def test_it_goes_on_under_its_own_cap(self):
-        with StandIn(lambda call: reasoning(call, 600, reader(call))) as server:
+    def test_it_gets_no_more_trials(self):
+        before = counted("runs.db")
+        with StandIn(reader) as server, pytest.raises(InputError, match="tokens 25000 starts a"):
             self.resume(server, repeats=3)
-        _which_model_answers, *trials = server.calls
-        assert [call.cap for call in trials] == [4096] * 6
+        assert (server.calls, counted("runs.db")) == ([], before)
 
     def test_the_flag_starts_a_new_run_and_keeps_the_old(self):
         before, old = counted("runs.db"), load_card("runs.db").tier1.experiment
@@ -229,8 +231,16 @@ class TestARunOfFormat1:
         assert len(counted("runs.db")) == len(before) + 12
 
     def test_its_card_says_when_the_shared_cap_spoiled_it(self):
-        with StandIn(lambda c: reasoning(c, 9000 * (RULE in c.system), reader(c))) as server:
-            assert "shared-cap" in self.resume(server, repeats=6).flags
+        # As format 1 stored a reply whose thinking was cut off.
+        reply = {"role": "assistant", "text": "<think>Let me see"}
+        cut = {"messages": [reply], "ending": "capped", "detail": "the cap of 4096 output tokens"}
+        with Database(Path("runs.db")) as db:
+            db.rows(
+                "UPDATE attempts SET ending = 'capped', transcript = ? WHERE arm = 'treatment'",
+                put_blob(db, json.dumps(cut).encode()),
+            )
+        result = load_card("runs.db").tier1
+        assert ("shared-cap" in result.flags, result.caps) == (True, {"--max-reasoning-tokens": 4})
         text = unwrapped(invoke("card", "runs.db"))
         assert "measure the cap and not the skill" in text
         assert "Start a new run with --max-reasoning-tokens 25000" in text

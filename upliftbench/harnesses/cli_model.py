@@ -74,7 +74,9 @@ class CliModel:
                 agent.send(_as_one_message(request))
         except (Ended, SandboxError) as error:
             is_refusal = isinstance(error, Ended) and error.ending == "refused"
-            if not (is_refusal or str(error).endswith(" tokens")):
+            cap = error.cap if isinstance(error, Ended) else None
+            is_cut_short = cap and cap.kind in ("tokens", "output_tokens", "reasoning_tokens")
+            if not (is_refusal or is_cut_short):
                 raise Fault(
                     "server-error", str(error), billed=True, usage=recording.usage
                 ) from None
