@@ -1,10 +1,13 @@
-"""Files that each format wrote, from a scripted model. They are never remade."""
+"""Files that each format wrote, from a scripted model. They are never remade.
+
+`format-3` is named for its database's schema, which format 2 also has.
+"""
 
 import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,8 @@ import pytest
 from tests.support.in_process import cli, invoke
 from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import Say, StandIn
-from upliftbench import load_card, run
+from upliftbench import InputError, load_card, run
+from upliftbench.analysis.audit import audit_file
 from upliftbench.tasks.read import read_taskset
 
 
@@ -122,15 +126,25 @@ def test_format_3_opens_whole_and_resumes_with_no_call():
     assert server.calls == []
 
 
-@pytest.mark.parametrize("stored_as", ["format-1", "format-3"])
-def test_at_another_port_one_call_shows_whose_trials_are_stored(stored_as):
+@pytest.mark.parametrize(
+    ("stored_as", "is_the_same", "calls"),
+    [("format-1", True, 1), ("format-3", True, 1), ("format-3", False, 13)],
+)
+def test_at_another_port_one_call_shows_whose_trials_are_stored(stored_as, is_the_same, calls):
     shutil.copytree(Path(__file__).with_name(stored_as), ".", dirs_exist_ok=True)
     saved = load_card("card.json").tier1
-    for name, calls in ((saved.model, 1), ("another", 13)):
-        with StandIn(lambda call, name=name: Say(reader(call), model=name)) as server:
-            card = run("releases", "tasks", db="runs.db", repeats=2, **server.options("anthropic"))
-        assert (card.tier1.model, len(server.calls)) == (name, calls)
-        assert (card.tier1.experiment == saved.experiment) == (name == saved.model)
+    name = saved.model if is_the_same else "another"
+    with StandIn(lambda call: Say(reader(call), model=name)) as server:
+        card = run("releases", "tasks", db="runs.db", repeats=2, **server.options("anthropic"))
+    assert (card.tier1.model, len(server.calls)) == (name, calls)
+    assert (card.tier1.experiment == saved.experiment) == is_the_same
+
+
+def test_another_model_is_not_given_the_trials_of_format_1():
+    with StandIn(lambda call: Say(reader(call), model="another")) as server:
+        with pytest.raises(InputError, match="starts a new run"):
+            run("releases", "tasks", db="runs.db", repeats=2, **server.options("anthropic"))
+        assert len(server.calls) == 1
 
 
 @pytest.mark.parametrize(("name", "skill"), [("context", "AGENTS.md"), ("plugin", "port")])
@@ -151,3 +165,41 @@ def test_a_run_in_a_container_opens_with_its_verifiers_rewards():
     assert sorted(one.reward.score for one in transcripts("verifier.db")) == [0, 0, 1]
     invoke("runs", "materialize", "--db", "verifier.db", "--arm", "treatment", "--out", "skill")
     assert Path("skill/SKILL.md").is_file()
+
+
+class TestFormat2:
+    @pytest.fixture(autouse=True)
+    def _its_own_copy(self, _a_copy):
+        shutil.copytree(Path(__file__).with_name("format-2"), "format-2")
+        with chdir("format-2"):
+            yield
+
+    def test_the_database_the_card_the_csv_and_the_lock_agree(self):
+        stored, saved, trials = (load_card(x).tier1 for x in ("runs.db", "card.json", "card.csv"))
+        assert figures(stored) == figures(saved) == figures(trials)
+        for field in ("command", "caps", "flags", "kind", "taskset_digest", "cost"):
+            assert getattr(stored, field) == getattr(saved, field), field
+        assert (stored.caps, stored.kind) == ({"--max-output-tokens": 2}, "run")
+        assert audit_file(load_card("card.json"), Path("card.csv")) is None
+        assert read_taskset("tasks").locked
+
+    def test_a_finished_run_resumes_with_no_call_and_a_longer_one_goes_on(self):
+        saved = load_card("card.json").tier1
+        with StandIn(reader) as server:
+            options = at_the_stored_address(server, "runs.db")
+            card = run("releases", "tasks", repeats=2, **options)
+            assert (server.calls, figures(card.tier1)) == ([], figures(saved))
+            longer = run("releases", "tasks", repeats=3, **options).tier1
+        assert (longer.experiment, len(server.calls)) == (saved.experiment, 6)
+
+    def test_a_finished_study_resumes_with_no_call_and_takes_a_new_cohort(self):
+        before = Path("study/data.csv").read_text()
+        Path("study/data.csv").unlink()
+        with StandIn(reader) as server:
+            at_the_stored_address(server, "study.db")
+            words = ["--out", "study", "--db", "study.db", "--base-url", server.url("anthropic")]
+            invoke("study", "releases", *words)
+            assert (server.calls, Path("study/data.csv").read_text()) == ([], before)
+            Path("releases/more.md").write_text("Tags are not signed.\n")
+            invoke("study", "releases", *words)
+        assert Path("study/data.csv").read_text().startswith(before) and server.calls
