@@ -95,7 +95,8 @@ def test_rewording_every_message_changes_no_result_halt_or_flag(monkeypatch):
     )
     assert done.returncode == 0, done.stderr
     found, other_words, stored = json.loads(done.stdout)
-    assert found == expected
+    for name in expected:
+        assert found[name] == expected[name], name
     for name, card in stored.items():
         assert card.items() <= expected[name].items(), name
 

@@ -7,14 +7,16 @@ import ast
 import re
 import sys
 import tomllib
+from importlib import import_module
 from importlib.machinery import PathFinder, SourceFileLoader
+from types import SimpleNamespace
 
 # These hold what a model reads, what other programs print, or what earlier releases stored.
 NOT_MESSAGES = (
     *("placebo", "harnesses.prompts", "harnesses.builtin", "graders.judges"),
     *("store.migrations", "store.old_formats"),
 )
-PROMPTS = {"FINAL", "INVITATION", "TIME_IS_UP", "COUNTERPART_ROLE"}
+FOR_OTHERS = {"FINAL", "INVITATION", "TIME_IS_UP", "COUNTERPART_ROLE", "_FILE_LIMIT"}
 LOOKS_FOR = {
     *("compile", "search", "match", "fullmatch", "findall", "finditer", "sub", "split"),
     *("startswith", "endswith", "removeprefix", "removesuffix", "partition", "replace"),
@@ -46,7 +48,9 @@ class _Reword(ast.NodeTransformer):
         return node if getattr(node.func, "attr", "") in LOOKS_FOR else self.generic_visit(node)
 
     def visit_Assign(self, node):
-        return node if getattr(node.targets[0], "id", "") in PROMPTS else self.generic_visit(node)
+        return (
+            node if getattr(node.targets[0], "id", "") in FOR_OTHERS else self.generic_visit(node)
+        )
 
 
 class _Loader(SourceFileLoader):
@@ -76,5 +80,5 @@ def reword():
     """Call it before the package is imported. The labels are reworded too."""
     assert "upliftbench" not in sys.modules
     sys.meta_path.insert(0, _Finder)
-    loads = tomllib.loads
-    tomllib.loads = lambda text: _shouted(loads(text))
+    labels = import_module("upliftbench.render.labels")
+    labels.tomllib = SimpleNamespace(loads=lambda text: _shouted(tomllib.loads(text)))

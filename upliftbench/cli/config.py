@@ -147,7 +147,7 @@ def _rules_and_places(value: Any) -> Iterator[str]:
 
 
 def _as_given(flag: click.Parameter, value: Any) -> list[str] | str:
-    if flag.name == "save" and value is True:
+    if flag.name == "save" and str(value).lower() in ("true", "yes", "on"):
         value = getattr(flag, "flag_value", value)
     if flag.name == "ignore":
         value = list(_rules_and_places(value))
@@ -190,7 +190,7 @@ def default_map(
             if not is_shared and _key(where[0]) == name and not isinstance(command, click.Group):
                 raise _unknown(document, where, flags)
             continue
-        if value is None or (key == "save" and value is False):
+        if value is None or (key == "save" and not _is_on(value)):
             continue
         flag = flags[key]
         given = _as_given(flag, value)

@@ -22,17 +22,17 @@ FIRST_WORDING = 1
 _FIRST_TEXTS: Mapping[str, str] = {
     "role": "776e84186dda",
     "skill": "2a8fdc5c7354",
-    "skill with files": "d3bee5211c99",
-    "context file": "3697d8959eca",
+    "skill-with-files": "d3bee5211c99",
+    "context-file": "3697d8959eca",
     "catalog": "687d6f37dc70",
     "told": "92aa936b7eaf",
     "counterpart": "2dab7c139ba7",
-    "tool results": "6b86b273ff34",
+    "tool-results": "6b86b273ff34",
     "harness": "6b86b273ff34",
-    "tool load_skill": "3fef6674a287",
-    "tool read_file": "b0dd540f040b",
-    "tool write_file": "750502f8c710",
-    "tool bash": "5192200e9620",
+    "tool:load_skill": "3fef6674a287",
+    "tool:read_file": "b0dd540f040b",
+    "tool:write_file": "750502f8c710",
+    "tool:bash": "5192200e9620",
 }
 
 
@@ -43,14 +43,14 @@ def _texts(harness: str) -> dict[str, object]:
     return {
         "role": prompts.ROLE,
         "skill": prompts.forced_text([plain, plain], "/skills"),
-        "skill with files": prompts.skill_text(with_files, "/skills"),
-        "context file": prompts.context_text(plain),
+        "skill-with-files": prompts.skill_text(with_files, "/skills"),
+        "context-file": prompts.context_text(plain),
         "catalog": prompts.catalog_text([plain, plain]),
         "told": [prompts.told_text([plain]), prompts.told_text([plain, plain])],
         "counterpart": [trial.INVITATION, trial.TIME_IS_UP, trial.COUNTERPART_ROLE],
-        "tool results": builtin.TOOL_RESULTS_REVISION,
+        "tool-results": builtin.TOOL_RESULTS_REVISION,
         "harness": harness_for(harness).CAPABILITIES.revision,
-        **{f"tool {name}": asdict(tool) for name, tool in builtin.TOOLS.items()},
+        **{f"tool:{name}": asdict(tool) for name, tool in builtin.TOOLS.items()},
     }
 
 
@@ -67,18 +67,18 @@ def _met_in(experiment: Experiment, task: Task) -> Iterator[str]:
     if task.counterpart:
         yield "counterpart"
     if has_our_tools and (tools := experiment.tools_for(task)):
-        yield "tool results"
-        yield from (f"tool {name}" for name in tools)
+        yield "tool-results"
+        yield from (f"tool:{name}" for name in tools)
     for arm in experiment.arms:
         for skill in experiment.payload_for(arm, task).skills:
             if skill.is_context:
                 if has_our_tools:
-                    yield "context file"
+                    yield "context-file"
                 continue
             if has_our_tools or activation == "forced":
                 yield "skill"
                 if len(skill.files) > 1:
-                    yield "skill with files"
+                    yield "skill-with-files"
             if has_our_tools and activation != "forced":
                 yield "catalog"
             if activation == "told":
