@@ -7,7 +7,7 @@ from typing import Any
 
 import anthropic
 
-from upliftbench.models.base import Endpoint, Json, Reply, Request
+from upliftbench.models.base import Endpoint, Json, Reply, Request, Stop
 from upliftbench.models.dialect import CACHE_CONTROL, Dialect
 from upliftbench.models.exchange import exchange, timeout_of
 from upliftbench.models.faults import EmptyReply, Fault
@@ -28,17 +28,30 @@ def _blocks(message: Message) -> list[dict[str, Any]]:
     return message.native or [{"type": "text", "text": message.text}]
 
 
+def _wire_role(message: Message) -> str:
+    return "user" if message.role == "tool" else message.role
+
+
 def _wire(messages: Sequence[Message]) -> list[Any]:
-    """The results of one turn's tool calls must share one user message. An empty one is refused."""
-    messages = [m for m in messages if m.role != "assistant" or m.native or m.text]
-    return [
-        {"role": role, "content": [block for message in run for block in _blocks(message)]}
-        for role, run in groupby(messages, lambda m: "user" if m.role == "tool" else m.role)
+    """Return the messages as the API takes them.
+
+    The results of one turn's tool calls must share one user message. An empty reply is left out,
+    since the API refuses it.
+    """
+    kept = [
+        message
+        for message in messages
+        if message.role != "assistant" or message.native or message.text
     ]
+    turns = []
+    for role, group in groupby(kept, _wire_role):
+        content = [block for message in group for block in _blocks(message)]
+        turns.append({"role": role, "content": content})
+    return turns
 
 
 def _usage(counts: Mapping[str, Any]) -> Usage:
-    """Anthropic's input_tokens leaves out what it read from the cache or wrote to it."""
+    """Read the counts. Anthropic's input_tokens leaves out cache reads and writes."""
     read = counts.get("cache_read_input_tokens") or 0
     written = counts.get("cache_creation_input_tokens") or 0
     return Usage(
@@ -51,24 +64,26 @@ def _usage(counts: Mapping[str, Any]) -> Usage:
 
 
 def reply_of(message: Message, data: Mapping[str, Any], *, thought: bool) -> Reply:
-    """`data` holds the stop reason, the usage and the model."""
-    reason, usage = data.get("stop_reason"), _usage(data["usage"]) if data.get("usage") else None
+    """Make a reply of the message. `data` holds the stop reason, the usage and the model."""
+    reason = data.get("stop_reason")
+    usage = _usage(data["usage"]) if data.get("usage") else None
     if reason in _UNFINISHED:
         raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
     if not (reason or message.text.strip() or message.tool_calls):
         raise EmptyReply(usage)  # the server gave no sign that the model finished
-    return Reply(
-        message,
-        "refusal" if reason == "refusal" else "length" if reason in _OUT_OF_ROOM else "done",
-        usage,
-        answering_model(data.get("model")),
-        thought,
-    )
+    stop: Stop = "done"
+    if reason == "refusal":
+        stop = "refusal"
+    elif reason in _OUT_OF_ROOM:
+        stop = "length"
+    return Reply(message, stop, usage, answering_model(data.get("model")), thought)
 
 
 def _reply(data: dict[str, Any]) -> Reply:
     # An empty text block is refused when it is sent back.
-    blocks = [b for b in data["content"] if b["type"] != "text" or b["text"].strip()]
+    blocks = [
+        block for block in data["content"] if block["type"] != "text" or block["text"].strip()
+    ]
     calls = tuple(
         ToolCall(
             id=block["id"],
@@ -83,7 +98,8 @@ def _reply(data: dict[str, Any]) -> Reply:
     message = Message(
         role="assistant", text=text, thinking=thinking, tool_calls=calls, native=blocks
     )
-    return reply_of(message, data, thought=any(b["type"] in THINKING_BLOCKS for b in blocks))
+    thought = any(block["type"] in THINKING_BLOCKS for block in blocks)
+    return reply_of(message, data, thought=thought)
 
 
 def client_for(endpoint: Endpoint) -> anthropic.Anthropic:
@@ -101,43 +117,46 @@ class AnthropicMessages:
     def __init__(self, endpoint: Endpoint, dialect: Dialect) -> None:
         if endpoint.spec.effort == "minimal":
             raise InputError("Anthropic has no --effort minimal; give none or low")
-        self._endpoint, self._dialect = endpoint, dialect
+        self._endpoint = endpoint
+        self._dialect = dialect
         self._messages = client_for(endpoint).messages.with_streaming_response
 
     def _body(self, request: Request) -> Json:
         spec = self._endpoint.spec
-        output: Json = {"effort": spec.effort} if spec.asks_to_think else {}
-        if request.json_schema:
-            output["format"] = {"type": "json_schema", "schema": request.json_schema}
-        thinking = None
-        if spec.effort == "none":
-            thinking = {"type": "disabled"}
-        elif spec.effort:
-            # On some models, effort alone does not turn thinking on.
-            thinking = {"type": "adaptive"}
-        optional = {
-            "system": request.system
-            and [{"type": "text", "text": request.system, **CACHE_CONTROL}],
-            "tools": [
+        body: Json = {
+            "model": spec.id,
+            "max_tokens": request.cap,
+            "messages": _wire(request.messages),
+        }
+        if request.system:
+            body["system"] = [{"type": "text", "text": request.system, **CACHE_CONTROL}]
+        if request.tools:
+            body["tools"] = [
                 {
                     "name": tool.name,
                     "description": tool.description,
                     "input_schema": tool.parameters,
                 }
                 for tool in request.tools
-            ],
-            "output_config": output,
-            "thinking": thinking,
-        }
-        return {
-            "model": spec.id,
-            "max_tokens": request.cap,
-            "messages": _wire(request.messages),
-            **{name: value for name, value in optional.items() if value},
+            ]
+        output: Json = {}
+        if spec.asks_to_think:
+            output["effort"] = spec.effort
+        if request.json_schema:
+            output["format"] = {"type": "json_schema", "schema": request.json_schema}
+        if output:
+            body["output_config"] = output
+        if spec.effort == "none":
+            body["thinking"] = {"type": "disabled"}
+        elif spec.effort:
+            # On some models, effort alone does not turn thinking on.
+            body["thinking"] = {"type": "adaptive"}
+        if request.tools:
             # Caching the conversation too pays only when another turn can follow.
-            **(CACHE_CONTROL if request.tools else {}),
-            **({} if spec.temperature is None else {"temperature": spec.temperature}),
-        }
+            body |= CACHE_CONTROL
+        if spec.temperature is not None:
+            body["temperature"] = spec.temperature
+        return body
 
     def _post(self, body: Json) -> Reply:
         call = self._messages.create(

@@ -1,4 +1,4 @@
-"""What every provider takes and gives."""
+"""These are the requests that every provider takes, and the replies that it gives."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _BACKSLASHES = r"\\{0,7}"
 
 Json = dict[str, Any]
 Stop = Literal["done", "length", "refusal"]
-# Every call repeats the skill.
+# Every call repeats the skill, so its count is cached.
 _tokens = lru_cache(maxsize=256)(count_tokens)
 
 
@@ -34,7 +34,7 @@ class Tool:
 
 @dataclass(frozen=True)
 class Prompt:
-    """What the caller must know of a request, in whichever form it is sent.
+    """A prompt is what the caller must know of a request, in whichever form it is sent.
 
     `size` is an upper bound on its tokens, since no tokenizer makes more than one token of a byte.
     """
@@ -45,21 +45,28 @@ class Prompt:
 
     @cached_property
     def tokens(self) -> int:
-        """By our tokenizer, without tools or a template."""
+        """Count the texts with our tokenizer, leaving out tools and the chat template."""
         return sum(map(_tokens, self.texts))
 
 
 def _as_counted(arguments: str) -> str:
-    """A server may undo the escapes in a call's arguments, and is never sent broken ones."""
+    """Return a tool call's arguments as a server would count them.
+
+    A server may undo their escapes, and is never sent broken arguments.
+    """
     with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(arguments), dict):
+        value = json.loads(arguments)
+        if isinstance(value, dict):
             return valid_unicode(json.dumps(value, ensure_ascii=False))
     return "{}"
 
 
 @dataclass(frozen=True)
 class Request:
-    """`output_tokens` bounds the answer. The caller sets `reasoning_tokens`, as in `Setup`."""
+    """A request asks a model for one reply.
+
+    `output_tokens` bounds the answer. The caller sets `reasoning_tokens`, as in `Setup`.
+    """
 
     system: str
     messages: tuple[Message, ...]
@@ -74,14 +81,16 @@ class Request:
 
     @property
     def prompt(self) -> Prompt:
-        texts, more = [self.system], []
+        texts = [self.system]
+        structures = []
         for message in self.messages:
-            texts += [message.text, *(_as_counted(call.arguments) for call in message.tool_calls)]
-            more += [str(message.native or message.tool_calls)]
-        size = sum(len(text.encode()) for text in texts + more) + TEMPLATE_TOKENS * len(texts)
+            texts.append(message.text)
+            texts.extend(_as_counted(call.arguments) for call in message.tool_calls)
+            structures.append(str(message.native or message.tool_calls))
+        size = sum(len(text.encode()) for text in texts + structures) + TEMPLATE_TOKENS * len(texts)
         if self.tools or self.json_schema:
             size += TOOL_PREAMBLE_TOKENS + len(str(self.tools)) + len(json.dumps(self.json_schema))
-        return Prompt(texts, size, self.messages[-1].role == "tool")
+        return Prompt(texts, size, ends_in_tool_result=self.messages[-1].role == "tool")
 
 
 @dataclass(frozen=True)
@@ -106,15 +115,20 @@ class Reply:
 
     @property
     def billed(self) -> Usage | None:
-        """None unless the provider counted both the prompt and the output."""
+        """Return the usage, or None unless the provider counted both the prompt and the output."""
         usage = self.usage
-        counted = usage and usage.input_tokens and (usage.output_tokens or self.is_empty)
-        return usage if counted else None
+        if usage and usage.input_tokens and (usage.output_tokens or self.is_empty):
+            return usage
+        return None
 
     @property
     def answer_tokens(self) -> int:
-        """By the provider's count if it gives the reasoning's too, and else by ours."""
-        if (usage := self.billed) and usage.reasoning_tokens:
+        """Count the answer's tokens, without the reasoning.
+
+        The provider's count is used if it also counts the reasoning. Otherwise ours is used.
+        """
+        usage = self.billed
+        if usage and usage.reasoning_tokens:
             return usage.output_tokens - usage.reasoning_tokens
         calls = (call.name + call.arguments for call in self.message.tool_calls)
         ours = sum(map(count_tokens, (self.message.text, *calls)))
@@ -132,27 +146,33 @@ class Endpoint:
 
     @property
     def address(self) -> tuple[str, dict[str, str]]:
-        """The base URL without its query, and the query, which follows each call's own path."""
+        """Split the base URL from its query, which must follow each call's own path."""
         url, _, query = self.base_url.partition("?")
         return url, dict(parse_qsl(query))
 
     def redact(self, text: str) -> str:
-        """A provider may quote the key back. A short one is a dummy, and may be a common word."""
-        return _spellings(self.key).sub("[key]", text) if len(self.key or "") >= 8 else text
+        """Blank out the key, which a provider may quote back.
+
+        A short key is left alone, since it is a dummy and may be a common word.
+        """
+        if not self.key or len(self.key) < 8:
+            return text
+        return _spellings(self.key).sub("[key]", text)
 
 
 @lru_cache(maxsize=32)
 def _spellings(key: str) -> re.Pattern[str]:
-    """As JSON, JSON inside JSON, a URL or HTML may write each character."""
+    """Return a pattern for the key, however JSON, JSON inside JSON, a URL or HTML escapes it."""
 
     def spelt(char: str) -> str:
         code = ord(char)
         escapes = rf"\\{{1,7}}u{code:04x}|%{code:02x}|&#x{code:x};|&#{code};"
-        return rf"(?:{'' if char.isalnum() else _BACKSLASHES}{re.escape(char)}|(?i:{escapes}))"
+        backslashes = "" if char.isalnum() else _BACKSLASHES
+        return rf"(?:{backslashes}{re.escape(char)}|(?i:{escapes}))"
 
     return re.compile("".join(map(spelt, key)))
 
 
 class Model(Protocol):
     def complete(self, request: Request) -> Reply:
-        """One call with no retry. It raises what `faults.from_status` gives, or a Fault."""
+        """Make one call with no retry. It raises what `faults.from_status` gives, or a Fault."""

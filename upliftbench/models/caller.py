@@ -36,19 +36,23 @@ class Ledger(Protocol):
         """Store a charge and return its id. Raises Halt if it could pass the cap."""
 
     def settle(self, charge: str, usd: float | None) -> None:
-        """None leaves the whole reservation charged."""
+        """Replace the reservation with the real cost. None leaves the whole reservation charged."""
 
 
 class Meter:
-    """One trial's spending on one model."""
+    """A meter counts one trial's spending on one model."""
 
     def __init__(self, price: Price | None, ledger: Ledger) -> None:
-        self._price, self._ledger = price, ledger
+        self._price = price
+        self._ledger = ledger
         self._reserved: dict[str, float] = {}
         self.cost_usd = None if price is None else 0.0
 
     def reserve(self, worst: Usage) -> str | None:
-        """Always pass the result to `settle`, whatever becomes of the call."""
+        """Reserve the most that a call could cost.
+
+        Always pass the result to `settle`, whatever becomes of the call.
+        """
         usd = self._price.worst_cost(worst) if self._price else 0
         if not usd:
             return None
@@ -57,16 +61,24 @@ class Meter:
         return charge
 
     def settle(self, charge: str | None, usage: Usage | None, *, flex: bool = False) -> None:
-        """Give `Usage()` for a call that was turned away, and None when its cost is unknown."""
+        """Charge what a call really cost.
+
+        Give `Usage()` for a call that was turned away, and None when its cost is unknown.
+        """
         if charge is None or self._price is None:
             return
         reserved = self._reserved.pop(charge)
-        usd = None if usage is None else self._price.cost(usage) * (FLEX_SHARE if flex else 1)
+        usd = None
+        if usage is not None:
+            usd = self._price.cost(usage)
+            if flex:
+                usd *= FLEX_SHARE
         self._ledger.settle(charge, usd)
         self.cost_usd = (self.cost_usd or 0) + (reserved if usd is None else usd)
 
 
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.5, 60.0
+FIRST_BACKOFF = 0.5
+LONGEST_BACKOFF = 60.0
 # Being throttled costs nothing and passes, so it is given more tries than other faults.
 THROTTLE_PATIENCE = 2
 _ABOUT_EFFORT = re.compile("effort|thinking", re.IGNORECASE)
@@ -78,7 +90,7 @@ SendPadded = Callable[[str, Caps], Reply]
 
 @dataclass(frozen=True)
 class CallRules:
-    """What every call of a run shares. `report` tells the progress display how calls fare."""
+    """Every call of a run shares these. `report` tells the progress display how calls fare."""
 
     ledger: Ledger
     retries: int = 6
@@ -88,23 +100,31 @@ class CallRules:
 
 
 class Caller:
-    """The agent's caller is given the `setup`, since its room to reason is in the experiment."""
+    """A caller makes one trial's calls to one model.
+
+    The agent's caller is given the `setup`, since its room to reason is part of the experiment.
+    """
 
     def __init__(
         self, connection: Connection, rules: CallRules, setup: Setup | None = None
     ) -> None:
-        self.connection, self.rules = connection, rules
+        self.connection = connection
+        self.rules = rules
         self.reasoning_tokens = (setup or rules).reasoning_tokens or 0
         self.meter = Meter(connection.price, rules.ledger)
         self.faults: list[str] = []
         self.waited = 0.0
-        """Seconds spent on queues, faults and back-off, which no time cap counts."""
-        self._last_call_seconds = self._called = 0.0
+        """These seconds went to queues, faults and back-off, and no time cap counts them."""
+        self._last_call_seconds = 0.0
+        self._seconds_in_past_calls = 0.0
         self._calling_since: float | None = None
         self._last_prompt: Counted | None = None
 
     def call(self, request: Request) -> Reply:
-        """Raises a Fault once the retries are spent; InputError, Halt and Stopped end the run."""
+        """Return the model's reply, or raise a Fault once the retries are spent.
+
+        InputError, Halt and Stopped end the run.
+        """
         prompt = request.prompt
 
         def send(caps: Caps) -> Reply:
@@ -128,7 +148,10 @@ class Caller:
         thinks: bool = False,
         send_padded: SendPadded | None = None,
     ) -> Reply:
-        """One reply through `send`, with room to reason. `thinks`: the request asks for that."""
+        """Get one reply through `send`, with room to reason.
+
+        `thinks` says that the request itself asks the model to reason.
+        """
         began = self._calling_since = clock.now()
 
         def attempt(caps: Caps) -> Reply:
@@ -143,25 +166,30 @@ class Caller:
             caps = Caps(output_tokens, self.reasoning_tokens)
             reply = with_room_to_reason(self.connection, attempt, prompt, caps, thinks)
             # A flex call's time in the queue is unknown, so all of the call counts as waiting.
-            began += 0 if self.connection.endpoint.flex else self._last_call_seconds
+            if not self.connection.endpoint.flex:
+                began += self._last_call_seconds
             return reply
         except PromptTooLong as error:
-            error.tokens = max(prompt.tokens, self._last_prompt.tokens if self._last_prompt else 0)
+            last_count = self._last_prompt.tokens if self._last_prompt else 0
+            error.tokens = max(prompt.tokens, last_count)
             error.context = error.context or self.connection.known_context
             raise
         finally:
             self.waited += clock.now() - began
-            self._called, self._calling_since = self.seconds_calling, None
+            self._seconds_in_past_calls = self.seconds_calling
+            self._calling_since = None
 
     @property
     def seconds_calling(self) -> float:
-        """All the time spent in `answer`, a call under way included."""
+        """Return all the time spent in `answer`, including a call that is under way."""
         since = self._calling_since
-        return self._called + (0 if since is None else clock.now() - since)
+        under_way = 0 if since is None else clock.now() - since
+        return self._seconds_in_past_calls + under_way
 
     def retrying(self, send: Callable[[], Reply], prompt: Prompt, cap: int) -> Reply:
         """Make one call through `send`, which raises as `Model.complete` does."""
-        tries, worst = 0.0, Usage(input_tokens=prompt.size, output_tokens=cap)
+        tries = 0.0
+        worst = Usage(input_tokens=prompt.size, output_tokens=cap)
         while True:
             try:
                 reply = self._once(send, worst)
@@ -182,10 +210,8 @@ class Caller:
         def recount(padding: str) -> int | None:
             if not send:
                 return None
-            seconds, padded = (
-                self._last_call_seconds,
-                replace(prompt, size=prompt.size + len(padding)),
-            )
+            seconds = self._last_call_seconds
+            padded = replace(prompt, size=prompt.size + len(padding))
             try:
                 usage = self.retrying(lambda: send(padding, least), padded, least.total).usage
             except PromptTooLong:
@@ -194,15 +220,17 @@ class Caller:
                 self._last_call_seconds = seconds  # this call's time is not the agent's
             return usage.input_tokens if usage else None
 
-        connection, before = self.connection, self._last_prompt
-        now = self._last_prompt = Counted(prompt, reply.usage.input_tokens if reply.usage else 0)
-        connection.prompt_check.require_whole(connection.endpoint, now, before, recount)
+        before = self._last_prompt
+        now = Counted(prompt, reply.usage.input_tokens if reply.usage else 0)
+        self._last_prompt = now
+        self.connection.prompt_check.require_whole(self.connection.endpoint, now, before, recount)
 
     def _once(self, send: Callable[[], Reply], worst: Usage) -> Reply:
         throttle = self.connection.throttle
         with throttle.slot(self.rules.stop):
             charge = self.meter.reserve(worst)
-            sent, began = time.monotonic(), clock.now()
+            sent = time.monotonic()
+            began = clock.now()
             used: Usage | None = None
             flex = False
             try:
@@ -229,7 +257,10 @@ class Caller:
         return reply
 
     def _in_time(self, send: Callable[[], Reply]) -> Reply:
-        """The client's timeout is for each read, so a server that sends slowly never meets it."""
+        """Hold the whole call to the timeout.
+
+        The client's own timeout is for each read, so a server that sends slowly never meets it.
+        """
         try:
             return clock.within(self.connection.endpoint.timeout, send)
         except clock.Overdue as late:
@@ -240,10 +271,10 @@ class Caller:
             # Until a call has worked, these mean wrong settings more often than bad luck.
             host = urlsplit(self.connection.endpoint.base_url).netloc
             if fault.kind == "rejected":
-                fix = "change --effort, or leave it out" if _ABOUT_EFFORT.search(str(fault)) else ""
-                fix = "leave --temperature out" if "temperature" in str(fault) else fix
-                if fix:
-                    raise InputError(f"{host} {fault}; {fix}") from fault
+                if "temperature" in str(fault):
+                    raise InputError(f"{host} {fault}; leave --temperature out") from fault
+                if _ABOUT_EFFORT.search(str(fault)):
+                    raise InputError(f"{host} {fault}; change --effort, or leave it out") from fault
                 raise TaskError(f"{host} {fault}; check the model's settings") from fault
             if fault.kind == "unreachable" and tries > min(1, self.rules.retries):
                 raise InputError(f"{host} is {fault}; check --base-url and the network") from fault

@@ -28,7 +28,7 @@ class Caps(NamedTuple):
         return self.output_tokens + self.reasoning_tokens
 
     def within(self, most: int | None) -> "Caps":
-        """Lowered to a total of `most`. The room for reasoning is cut before the answer's."""
+        """Lower the caps to a total of `most`. The room to reason is cut before the answer's."""
         if most is None or self.total <= most:
             return self
         output = min(self.output_tokens, most)
@@ -39,12 +39,18 @@ Attempt = Callable[[Caps], Reply]
 
 
 def _fitted(connection: Connection, attempt: Attempt, prompt: Prompt, wanted: Caps) -> Reply:
-    """A refusal is free and usually names the limit, so limits are learnt from refusals."""
-    margin, counted = 0.05, 0
+    """Make the attempt with caps that fit the server's limits.
+
+    A refusal is free and usually names the limit, so limits are learnt from refusals.
+    """
+    margin = 0.05
+    server_count = 0
     while True:
-        # Tools, the template and another tokenizer make the server's count higher than ours.
-        taken = round(prompt.tokens + margin * (prompt.tokens + 1000)) if connection.context else 0
-        room = connection.context and max(LEAST_CAP, connection.context - (counted or taken))
+        room = None
+        if connection.context:
+            # Tools, the template and another tokenizer make the server's count higher than ours.
+            estimate = round(prompt.tokens + margin * (prompt.tokens + 1000))
+            room = max(LEAST_CAP, connection.context - (server_count or estimate))
         caps = wanted.within(connection.most_output).within(room)
         try:
             reply = attempt(caps)
@@ -55,8 +61,9 @@ def _fitted(connection: Connection, attempt: Attempt, prompt: Prompt, wanted: Ca
             connection.most_output = most
         except PromptTooLong as refusal:
             size = refusal.context
-            if size and prompt.tokens < size and caps.total > LEAST_CAP and not counted:
-                margin *= 2 if room else 1
+            if size and prompt.tokens < size and caps.total > LEAST_CAP and not server_count:
+                if room:
+                    margin *= 2
                 connection.context = size
             elif not size and caps.reasoning_tokens:
                 halved = caps.reasoning_tokens // 2
@@ -64,13 +71,15 @@ def _fitted(connection: Connection, attempt: Attempt, prompt: Prompt, wanted: Ca
             else:
                 raise
         else:
-            context, usage = connection.context or connection.endpoint.context, reply.usage
+            context = connection.context or connection.endpoint.context
+            usage = reply.usage
             if reply.stop != "length" or not (context and usage):
                 return reply
             left = context - usage.input_tokens - usage.output_tokens
-            if left <= LEAST_CAP or counted or caps.total != room:
+            if left <= LEAST_CAP or server_count or caps.total != room:
                 return replace(reply, filled_context=left <= LEAST_CAP)
-            counted = usage.input_tokens  # our margin cut it, and now the count is known
+            # Our margin cut the reply short, so try again now that the count is known.
+            server_count = usage.input_tokens
 
 
 def _affordable(attempt: Attempt, caps: Caps, least: int) -> Reply:
@@ -110,7 +119,8 @@ def _try_longer(connection: Connection, attempt: Attempt, caps: Caps) -> Reply |
         if not (connection.has_tried_longer or connection.reasons):
             connection.has_tried_longer = True
             with suppress(Fault, Halt):
-                if (longer := attempt(caps)).message.thinking:
+                longer = attempt(caps)
+                if longer.message.thinking:
                     connection.reasons = True
                     return longer
     return attempt(caps) if connection.reasons else None
@@ -119,8 +129,12 @@ def _try_longer(connection: Connection, attempt: Attempt, caps: Caps) -> Reply |
 def with_room_to_reason(
     connection: Connection, attempt: Attempt, prompt: Prompt, caps: Caps, thinks: bool
 ) -> Reply:
-    """The reply stops for `length` if its answer alone is over `caps.output_tokens`."""
-    spec, least = connection.endpoint.spec, LEAST_BUDGET
+    """Get a reply, and add the room to reason if the model needs it.
+
+    The reply stops for `length` if its answer alone is over `caps.output_tokens`.
+    """
+    spec = connection.endpoint.spec
+    least = LEAST_BUDGET
     if spec.provider == "anthropic" and (thinks or spec.asks_to_think):
         # Claude may be told a budget, and a lower one would change how it thinks.
         least = budget_for(None if thinks else spec.effort, caps.reasoning_tokens)
@@ -128,17 +142,22 @@ def with_room_to_reason(
     def fitted(wanted: Caps) -> Reply:
         return _fitted(connection, partial(_affordable, attempt, least=least), prompt, wanted)
 
-    expected = thinks or connection.reasons or spec.asks_to_think
-    given = caps if expected else caps.within(caps.output_tokens)
+    expects_reasoning = thinks or connection.reasons or spec.asks_to_think
+    given = caps if expects_reasoning else caps.within(caps.output_tokens)
     reply = fitted(given)
-    if reasoned := _reasoned(reply, given):
+    reasoned = _reasoned(reply, given)
+    if reasoned:
         connection.reasons = True
     if reply.stop == "length" and given != caps:
         # The reply was given no room to reason, so its cut may be our doing and not the model's.
         spent = not reply.usage or reply.usage.output_tokens >= given.total
         if reasoned:
             reply, given = fitted(caps), caps
-        elif spent and (longer := _try_longer(connection, fitted, caps)):
-            reply, given = longer, caps
+        elif spent:
+            longer = _try_longer(connection, fitted, caps)
+            if longer:
+                reply, given = longer, caps
     overran = given.reasoning_tokens and reply.answer_tokens > caps.output_tokens
-    return replace(reply, stop="length") if overran and reply.stop == "done" else reply
+    if overran and reply.stop == "done":
+        return replace(reply, stop="length")
+    return reply

@@ -1,4 +1,4 @@
-"""What all trials share of one model: its client, its price, its throttle and what it has shown."""
+"""All trials share one model's client, price and throttle, and what it has shown so far."""
 
 import threading
 import time
@@ -53,7 +53,11 @@ class Throttle:
             self._limit = min(self._most, self._limit + 1 / self._limit)
 
     def throttled(self, began: float, wait: float) -> None:
-        """Calls that began before the last cut belong to the burst that caused it."""
+        """Pause all calls for `wait` seconds, and halve the limit.
+
+        A call that began before the last cut belongs to the burst that caused it, so it does not
+        cut the limit again.
+        """
         with self._changed:
             self._paused_until = max(self._paused_until, time.monotonic() + wait)
             if began >= self._last_cut:
@@ -70,7 +74,7 @@ class Connection:
     dialect: Dialect
     has_answered: bool = False
     answering: str | None = None
-    """The model that its latest reply named."""
+    """This is the model that the latest reply named."""
     reasons: bool = False
     context: int | None = None
     most_output: int | None = None
@@ -82,7 +86,8 @@ class Connection:
     @property
     def known_context(self) -> int | None:
         listing = listed_model(self.endpoint.spec)
-        return self.context or self.endpoint.context or (listing and listing.context_window) or None
+        listed = listing.context_window if listing else None
+        return self.context or self.endpoint.context or listed or None
 
 
 def remote_endpoint(spec: ModelSpec, timeout: float, flex: bool = False) -> Endpoint:
@@ -91,7 +96,7 @@ def remote_endpoint(spec: ModelSpec, timeout: float, flex: bool = False) -> Endp
 
 
 def require_key(endpoint: Endpoint) -> None:
-    """A server of the user's own may need none."""
+    """Raise an InputError if there is no key. A server of the user's own may need none."""
     if not endpoint.key and not endpoint.spec.base_url:
         raise InputError(
             f"{endpoint.spec.label} needs a key; set {key_variable(endpoint.spec)}, "
@@ -100,7 +105,7 @@ def require_key(endpoint: Endpoint) -> None:
 
 
 def connect(endpoint: Endpoint, price: Price | None, concurrency: int) -> Connection:
-    # Each SDK takes about half a second to import.
+    # Each SDK takes about half a second to import, so only the one in use is imported.
     model: Model
     dialect = Dialect(endpoint.spec)
     if endpoint.spec.provider == "anthropic":

@@ -23,7 +23,7 @@ _BUDGETS = {"low": 2048, "medium": 8192, "high": 16_384}
 
 
 def cache_key(*prefix: object) -> str:
-    """OpenAI sends calls with one key to one cache."""
+    """Return a key for this prefix. OpenAI sends calls with the same key to the same cache."""
     return hashlib.sha256(json.dumps(prefix).encode()).hexdigest()[:32]
 
 
@@ -40,10 +40,10 @@ def _dropped(*names: str) -> Callable[[Json, int], Json]:
 
 
 def _unmarked(message: Json) -> Json:
+    """Return the message without cache marks, if it is a system prompt."""
     parts = message.get("content")
-    if message.get("role") not in ("system", "developer") or not (
-        parts and isinstance(parts, list)
-    ):
+    is_system = message.get("role") in ("system", "developer")
+    if not (is_system and parts and isinstance(parts, list)):
         return message
     if parts[0].get("type") == "text":
         return message | {"content": "".join(part["text"] for part in parts)}
@@ -71,7 +71,7 @@ def budget_for(effort: str | None, reasoning_tokens: int) -> int:
 
 
 def _with_budget(body: Json, reasoning_tokens: int) -> Json:
-    """Claude models from before adaptive thinking think only within a budget."""
+    """Give a budget in place of adaptive thinking, since older Claude models need one."""
     if (body.get("thinking") or {}).get("type") != "adaptive":
         return body
     if reasoning_tokens < LEAST_BUDGET:
@@ -84,21 +84,28 @@ def _with_budget(body: Json, reasoning_tokens: int) -> Json:
 
 
 def _without_effort(body: Json, reasoning_tokens: int) -> Json:
-    """Where Claude takes no effort, the budget stands for it."""
+    """Replace the effort with a thinking budget, for a Claude model that takes no effort."""
     body = _with_budget(body, reasoning_tokens)
     if "budget_tokens" not in body.get("thinking", {}):
         return body
     output = _without(body.get("output_config", {}), "effort")
-    return _without(body, "output_config") | ({"output_config": output} if output else {})
+    body = _without(body, "output_config")
+    if output:
+        body["output_config"] = output
+    return body
 
 
 def _between_tools(body: Json, _: int) -> Json:
-    is_off = body.get("thinking") == {"type": "disabled"}
-    return body | {"thinking": {"type": "between_tools"}} if is_off else body
+    if body.get("thinking") == {"type": "disabled"}:
+        return body | {"thinking": {"type": "between_tools"}}
+    return body
 
 
 class Rule(NamedTuple):
-    """`rewrite` takes a request's body and its allowance for reasoning."""
+    """A rule says how to change a request whose error matches the pattern `error`.
+
+    `rewrite` takes the request's body and its allowance for reasoning.
+    """
 
     error: str
     rewrite: Callable[[Json, int], Json]
@@ -118,19 +125,34 @@ _RULES = (
 )
 
 
+def _remedy(fault: Fault, sent: Json, reasoning_tokens: int, applied: list[Rule]) -> Rule | None:
+    """Return the first new rule that matches the refusal and would change the request."""
+    if fault.kind != "rejected":
+        return None
+    for rule in _RULES:
+        if rule in applied or not re.search(rule.error, str(fault), re.IGNORECASE):
+            continue
+        if rule.rewrite(sent, reasoning_tokens) != sent:
+            return rule
+    return None
+
+
 class Dialect:
-    """What we have learnt of the parameters that one server takes. All calls to it share this."""
+    """This holds what we have learnt of one server's parameters. All calls to it share this."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self._learnt: dict[Rule, None] = {}
         self.cache_mark: Mapping[str, object] = {}
-        """What must end a prefix for it to be cached. Most servers cache with no mark."""
+        """A prefix is cached only if it ends in this mark. Most servers cache with no mark."""
         self._is_openai = spec.provider == "openai"
         if self._is_openai:
-            self._notice(spec.id)
+            self._choose_cache_mark(spec.id)
 
     def send(self, body: Json, reasoning_tokens: int, post: Callable[[Json], Reply]) -> Reply:
-        """A refused call is free, so it is sent again at once, each rule at most once."""
+        """Post the body, and rewrite it if the server refuses a parameter.
+
+        A refused call is free, so it is sent again at once. Each rule is applied at most once.
+        """
         rules = list(self._learnt)
         while True:
             sent = body
@@ -139,14 +161,8 @@ class Dialect:
             try:
                 reply = post(sent)
             except Fault as fault:
-                fitting = (
-                    rule
-                    for rule in _RULES
-                    if fault.kind == "rejected" and rule not in rules
-                    if re.search(rule.error, str(fault), re.IGNORECASE)
-                    if rule.rewrite(sent, reasoning_tokens) != sent
-                )
-                if not (remedy := next(fitting, None)):
+                remedy = _remedy(fault, sent, reasoning_tokens, rules)
+                if remedy is None:
                     raise
                 rules.append(remedy)
             else:
@@ -154,10 +170,11 @@ class Dialect:
                 self._learnt |= dict.fromkeys(rules)
                 # A deployment's own name says nothing of its model, and its replies do.
                 if self._is_openai and not self.cache_mark:
-                    self._notice(reply.model, bool(reply.usage and reply.usage.cache_write_tokens))
+                    wrote_cache = bool(reply.usage and reply.usage.cache_write_tokens)
+                    self._choose_cache_mark(reply.model, wrote_cache)
                 return reply
 
-    def _notice(self, model: str | None, wrote_cache: bool = False) -> None:
+    def _choose_cache_mark(self, model: str | None, wrote_cache: bool = False) -> None:
         if model and "claude" in model.lower():
             self.cache_mark = CACHE_CONTROL
         elif wrote_cache or (model and charges_cache_writes(model)):

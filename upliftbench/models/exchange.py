@@ -1,4 +1,4 @@
-"""One HTTP call to a provider, from its answer's bytes to a Reply or an exception."""
+"""Make one HTTP call to a provider, and turn its answer into a Reply or an exception."""
 
 import json
 import re
@@ -23,12 +23,16 @@ def timeout_of(endpoint: Endpoint) -> httpx2.Timeout:
 
 
 def azure_key(endpoint: Endpoint) -> dict[str, str]:
-    """Azure's addresses with an API version take a key in this header alone."""
-    return {"api-key": endpoint.key} if endpoint.key and endpoint.address[1] else {}
+    """Return the only header in which an Azure address with an API version takes a key."""
+    _, query = endpoint.address
+    return {"api-key": endpoint.key} if endpoint.key and query else {}
 
 
 def read_json(text: str) -> Any:
-    """JSON can escape half of a surrogate pair, which UTF-8, and so our store, cannot hold."""
+    """Parse JSON, and replace any half of a surrogate pair.
+
+    JSON can escape such a half, but UTF-8, and so our store, cannot hold it.
+    """
     value = json.loads(text)
     if not _SURROGATE.search(text):
         return value
@@ -36,7 +40,10 @@ def read_json(text: str) -> Any:
 
 
 def read_body(endpoint: Endpoint, answer: httpx2.Response, began: float) -> str:
-    """Some servers pad a slow reply with blanks. Hanging up lets them stop writing it."""
+    """Read an answer within the timeout, and blank out the key.
+
+    Some servers pad a slow reply with blanks. Hanging up lets them stop writing it.
+    """
     chunks = []
     for chunk in answer.iter_text():
         chunks.append(chunk)
@@ -60,10 +67,14 @@ def exchange(
     call: AbstractContextManager[Any],
     to_reply: Callable[[dict[str, Any]], Reply],
 ) -> Reply:
-    """`call` comes from the SDK's `with_streaming_response`, and is sent when it is entered."""
+    """Send a call and parse its answer.
+
+    `call` comes from the SDK's `with_streaming_response`, and is sent when it is entered.
+    """
 
     def parse(body: str) -> Reply:
-        if error := (data := read_json(body)).get("error"):
+        data = read_json(body)
+        if error := data.get("error"):
             raise CarriedError(error)
         return to_reply(data)
 

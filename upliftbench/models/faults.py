@@ -30,9 +30,9 @@ class Stopped(Exception):
 
 
 class Fault(Exception):
-    """A call that failed through no choice of the model's.
+    """A call failed through no choice of the model's.
 
-    `billed`: it may have been charged. `usage` says how much, if the provider told us.
+    `billed` means that it may have been charged. `usage` says how much, if the provider told us.
     """
 
     def __init__(
@@ -46,8 +46,11 @@ class Fault(Exception):
         usage: Usage | None = None,
     ) -> None:
         super().__init__(f"{kind}: {detail}")
-        self.kind, self.retry, self.wait = kind, retry, wait
-        self.billed, self.usage = billed, usage
+        self.kind = kind
+        self.retry = retry
+        self.wait = wait
+        self.billed = billed
+        self.usage = usage
 
 
 class EmptyReply(Fault):
@@ -56,11 +59,11 @@ class EmptyReply(Fault):
 
 
 class NeedsResponsesApi(Fault):
-    """OpenAI serves some models, and newer models' tools, only there."""
+    """OpenAI serves some models, and newer models' tools, only through its Responses API."""
 
 
 class CarriedError(Exception):
-    """An error inside an HTTP 200 reply or its stream. Its one argument is the error's JSON."""
+    """An HTTP 200 reply or its stream held an error. The one argument is the error's JSON."""
 
 
 class Refused(Exception):
@@ -68,11 +71,14 @@ class Refused(Exception):
 
 
 class PromptTooLong(InputError):
-    """With the output cap, which some servers count too. `context` is its size, if we are told."""
+    """The prompt does not fit in the context. Some servers count the output cap too.
+
+    `context` is the context's size, if we are told it.
+    """
 
     context: int | None = None
     tokens = 0
-    """The prompt's, by our count."""
+    """This is our count of the prompt or, if higher, the server's count of the one before."""
 
 
 class CapTooLarge(InputError):
@@ -119,6 +125,7 @@ _CAP_TOO_LARGE = re.compile(r"max_\w*tokens.{0,60}(exceed|too (large|high)|range
 _CAP_TOO_SMALL = re.compile(r"max_tokens or model output limit was reached")
 _GEMINI_DELAY = re.compile(r'"retryDelay"\s*:\s*"(\d+(?:\.\d+)?)s"')
 _OPENAI_DELAY = re.compile(r"try again in (\d+(?:\.\d+)?) ?(ms|s)")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 _STATUSES = {
     **dict.fromkeys(("invalid_request_error", "context_length_exceeded"), 400),
     **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "slow_down"), 429),
@@ -129,19 +136,28 @@ _STATUSES = {
 def retry_after(headers: Mapping[str, str], body: str) -> float:
     if delay := _GEMINI_DELAY.search(body):
         return float(delay[1])
-    for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
-            return float(value) / unit
-    if not value and (delay := _OPENAI_DELAY.search(body)):
-        return float(delay[1]) / (1000 if delay[2] == "ms" else 1)
+    milliseconds = headers.get("retry-after-ms", "")
+    if _NUMBER.fullmatch(milliseconds):
+        return float(milliseconds) / 1000
+    seconds_or_date = headers.get("retry-after", "")
+    if _NUMBER.fullmatch(seconds_or_date):
+        return float(seconds_or_date)
+    if not seconds_or_date:
+        delay = _OPENAI_DELAY.search(body)
+        if delay:
+            amount, unit = float(delay[1]), delay[2]
+            return amount / 1000 if unit == "ms" else amount
     try:
-        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+        return max(0, parsedate_to_datetime(seconds_or_date).timestamp() - time.time())
     except ValueError:
         return 0
 
 
 def _words(error: object) -> list[str]:
-    """What an error says. A router wraps the provider's own error, as text, in one of its own."""
+    """Return the messages that an error holds.
+
+    A router wraps the provider's own error, as text, in one of its own.
+    """
     if isinstance(error, str):
         with suppress(ValueError, RecursionError):
             if error.lstrip().startswith(("{", "[")):
@@ -154,22 +170,29 @@ def _words(error: object) -> list[str]:
     said = _words([error.get(name) for name in ("error", "message", "detail", "msg", "metadata")])
     said += _words(error.get("raw"))
     where = ".".join(_words(error.get("param") or error.get("loc")))
-    return [*said, f"({where})"] if where and said and where not in " ".join(said) else said
+    if where and said and where not in " ".join(said):
+        said.append(f"({where})")
+    return said
 
 
 def _without_the_request(body: str) -> str:
-    """A server that checks requests with pydantic quotes them, with all that the agent read."""
+    """Remove our request from an error's body.
+
+    A server that checks requests with pydantic quotes them, with all that the agent read.
+    """
 
     def unquoted(fields: dict[str, object]) -> dict[str, object]:
         return {name: value for name, value in fields.items() if name != "input"}
 
     with suppress(ValueError, RecursionError):
-        if (kept := json.loads(body, object_hook=unquoted)) != json.loads(body):
+        kept = json.loads(body, object_hook=unquoted)
+        if kept != json.loads(body):
             return json.dumps(kept)
     return body
 
 
 def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    """Return the number that was captured by whichever of the pattern's alternatives matched."""
     found = pattern.search(text)
     return int(found[found.lastindex or 0]) if found else None
 
@@ -177,10 +200,12 @@ def _number(pattern: re.Pattern[str], text: str) -> int | None:
 def from_status(
     endpoint: Endpoint, status: int, body: str, headers: Mapping[str, str]
 ) -> Exception:
-    """The exception that an HTTP error stands for. Header names must be lower case."""
-    host, spec = urlsplit(endpoint.base_url).netloc, endpoint.spec
+    """Return the exception that an HTTP error stands for. Header names must be lower case."""
+    host = urlsplit(endpoint.base_url).netloc
+    spec = endpoint.spec
     body = _without_the_request(body)
-    words = " ".join(valid_unicode(endpoint.redact(" ".join(_words(body)))).split())[:500]
+    message = valid_unicode(endpoint.redact(" ".join(_words(body))))
+    words = " ".join(message.split())[:500]
     said = f"HTTP {status}: {words}"
     wait = retry_after(headers, body)
     if status == 402 or (status < 500 and _QUOTA.search(body)):
@@ -201,9 +226,11 @@ def from_status(
         return InputError(f'{host} has no model "{spec.id}" ({said}); check --model and --base-url')
     if status == 400 and _CAP_TOO_SMALL.search(words):
         return CapTooSmall(said)
-    most, context = _number(_MOST_OUTPUT, words), _number(_CONTEXT_SIZE, f"{words} {body}")
-    about_context = context or _TOO_LONG.search(body)
-    if status in (400, 422) and (most or (_CAP_TOO_LARGE.search(words) and not about_context)):
+    most = _number(_MOST_OUTPUT, words)
+    context = _number(_CONTEXT_SIZE, f"{words} {body}")
+    about_context = bool(context or _TOO_LONG.search(body))
+    about_cap = bool(most or (_CAP_TOO_LARGE.search(words) and not about_context))
+    if status in (400, 422) and about_cap:
         too_large = CapTooLarge(
             f"{host} refused the output cap ({said}); lower --max-output-tokens"
         )
@@ -229,9 +256,13 @@ def from_status(
 
 
 def from_carried(endpoint: Endpoint, carried: CarriedError) -> Exception:
-    """What the same error stands for when it comes with an HTTP status of its own."""
-    error = carried.args[0] if isinstance(carried.args[0], dict) else {"message": carried.args[0]}
-    body, code, kind = json.dumps(error), str(error.get("code")), str(error.get("type"))
+    """Return the exception that this error would stand for if it had an HTTP status of its own."""
+    error = carried.args[0]
+    if not isinstance(error, dict):
+        error = {"message": error}
+    body = json.dumps(error)
+    code = str(error.get("code"))
+    kind = str(error.get("type"))
     if re.fullmatch(r"[45]\d\d", code):
         status = int(code)
     else:
@@ -244,7 +275,10 @@ def from_carried(endpoint: Endpoint, carried: CarriedError) -> Exception:
 
 
 def from_transport(error: BaseException) -> Fault:
-    """For a call that got no HTTP answer. Both SDKs chain the HTTP client's error as the cause."""
+    """Return the fault of a call that got no HTTP answer.
+
+    Both SDKs chain the HTTP client's error as the cause.
+    """
     cause = type(error.__cause__ or error).__name__
     if cause in ("ConnectError", "ConnectTimeout"):
         return Fault("unreachable", str(error.__cause__))

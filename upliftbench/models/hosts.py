@@ -1,4 +1,4 @@
-"""Where each model of a run answers, and what its server says of its tokenizer and context."""
+"""Find where each model of a run answers, and ask its server for its tokenizer and context."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -35,23 +35,20 @@ class ServerFacts:
 
 
 def server_facts(endpoint: Endpoint) -> ServerFacts:
+    seconds = min(ASKING_SECONDS, endpoint.timeout) * (RETRIES + 2)
     try:
-        return clock.within(
-            min(ASKING_SECONDS, endpoint.timeout) * (RETRIES + 2), lambda: _ask(endpoint)
-        )
+        return clock.within(seconds, lambda: _ask(endpoint))
     except clock.Overdue:
         return ServerFacts()
 
 
 def _ask(endpoint: Endpoint) -> ServerFacts:
-    spec, endpoint = endpoint.spec, replace(endpoint, timeout=ASKING_SECONDS)
+    spec = endpoint.spec
+    endpoint = replace(endpoint, timeout=ASKING_SECONDS)
     if spec.may_be_self_hosted:
         return _self_hosted(endpoint)
-    if (
-        spec.provider == "anthropic"
-        and "claude" in spec.id.lower()
-        and (endpoint.key or spec.base_url)
-    ):
+    is_claude = spec.provider == "anthropic" and "claude" in spec.id.lower()
+    if is_claude and (endpoint.key or spec.base_url):
         return _claude(endpoint)
     return ServerFacts()
 
@@ -61,7 +58,8 @@ def _claude(endpoint: Endpoint) -> ServerFacts:
 
     from upliftbench.models.anthropic_messages import client_for
 
-    client, model = client_for(endpoint), endpoint.spec.id
+    client = client_for(endpoint)
+    model = endpoint.spec.id
 
     def as_message(text: str, retries: int) -> int:
         messages = client.with_options(max_retries=retries).messages
@@ -70,7 +68,7 @@ def _claude(endpoint: Endpoint) -> ServerFacts:
 
     @cache
     def count(text: str) -> int:
-        if not text.strip():  # which Anthropic refuses
+        if not text.strip():  # Anthropic refuses to count a blank text.
             return count_tokens(text)
         try:
             return as_message(text, COUNTING_RETRIES) - overhead()
@@ -94,7 +92,10 @@ def _claude(endpoint: Endpoint) -> ServerFacts:
 
 
 def _self_hosted(endpoint: Endpoint) -> ServerFacts:
-    """llama.cpp and vLLM name themselves in their list of models; other servers offer neither."""
+    """Ask llama.cpp or vLLM for its tokenizer and its context.
+
+    These two name themselves in their list of models. Other servers offer neither fact.
+    """
     import openai
 
     from upliftbench.models.openai_chat import client_for
@@ -104,19 +105,21 @@ def _self_hosted(endpoint: Endpoint) -> ServerFacts:
     try:
         listing: Any = client.get("/models", cast_to=object)
         models = listing["data"]
-        model = next((m for m in models if m["id"] == endpoint.spec.id), models[0])
+        model = next((one for one in models if one["id"] == endpoint.spec.id), models[0])
         if model["owned_by"] == "llamacpp":
             props: Any = client.get(f"{root}/props", cast_to=object)
-            context, field = props["default_generation_settings"]["n_ctx"], "content"
+            context = props["default_generation_settings"]["n_ctx"]
+            text_field = "content"
         elif model["owned_by"] == "vllm":
-            context, field = model["max_model_len"], "prompt"
+            context = model["max_model_len"]
+            text_field = "prompt"
         else:
             return ServerFacts()
     except (openai.APIError, LookupError, TypeError, ValueError):
         return ServerFacts()
 
     def count(text: str) -> int:
-        body = {"model": model["id"], field: text, "add_special_tokens": False}
+        body = {"model": model["id"], text_field: text, "add_special_tokens": False}
         try:
             answer: Any = client.post(f"{root}/tokenize", cast_to=object, body=body)
         except openai.APIError as error:
@@ -130,8 +133,10 @@ def _self_hosted(endpoint: Endpoint) -> ServerFacts:
 class Hosts(ExitStack):
     def __init__(self, options: RunOptions, say: Callable[[str], None], keyless: bool) -> None:
         super().__init__()
-        self._login = ", or at the host that your login is for" * options.use_login
-        self._timeout, self._flex, self._say = options.call_timeout, options.flex, say
+        self._use_login = options.use_login
+        self._timeout = options.call_timeout
+        self._flex = options.flex
+        self._say = say
         self._keyless = keyless
         self._servers: dict[str, LocalServer] = {}
         self._facts: dict[tuple[str, str], ServerFacts] = {}
@@ -148,8 +153,11 @@ class Hosts(ExitStack):
                 spec, server.base_url, server.api_key, self._timeout, context=server.context
             )
         endpoint = remote_endpoint(spec, self._timeout, self._flex)
-        endpoint = replace(endpoint, key=None) if self._keyless else endpoint
-        line = f"Model {spec.id} at {urlsplit(endpoint.base_url).netloc}{self._login}"
+        if self._keyless:
+            endpoint = replace(endpoint, key=None)
+        line = f"Model {spec.id} at {urlsplit(endpoint.base_url).netloc}"
+        if self._use_login:
+            line += ", or at the host that your login is for"
         if line not in self._announced:
             self._announced.add(line)
             self._say(line)

@@ -1,4 +1,4 @@
-"""From what a user types after --model to a provider, an address and a key."""
+"""Turn what a user types after --model into a provider, an address and a key."""
 
 import os
 import re
@@ -20,7 +20,7 @@ KEY_VARIABLES = {
     "local": (),
 }
 SHARED_KEY = "UPLIFT_API_KEY"
-# A shorter one is a dummy, such as "ollama", and may well be part of an address.
+# A shorter key is a dummy, such as "ollama", and may well be part of an address.
 SHORTEST_KEY = 16
 # llama.cpp's own default, 0.8, makes models this small ramble.
 LOCAL_TEMPERATURE = 0.2
@@ -37,13 +37,15 @@ def _checked_url(url: str, provider: str) -> str | None:
     queried = {name.lower() for name, _ in parse_qsl(parts.query, keep_blank_values=True)}
     keys = (os.environ.get(name, "").strip() for name in (SHARED_KEY, *KEY_VARIABLES[provider]))
     holds_key = any(len(key) >= SHORTEST_KEY and key in unquote(url) for key in keys)
-    if parts.username or parts.password or parts.fragment or holds_key or queried - {"api-version"}:
+    has_other_query = bool(queried - {"api-version"})
+    if parts.username or parts.password or parts.fragment or holds_key or has_other_query:
         raise InputError(f"--base-url is stored, so it cannot hold a key; use {SHARED_KEY}")
     # Azure's portal shows the address of one call, not the base.
     url = re.sub(r"/(chat/completions|responses|messages)$", "", url.partition("?")[0].rstrip("/"))
     if provider == "anthropic":
         url = url.removesuffix("/v1")  # Anthropic's SDK adds it
-    url += f"?{parts.query}" if parts.query else ""
+    if parts.query:
+        url += f"?{parts.query}"
     return None if url == DEFAULT_URLS[provider] else url
 
 
@@ -69,13 +71,15 @@ def parse_model(name: str, base_url: str | None = None) -> ModelSpec:
 
 
 def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None) -> ModelSpec:
-    """A judge or counterpart. Of the first model's provider, it shares that address and key."""
+    """Parse the name of a judge or counterpart.
+
+    If it has the first model's provider, it shares that model's address and key.
+    """
     if base_url is None and first.base_url:
         beside = parse_model(name, first.base_url)
         if beside.provider == first.provider:
-            return beside.model_copy(
-                update={"price": first.price if beside.id == first.id else None}
-            )
+            price = first.price if beside.id == first.id else None
+            return beside.model_copy(update={"price": price})
     spec = parse_model(name, base_url)
     same_host = (spec.provider, spec.base_url) == (first.provider, first.base_url)
     price = first.price if same_host and spec.id == first.id else None
@@ -84,19 +88,24 @@ def parse_second_model(name: str, first: ModelSpec, base_url: str | None = None)
 
 
 def answering_model(name: str | None) -> str | None:
-    """The model that a reply names, as it may be published."""
-    return name and without_folders(name)
+    """Return the model that a reply names, as it may be published."""
+    return without_folders(name) if name else name
 
 
 def _key_variables(spec: ModelSpec) -> tuple[str, ...]:
-    return (() if spec.own_key else (SHARED_KEY,)) + KEY_VARIABLES[spec.provider]
+    if spec.own_key:
+        return KEY_VARIABLES[spec.provider]
+    return (SHARED_KEY, *KEY_VARIABLES[spec.provider])
 
 
 def key_variable(spec: ModelSpec) -> str:
-    """The variable that the key comes from, or should."""
+    """Return the variable that holds the key or, if none does, the one that should."""
     names = _key_variables(spec)
+    for name in names:
+        if os.environ.get(name, "").strip():
+            return name
     usual = KEY_VARIABLES[spec.provider] or names
-    return next((name for name in names if os.environ.get(name, "").strip()), usual[0])
+    return usual[0]
 
 
 def find_key(spec: ModelSpec) -> str | None:

@@ -15,7 +15,7 @@ from upliftbench.models.names import answering_model
 from upliftbench.models.openai_responses import as_json_object, body_of, responses_body
 from upliftbench.spec.transcript import Message, ToolCall, Usage
 
-# Beside OpenAI's own finish reasons, those of Gemini, DeepSeek, Mistral and vLLM.
+# These cover OpenAI's own finish reasons, and those of Gemini, DeepSeek, Mistral and vLLM.
 _REFUSED = re.compile(r"content_filter|safety|recitation|blocklist|prohibited_content|spii")
 _OUT_OF_ROOM = ("length", "model_length", "max_tokens")
 _BROKE_OFF = re.compile(r"error|abort|insufficient_system_resource|function_call_filter|malformed")
@@ -42,7 +42,8 @@ def _wire(message: Message) -> dict[str, Any]:
 def _usage(counts: Json | None) -> Usage | None:
     if not counts or not counts.get("prompt_tokens"):
         return None
-    prompt, details = counts["prompt_tokens"], counts.get("prompt_tokens_details") or {}
+    prompt = counts["prompt_tokens"]
+    details = counts.get("prompt_tokens_details") or {}
     cached = details.get("cached_tokens") or 0
     if cached > prompt:  # Some servers count the cached tokens apart.
         prompt += cached
@@ -50,18 +51,23 @@ def _usage(counts: Json | None) -> Usage | None:
     # Gemini counts thinking in the total alone, and bills it as output.
     output = max(completion, (counts.get("total_tokens") or 0) - prompt)
     reasoning = (counts.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    if not reasoning:
+        reasoning = output - completion if completion else 0
     return Usage(
         input_tokens=prompt,
         output_tokens=output,
         cache_read_tokens=cached,
         cache_write_tokens=details.get("cache_write_tokens") or 0,
-        reasoning_tokens=reasoning or (output - completion if completion else 0),
+        reasoning_tokens=reasoning,
     )
 
 
 def _text(content: str | list[Json] | None, *kinds: str) -> str:
+    """Join the content's parts of these kinds. A plain string is of the kind "text"."""
     if not isinstance(content, list):
-        return content or "" if "text" in kinds else ""
+        if content and "text" in kinds:
+            return content
+        return ""
     parts = (part for part in content if part.get("type", "text") in kinds)
     return "".join(_text(part.get("text") or part.get("thinking"), "text") for part in parts)
 
@@ -72,7 +78,8 @@ def _message(raw: Json) -> Message:
     thinking = next((text for text in shown if text and isinstance(text, str)), "")
     wire_calls, calls = [], []
     for index, call in enumerate(raw.get("tool_calls") or ()):
-        name, given = call["function"]["name"], call["function"].get("arguments") or "{}"
+        name = call["function"]["name"]
+        given = call["function"].get("arguments") or "{}"
         written = given if isinstance(given, str) else json.dumps(given)
         calls.append(ToolCall(id=call.get("id") or f"call_{index}", name=name, arguments=written))
         function = {**call["function"], "arguments": as_json_object(written)}
@@ -90,10 +97,12 @@ def _message(raw: Json) -> Message:
 
 
 def reply_of(data: dict[str, Any]) -> Reply:
-    choice, usage = (data["choices"] or [{}])[0], _usage(data.get("usage"))
+    choice = data["choices"][0] if data["choices"] else {}
+    usage = _usage(data.get("usage"))
     if choice.get("error"):
         raise CarriedError(choice["error"])
-    raw, reason = choice.get("message") or {}, (choice.get("finish_reason") or "").lower()
+    raw = choice.get("message") or {}
+    reason = (choice.get("finish_reason") or "").lower()
     stop: Stop = "length" if reason in _OUT_OF_ROOM else "done"
     if raw.get("refusal") or _REFUSED.match(reason):
         stop = "refusal"
@@ -103,35 +112,41 @@ def reply_of(data: dict[str, Any]) -> Reply:
     if not (reason or message.text.strip() or message.tool_calls):
         raise EmptyReply(usage)  # the server gave no sign that the model finished
     thought = any(raw.get(name) for name in THINKING_FIELDS)
-    model, flex = answering_model(data.get("model")), data.get("service_tier") == "flex"
+    model = answering_model(data.get("model"))
+    flex = data.get("service_tier") == "flex"
     return Reply(message, stop, usage, model, thought, flex)
 
 
 class OpenAIChat:
     def __init__(self, endpoint: Endpoint, dialect: Dialect) -> None:
-        self._endpoint, self._dialect, self._client = endpoint, dialect, client_for(endpoint)
-        # By whether a call has tools, so that no call's API depends on what ran before it.
-        self._needs_responses = {False: False, True: False}
+        self._endpoint = endpoint
+        self._dialect = dialect
+        self._client = client_for(endpoint)
+        # Calls with and without tools learn this apart, so that no call's API depends on what
+        # ran before it.
+        self._needs_responses: set[str] = set()
 
     def _body(self, request: Request) -> Json:
-        spec, mark = self._endpoint.spec, self._dialect.cache_mark
-        marked = [{"type": "text", "text": request.system, **mark}] if mark else request.system
-        system = [{"role": "system", "content": marked}] if request.system else []
-        # Open models think or not by a variable of their chat template.
-        switches = spec.effort and spec.may_be_self_hosted
-        body = {
-            "messages": [*system, *map(_wire, request.messages)],
-            # OpenAI's reasoning models refuse max_tokens, and Ollama ignores the other name.
-            "max_completion_tokens" if spec.is_at_openai else "max_tokens": request.cap,
-            "reasoning_effort": spec.effort,
-            "chat_template_kwargs": {"enable_thinking": spec.asks_to_think} if switches else None,
-            "tools": [{"type": "function", "function": vars(t)} for t in request.tools] or None,
-            "response_format": request.json_schema
-            and {
+        spec = self._endpoint.spec
+        mark = self._dialect.cache_mark
+        messages: list[Json] = []
+        if request.system:
+            content = [{"type": "text", "text": request.system, **mark}] if mark else request.system
+            messages.append({"role": "system", "content": content})
+        messages.extend(map(_wire, request.messages))
+        # OpenAI's reasoning models refuse max_tokens, and Ollama ignores the other name.
+        cap_name = "max_completion_tokens" if spec.is_at_openai else "max_tokens"
+        body: Json = {"messages": messages, cap_name: request.cap, "reasoning_effort": spec.effort}
+        if spec.effort and spec.may_be_self_hosted:
+            # Open models think or not by a variable of their chat template.
+            body["chat_template_kwargs"] = {"enable_thinking": spec.asks_to_think}
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+        if request.json_schema:
+            body["response_format"] = {
                 "type": "json_schema",
                 "json_schema": {"name": "reply", "strict": True, "schema": request.json_schema},
-            },
-        }
+            }
         return body_of(self._endpoint, self._dialect, request, body)
 
     def _chat(self, body: Json) -> Reply:
@@ -145,10 +160,11 @@ class OpenAIChat:
         return exchange(self._endpoint, openai, call, openai_responses.reply_of)
 
     def complete(self, request: Request) -> Reply:
-        if not self._needs_responses[bool(request.tools)]:
+        kind = "tools" if request.tools else "plain"
+        if kind not in self._needs_responses:
             try:
                 return self._dialect.send(self._body(request), 0, self._chat)
             except NeedsResponsesApi:
-                self._needs_responses[bool(request.tools)] = True
+                self._needs_responses.add(kind)
         body = responses_body(self._endpoint, self._dialect, request)
         return self._dialect.send(body, 0, self._respond)

@@ -16,7 +16,10 @@ LEAST_OUTPUT = 16
 
 
 def as_json_object(arguments: str) -> str:
-    """Servers refuse a history with broken arguments. The tool's error still tells the agent."""
+    """Replace broken arguments with an empty object, since servers refuse a history with them.
+
+    The tool's error still tells the agent of its mistake.
+    """
     with suppress(ValueError, RecursionError):
         if isinstance(json.loads(arguments), dict):
             return arguments
@@ -34,44 +37,54 @@ def _wire(message: Message) -> Iterator[Json]:
         kind = "function_call_output"
         yield {"type": kind, "call_id": message.tool_call_id, "output": message.text}
     else:
-        yield from map(
-            sendable, message.native or [{"role": message.role, "content": message.text}]
-        )
+        items = message.native or [{"role": message.role, "content": message.text}]
+        yield from map(sendable, items)
+
+
+def _has_breakpoint(dialect: Dialect, request: Request) -> bool:
+    return dialect.cache_mark == BREAKPOINT and bool(request.system)
 
 
 def body_of(endpoint: Endpoint, dialect: Dialect, request: Request, own: Json) -> Json:
-    """A request to either of OpenAI's APIs: its `own` fields, and those that both have."""
-    spec, explicit = endpoint.spec, dialect.cache_mark == BREAKPOINT and bool(request.system)
-    keyed = explicit or spec.is_at_openai
-    shared = {
-        "model": spec.id,
-        "temperature": spec.temperature,
-        "service_tier": "flex" if endpoint.flex else None,
-        "prompt_cache_key": cache_key(request.system) if keyed else None,
-        # Writing the conversation to the cache too pays only when another turn can follow.
-        "prompt_cache_options": {"mode": "explicit"} if explicit and not request.tools else None,
-    }
+    """Return a body for either of OpenAI's APIs, from its `own` fields and those that both have."""
+    spec = endpoint.spec
+    has_breakpoint = _has_breakpoint(dialect, request)
+    shared: Json = {"model": spec.id, "temperature": spec.temperature}
+    if endpoint.flex:
+        shared["service_tier"] = "flex"
+    if has_breakpoint or spec.is_at_openai:
+        shared["prompt_cache_key"] = cache_key(request.system)
+    # Writing the conversation to the cache too pays only when another turn can follow.
+    if has_breakpoint and not request.tools:
+        shared["prompt_cache_options"] = {"mode": "explicit"}
     return {name: value for name, value in (shared | own).items() if value is not None}
 
 
 def responses_body(endpoint: Endpoint, dialect: Dialect, request: Request) -> Json:
-    schema = {"type": "json_schema", "name": "reply", "strict": True, "schema": request.json_schema}
+    body: Json = {}
     items = [item for message in request.messages for item in _wire(message)]
-    # `instructions` cannot carry a breakpoint.
-    if marked := dialect.cache_mark == BREAKPOINT and bool(request.system):
+    if _has_breakpoint(dialect, request):
+        # `instructions` cannot carry a breakpoint.
         part = {"type": "input_text", "text": request.system, **BREAKPOINT}
         items.insert(0, {"role": "developer", "content": [part]})
-    body = {
-        "instructions": None if marked else request.system or None,
-        "input": items,
-        "max_output_tokens": max(LEAST_OUTPUT, request.cap),
-        "reasoning": endpoint.spec.effort and {"effort": endpoint.spec.effort},
-        "tools": [{"type": "function", "strict": False, **vars(t)} for t in request.tools] or None,
-        "text": request.json_schema and {"format": schema},
-        # The provider keeps nothing, so each turn brings its reasoning back to it.
-        "store": False,
-        "include": ["reasoning.encrypted_content"],
-    }
+    elif request.system:
+        body["instructions"] = request.system
+    body["input"] = items
+    body["max_output_tokens"] = max(LEAST_OUTPUT, request.cap)
+    if endpoint.spec.effort:
+        body["reasoning"] = {"effort": endpoint.spec.effort}
+    if request.tools:
+        body["tools"] = [
+            {"type": "function", "strict": False, **vars(tool)} for tool in request.tools
+        ]
+    if request.json_schema:
+        schema = request.json_schema
+        body["text"] = {
+            "format": {"type": "json_schema", "name": "reply", "strict": True, "schema": schema}
+        }
+    # The provider keeps nothing, so each turn brings its reasoning back to it.
+    body["store"] = False
+    body["include"] = ["reasoning.encrypted_content"]
     return body_of(endpoint, dialect, request, body)
 
 
@@ -100,9 +113,15 @@ def reply_of(response: dict[str, Any]) -> Reply:
         raise Fault("server-error", f"the reply broke off ({cut})", billed=True, usage=usage)
     if not (items or response.get("status") or usage):
         raise EmptyReply(usage)  # the server gave no sign that the model finished
-    said = [block for item in items if item["type"] == "message" for block in item["content"]]
-    thoughts = [item for item in items if item["type"] == "reasoning"]
-    shown = (part for item in thoughts for part in item.get("content") or item.get("summary") or ())
+    said: list[Json] = []
+    shown: list[Json] = []
+    thought = False
+    for item in items:
+        if item["type"] == "message":
+            said.extend(item["content"])
+        elif item["type"] == "reasoning":
+            thought = True
+            shown.extend(item.get("content") or item.get("summary") or ())
     message = Message(
         role="assistant",
         text="\n\n".join(block.get("text") or block.get("refusal", "") for block in said),
@@ -112,5 +131,6 @@ def reply_of(response: dict[str, Any]) -> Reply:
     )
     refused = any(block["type"] == "refusal" for block in said)
     stop = "refusal" if refused else _STOPS.get(cut, "done")
-    model, flex = answering_model(response.get("model")), response.get("service_tier") == "flex"
-    return Reply(message, stop, usage, model, bool(thoughts), flex)
+    model = answering_model(response.get("model"))
+    flex = response.get("service_tier") == "flex"
+    return Reply(message, stop, usage, model, thought, flex)

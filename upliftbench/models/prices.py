@@ -1,4 +1,4 @@
-"""What a model costs: from --price, or from genai-prices."""
+"""Work out what a model costs, from --price or from genai-prices."""
 
 import pickle
 from dataclasses import dataclass, field
@@ -16,7 +16,8 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.transcript import Usage
 
-CACHE_WRITE, ANTHROPIC_CACHE_READ = Decimal("1.25"), Decimal("0.1")
+CACHE_WRITE = Decimal("1.25")
+ANTHROPIC_CACHE_READ = Decimal("0.1")
 FLEX_SHARE = 0.5
 
 
@@ -38,12 +39,19 @@ class Price:
 
     @property
     def per_million(self) -> tuple[float, float]:
-        """Tokens in and out of a short, uncached call, which pays no surcharge for its length."""
+        """Return the USD for a million tokens in, and for a million out.
+
+        These are the rates of a short, uncached call, which pays no surcharge for its length.
+        """
         read, written = Usage(input_tokens=1000), Usage(output_tokens=1000)
         return round(1000 * self.cost(read), 6), round(1000 * self.cost(written), 6)
 
     def worst_cost(self, usage: Usage) -> float:
-        """Writing to the cache may cost more than plain input. A task's repeats ask the same."""
+        """Return the most that this usage could cost.
+
+        Writing to the cache may cost more than plain input. The result is kept, because a task's
+        repeats ask for the same one.
+        """
         if usage not in self._worst:
             written = usage.model_copy(update={"cache_write_tokens": usage.input_tokens})
             self._worst[usage] = max(self.cost(usage), self.cost(written))
@@ -77,9 +85,12 @@ def update_prices(url: str | None = None) -> None:
 
 
 def listed_model(spec: ModelSpec) -> ModelInfo | None:
-    """The listing of the host itself if it has one; else of the provider that it stands for."""
-    places = [(None, spec.base_url)] if spec.base_url else []
-    for provider, url in (*places, (spec.provider, None)):
+    """Return the host's own listing of the model, or else that of the provider it stands for."""
+    places: list[tuple[str | None, str | None]] = []
+    if spec.base_url:
+        places.append((None, spec.base_url))
+    places.append((spec.provider, None))
+    for provider, url in places:
         try:
             return price_table().find_provider_model(spec.id, None, provider, url)[1]
         except LookupError:
@@ -89,7 +100,10 @@ def listed_model(spec: ModelSpec) -> ModelInfo | None:
 
 @cache
 def charges_cache_writes(model: str) -> bool:
-    """The OpenAI models that do are those that cache a prefix only up to a breakpoint."""
+    """Return whether an OpenAI model charges for writing to its cache.
+
+    The models that do are those that cache a prefix only up to a breakpoint.
+    """
     listing = listed_model(ModelSpec(provider="openai", id=model.removeprefix("openai/")))
     return bool(listing and listing.get_prices(datetime.now(UTC)).cache_write_mtok)
 
@@ -106,6 +120,6 @@ def price_of(spec: ModelSpec) -> Price | None:
     if spec.provider == "local":
         return Price(ModelPrice())
     listing = listed_model(spec)
-    listed = listing and listing.get_prices(datetime.now(UTC))
+    listed = listing.get_prices(datetime.now(UTC)) if listing else None
     # A listing with no token rates is an unknown price, not a free model.
     return Price(listed) if listed and listed.output_mtok is not None else None

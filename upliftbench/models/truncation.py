@@ -25,7 +25,7 @@ _PADDING_DIGITS = 64
 
 
 class Counted(NamedTuple):
-    """A prompt, and its tokens by the server's count."""
+    """This holds a prompt, and its tokens by the server's count."""
 
     prompt: Prompt
     tokens: int
@@ -40,7 +40,7 @@ def _is_near(tokens: int, sizes: Iterable[int]) -> bool:
 
 
 def _dropped_messages(now: Counted, before: Counted) -> bool:
-    """The conversation has grown, and the server's count has all but stood still."""
+    """Return whether the conversation has grown while the server's count all but stood still."""
     earlier = list(before.prompt.texts)
     added = now.prompt.tokens - before.prompt.tokens
     goes_on = list(now.prompt.texts[: len(earlier)]) == earlier and added >= 200
@@ -50,50 +50,60 @@ def _dropped_messages(now: Counted, before: Counted) -> bool:
 
 @dataclass
 class PromptCheck:
-    """What one server's counts have shown, so that few prompts are sent twice."""
+    """This remembers what one server's counts have shown, so that few prompts are sent twice."""
 
     whole: set[int] = field(default_factory=set)
-    """Its counts of the prompts that passed."""
+    """These are the server's counts of the prompts that passed."""
     longest: int = 0
     rate: float = 1
-    """The fewest tokens that it has counted for one of ours, in a prompt that was whole."""
+    """This is the fewest tokens that it has counted for one of ours, in a prompt that was whole."""
     hides_cached: bool = False
 
     def require_whole(
         self, endpoint: Endpoint, now: Counted, before: Counted | None, recount: Recount
     ) -> None:
-        """Raises an InputError if it was cut. `before` is the same trial's last prompt."""
+        """Raise an InputError if the prompt was cut. `before` is the same trial's last prompt."""
         ours, read = now.prompt.tokens, now.tokens
         # The makers' own servers refuse a prompt that is too long.
         if not endpoint.spec.base_url or not _LEAST_CONTEXT <= read <= now.prompt.size:
             return
         if not self.whole and read < ours / 2 and _is_near(read, _USUAL_CONTEXTS):
             raise _cut(endpoint, now)  # too plain to need a second call
-        is_short = ours >= _LEAST_COMPARED and read < 0.9 * self.rate * ours
-        is_short = is_short and not self.hides_cached
+        is_comparable = ours >= _LEAST_COMPARED and not self.hides_cached
+        is_short = is_comparable and read < 0.9 * self.rate * ours
         if is_short or self._may_be_its_context(read):
             padding = " ".join(secrets.choice("0123456789") for _ in range(_PADDING_DIGITS))
-            again = recount(f"{padding}\n\n")
-            self._judge(endpoint, now, before if is_short else None, again, len(padding))
+            padded_count = recount(f"{padding}\n\n")
+            self._judge(endpoint, now, before if is_short else None, padded_count, len(padding))
         self.whole.add(read)
         self.longest = max(self.longest, read)
 
     def _may_be_its_context(self, read: int) -> bool:
-        """A wordier tokenizer, or the tools, can hide a cut from a comparison with our count."""
+        """Return whether this count looks like the size of a context.
+
+        A wordier tokenizer, or the tools, can hide a cut from a comparison with our count.
+        """
         if _is_near(read, _USUAL_CONTEXTS):
             return read not in self.whole
         round_numbers = (round(read / unit) * unit for unit in (1000, 1024))
         return read > self.longest and _is_near(read, round_numbers)
 
     def _judge(
-        self, endpoint: Endpoint, now: Counted, before: Counted | None, again: int | None, most: int
+        self,
+        endpoint: Endpoint,
+        now: Counted,
+        before: Counted | None,
+        padded_count: int | None,
+        most_padding_tokens: int,
     ) -> None:
-        """`again` counts the padded prompt, whose padding has at `most` so many tokens."""
-        if again and again > now.tokens + most + _SLACK:
-            self.hides_cached = True
-            return
-        if again and (_is_near(again, [now.tokens]) or (before and _dropped_messages(now, before))):
-            raise _cut(endpoint, now)
+        """Raise an InputError if the count of the padded prompt shows that the server cuts."""
+        if padded_count:
+            if padded_count > now.tokens + most_padding_tokens + _SLACK:
+                self.hides_cached = True
+                return
+            count_stood_still = _is_near(padded_count, [now.tokens])
+            if count_stood_still or (before and _dropped_messages(now, before)):
+                raise _cut(endpoint, now)
         self.rate = min(self.rate, now.tokens / max(1, now.prompt.tokens))
 
 

@@ -47,7 +47,8 @@ def _fetch(model: HubModel, scratch: Path, say: Say) -> Path:
     sizes = _list_files(model)
 
     def download(name: str) -> Path:
-        if (megabytes := sizes[name] // 10**6) >= 10:
+        megabytes = sizes[name] // 10**6
+        if megabytes >= 10:
             say(f"Downloading {model} once: {name}, {megabytes:,} MB")
         try:
             with disable_progress_bars():
@@ -70,14 +71,16 @@ def _fetch(model: HubModel, scratch: Path, say: Say) -> Path:
 
 
 def choose_gguf(model: HubModel, names: list[str]) -> str:
-    """The repository's one file of the named quantization, or else of a usual one."""
+    """Return the repository's one file of the named quantization, or else of a usual one."""
     # Parts of a split model and vision projectors cannot be served alone.
-    whole = sorted(n for n in names if n.endswith(".gguf") and not re.search(r"-of-\d|mmproj", n))
+    ggufs = [name for name in names if name.endswith(".gguf")]
+    whole = sorted(name for name in ggufs if not re.search(r"-of-\d|mmproj", name))
     if not whole:
         raise InputError(f"{model.repository} has no single-file GGUF model; {CHOICES}")
     if len(whole) == 1 and not model.quantization:
         return whole[0]
-    for wanted in [model.quantization] if model.quantization else PREFERRED_QUANTIZATIONS:
+    quantizations = [model.quantization] if model.quantization else PREFERRED_QUANTIZATIONS
+    for wanted in quantizations:
         ending = re.compile(rf"(^|[-./]){re.escape(wanted)}\.gguf$", re.I)
         if matching := [name for name in whole if ending.search(name)]:
             return min(matching, key=len)
@@ -96,7 +99,10 @@ def _list_files(model: HubModel) -> dict[str, int]:
 
 
 def _unreachable(model: HubModel, error: Exception) -> InputError:
-    """The hub client lets its HTTP library's errors through, so any exception arrives here."""
+    """Explain a failed request to the hub.
+
+    The hub client lets its HTTP library's errors through, so any exception arrives here.
+    """
     if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
         return InputError(
             f"Hugging Face has no model {model.repository} open to you "

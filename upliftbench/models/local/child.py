@@ -1,4 +1,4 @@
-"""The server's process. Settings arrive on stdin, and the address leaves on stdout.
+"""This is the server's process. Settings arrive on stdin, and the address leaves on stdout.
 
 The parent holds stdin open, so its end of file means that the parent has gone, however it went.
 """
@@ -28,7 +28,8 @@ def main() -> None:
     params.model.path = settings["path"]
     params.model_alias = {settings["model"]}
     params.api_keys = [settings["api_key"]]
-    params.hostnames, params.port = ["127.0.0.1"], 0
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
     params.ui = params.endpoint_slots = False
     params.verbosity = 1
     params.chat_template = settings["template"]
@@ -42,7 +43,8 @@ def main() -> None:
     # Earlier prompts are kept in memory, by default up to 8 GB.
     params.cache_ram_mib = 2048
     for cpu in (params.cpuparams, params.cpuparams_batch):
-        cpu.n_threads, cpu.poll = settings["threads"], 0
+        cpu.n_threads = settings["threads"]
+        cpu.poll = 0
     server = xllamacpp.Server(params)
     print(server.listening_address, file=to_parent, flush=True)
     watcher.join()

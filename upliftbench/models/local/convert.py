@@ -17,9 +17,13 @@ SETTINGS_FILES = (*_REQUIRED, "chat_template.jinja")
 # llama.cpp knows pre-tokenizers by name, and a wrong name garbles prompts without an error.
 _PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm", ("ByteLevel",): "gpt-2"}
 _ARCHITECTURES = {"llama": gguf.MODEL_ARCH.LLAMA, "smollm3": gguf.MODEL_ARCH.SMOLLM3}
-_Q4, _Q8 = gguf.GGMLQuantizationType.Q4_0, gguf.GGMLQuantizationType.Q8_0
-_FLOATS = {"BF16": gguf.GGMLQuantizationType.BF16, "F16": gguf.GGMLQuantizationType.F16}
-_FLOATS["F32"] = gguf.GGMLQuantizationType.F32
+_Q4 = gguf.GGMLQuantizationType.Q4_0
+_Q8 = gguf.GGMLQuantizationType.Q8_0
+_FLOATS = {
+    "BF16": gguf.GGMLQuantizationType.BF16,
+    "F16": gguf.GGMLQuantizationType.F16,
+    "F32": gguf.GGMLQuantizationType.F32,
+}
 
 Json = dict[str, Any]
 
@@ -30,7 +34,10 @@ def _read(path: Path) -> Json:
 
 
 def _is_4_bit(config: Json) -> bool:
-    """A CPU's speed goes with the bytes that it reads, and the 3B is too slow at 8 bits."""
+    """Return whether the model is stored at 4 bits.
+
+    A CPU's speed goes with the bytes that it reads, and the 3B is too slow at 8 bits.
+    """
     return bool(config["model_type"] == "smollm3")
 
 
@@ -43,7 +50,7 @@ def _pre_tokenizer(tokenizer: Json, config: Json) -> str | None:
 
 
 def why_unconvertible(folder: Path) -> str | None:
-    """Judged from the settings files, before the weights are downloaded."""
+    """Say why a model cannot be converted, from its settings, before its weights are downloaded."""
     if absent := [name for name in _REQUIRED if not (folder / name).is_file()]:
         return f"it has no {absent[0]}"
     config = _read(folder / "config.json")

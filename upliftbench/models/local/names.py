@@ -12,11 +12,16 @@ SIZES["3B"] = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT = "360M"
 CHOICES = "give 135M, 360M, 1.7B, 3B, a .gguf file or a Hugging Face repository (OWNER/NAME)"
 
+
+def _spellings_of(size: str, repository: str) -> tuple[str, ...]:
+    name = repository.partition("/")[2]
+    return size, f"{size}-Instruct", name, name.removesuffix("-Instruct"), repository
+
+
 _SPELLINGS = {
     spelling.lower(): repository
     for size, repository in SIZES.items()
-    for name in [repository.partition("/")[2]]
-    for spelling in (size, f"{size}-Instruct", name, name.removesuffix("-Instruct"), repository)
+    for spelling in _spellings_of(size, repository)
 }
 _REPOSITORY = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w[\w.-]*))?", re.ASCII)
 
@@ -43,7 +48,8 @@ def resolve(name: str | None) -> Path | HubModel:
                 raise InputError.at(name, None, "not a GGUF model; download the file again")
         return path.absolute()
     if hub := _REPOSITORY.fullmatch(name):
-        return HubModel(hub[1], hub[2] and hub[2].upper())
+        quantization = hub[2].upper() if hub[2] else None
+        return HubModel(hub[1], quantization)
     raise InputError(f'unknown local model "{name}"; {CHOICES}')
 
 
@@ -52,7 +58,7 @@ def plain_name(source: Path | HubModel) -> str:
 
 
 def identify(name: str | None) -> str:
-    """The same text for every spelling of one model, wherever its file lies."""
+    """Return an id that is the same for every spelling of one model, wherever its file lies."""
     source = resolve(name)
     if isinstance(source, HubModel):
         return str(source)

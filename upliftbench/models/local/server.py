@@ -33,7 +33,7 @@ class LocalServer:
     api_key: str = field(repr=False)
     model: str
     context: int
-    """Tokens that one request may use, prompt and reply together."""
+    """One request may use this many tokens, prompt and reply together."""
 
 
 @contextmanager
@@ -45,7 +45,8 @@ def serve(name: str | None, *, slots: int = 3, say: Callable[[str], None]) -> It
     from upliftbench.models.local.cache import cached_model
 
     path = source if isinstance(source, Path) else cached_model(source, say)
-    model, api_key = plain_name(source), secrets.token_urlsafe(24)
+    model = plain_name(source)
+    api_key = secrets.token_urlsafe(24)
     template = _TEMPLATES.get(source) if isinstance(source, HubModel) else None
     settings = {
         "path": str(path),
@@ -62,7 +63,9 @@ def serve(name: str | None, *, slots: int = 3, say: Callable[[str], None]) -> It
 
 def _usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if affinity:
+        return len(affinity(0))
+    return os.cpu_count() or 1
 
 
 @contextmanager
@@ -82,9 +85,10 @@ def _child(settings: dict[str, object]) -> Iterator[str]:
     ):
         try:
             assert process.stdin and process.stdout
-            # On stdin, because other users can read a command line.
+            # The settings go on stdin, because other users can read a command line.
             print(json.dumps(settings), file=process.stdin, flush=True)
-            if not (address := process.stdout.readline().strip()):
+            address = process.stdout.readline().strip()
+            if not address:
                 code = process.wait()
                 log.seek(0)
                 raise _did_not_start(str(settings["path"]), log.read(), code)
@@ -107,7 +111,7 @@ def _did_not_start(path: str, log: str, code: int) -> InputError:
 
 
 def _context(address: str, api_key: str) -> int:
-    """Less than we asked for when the model was trained on less."""
+    """Ask for the server's context, which is less than ours if the model was trained on less."""
     request = Request(f"{address}/props", headers={"Authorization": f"Bearer {api_key}"})
     with build_opener(ProxyHandler({})).open(request, timeout=60) as reply:
         return int(json.load(reply)["default_generation_settings"]["n_ctx"])
