@@ -1,4 +1,4 @@
-"""What every harness gets and gives. A harness never learns the arm."""
+"""These types say what every harness gets and gives. A harness never learns the arm."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -22,7 +22,10 @@ from upliftbench.workspace.trial import Workspace
 
 @dataclass(frozen=True)
 class Assignment:
-    """`tools` is the same in every arm, and has load_skill unless activation is forced."""
+    """An assignment is all that a harness is told of one trial.
+
+    `tools` is the same in every arm, and has load_skill unless activation is forced.
+    """
 
     setup: Setup
     payload: Payload
@@ -41,30 +44,31 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Capabilities:
-    """What a harness can do. The runner goes by these, and never by its name."""
+    """These say what a harness can do. The runner goes by them, and never by its name."""
 
     providers: tuple[str, ...] = get_args(Provider)
     activations: tuple[Activation, ...] = get_args(Activation)
     parts: tuple[str, ...] = ("skills",)
-    """What it installs of a payload: skills, context and plugins."""
+    """It installs these parts of a payload, out of skills, context and plugins."""
     context_file: str = "AGENTS.md"
-    """The name under which a context file is put in the workspace."""
+    """A context file is put in the workspace under this name."""
     reads_project: bool = False
     """It cannot be kept from a project's own instructions and skills, so those are removed."""
     own_program: bool = False
     """It brings its own tools, and needs a workspace even for a plain chat."""
     logins: bool = False
     prompt_tokens: int = 0
-    """About what it adds to each prompt, for estimates."""
+    """It adds about this many tokens to each prompt. Estimates use the figure."""
     revision: int = 1
     """Raise it when the agent comes to meet something else, so that old trials are not pooled."""
 
 
 class Recording:
-    """A transcript while it is being written, and the caps that watch it."""
+    """A recording holds a transcript while it is being written, and enforces the trial's caps."""
 
     def __init__(self, limits: Limits, caller: Caller) -> None:
-        self.limits, self.caller = limits, caller
+        self.limits = limits
+        self.caller = caller
         self.system = ""
         self.messages: list[Message] = []
         self.skills_loaded: list[str] = []
@@ -74,7 +78,7 @@ class Recording:
         self.turns = 0
         self.usage = Usage()
         self.secrets: set[str] = set()
-        """A login that the agent can read. It is blanked out of all that is stored."""
+        """The agent can read these logins, so they are blanked out of all that is stored."""
         self._first_prompt_tokens: int | None = None
         self._began = clock.now()
 
@@ -107,11 +111,13 @@ class Recording:
     def _cap_that_cut(self, reply: Reply) -> Cap:
         if reply.filled_context:
             return Cap(kind="context")
-        answer, reasoning = self.limits.output_tokens, self.caller.reasoning_tokens
-        overthought = reply.usage and reply.usage.reasoning_tokens > reasoning
-        if reasoning and (reply.says_nothing or (overthought and reply.answer_tokens < answer)):
-            return Cap(kind="reasoning_tokens", limit=reasoning)
-        return Cap(kind="output_tokens", limit=answer)
+        answer_cap = self.limits.output_tokens
+        reasoning_cap = self.caller.reasoning_tokens
+        if reasoning_cap:
+            overthought = reply.usage and reply.usage.reasoning_tokens > reasoning_cap
+            if reply.says_nothing or (overthought and reply.answer_tokens < answer_cap):
+                return Cap(kind="reasoning_tokens", limit=reasoning_cap)
+        return Cap(kind="output_tokens", limit=answer_cap)
 
     def check_caps(self, *, before_turn: bool) -> None:
         if before_turn and self.turns >= self.limits.turns:
@@ -122,7 +128,7 @@ class Recording:
             raise Capped(Cap(kind="seconds", limit=self.limits.seconds))
 
     def transcript(self, end: Ended | None = None, reward: Reward | None = None) -> Transcript:
-        """All that is recorded so far. With no `end`, the agent has finished."""
+        """Return all that is recorded so far. With no `end`, the agent has finished."""
         whole = Transcript(
             reward=reward,
             system=self.system,
@@ -166,7 +172,10 @@ class Agent(Protocol):
 
 
 class Harness(Protocol):
-    """A module, or any object. Each model call goes through `recording.take_turn`."""
+    """A harness is a module or any other object.
+
+    Each of its model calls goes through `recording.take_turn`.
+    """
 
     CAPABILITIES: Capabilities
 

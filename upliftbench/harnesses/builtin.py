@@ -1,4 +1,4 @@
-"""The builtin harness: one chat call, or a small loop over its four tools."""
+"""The builtin harness makes one chat call, or runs a small loop over its four tools."""
 
 import json
 from collections.abc import Callable
@@ -43,15 +43,18 @@ TOOLS = {
 
 class Toolbox:
     def __init__(self, assignment: Assignment, workspace: Workspace, recording: Recording) -> None:
-        self._assignment, self._workspace, self._recording = assignment, workspace, recording
+        self._assignment = assignment
+        self._workspace = workspace
+        self._recording = recording
 
     def run(self, call: ToolCall) -> str:
-        """A wrong call is the agent's to notice, so it comes back as text."""
+        """Run a tool call. A wrong call is the agent's to notice, so it comes back as text."""
         if call.name not in self._assignment.tools:
             return f"Error: there is no tool named {call.name}."
         wanted = TOOLS[call.name].parameters["required"]
         try:
             given = json.loads(call.arguments)
+            # Encoding fails for a value that is no string, or that is not valid Unicode.
             values = [given[name].encode().decode() for name in wanted]
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return f"Error: {call.name} takes a JSON object with the strings {', '.join(wanted)}."
@@ -99,7 +102,11 @@ def system_prompt(assignment: Assignment, skills_root: str | None) -> str:
     elif activation == "told":
         parts = [catalog_text(skills), told_text(skills)]
     else:
-        listed = [s for s in skills if s.frontmatter.get("disable-model-invocation") is not True]
+        listed = [
+            skill
+            for skill in skills
+            if skill.frontmatter.get("disable-model-invocation") is not True
+        ]
         parts = [catalog_text(listed)]
     return "\n\n".join(filter(None, [ROLE, context_text(assignment.context), *parts]))
 
@@ -111,9 +118,8 @@ class BuiltinAgent:
         self._recording = recording
         self._tools = tuple(TOOLS[name] for name in assignment.tools)
         self._toolbox = Toolbox(assignment, workspace, recording) if workspace else None
-        recording.system = system_prompt(
-            assignment, workspace.skills_in_prompt if workspace else None
-        )
+        skills_root = workspace.skills_in_prompt if workspace else None
+        recording.system = system_prompt(assignment, skills_root)
 
     def send(self, text: str) -> None:
         messages = self._recording.messages
@@ -124,13 +130,14 @@ class BuiltinAgent:
                 messages.append(Message(role="tool", text=result, tool_call_id=call.id))
 
     def _turn(self) -> Message:
-        recording, output_tokens = self._recording, self._recording.limits.output_tokens
+        recording = self._recording
+        output_tokens = recording.limits.output_tokens
         request = Request(recording.system, tuple(recording.messages), output_tokens, self._tools)
         return recording.take_turn(lambda: recording.caller.call(request))
 
 
 def require(setup: Setup) -> None:
-    """Needs nothing."""
+    """The builtin harness needs nothing of this machine."""
 
 
 def start(

@@ -1,4 +1,4 @@
-"""Claude Code, with none of the user's configuration and none of its own skills."""
+"""Run Claude Code, with none of the user's configuration and none of its own skills."""
 
 import json
 import re
@@ -31,13 +31,24 @@ CAPABILITIES = cli_capabilities(
     "anthropic", context_file="CLAUDE.md", parts=("skills", "context", "plugins"), logins=True
 )
 _ALWAYS = (
-    *("--print", "--output-format", "stream-json", "--verbose"),
-    *("--strict-mcp-config", "--permission-mode", "dontAsk"),
+    "--print",
+    "--output-format",
+    "stream-json",
+    "--verbose",
+    "--strict-mcp-config",
+    "--permission-mode",
+    "dontAsk",
 )
 _FLAGS = (
     *(word for word in _ALWAYS if word.startswith("--")),
-    *("--model", "--effort", "--tools", "--allowedTools", "--append-system-prompt", "--resume"),
-    *("--setting-sources", "--plugin-dir"),
+    "--model",
+    "--effort",
+    "--tools",
+    "--allowedTools",
+    "--append-system-prompt",
+    "--resume",
+    "--setting-sources",
+    "--plugin-dir",
 )
 _TOOLS = {
     "load_skill": "Skill",
@@ -73,27 +84,37 @@ _INJECTED = re.compile(r"Base directory for this skill: .*?([^/\\\n]+)\n")
 
 
 class ClaudeCode(CliAgent):
-    program = Program("claude", "@anthropic-ai/claude-code", "2.1.358", (((), _FLAGS),))
+    program = Program(
+        name="claude",
+        package="@anthropic-ai/claude-code",
+        tested_version="2.1.358",
+        flags=(((), _FLAGS),),
+    )
     apis = (messages_api,)
     login = staticmethod(claude_login)
 
     def _install(self) -> list[str]:
-        """Gives the plugins' folders. A plugin's skills are found within it, under its name."""
-        workspace, plugins = self.workspace, self.assignment.payload.plugins
-        left = list(self.assignment.skills)
+        """Install the plugins and the skills, and return the plugins' folders.
+
+        A plugin's skills are found within it, under its name.
+        """
+        workspace = self.workspace
+        plugins = self.assignment.payload.plugins
+        unplaced = list(self.assignment.skills)
         for plugin in sorted(plugins, key=lambda plugin: -len(plugin.folder)):
             if not self.session:
-                tree = installed_tree(plugin, left)
-                within = f"{_PLUGINS}/{plugin.name}"
-                workspace.put(workspace.skills_root, {f"{within}/{x}": f for x, f in tree.items()})
-            left = [skill for skill in left if not plugin.place_of(skill)]
+                tree = installed_tree(plugin, unplaced)
+                files = {f"{_PLUGINS}/{plugin.name}/{name}": file for name, file in tree.items()}
+                workspace.put(workspace.skills_root, files)
+            unplaced = [skill for skill in unplaced if not plugin.place_of(skill)]
             if PLUGIN_HOOKS in plugin.files and self.assignment.setup.activation != "forced":
                 self.recording.skills_loaded.append(f"{plugin.name} (hooks)")
-        self.list_skills(workspace.state, "skills", left)
+        self.list_skills(workspace.state, "skills", unplaced)
         return [f"{workspace.skills_root}/{_PLUGINS}/{plugin.name}" for plugin in plugins]
 
     def prepare(self, gateway: Gateway) -> Command:
-        assignment, setup = self.assignment, self.assignment.setup
+        assignment = self.assignment
+        setup = assignment.setup
         # A skill can run commands as it loads, which must not get round a task that has no shell.
         settings = _SETTINGS | {"disableSkillShellExecution": "bash" not in assignment.tools}
         plugins = self._install()
@@ -109,12 +130,11 @@ class ClaudeCode(CliAgent):
             arguments += ["--effort", str(setup.model.effort)]
         if self.session:
             arguments += [f"--resume={self.session}"]
+        output_cap = assignment.limits.output_tokens + (setup.reasoning_tokens or 0)
         env = {
             "CLAUDE_CONFIG_DIR": self.workspace.state,
             "ANTHROPIC_BASE_URL": gateway.url,
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(
-                assignment.limits.output_tokens + (setup.reasoning_tokens or 0)
-            ),
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(output_cap),
         }
         if "subagent" in assignment.tools:
             env["CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"] = "1"
@@ -122,9 +142,11 @@ class ClaudeCode(CliAgent):
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
         if setup.use_login:
             # The gateway changes nothing of such a call, so the program must get these right.
-            kinds = (f"ANTHROPIC_DEFAULT_{kind}_MODEL" for kind in ("HAIKU", "SONNET", "OPUS"))
-            env |= dict.fromkeys([*kinds, "CLAUDE_CODE_SUBAGENT_MODEL"], setup.model.id)
-            env |= {"MAX_THINKING_TOKENS": "0"} if setup.model.effort == "none" else {}
+            for family in ("HAIKU", "SONNET", "OPUS"):
+                env[f"ANTHROPIC_DEFAULT_{family}_MODEL"] = setup.model.id
+            env["CLAUDE_CODE_SUBAGENT_MODEL"] = setup.model.id
+            if setup.model.effort == "none":
+                env["MAX_THINKING_TOKENS"] = "0"
         else:
             env["ANTHROPIC_API_KEY"] = DUMMY_KEY
             # This line differs with the prompt and comes first, so a proxy could cache nothing.
@@ -134,7 +156,8 @@ class ClaudeCode(CliAgent):
     def notice_skills(self, part: Part, watch: SkillWatch) -> None:
         if part.call_id and part.tool != _TOOLS["load_skill"]:
             return  # any other tool may return a log that holds the same words
-        if found := (_LAUNCHED if part.call_id else _INJECTED).match(part.text):
+        pattern = _LAUNCHED if part.call_id else _INJECTED
+        if found := pattern.match(part.text):
             watch.injected([found[1]])
 
     def conclude(self, events: Sequence[Json]) -> str:
@@ -151,7 +174,8 @@ class ClaudeCode(CliAgent):
         return answer
 
 
-program, diagnose = ClaudeCode.program, ClaudeCode.program.diagnose
+program = ClaudeCode.program
+diagnose = program.diagnose
 
 
 def require(setup: Setup) -> None:

@@ -1,4 +1,4 @@
-"""A model that answers through its maker's CLI, so that a subscriber can judge and draft."""
+"""Call a model through its maker's CLI, so that a subscriber can judge and draft."""
 
 import json
 from dataclasses import replace
@@ -21,7 +21,7 @@ LOGIN_HARNESSES = {"anthropic": "claude-code", "openai": "codex"}
 
 
 def _setup(endpoint: Endpoint) -> Setup:
-    """It gets no tools, so it can do without a sandbox."""
+    """Return the CLI's setup. It gets no tools, so it can do without a sandbox."""
     return Setup(
         model=endpoint.spec.model_copy(update={"temperature": None}),
         harness=LOGIN_HARNESSES[endpoint.spec.provider],
@@ -32,9 +32,10 @@ def _setup(endpoint: Endpoint) -> Setup:
 
 
 def require_access(endpoint: Endpoint) -> None:
-    """A key, or a CLI that is signed in."""
+    """Raise an InputError unless there is a key, or a CLI that is signed in."""
     if endpoint.spec.login:
-        harness_for((setup := _setup(endpoint)).harness).require(setup)
+        setup = _setup(endpoint)
+        harness_for(setup.harness).require(setup)
     else:
         require_key(endpoint)
 
@@ -42,17 +43,25 @@ def require_access(endpoint: Endpoint) -> None:
 def _as_one_message(request: Request) -> str:
     first, *later = request.messages
     texts = [request.system, first.text]
-    texts += [f"You replied:\n{x.text}" if x.role == "assistant" else x.text for x in later]
+    for message in later:
+        if message.role == "assistant":
+            texts.append(f"You replied:\n{message.text}")
+        else:
+            texts.append(message.text)
     if request.json_schema:
         texts.append(f"Reply with JSON alone, in this schema: {json.dumps(request.json_schema)}")
     return "\n\n".join(filter(None, texts))
 
 
 class CliModel:
-    """Its caller meters and retries each call, so the inner one has no price and no retries."""
+    """This model answers by running a CLI.
+
+    Its own caller meters and retries each call, so the inner caller has no price and no retries.
+    """
 
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint, self._setup = replace(endpoint, key=None), _setup(endpoint)
+        self._endpoint = replace(endpoint, key=None)
+        self._setup = _setup(endpoint)
 
     def reserve(self, usd: float) -> str:
         return ""
@@ -61,10 +70,13 @@ class CliModel:
         pass
 
     def complete(self, request: Request) -> Reply:
-        setup, seconds = self._setup, self._endpoint.timeout
+        setup = self._setup
+        seconds = self._endpoint.timeout
         limits = Limits(turns=1, seconds=seconds, output_tokens=request.output_tokens)
-        caller = Caller(connect(self._endpoint, None, 1), CallRules(self, retries=0), setup)
-        recording, assignment = Recording(limits, caller), Assignment(setup, Payload(), (), limits)
+        connection = connect(self._endpoint, price=None, concurrency=1)
+        caller = Caller(connection, CallRules(ledger=self, retries=0), setup)
+        recording = Recording(limits, caller)
+        assignment = Assignment(setup, Payload(), tools=(), limits=limits)
         stop: Stop = "done"
         try:
             with (
@@ -73,13 +85,14 @@ class CliModel:
             ):
                 agent.send(_as_one_message(request))
         except (Ended, SandboxError) as error:
-            is_refusal = isinstance(error, Ended) and error.ending == "refused"
             cap = error.cap if isinstance(error, Ended) else None
-            is_cut_short = cap and cap.kind in ("tokens", "output_tokens", "reasoning_tokens")
-            if not (is_refusal or is_cut_short):
+            if isinstance(error, Ended) and error.ending == "refused":
+                stop = "refusal"
+            elif cap and cap.kind in ("tokens", "output_tokens", "reasoning_tokens"):
+                stop = "length"
+            else:
                 raise Fault(
                     "server-error", str(error), billed=True, usage=recording.usage
                 ) from None
-            stop = "refusal" if is_refusal else "length"
         answer = Message(role="assistant", text=recording.transcript().answer)
         return Reply(answer, stop, recording.usage, recording.model)

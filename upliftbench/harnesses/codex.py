@@ -1,4 +1,4 @@
-"""Codex, with none of the user's configuration and none of its own skills."""
+"""Run Codex, with none of the user's configuration and none of its own skills."""
 
 import re
 from collections.abc import Sequence
@@ -29,9 +29,19 @@ from upliftbench.workspace.trial import Workspace
 _FLAGS = ("--json", "--skip-git-repo-check", "--ignore-rules")
 _KEY_VARIABLE = "GATEWAY_KEY"
 _OFF = (
-    *("apps", "plugins", "tool_suggest", "skill_mcp_dependency_install", "hooks", "memories"),
-    *("multi_agent", "goals", "image_generation", "browser_use", "computer_use"),
-    *("unbounded_connection_retries", "omit_skill_descriptions"),
+    "apps",
+    "plugins",
+    "tool_suggest",
+    "skill_mcp_dependency_install",
+    "hooks",
+    "memories",
+    "multi_agent",
+    "goals",
+    "image_generation",
+    "browser_use",
+    "computer_use",
+    "unbounded_connection_retries",
+    "omit_skill_descriptions",
 )
 _SETTINGS = {
     "model_provider": "gateway",
@@ -60,12 +70,13 @@ _INJECTED = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.+)</path>")
 
 
 def _locate(path: Path) -> Installation:
-    """npm's `codex` is a script that starts the program from another package."""
+    """Find the real program. npm's `codex` is a script that starts it from another package."""
     if path.suffix == ".js":
         package = path.parents[1]
-        scopes = (package / "node_modules" / "@openai", package.parent)
-        natives = (p for scope in scopes for p in sorted(scope.glob("codex*/vendor/*/*/codex")))
-        path = next(natives, path).resolve()
+        natives: list[Path] = []
+        for scope in (package / "node_modules" / "@openai", package.parent):
+            natives += sorted(scope.glob("codex*/vendor/*/*/codex"))
+        path = (natives[0] if natives else path).resolve()
     bundle = path.parent.parent
     return Installation(path, bundle if (bundle / "codex-package.json").exists() else path)
 
@@ -74,35 +85,44 @@ CAPABILITIES = cli_capabilities("openai", context_file="AGENTS.md", logins=True)
 
 
 class Codex(CliAgent):
-    program = Program("codex", "@openai/codex", "0.177.3", ((("exec", "resume"), _FLAGS),), _locate)
+    program = Program(
+        name="codex",
+        package="@openai/codex",
+        tested_version="0.177.3",
+        flags=((("exec", "resume"), _FLAGS),),
+        locate=_locate,
+    )
     apis = (responses_api,)
     login = staticmethod(codex_login)
 
     def prepare(self, gateway: Gateway) -> Command:
-        model, tools = self.assignment.setup.model, self.assignment.tools
+        setup = self.assignment.setup
+        tools = self.assignment.tools
         workspace = self.workspace
         # It finds skills among the task's files, and has no one switch against that.
         files = workspace.snapshot() if self.session else workspace.start
-        theirs = [f"{workspace.root}/{path}" for path in skills_among(files)]
+        task_skills = [f"{workspace.root}/{path}" for path in skills_among(files)]
         self.list_skills(workspace.state, "skills", self.assignment.skills)
-        key = (
-            {"requires_openai_auth": True}
-            if self.upstream.signs_itself
-            else {"env_key": _KEY_VARIABLE}
-        )
+        key: Json
+        if self.upstream.signs_itself:
+            key = {"requires_openai_auth": True}
+        else:
+            key = {"env_key": _KEY_VARIABLE}
+        features = dict.fromkeys(_OFF, False)
+        # It reads files, and so loads skills, only through its shell.
+        features["shell_tool"] = bool(tools)
+        features["view_image"] = bool(tools)
         settings = _SETTINGS | {
-            "model": model.id,
-            "model_reasoning_effort": model.effort,
+            "model": setup.model.id,
+            "model_reasoning_effort": setup.model.effort,
             "developer_instructions": self.instructions or None,
             "model_providers": {"gateway": _PROVIDER | key | {"base_url": gateway.url}},
             # By default it cuts a long file, and a twin differs from its file in bytes.
-            "project_doc_max_bytes": MAX_SKILL_FILE_BYTES * self.assignment.setup.context_file,
-            # It reads files, and so loads skills, only through its shell.
-            "features": dict.fromkeys(_OFF, False)
-            | dict.fromkeys(("shell_tool", "view_image"), bool(tools)),
+            "project_doc_max_bytes": MAX_SKILL_FILE_BYTES if setup.context_file else 0,
+            "features": features,
             "skills": {
                 "bundled": {"enabled": False},
-                "config": [{"path": path, "enabled": False} for path in theirs],
+                "config": [{"path": path, "enabled": False} for path in task_skills],
             },
         }
         if not (tools or workspace.sandboxed):
@@ -121,14 +141,17 @@ class Codex(CliAgent):
             return
         if part.text.startswith("<skills_instructions>"):
             roots = dict(_ROOT.findall(part.text))
-            entries = (path.partition("/") for path in _LISTED.findall(part.text))
-            paths = (f"{roots.get(first, first)}/{rest}" for first, _, rest in entries)
-            watch.offered(map(self._folder, paths))
+            folders = []
+            for listed in _LISTED.findall(part.text):
+                # A listed path may begin with the short name of a root, such as r0.
+                first, _, rest = listed.partition("/")
+                folders.append(self._folder(f"{roots.get(first, first)}/{rest}"))
+            watch.offered(folders)
         elif found := _INJECTED.match(part.text):
             watch.injected([self._folder(found[1])])
 
     def _folder(self, path: str) -> str:
-        """The folder of a skill in one of our two places for them; any other keeps its path."""
+        """Return the folder name of a skill in one of our two places. Any other keeps its path."""
         for root in (f"{self.workspace.skills_root}/", f"{self.workspace.state}/skills/"):
             if path.startswith(root):
                 return path.removeprefix(root).partition("/")[0]
@@ -147,7 +170,8 @@ class Codex(CliAgent):
         return answer
 
 
-program, diagnose = Codex.program, Codex.program.diagnose
+program = Codex.program
+diagnose = program.diagnose
 
 
 def require(setup: Setup) -> None:

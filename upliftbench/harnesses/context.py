@@ -10,7 +10,7 @@ from upliftbench.workspace.trial import SETUP_SECONDS, Workspace
 
 _CONTEXT = r"(?:AGENTS|CLAUDE|GEMINI)(?:\.[\w-]+)?\.md"
 _CONTEXT_FILE = re.compile(rf"(?:^|/){_CONTEXT}$", re.IGNORECASE)
-# What one agent or another loads from a project.
+# This matches the files that any agent loads from a project.
 _FOR_AGENTS = re.compile(
     rf"""(?:^|/)(?: {_CONTEXT}$ | opencode\.jsonc?$ | \.mcp\.json$
     | \.(?:claude|codex|gemini|agents|opencode|copilot)(?:/|$)
@@ -24,7 +24,8 @@ class ContextFiles:
     """Graders see a workspace without the context file, which would tell them the arm."""
 
     def __init__(self, assignment: Assignment) -> None:
-        self._assignment, self._measures_context = assignment, assignment.setup.context_file
+        self._assignment = assignment
+        self._measures_context = assignment.setup.context_file
         self._capabilities = harness_for(assignment.setup.harness).CAPABILITIES
 
     def without_agents_files(self, files: Tree) -> Tree:
@@ -38,12 +39,12 @@ class ContextFiles:
         return {name: file for name, file in files.items() if not _CONTEXT_FILE.search(name)}
 
     def install(self, workspace: Workspace) -> Tree:
-        """Gives the files that the agent starts with."""
+        """Put the context file in place, and return the files that the agent starts with."""
         start = self.without_agents_files(workspace.start)
         if made_by_setup := workspace.start.keys() - start.keys():
             workspace.run(shlex.join(["rm", "-rf", "--", *made_by_setup]), SETUP_SECONDS)
         if self._measures_context:
-            # Or a commit of the agent's would hold it, in some arms and not in others.
+            # Git must ignore the file, or the agent's commits would hold it in some arms only.
             workspace.put(workspace.home, {".config/git/ignore": _UNSEEN_BY_GIT})
         if context := self._assignment.context:
             main = {self._capabilities.context_file: context.files[SKILL_FILE]}

@@ -1,4 +1,4 @@
-"""The text that we put around a skill, and how we notice that a skill was read.
+"""Write the text that we put around a skill, and notice when a skill was read.
 
 `runner/wording.py` lists these texts, so a change to one gives new experiments.
 """
@@ -37,11 +37,12 @@ def catalog_text(skills: Sequence[Skill]) -> str:
 
 
 def told_text(skills: Sequence[Skill]) -> str:
-    """The one sentence that `told` adds."""
+    """Return the one sentence that `told` activation adds."""
     if not skills:
         return ""
     names = ", ".join(skill.name for skill in skills)
-    return f"Use the {names} skill{'s' if len(skills) > 1 else ''} for this task."
+    noun = "skills" if len(skills) > 1 else "skill"
+    return f"Use the {names} {noun} for this task."
 
 
 # These characters look the same in a tool's output, whether or not it is quoted as JSON.
@@ -59,5 +60,5 @@ def skills_in(skills: Iterable[Skill], text: str) -> list[str]:
 
 
 def skills_read(skills: Iterable[Skill], asked: str, result: str) -> list[str]:
-    """A read counts only if the text came back."""
+    """Return the skills that a tool call read. A read counts only if the text came back."""
     return skills_in(skills, result) if SKILL_FILE in asked else []

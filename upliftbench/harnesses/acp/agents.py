@@ -1,4 +1,4 @@
-"""The agents that we know by name, and how each is pointed at the gateway."""
+"""These are the agents that we know by name, and how each is pointed at the gateway."""
 
 import json
 import shlex
@@ -16,7 +16,10 @@ Wire = Literal["chat", "responses", "messages"]
 
 @dataclass(frozen=True)
 class AgentSettings:
-    """`tools` has the agent's own names for them. `write` puts a file in its home."""
+    """An agent's command is made from these settings.
+
+    `tools` has the agent's own names for its tools. `write` puts a file in its home.
+    """
 
     url: str
     model: str
@@ -38,7 +41,9 @@ class AgentSpec:
 def _with_its_packages(path: Path) -> Installation:
     """A script from npm needs its dependencies, so the sandbox is shown its node_modules."""
     folders = [folder for folder in path.parents if folder.name == "node_modules"]
-    return Installation(path, folders[-1] if folders and path.suffix.endswith("js") else path)
+    if folders and path.suffix.endswith("js"):
+        return Installation(path, root=folders[-1])
+    return Installation(path, root=path)
 
 
 def _gemini(given: AgentSettings) -> Command:
@@ -101,54 +106,70 @@ def _copilot(given: AgentSettings) -> Command:
     return Command(["--acp", "--allow-all-paths", "--no-auto-update", tools], env)
 
 
-def _tools(load_skill: str, read_file: str, write_file: str, bash: str) -> dict[str, str]:
-    return {
-        "load_skill": load_skill,
-        "read_file": read_file,
-        "write_file": write_file,
-        "bash": bash,
-    }
-
-
 AGENTS = {
     "gemini-cli": AgentSpec(
-        Program("gemini", "@google/gemini-cli", "0.72.0", (), _with_its_packages),
+        Program("gemini", "@google/gemini-cli", "0.72.0", flags=(), locate=_with_its_packages),
         _gemini,
-        _tools(
-            "activate_skill",
-            "read_file list_directory glob grep_search",
-            "write_file replace",
-            "run_shell_command",
-        ),
+        {
+            "load_skill": "activate_skill",
+            "read_file": "read_file list_directory glob grep_search",
+            "write_file": "write_file replace",
+            "bash": "run_shell_command",
+        },
         providers=("google",),
         context_file="GEMINI.md",
     ),
     "opencode": AgentSpec(
         # It downloads ripgrep if there is none, and can load no skill without it.
-        Program("opencode", "opencode-ai", "1.19.5", (), _with_its_packages, (("rg", "ripgrep"),)),
+        Program(
+            "opencode",
+            "opencode-ai",
+            "1.19.5",
+            flags=(),
+            locate=_with_its_packages,
+            needs=(("rg", "ripgrep"),),
+        ),
         _opencode,
-        _tools("skill", "read glob grep", "edit", "bash"),
+        {
+            "load_skill": "skill",
+            "read_file": "read glob grep",
+            "write_file": "edit",
+            "bash": "bash",
+        },
     ),
     "copilot": AgentSpec(
-        Program("copilot", "@github/copilot", "1.0.102", (), _with_its_packages),
+        Program("copilot", "@github/copilot", "1.0.102", flags=(), locate=_with_its_packages),
         _copilot,
-        _tools("skill", "view glob grep rg", "create edit apply_patch", "bash read_bash stop_bash"),
+        {
+            "load_skill": "skill",
+            "read_file": "view glob grep rg",
+            "write_file": "create edit apply_patch",
+            "bash": "bash read_bash stop_bash",
+        },
     ),
 }
 
 
 def any_agent(command: str) -> AgentSpec:
-    """The agent of `acp:COMMAND`. It must read its server's address from a usual variable."""
+    """Describe the agent of `acp:COMMAND`.
+
+    It must read its server's address from one of the usual variables.
+    """
     try:
         name, *arguments = shlex.split(command)
     except ValueError:
         raise InputError('write the harness as acp:COMMAND, such as "acp:goose acp"') from None
 
     def started(given: AgentSettings) -> Command:
-        env = {"OPENAI_BASE_URL": f"{given.url}/v1", "ANTHROPIC_BASE_URL": given.url}
-        env |= {"GOOGLE_GEMINI_BASE_URL": given.url}
+        env = {
+            "OPENAI_BASE_URL": f"{given.url}/v1",
+            "ANTHROPIC_BASE_URL": given.url,
+            "GOOGLE_GEMINI_BASE_URL": given.url,
+        }
         for maker in ("OPENAI", "ANTHROPIC", "GEMINI"):
-            env |= {f"{maker}_API_KEY": DUMMY_KEY, f"{maker}_MODEL": given.model}
+            env[f"{maker}_API_KEY"] = DUMMY_KEY
+            env[f"{maker}_MODEL"] = given.model
         return Command(arguments, env)
 
-    return AgentSpec(Program(name, "", "", (), _with_its_packages), started)
+    program = Program(name, package="", tested_version="", flags=(), locate=_with_its_packages)
+    return AgentSpec(program, started)

@@ -1,4 +1,4 @@
-"""One harness for every ACP agent. Its program runs for the whole trial, in the sandbox."""
+"""One harness drives every ACP agent. Its program runs for the whole trial, in the sandbox."""
 
 import asyncio
 import socket
@@ -36,26 +36,31 @@ _APIS: dict[str, tuple[Api, ...]] = {
     "local": (chat_api,),
 }
 # The tool that an agent needs, by the protocol's kind of call. Any other kind is allowed.
-_NEEDS = {"execute": "bash", "fetch": "the web"}
-_NEEDS |= dict.fromkeys(("edit", "delete", "move"), "write_file")
+_NEEDS = {
+    "execute": "bash",
+    "fetch": "the web",
+    "edit": "write_file",
+    "delete": "write_file",
+    "move": "write_file",
+}
 _LINE_BYTES = 64_000_000
 _SECONDS_TO_EXIT = 5
 
 
 class _Client:
-    """What the agent may ask of us. It reads files and runs commands itself."""
+    """The client answers the agent's requests. The agent reads files and runs commands itself."""
 
     def __init__(self, tools: tuple[str, ...]) -> None:
-        self._tools, self.said = tools, ""
+        self._tools = tools
+        self.said = ""
 
     async def request_permission(self, tool_call: Any, options: list[Any], **_: Any) -> Any:
         needed = _NEEDS.get(tool_call.kind)
         wanted = "allow" if needed is None or needed in self._tools else "reject"
-        fitting = (
-            x for kind in ("once", "always") for x in options if x.kind == f"{wanted}_{kind}"
-        )
-        if option := next(fitting, None):
-            return {"outcome": {"outcome": "selected", "optionId": option.option_id}}
+        for kind in (f"{wanted}_once", f"{wanted}_always"):
+            for option in options:
+                if option.kind == kind:
+                    return {"outcome": {"outcome": "selected", "optionId": option.option_id}}
         return {"outcome": {"outcome": "cancelled"}}
 
     async def session_update(self, update: Any, **_: Any) -> None:
@@ -73,32 +78,38 @@ class AcpAgent(GatewayAgent):
         workspace: Workspace | None,
         recording: Recording,
     ) -> None:
-        self._spec, self.program = spec, spec.program
+        self._spec = spec
+        self.program = spec.program
         self.apis = _APIS[assignment.setup.model.provider]
         super().__init__(assignment, workspace, recording)
         self.list_skills(self.workspace.home, ".agents/skills", assignment.skills)
-        self._client, self._loop = _Client(assignment.tools), asyncio.Runner()
-        self._is_its_turn, self._closed = threading.Event(), threading.Event()
+        self._client = _Client(assignment.tools)
+        self._loop = asyncio.Runner()
+        self._is_its_turn = threading.Event()
+        self._closed = threading.Event()
         self._socket, theirs = socket.socketpair()
         self._process = in_background(lambda: self._run(theirs))
         self._connection: Any = None
         self._session = ""
 
     def _command(self, gateway: Gateway) -> Command:
-        model, workspace = self.assignment.setup.model, self.workspace
-        # OpenAI's newer models take tools only through Responses, which other servers may lack.
-        wire: Wire = "responses" if model.is_at_openai else "chat"
-        own = (self._spec.tools.get(name, "").split() for name in self.assignment.tools)
-        return self._spec.command(
-            AgentSettings(
-                gateway.url,
-                model.id,
-                "messages" if model.provider == "anthropic" else wire,
-                [name for names in own for name in names],
-                workspace.skills_root,
-                lambda name, text: workspace.put(workspace.home, {name: File(text.encode())}),
-            )
-        )
+        model = self.assignment.setup.model
+        workspace = self.workspace
+        wire: Wire = "chat"
+        if model.provider == "anthropic":
+            wire = "messages"
+        elif model.is_at_openai:
+            # OpenAI's newer models take tools only through Responses, which other servers may lack.
+            wire = "responses"
+        tools: list[str] = []
+        for name in self.assignment.tools:
+            tools += self._spec.tools.get(name, "").split()
+
+        def write(name: str, text: str) -> None:
+            workspace.put(workspace.home, {name: File(text.encode())})
+
+        settings = AgentSettings(gateway.url, model.id, wire, tools, workspace.skills_root, write)
+        return self._spec.command(settings)
 
     def _run(self, theirs: socket.socket) -> Completed:
         def expired() -> bool:
@@ -134,7 +145,7 @@ class AcpAgent(GatewayAgent):
 
     def exchange(self, text: str) -> str:
         """The answer is the model's last reply. What the program shows may hold its own notices."""
-        recording, turns = self.recording, self.recording.turns
+        turns_before = self.recording.turns
         self._client.said = ""
         self._is_its_turn.set()
         try:
@@ -149,17 +160,27 @@ class AcpAgent(GatewayAgent):
             raise ProgramFailed(f"{self.program.name} failed: {error} {more}") from None
         finally:
             self._is_its_turn.clear()
-        if recording.turns == turns:
+        new_turns = self.recording.turns - turns_before
+        if not new_turns:
             return self._client.said
-        replies = [one.text for one in recording.messages if one.role == "assistant"]
-        # An agent may also call its model for a title, which it does not show.
-        own = replies[turns - recording.turns :]
-        shown = (x for x in reversed(own) if x.strip() and x.strip() in self._client.said)
-        return next(shown, "") if len(own) > 1 and own[-1].strip() else own[-1]
+        replies = [one.text for one in self.recording.messages if one.role == "assistant"]
+        return self._answer_among(replies[-new_turns:])
+
+    def _answer_among(self, replies: list[str]) -> str:
+        """Pick the last reply that the agent showed.
+
+        An agent may also call its model for a title, which it does not show.
+        """
+        if len(replies) == 1 or not replies[-1].strip():
+            return replies[-1]
+        for reply in reversed(replies):
+            if reply.strip() and reply.strip() in self._client.said:
+                return reply
+        return ""
 
     def close(self) -> None:
         self._closed.set()
-        self._process.exception()
+        self._process.exception()  # This waits for the program to end.
         if self._connection:
             with suppress(OSError):
                 self._loop.run(self._connection.close())
@@ -167,14 +188,16 @@ class AcpAgent(GatewayAgent):
         self._socket.close()
 
     def raise_what_its_commands_met(self) -> None:
-        """The sandbox tells of a limit or a fault of the machine once the program has ended."""
-        if isinstance(error := self._process.exception(), MachineFault | OverBound):
+        """Raise any limit or machine fault that the sandbox reported once the program had ended."""
+        error = self._process.exception()
+        if isinstance(error, MachineFault | OverBound):
             raise error
 
 
 class AcpHarness:
     def __init__(self, spec: AgentSpec) -> None:
-        self._spec, self.program = spec, spec.program
+        self._spec = spec
+        self.program = spec.program
         self.CAPABILITIES = cli_capabilities(
             *spec.providers, context_file=spec.context_file, reads_project=True
         )

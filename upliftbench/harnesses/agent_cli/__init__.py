@@ -1,1 +1,1 @@
-"""What the harnesses that drive an agent's own command-line program share."""
+"""The harnesses that drive an agent's own command-line program share this package."""

@@ -31,13 +31,14 @@ from upliftbench.workspace.trial import Launch, Workspace, skill_folder
 # Only the first and last events are read. The transcript comes from the gateway.
 _EVENT_BYTES = 4_000_000
 DUMMY_KEY = "dummy-key"
-# For a CLI's own timeouts. The gateway sends nothing until it has a whole reply.
+# A CLI's own timeouts are set to this, since the gateway sends nothing until it has a whole reply.
 A_DAY_MS = 86_400_000
 
 
 def cli_capabilities(*providers: str, context_file: str, **others: Any) -> Capabilities:
     usual: dict[str, Any] = {"parts": ("skills", "context"), "prompt_tokens": 15_000}
-    return Capabilities(providers, context_file=context_file, own_program=True, **usual | others)
+    settings = usual | others
+    return Capabilities(providers, context_file=context_file, own_program=True, **settings)
 
 
 class Command(NamedTuple):
@@ -55,7 +56,7 @@ def require_program(program: Program, setup: Setup) -> None:
 
 
 class GatewayAgent(ABC):
-    """A program that calls its model through our gateway."""
+    """This agent is a program that calls its model through our gateway."""
 
     program: Program
     apis: Sequence[Api]
@@ -67,7 +68,9 @@ class GatewayAgent(ABC):
         self, assignment: Assignment, workspace: Workspace | None, recording: Recording
     ) -> None:
         assert workspace
-        self.assignment, self.workspace, self.recording = assignment, workspace, recording
+        self.assignment = assignment
+        self.workspace = workspace
+        self.recording = recording
         setup = assignment.setup
         version = self.program.version(setup.sandbox_name, workspace.conditions.image)
         recording.harness_version = version
@@ -80,11 +83,11 @@ class GatewayAgent(ABC):
             recording.caller,
             recording.limits.output_tokens,
             login,
-            "" if workspace.sandboxed else workspace.root.rpartition("/")[0],
-            "" if self.takes_instructions else self.instructions,
+            folder="" if workspace.sandboxed else workspace.root.rpartition("/")[0],
+            instructions="" if self.takes_instructions else self.instructions,
         )
         self.conversation = Conversation(recording, self.upstream, self.watch, self.notice_skills)
-        self._before: tuple[str, ...] = ()
+        self._login_launcher: tuple[str, ...] = ()
         if login:
             self._sign_in(login)
 
@@ -93,10 +96,10 @@ class GatewayAgent(ABC):
         for name, data in login.files.items():
             self.write_state(name, json.dumps(data))
         if login.env:
-            # In a file, since every user of a machine can read a sandbox's arguments.
-            lines = (f"export {name}={shlex.quote(x)}\n" for name, x in login.env.items())
+            # They go in a file, since every user of a machine can read a sandbox's arguments.
+            lines = (f"export {name}={shlex.quote(value)}\n" for name, value in login.env.items())
             script = self.write_state("login", "".join(lines))
-            self._before = ("sh", "-c", '. "$0"; exec "$@"', script)
+            self._login_launcher = ("sh", "-c", '. "$0"; exec "$@"', script)
 
     @abstractmethod
     def notice_skills(self, part: Part, watch: SkillWatch) -> None:
@@ -104,37 +107,44 @@ class GatewayAgent(ABC):
 
     @abstractmethod
     def exchange(self, text: str) -> str:
-        """The program's answer. Raises ProgramFailed."""
+        """Give the program this text, and return its answer. Raises ProgramFailed."""
 
     def as_typed(self, text: str) -> str:
-        """A leading slash would run a command, and only in the arms that have it."""
+        """Hide a leading slash, which would run a command, and only in the arms that have it."""
         return f"\u200b{text}" if text.lstrip().startswith("/") else text
 
     @property
     def instructions(self) -> str:
-        """What we add to the program's own system prompt."""
+        """Return what we add to the program's own system prompt."""
         assignment = self.assignment
         if assignment.setup.activation == "forced":
             root = self.workspace.skills_in_prompt if assignment.tools else None
             return forced_text(assignment.skills, root)
-        return told_text(assignment.skills) if assignment.setup.activation == "told" else ""
+        if assignment.setup.activation == "told":
+            return told_text(assignment.skills)
+        return ""
 
     def list_skills(self, folder: str, within: str, skills: Iterable[Skill]) -> None:
-        """Link them where the program looks, unless their bodies are in the prompt already."""
-        root, is_listed = self.workspace.skills_root, self.assignment.setup.activation != "forced"
-        names = map(skill_folder, skills if is_listed else ())
-        links = {f"{within}/{x}": File(f"{root}/{x}".encode(), "symlink") for x in names}
-        self.workspace.put(folder, links or {within: File(b"", "folder")})
+        """Link the skills where the program looks, unless their bodies are in the prompt."""
+        entries: dict[str, File] = {}
+        if self.assignment.setup.activation != "forced":
+            for name in map(skill_folder, skills):
+                target = f"{self.workspace.skills_root}/{name}"
+                entries[f"{within}/{name}"] = File(target.encode(), "symlink")
+        if not entries:
+            entries[within] = File(b"", "folder")
+        self.workspace.put(folder, entries)
 
     def write_state(self, name: str, text: str) -> str:
-        """Returns the path that the program knows it by."""
+        """Write a file of the program's state, and return the path that the program knows it by."""
         self.workspace.put(self.workspace.state, {name: File(as_utf8(text))})
         return f"{self.workspace.state}/{name}"
 
     def send(self, text: str) -> None:
-        recording, turns = self.recording, self.recording.turns
+        recording = self.recording
+        turns_before = recording.turns
         self.conversation.say(text, self.as_typed(text))
-        said = len(recording.messages)
+        messages_before = len(recording.messages)
         recording.check_caps(before_turn=True)
         try:
             answer = self.exchange(self.as_typed(text)).strip()
@@ -143,42 +153,45 @@ class GatewayAgent(ABC):
                 raise
         if self.conversation.ending:
             raise self.conversation.ending
-        if recording.turns == turns:
+        if recording.turns == turns_before:
             raise ProgramFailed(f"{self.program.name} called no model: {output_tail(answer)}")
         # After a tool's result, an empty answer means that the work is done.
-        if not (answer or any(message.role == "tool" for message in recording.messages[said:])):
+        used_a_tool = any(one.role == "tool" for one in recording.messages[messages_before:])
+        if not (answer or used_a_tool):
             raise ProgramFailed(f"{self.program.name} gave no answer")
+        _, answer = split_thinking(answer)
         # The last call at the gateway may have been a subagent's.
-        answer = split_thinking(answer)[1]
-        if (last := recording.messages[-1]).role != "assistant" or answer not in last.text:
+        last = recording.messages[-1]
+        if last.role != "assistant" or answer not in last.text:
             recording.messages.append(Message(role="assistant", text=answer))
 
     def run(
         self, prepare: Callable[[Gateway], Command], stdin: Input, expired: Callable[[], bool]
     ) -> Completed:
-        conversation, workspace = self.conversation, self.workspace
+        conversation = self.conversation
+        workspace = self.workspace
         bounds = Bounds(
             math.inf, _EVENT_BYTES, workspace.stop, expired, is_late=conversation.is_late
         )
-        writes = not {"write_file", "bash"}.isdisjoint(self.assignment.tools)
+        writes = "write_file" in self.assignment.tools or "bash" in self.assignment.tools
         with open_gateway(conversation, self.apis, workspace) as gateway:
             arguments, env = prepare(gateway)
             launch = Launch(env, stdin, gateway.descriptors, may_write=writes)
             try:
-                before = (*gateway.launcher, *self._before)
-                return self.program.run(workspace, arguments, bounds, launch, before)
+                launcher = (*gateway.launcher, *self._login_launcher)
+                return self.program.run(workspace, arguments, bounds, launch, launcher)
             finally:
                 conversation.stop_calls(bounds)
 
     def failure(self, done: Completed) -> Ended:
-        """Why a program ended before it had answered."""
+        """Return the error for a program that ended before it had answered."""
         if done.timed_out and not self.conversation.ending:
             self.recording.check_caps(before_turn=False)
         return ProgramFailed(f"{self.program.name} exited {done.code}: {output_tail(done.output)}")
 
 
 class CliAgent(GatewayAgent):
-    """A program that is run once for each message, and prints its events as lines of JSON."""
+    """This program is run once for each message, and prints its events as lines of JSON."""
 
     session: str | None = None
 

@@ -38,7 +38,8 @@ def prepared(request: Json, connection: Connection, folder: str) -> Json:
     changes: Json = {"model": endpoint.spec.id, "stream_options": {"include_usage": True}}
     if endpoint.spec.temperature is not None:
         changes["temperature"] = endpoint.spec.temperature
-    changes |= {"service_tier": "flex"} if endpoint.flex else {}
+    if endpoint.flex:
+        changes["service_tier"] = "flex"
     return {name: value for name, value in request.items() if name != "n"} | changes
 
 
@@ -63,6 +64,16 @@ def parts(request: Json) -> Iterator[Part]:
             yield from (Part(text_of([block])) for block in blocks_of(message["content"]))
 
 
+def _add_to_call(calls: dict[int, Json], piece: Json) -> None:
+    """Add a streamed piece to the tool call of its index. A piece with no index is a new call."""
+    index = piece.get("index", len(calls))
+    if index not in calls:
+        calls[index] = {"id": piece.get("id"), "function": {"name": "", "arguments": ""}}
+    added = piece.get("function") or {}
+    for name in ("name", "arguments"):
+        calls[index]["function"][name] += added.get(name) or ""
+
+
 def reply(events: Sequence[Json]) -> Reply | None:
     # Its module imports the provider's SDK, which `doctor` has no need of.
     from upliftbench.models.openai_chat import reply_of
@@ -74,18 +85,18 @@ def reply(events: Sequence[Json]) -> Reply | None:
     for event in events:
         if event.get("error"):
             raise CarriedError(event["error"])
-        whole |= {
-            name: event[name] for name in ("model", "usage", "service_tier") if event.get(name)
-        }
+        for name in ("model", "usage", "service_tier"):
+            if event.get(name):
+                whole[name] = event[name]
         for choice in event.get("choices") or ():
-            delta, reason = choice.get("delta") or {}, choice.get("finish_reason") or reason
+            delta = choice.get("delta") or {}
+            reason = choice.get("finish_reason") or reason
             for name in ("content", "refusal", *THINKING_FIELDS):
-                if isinstance(piece := delta.get(name), str):
-                    texts[name] = texts.get(name, "") + piece
+                if isinstance(delta.get(name), str):
+                    texts[name] = texts.get(name, "") + delta[name]
             for piece in delta.get("tool_calls") or ():
-                empty = {"id": piece.get("id"), "function": {"name": "", "arguments": ""}}
-                function = calls.setdefault(piece.get("index", len(calls)), empty)["function"]
-                for name in function:
-                    function[name] += (piece.get("function") or {}).get(name) or ""
-    choice = {"message": texts | {"tool_calls": [*calls.values()]}, "finish_reason": reason}
-    return reply_of(whole | {"choices": [choice]}) if reason else None
+                _add_to_call(calls, piece)
+    if not reason:
+        return None
+    message = texts | {"tool_calls": list(calls.values())}
+    return reply_of(whole | {"choices": [{"message": message, "finish_reason": reason}]})

@@ -26,23 +26,28 @@ def skills_among(files: Tree) -> list[str]:
 
 
 class SkillWatch:
-    """Notes which skills are loaded, by folder name. One that is not the arm's ends the trial."""
+    """This notes which skills are loaded, by folder. One that is not the arm's ends the trial."""
 
     def __init__(self, assignment: Assignment, files: Tree, loaded: list[str]) -> None:
         self._own = {skill_folder(skill): skill for skill in assignment.skills}
-        self._plugins = tuple(f"{plugin.name}:" for plugin in assignment.payload.plugins)
+        self._plugin_prefixes = tuple(f"{plugin.name}:" for plugin in assignment.payload.plugins)
         self._in_fixture = list(filter(_SKILL_HOME.search, skills_among(files)))
         self._loaded = loaded
 
     def offered(self, folders: Iterable[str]) -> None:
         names = {*self._own, *(skill.name for skill in self._own.values())}
-        if others := sorted(x for x in set(folders) - names if not x.startswith(self._plugins)):
+        unknown = set(folders) - names
+        others = sorted(name for name in unknown if not name.startswith(self._plugin_prefixes))
+        if others:
             raise Ended("fault", f"another skill was loaded: {', '.join(others)}")
 
     def injected(self, folders: Sequence[str]) -> None:
         self.offered(folders)
-        folders = [folder.rpartition(":")[2] for folder in folders]
-        self._loaded += [s.name for f, s in self._own.items() if f in folders or s.name in folders]
+        # A plugin's skill is named PLUGIN:SKILL.
+        names = [folder.rpartition(":")[2] for folder in folders]
+        for folder, skill in self._own.items():
+            if folder in names or skill.name in names:
+                self._loaded.append(skill.name)
 
     def shown(self, text: str) -> None:
         self._loaded += skills_in(self._own.values(), text)
@@ -62,7 +67,10 @@ class Forbidden(Exception):
 
 
 class Conversation:
-    """`ending` is what ended the trial, kept for the thread that runs the CLI to raise."""
+    """A conversation answers a CLI's model calls, and records them.
+
+    `ending` is what ended the trial, kept for the thread that runs the CLI to raise.
+    """
 
     def __init__(
         self,
@@ -71,11 +79,13 @@ class Conversation:
         watch: SkillWatch,
         notice_skills: Callable[[Part, SkillWatch], None],
     ) -> None:
-        self._recording, self._upstream = recording, upstream
-        self._watch, self._notice_skills = watch, notice_skills
+        self._recording = recording
+        self._upstream = upstream
+        self._watch = watch
+        self._notice_skills = notice_skills
         self._seen: set[str] = set()
         self._unanswered: dict[str, ToolCall] = {}
-        """Each call that has no result yet, by its id."""
+        """This holds each tool call that has no result yet, by its id."""
         self._calling = threading.Lock()
         self._calls_stopped = False
         self.ending: Exception | None = None
@@ -93,7 +103,7 @@ class Conversation:
         self._calling.release()
 
     def is_late(self) -> bool:
-        """Whether the trial's time has run out, with no error that ended it before."""
+        """Return whether the trial's time has run out, with no error that ended it before."""
         if isinstance(self.ending, Capped):
             return self._recording.seconds_left <= 0
         # Back-off is taken off the clock only when its call ends.
@@ -103,8 +113,9 @@ class Conversation:
         return self.ending is not None or self.is_late()
 
     def answer(self, call: Call) -> str:
-        """The provider's stream. Raises Forbidden."""
-        api, request = call.api, read_json(call.body.decode())
+        """Forward a call, and return the provider's stream. Raises Forbidden."""
+        api = call.api
+        request = read_json(call.body.decode())
         try:
             if not call.is_streamed(request) or api.has_hosted_tools(request):
                 raise Forbidden("only streamed calls with the agent's own tools are forwarded")
@@ -125,21 +136,24 @@ class Conversation:
         raise Forbidden("the trial is over")
 
     def _note(self, part: Part) -> None:
-        """Every request repeats the conversation, so most parts are known."""
-        key, messages = part.call_id or part.text.strip(), self._recording.messages
+        """Record a part if it is new. Every request repeats the conversation, so most are not."""
+        key = part.call_id or part.text.strip()
+        messages = self._recording.messages
         if not key or key in self._seen:
             return
         self._seen.add(key)
         # What the CLI adds is kept apart from the user's words, which graders and people read.
         if part.call_id:
             # Gemini's calls may have no id, and are then answered in order.
-            is_known = part.call_id in self._unanswered
-            call_id = part.call_id if is_known else next(iter(self._unanswered), part.call_id)
+            call_id = part.call_id
+            if self._unanswered and call_id not in self._unanswered:
+                call_id = next(iter(self._unanswered))
             messages.append(Message(role="tool", text=part.text, tool_call_id=call_id))
             if call := self._unanswered.pop(call_id, None):
                 self._watch.read(call.arguments, part.text)
                 part = part._replace(tool=call.name)
-        elif (last := messages[-1]).role == "tool":
+        elif messages[-1].role == "tool":
+            last = messages[-1]
             messages[-1] = last.model_copy(update={"text": f"{last.text}\n\n{part.text}"})
         else:
             self._recording.system = f"{self._recording.system}\n\n{part.text}".lstrip()

@@ -1,4 +1,7 @@
-"""The one address that a CLI can reach. It forwards model calls, so the CLI needs no real key."""
+"""The gateway is the one address that a CLI can reach.
+
+It forwards model calls, so the CLI needs no real key.
+"""
 
 import json
 import secrets
@@ -68,16 +71,16 @@ class _Route:
     secret: str
 
     def answer(self, target: str, headers: Mapping[str, str], body: bytes) -> tuple[int, str, str]:
-        """The status, the content type and the text."""
-        path, mark, query = target.partition("?")
+        """Return the status, the content type and the text of the answer."""
+        path, question_mark, query = target.partition("?")
         try:
-            if not secrets.compare_digest(
-                path.encode()[1:].partition(b"/")[0], self.secret.encode()
-            ):
+            first_segment = path.encode()[1:].partition(b"/")[0]
+            if not secrets.compare_digest(first_segment, self.secret.encode()):
                 raise Forbidden("wrong address")
-            if not (api := next((api for api in self.apis if path.endswith(api.PATH)), None)):
+            api = next((api for api in self.apis if path.endswith(api.PATH)), None)
+            if api is None:
                 raise Forbidden("only model calls are forwarded")
-            text = self.conversation.answer(Call(api, mark + query, headers, body))
+            text = self.conversation.answer(Call(api, question_mark + query, headers, body))
         except (Forbidden, ValueError, RecursionError) as problem:
             error = {"type": "invalid_request_error", "message": f"gateway: {problem}"}
             return 400, "application/json", json.dumps({"error": error})
@@ -97,9 +100,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_error(400, f"a request states its length, of at most {MAX_REQUEST_BYTES:,}")
             return
         status, kind, text = self._route.answer(self.path, headers, self.rfile.read(int(size)))
+        body = text.encode()
         self.send_response(status)
         self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(body := text.encode())))
+        self.send_header("content-length", str(len(body)))
         self.send_header("connection", "close")
         self.end_headers()
         self.wfile.write(body)
@@ -119,7 +123,7 @@ def _serve(listener: socket.socket, route: _Route, closed: threading.Event) -> N
 
 def _receive_and_serve(channel: socket.socket, route: _Route, closed: threading.Event) -> None:
     with channel:
-        descriptors = socket.recv_fds(channel, 1, 1)[1]
+        _, descriptors, _, _ = socket.recv_fds(channel, bufsize=1, maxfds=1)
     if descriptors:
         _serve(socket.socket(fileno=descriptors[0]), route, closed)
 
@@ -137,8 +141,9 @@ def _relay(requests: IO[bytes], answers: IO[bytes], route: _Route) -> None:
 def open_gateway(
     conversation: Conversation, apis: Sequence[Api], workspace: Workspace | None = None
 ) -> Iterator[Gateway]:
-    """For one run of the CLI, on the loopback that this workspace's commands have."""
-    route, closed = _Route(conversation, apis, secrets.token_hex(16)), threading.Event()
+    """Serve one run of the CLI, on the loopback that this workspace's commands have."""
+    route = _Route(conversation, apis, secrets.token_hex(16))
+    closed = threading.Event()
     launcher: tuple[str, ...] = ()
     descriptors: tuple[int, ...] = ()
     with ExitStack() as stack:
@@ -146,16 +151,20 @@ def open_gateway(
         if isinstance(workspace, Container):
             relay = stack.enter_context(workspace.start_helper("node", "-e", _RELAY))
             assert relay.stdin and relay.stdout
-            if not (said := relay.stdout.readline().strip()).isdigit():
+            first_line = relay.stdout.readline().strip()
+            if not first_line.isdigit():
                 raise SandboxError("the gateway's relay did not start; the image needs `node`")
-            port, serve = int(said), partial(_relay, relay.stdout, relay.stdin, route)
+            port = int(first_line)
+            serve = partial(_relay, relay.stdout, relay.stdin, route)
         elif workspace and workspace.sandboxed and not workspace.conditions.network:
             ours, theirs = socket.socketpair()
             descriptors = (stack.enter_context(theirs).fileno(),)
             launcher = (f"{RUNTIME}/bin/python", "-IS", "-c", _LAUNCHER, str(descriptors[0]))
-            port, serve = _SANDBOX_PORT, partial(_receive_and_serve, ours, route, closed)
+            port = _SANDBOX_PORT
+            serve = partial(_receive_and_serve, ours, route, closed)
         else:
             ours = socket.create_server(("127.0.0.1", 0))
-            port, serve = ours.getsockname()[1], partial(_serve, ours, route, closed)
+            port = ours.getsockname()[1]
+            serve = partial(_serve, ours, route, closed)
         threading.Thread(target=serve, daemon=True).start()
         yield Gateway(f"http://127.0.0.1:{port}/{route.secret}", launcher, descriptors)

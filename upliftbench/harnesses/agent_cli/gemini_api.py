@@ -17,7 +17,10 @@ _REFUSED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
 
 
 def address(base_url: str, model: str) -> str:
-    """A model's base URL is that of Google's OpenAI-like API, which lies within its own."""
+    """Return the model's address in Gemini's own API.
+
+    `base_url` is that of Google's OpenAI-like API, which lies within Gemini's own.
+    """
     root = base_url.removesuffix("/openai").removesuffix("/v1beta")
     return f"{root}/v1beta/models/{model}{PATH}"
 
@@ -49,23 +52,28 @@ def thinks(request: Json) -> bool:
 
 
 def capped(request: Json, caps: Caps) -> Json:
-    own = {
-        k: v for k, v in (request.get("generationConfig") or {}).items() if k != "candidateCount"
-    }
-    return request | {"generationConfig": own | {"maxOutputTokens": caps.total}}
+    config = request.get("generationConfig") or {}
+    kept = {name: value for name, value in config.items() if name != "candidateCount"}
+    return request | {"generationConfig": kept | {"maxOutputTokens": caps.total}}
 
 
 def may_be_empty(events: Sequence[Json]) -> bool:
     return False
 
 
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
 def parts(request: Json) -> Iterator[Part]:
     yield from (Part(part.get("text", "")) for part in _system(request))
     for turn, content in enumerate(request["contents"]):
-        for place, part in enumerate(content["parts"]) if content.get("role") != "model" else ():
+        if content.get("role") == "model":
+            continue
+        for place, part in enumerate(content["parts"]):
             if result := part.get("functionResponse"):
                 values = (result.get("response") or {}).values()
-                text = "\n".join(x if isinstance(x, str) else json.dumps(x) for x in values)
+                text = "\n".join(map(_as_text, values))
                 yield Part(text, result.get("id") or f"{turn}.{place}")
             else:
                 yield Part(part.get("text", ""))
@@ -87,11 +95,14 @@ def reply(events: Sequence[Json]) -> Reply | None:
     for event in events:
         if event.get("error"):
             raise CarriedError(event["error"])
-        usage = _usage(event["usageMetadata"]) if event.get("usageMetadata") else usage
+        if event.get("usageMetadata"):
+            usage = _usage(event["usageMetadata"])
         model = event.get("modelVersion", model)
-        reason = "SAFETY" if event.get("promptFeedback", {}).get("blockReason") else reason
+        if event.get("promptFeedback", {}).get("blockReason"):
+            reason = "SAFETY"
         for candidate in event.get("candidates") or ():
-            pieces += (candidate.get("content") or {}).get("parts") or ()
+            content = candidate.get("content") or {}
+            pieces.extend(content.get("parts") or ())
             reason = candidate.get("finishReason", reason)
     if not reason:
         return None

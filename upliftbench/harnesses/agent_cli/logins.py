@@ -20,7 +20,10 @@ TOKEN_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 
 @dataclass(frozen=True)
 class Login:
-    """`renew` says how to get a new one. `base_url` replaces the provider's usual one."""
+    """A login holds what a CLI needs to be signed in.
+
+    `renew` says how to get a new one. `base_url` replaces the provider's usual one.
+    """
 
     renew: str
     secrets: tuple[str, ...] = field(repr=False)
@@ -30,7 +33,7 @@ class Login:
 
     @property
     def key(self) -> str | None:
-        """The API key, if the login is one and not a subscription. The CLI is never given it."""
+        """Return the API key, if the login is one and not a subscription. The CLI never gets it."""
         return None if self.files or self.env else self.secrets[0]
 
 
@@ -40,7 +43,9 @@ def _stored(variable: str, usual: str, name: str) -> tuple[Path, Json]:
         data = json.loads(path.read_bytes())
     except (OSError, ValueError):
         data = {}
-    return path, data if isinstance(data, dict) else {}
+    if not isinstance(data, dict):
+        data = {}
+    return path, data
 
 
 def claude_login() -> Login:
@@ -70,7 +75,8 @@ def codex_login() -> Login:
                 "tokens": tokens,
                 "last_refresh": data.get("last_refresh"),
             }
-            secrets = tuple(filter(None, (token, str(rest.get("id_token") or ""))))
+            id_token = rest.get("id_token")
+            secrets = (token, str(id_token)) if id_token else (token,)
             return Login(renew, secrets, {path.name: own}, base_url=CHATGPT_URL)
         case {"OPENAI_API_KEY": str(key)} if key:
             return Login(renew, (key,))

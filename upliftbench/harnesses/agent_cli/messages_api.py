@@ -28,7 +28,10 @@ def has_hosted_tools(request: Json) -> bool:
 
 
 def prepared(request: Json, connection: Connection, folder: str) -> Json:
-    """Claude Code marks its own prefix, and names the working folder after it."""
+    """Set the model and the effort.
+
+    Claude Code marks its own prefix for the cache, and mentions the working folder only after it.
+    """
     request = request | {"model": connection.endpoint.spec.id}
     if connection.endpoint.spec.effort != "none":
         return request
@@ -36,7 +39,8 @@ def prepared(request: Json, connection: Connection, folder: str) -> Json:
 
 
 def _without_thinking(request: Json) -> Json:
-    return {k: v for k, v in request.items() if k not in ("thinking", "context_management")}
+    dropped = ("thinking", "context_management")
+    return {name: value for name, value in request.items() if name not in dropped}
 
 
 def thinks(request: Json) -> bool:
@@ -45,11 +49,14 @@ def thinks(request: Json) -> bool:
 
 def capped(request: Json, caps: Caps) -> Json:
     most = min(request["max_tokens"], caps.total)
-    if budget := (request.get("thinking") or {}).get("budget_tokens"):
+    thinking = request.get("thinking") or {}
+    if budget := thinking.get("budget_tokens"):
         # Claude Code would let thinking take all but one token, and leave none for the answer.
         budget = min(budget, max(LEAST_BUDGET, most - caps.output_tokens))
-        thinking = {"thinking": request["thinking"] | {"budget_tokens": budget}}
-        request = request | thinking if budget < most else _without_thinking(request)
+        if budget < most:
+            request = request | {"thinking": thinking | {"budget_tokens": budget}}
+        else:
+            request = _without_thinking(request)
     return request | {"max_tokens": most}
 
 
@@ -60,7 +67,9 @@ def may_be_empty(events: Sequence[Json]) -> bool:
 def parts(request: Json) -> Iterator[Part]:
     yield from (Part(text_of([block])) for block in blocks_of(request.get("system")))
     for message in request["messages"]:
-        for block in blocks_of(message["content"]) if message["role"] != "assistant" else ():
+        if message["role"] == "assistant":
+            continue
+        for block in blocks_of(message["content"]):
             if block["type"] == "tool_result":
                 yield Part(text_of(block.get("content")), block["tool_use_id"])
             else:
@@ -79,17 +88,20 @@ def reply(events: Sequence[Json]) -> Reply | None:
             case "error":
                 raise CarriedError(event["error"])
             case "message_start":
-                model, counts = event["message"].get("model"), event["message"].get("usage") or {}
+                model = event["message"].get("model")
+                counts = event["message"].get("usage") or {}
             case "content_block_start":
                 block = event["content_block"]
                 blocks[event["index"]] = (block, [block.get("text", "")])
             case "content_block_delta":
                 delta = event["delta"]
                 piece = delta.get("text") or delta.get("thinking") or delta.get("partial_json", "")
-                blocks[event["index"]][1].append(piece)
+                _, pieces = blocks[event["index"]]
+                pieces.append(piece)
             case "message_delta":
                 reason = event["delta"].get("stop_reason")
-                counts |= {name: n for name, n in (event.get("usage") or {}).items() if n}
+                later_counts = event.get("usage") or {}
+                counts |= {name: count for name, count in later_counts.items() if count}
     if not reason:
         return None
     whole = [(block, "".join(pieces)) for block, pieces in blocks.values()]

@@ -27,7 +27,10 @@ class Installation:
 
 @dataclass(frozen=True)
 class Program:
-    """`flags` are those that we use, by the command whose --help lists them."""
+    """This describes an agent's program, and how to install it.
+
+    `flags` pairs each subcommand with the flags of ours that its --help must list.
+    """
 
     name: str
     package: str
@@ -35,20 +38,22 @@ class Program:
     flags: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...]
     locate: Callable[[Path], Installation] = lambda path: Installation(path, path)
     needs: tuple[tuple[str, str], ...] = ()
-    """Other commands that it runs, each with its package."""
+    """It runs these other commands. Each is paired with the package that has it."""
 
     @property
     def install(self) -> str:
-        pinned = f"npm install -g {self.package}@{self.tested_version}"
-        return pinned if self.package else "its own installer"
+        if not self.package:
+            return "its own installer"
+        return f"npm install -g {self.package}@{self.tested_version}"
 
     def find(self) -> Installation:
-        if not (path := shutil.which(self.name)):
+        path = shutil.which(self.name)
+        if not path:
             raise InputError(f"`{self.name}` is not on PATH; install it with: {self.install}")
         return self.locate(Path(path).resolve())
 
     def version(self, sandbox: str, image: str | None = None) -> str:
-        """Raises an InputError unless it starts, and still has our flags."""
+        """Return its version. Raises an InputError unless it starts and still has our flags."""
         return _checked_version(self, None if image else self.find(), sandbox, image)
 
     def run(
@@ -59,7 +64,10 @@ class Program:
         launch: Launch = Launch(),
         launcher: Sequence[str] = (),
     ) -> Completed:
-        """A container's image holds the program. Any other sandbox is shown this machine's."""
+        """Run the program in the workspace.
+
+        A container's image holds the program. Any other sandbox is shown this machine's copy.
+        """
         path = self.name
         if not workspace.conditions.image:
             found = self.find()

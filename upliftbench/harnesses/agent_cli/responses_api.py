@@ -30,12 +30,15 @@ def _runs_here(tool: Json) -> bool:
 
 
 def has_hosted_tools(request: Json) -> bool:
-    holders = (request, *request["input"])
-    return not all(_runs_here(tool) for holder in holders for tool in holder.get("tools") or ())
+    # An item of the input can bring tools too.
+    for holder in (request, *request["input"]):
+        if not all(map(_runs_here, holder.get("tools") or ())):
+            return True
+    return False
 
 
 def _as_input(block: Json, folder: str) -> Json:
-    """A copy without the trial's folder in it. This API has no block of the type "text"."""
+    """Copy the block without the trial's folder. This API has no block of the type "text"."""
     if "text" not in block:
         return dict(block)
     text = block["text"].replace(folder, "..") if folder else block["text"]
@@ -43,7 +46,10 @@ def _as_input(block: Json, folder: str) -> Json:
 
 
 def prepared(request: Json, connection: Connection, folder: str) -> Json:
-    """Codex marks no prefix, and gives each trial a cache key of its own."""
+    """Set the model and the tier, and make the prefix one that can be cached.
+
+    Codex marks no prefix, and gives each trial a cache key of its own.
+    """
     items = list(map(sendable, request["input"]))
     opening = list(takewhile(lambda item: item.get("role") in ("developer", "system"), items))
     blocks = []
@@ -57,7 +63,9 @@ def prepared(request: Json, connection: Connection, folder: str) -> Json:
         changes["prompt_cache_key"] = cache_key(request.get("instructions"), text_of(blocks))
     if blocks and connection.dialect.cache_mark == BREAKPOINT:
         blocks[-1] |= BREAKPOINT
-    return request | changes | ({"service_tier": "flex"} if connection.endpoint.flex else {})
+    if connection.endpoint.flex:
+        changes["service_tier"] = "flex"
+    return request | changes
 
 
 def thinks(request: Json) -> bool:
@@ -69,7 +77,7 @@ def capped(request: Json, caps: Caps) -> Json:
 
 
 def may_be_empty(events: Sequence[Json]) -> bool:
-    """Whether the reply is a compacted history, or says that the turn is not over."""
+    """Return whether the reply is a compacted history, or says that the turn is not over."""
     return any(
         "compaction" in event.get("item", {}).get("type", "")
         or event.get("response", {}).get("end_turn") is False
@@ -87,7 +95,8 @@ def parts(request: Json) -> Iterator[Part]:
 
 
 def reply(events: Sequence[Json]) -> Reply | None:
-    items, response = [], None
+    items = []
+    response = None
     for event in events:
         match event["type"]:
             case "error" | "response.failed":

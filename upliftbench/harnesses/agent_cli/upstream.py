@@ -24,20 +24,39 @@ from upliftbench.models.faults import EmptyReply, Fault, Halt, from_status, from
 from upliftbench.spec.base import as_utf8
 
 _NOT_PASSED_ON = {
-    *("authorization", "x-api-key", "x-goog-api-key", "api-key"),
-    *("host", "connection", "keep-alive", "content-length"),
-    *("accept-encoding", "content-encoding", "transfer-encoding", "upgrade", "expect", "cookie"),
+    "authorization",
+    "x-api-key",
+    "x-goog-api-key",
+    "api-key",
+    "host",
+    "connection",
+    "keep-alive",
+    "content-length",
+    "accept-encoding",
+    "content-encoding",
+    "transfer-encoding",
+    "upgrade",
+    "expect",
+    "cookie",
 }
 # Each would bill the call at another rate or model, or for a prompt that we cannot see.
 _UNMETERED_FIELDS = {
-    *("service_tier", "speed", "inference_geo", "fallbacks"),
-    *("previous_response_id", "conversation", "prompt"),
+    "service_tier",
+    "speed",
+    "inference_geo",
+    "fallbacks",
+    "previous_response_id",
+    "conversation",
+    "prompt",
 }
 
 
 @dataclass(frozen=True)
 class Call:
-    """What a CLI sent. Gemini's API has the model and streaming in its URL, not in its body."""
+    """A call is what a CLI sent.
+
+    Gemini's API has the model and streaming in its URL, not in its body.
+    """
 
     api: Api
     query: str
@@ -45,8 +64,9 @@ class Call:
     body: bytes
 
     def url(self, base_url: str, model: str) -> str:
-        is_gemini = self.api is gemini_api
-        return gemini_api.address(base_url, model) if is_gemini else base_url + self.api.PATH
+        if self.api is gemini_api:
+            return gemini_api.address(base_url, model)
+        return base_url + self.api.PATH
 
     def is_streamed(self, request: Json) -> bool:
         return self.api is gemini_api or bool(request["stream"])
@@ -58,11 +78,12 @@ def _client() -> httpx2.Client:
 
 
 def _post(endpoint: Endpoint, call: Call, headers: Mapping[str, str], body: bytes) -> str:
-    """The whole stream, so that a broken reply can be retried before the CLI sees any of it."""
-    began, timeout = clock.now(), timeout_of(endpoint)
-    base, ours = endpoint.address
+    """Read the whole stream, so that a broken reply can be retried before the CLI sees it."""
+    began = clock.now()
+    timeout = timeout_of(endpoint)
+    base, our_query = endpoint.address
     url = call.url(base, endpoint.spec.id)
-    params = {**dict(parse_qsl(call.query.lstrip("?"))), **ours}
+    params = {**dict(parse_qsl(call.query.lstrip("?"))), **our_query}
     try:
         with _client().stream(
             "POST", url, params=params, headers=headers, content=body, timeout=timeout
@@ -84,7 +105,10 @@ class _HttpError(Exception):
 
 @dataclass(frozen=True)
 class Upstream:
-    """`instructions` go at the end of the system prompt of a CLI that has no flag for that."""
+    """This holds what all of one trial's calls to the provider share.
+
+    `instructions` go at the end of the system prompt of a CLI that has no flag for that.
+    """
 
     caller: Caller
     output_tokens: int
@@ -98,22 +122,32 @@ class Upstream:
 
 
 class Relay:
-    """One of the CLI's requests. After `call`, `stream` holds what the provider sent."""
+    """A relay passes on one request of the CLI. After `call`, `stream` holds the answer."""
 
     def __init__(self, upstream: Upstream, call: Call, request: Json) -> None:
-        self._upstream, self._call, self._api = upstream, call, call.api
-        self._connection, self._unchanged = upstream.caller.connection, upstream.signs_itself
+        self._upstream = upstream
+        self._call = call
+        self._api = call.api
+        self._connection = upstream.caller.connection
+        self._unchanged = upstream.signs_itself
         self._endpoint, credentials = self._credentials()
-        self._headers = {k: v for k, v in call.headers.items() if k not in _NOT_PASSED_ON}
+        self._headers = {
+            name: value for name, value in call.headers.items() if name not in _NOT_PASSED_ON
+        }
         self._headers |= credentials
         # A skill can ask for another model, and then its arm would differ in more than the skill.
-        if not self._unchanged:
-            request = {k: v for k, v in request.items() if k not in _UNMETERED_FIELDS}
-            request = self._api.prepared(request, self._connection, upstream.folder)
-        elif (asked := request.get("model")) != self._endpoint.spec.id:
-            fix = "remove `model` from the skill's frontmatter"
-            raise Ended("fault", f"the agent asked for another model, {asked}; {fix}")
-        self._request, parts = request, list(self._api.parts(request))
+        if self._unchanged:
+            asked = request.get("model")
+            if asked != self._endpoint.spec.id:
+                fix = "remove `model` from the skill's frontmatter"
+                raise Ended("fault", f"the agent asked for another model, {asked}; {fix}")
+        else:
+            metered = {
+                name: value for name, value in request.items() if name not in _UNMETERED_FIELDS
+            }
+            request = self._api.prepared(metered, self._connection, upstream.folder)
+        self._request = request
+        parts = list(self._api.parts(request))
         self._prompt = Prompt(
             [part.text for part in parts],
             len(_encoded(self._request)) + TOOL_PREAMBLE_TOKENS,
@@ -122,8 +156,9 @@ class Relay:
         self.stream = ""
 
     def call(self) -> Reply:
-        """Raises as `Caller.call` does."""
-        caller, output_tokens = self._upstream.caller, self._upstream.output_tokens
+        """Send the request and return its reply. It raises as `Caller.call` does."""
+        caller = self._upstream.caller
+        output_tokens = self._upstream.output_tokens
         thinks = self._unchanged or self._api.thinks(self._request)
         padded = None if self._unchanged else self._send_padded
         reply = caller.answer(self._send, self._prompt, output_tokens, thinks, padded)
@@ -137,7 +172,7 @@ class Relay:
         return self._send_capped(self._request, caps)
 
     def _send_padded(self, padding: str, caps: Caps) -> Reply:
-        """Its reply is only counted, and the CLI never gets it."""
+        """Send the request behind the padding. The reply is only counted; the CLI never gets it."""
         stream = self.stream
         try:
             return self._send_capped(self._api.with_opening(self._request, padding), caps)
@@ -145,11 +180,15 @@ class Relay:
             self.stream = stream
 
     def _send_capped(self, request: Json, caps: Caps) -> Reply:
-        body, dialect = self._api.capped(request, caps), self._connection.dialect
-        return dialect.send(body, caps.reasoning_tokens, lambda x: self._post(_encoded(x)))
+        def post(body: Json) -> Reply:
+            return self._post(_encoded(body))
+
+        capped = self._api.capped(request, caps)
+        return self._connection.dialect.send(capped, caps.reasoning_tokens, post)
 
     def _post(self, body: bytes) -> Reply:
-        endpoint, login = self._endpoint, self._upstream.login
+        endpoint = self._endpoint
+        login = self._upstream.login
         try:
             self.stream = _post(endpoint, self._call, self._headers, body)
         except _HttpError as error:
@@ -160,7 +199,8 @@ class Relay:
         return parsed(endpoint, self.stream, self._reply)
 
     def _reply(self, stream: str) -> Reply:
-        events = json_lines(line[5:] for line in stream.split("\n") if line.startswith("data:"))
+        data_lines = (line for line in stream.split("\n") if line.startswith("data:"))
+        events = json_lines(line.removeprefix("data:") for line in data_lines)
         reply = self._api.reply(events)
         if reply is None:
             raise Fault("connection-lost", "the reply broke off", billed=True)
@@ -171,7 +211,8 @@ class Relay:
         return reply
 
     def _credentials(self) -> tuple[Endpoint, dict[str, str]]:
-        endpoint, login = self._connection.endpoint, self._upstream.login
+        endpoint = self._connection.endpoint
+        login = self._upstream.login
         if login:
             url = endpoint.spec.base_url or login.base_url or endpoint.base_url
             endpoint = replace(endpoint, base_url=url, key=login.key)
