@@ -5,7 +5,7 @@ import shutil
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -19,14 +19,39 @@ RUNTIME = "/opt/runtime"
 PATH = f"{RUNTIME}/bin:/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 USER_ID = "1000"
 
-# Not /usr/src, where containers keep the project; nor all of /etc, which holds credentials.
+# This leaves out /usr/src, where containers keep the project, and most of /etc, which holds
+# credentials.
 _SYSTEM = (
-    *("bin", "sbin", "lib*", "nix/store", "usr/bin", "usr/sbin", "usr/lib*", "usr/share"),
-    *("usr/include", "usr/local/bin", "usr/local/sbin", "usr/local/lib*", "usr/local/share"),
-    *("usr/local/include", "usr/local/go", "etc/alternatives", "etc/ld.so.*", "etc/fonts"),
-    *("etc/ssl/certs", "etc/ssl/cert.pem", "etc/ssl/openssl.cnf", "etc/pki/tls/certs"),
-    *("etc/pki/ca-trust", "etc/ca-certificates", "etc/java*", "etc/python3*", "etc/mime.types"),
-    *("etc/os-release", "etc/protocols", "etc/services"),
+    "bin",
+    "sbin",
+    "lib*",
+    "nix/store",
+    "usr/bin",
+    "usr/sbin",
+    "usr/lib*",
+    "usr/share",
+    "usr/include",
+    "usr/local/bin",
+    "usr/local/sbin",
+    "usr/local/lib*",
+    "usr/local/share",
+    "usr/local/include",
+    "usr/local/go",
+    "etc/alternatives",
+    "etc/ld.so.*",
+    "etc/fonts",
+    "etc/ssl/certs",
+    "etc/ssl/cert.pem",
+    "etc/ssl/openssl.cnf",
+    "etc/pki/tls/certs",
+    "etc/pki/ca-trust",
+    "etc/ca-certificates",
+    "etc/java*",
+    "etc/python3*",
+    "etc/mime.types",
+    "etc/os-release",
+    "etc/protocols",
+    "etc/services",
 )
 _ETC = {
     "passwd": f"agent:x:{USER_ID}:{USER_ID}::{HOME}:/bin/bash\n",
@@ -37,7 +62,7 @@ _SITE = f"lib/python{sysconfig.get_python_version()}/site-packages"
 
 
 def _launchers(folder: Path) -> Iterator[tuple[str, File]]:
-    """The environment's own commands, such as pytest, pointed at the Python inside."""
+    """Yield the environment's own commands, such as pytest, pointed at the Python inside."""
     for path in folder.glob("*"):
         if path.is_file() and path.stat().st_size < 2_000 and os.access(path, os.R_OK):
             first, _, rest = path.read_bytes().partition(b"\n")
@@ -47,7 +72,7 @@ def _launchers(folder: Path) -> Iterator[tuple[str, File]]:
 
 
 def _runtime(python: Path) -> Tree:
-    """A virtual environment at a fixed path, since the real one lies in a home or a checkout."""
+    """Make a virtual environment for a fixed path, as the real one is in a home or a checkout."""
     link = File(os.fsencode(python), "symlink")
     return {
         **dict(_launchers(Path(sysconfig.get_path("scripts")))),
@@ -61,18 +86,27 @@ def _runtime(python: Path) -> Tree:
 
 
 def _private() -> set[Path]:
-    """Folders that must be hidden if they lie inside a system folder."""
+    """Return the folders that must be hidden if they lie inside a system folder."""
     ours = Path(__file__).resolve().parents[1]
     sites = {*site.getsitepackages([sys.prefix, sys.base_prefix]), str(ours.parent)}
-    copies = {path.resolve() for folder in sites for path in Path(folder).glob("upliftbench*")}
-    checkout = {ours.parent} if (ours.parent / "pyproject.toml").exists() else set()
-    return {path for path in {*copies, *checkout, Path.home(), Path.cwd()} if path.is_dir()}
+    private = {Path.home(), Path.cwd()}
+    for folder in sites:
+        private.update(path.resolve() for path in Path(folder).glob("upliftbench*"))
+    is_checkout = (ours.parent / "pyproject.toml").exists()
+    if is_checkout:
+        private.add(ours.parent)
+    return {path for path in private if path.is_dir()}
+
+
+def _is_below(path: Path, folders: Collection[Path]) -> bool:
+    return any(parent in folders for parent in path.parents)
 
 
 @cache
 def system_mounts() -> tuple[str, ...]:
-    """Arguments for bubblewrap."""
-    python, base = Path(sys.executable).resolve(), Path(sys.base_prefix)
+    """Return the arguments that show a sandbox the system's programs and libraries."""
+    python = Path(sys.executable).resolve()
+    base = Path(sys.base_prefix)
     etc = {name: File(text.encode()) for name, text in _ETC.items()}
     runtime = dict(_runtime(python))
     # Version managers keep Node in the user's home. It is one self-contained file.
@@ -83,26 +117,31 @@ def system_mounts() -> tuple[str, ...]:
     folder = lasting_folder({"runtime": runtime, "etc": etc})
 
     shown = [path for pattern in _SYSTEM for path in sorted(Path("/").glob(pattern))]
-    shown += [python, *(p / lib for p in (base, base.resolve()) for lib in ("lib", "lib64"))]
+    shown.append(python)
+    for prefix in (base, base.resolve()):
+        shown += [prefix / "lib", prefix / "lib64"]
     binds = {path: path.resolve() for path in shown if path.exists()}
     # A path below another is there already, and may be a link that cannot be mounted on.
-    binds = {path: real for path, real in binds.items() if not binds.keys() & set(path.parents)}
+    binds = {path: real for path, real in binds.items() if not _is_below(path, binds)}
     binds |= {Path("/etc", name): folder / "etc" / name for name in etc}
     binds[Path(RUNTIME)] = folder / "runtime"
-    if (packages := Path(sysconfig.get_path("purelib"))).is_dir():
+    packages = Path(sysconfig.get_path("purelib"))
+    if packages.is_dir():
         binds[Path(RUNTIME, _SITE)] = packages.resolve()
     if node_is_elsewhere:
         binds[Path(RUNTIME, "bin/node")] = node
 
-    arguments = [x for inside, real in binds.items() for x in ("--ro-bind", str(real), str(inside))]
-    covered = {
-        inside / private.relative_to(real)
-        for private in _private()
-        for inside, real in binds.items()
-        if real in private.parents
-    }
-    for path in sorted(path for path in covered if not covered & set(path.parents)):
-        arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+    arguments = []
+    for inside, real in binds.items():
+        arguments += ["--ro-bind", str(real), str(inside)]
+    hidden = set()
+    for private in _private():
+        for inside, real in binds.items():
+            if real in private.parents:
+                hidden.add(inside / private.relative_to(real))
+    for path in sorted(hidden):
+        if not _is_below(path, hidden):
+            arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
     return tuple(arguments)
 
 

@@ -1,4 +1,4 @@
-"""A workspace in a container of Podman or Docker. docs/security.md says how it is isolated.
+"""Keep a workspace in a container of Podman or Docker. docs/security.md says how it is isolated.
 
 The engine may be in a virtual machine, so only its `run` and `exec` and their streams are used.
 """
@@ -49,8 +49,9 @@ problem = engine_problem
 
 _DISK_CHECK_SECONDS = 3
 _STAMP = ".began"
-_STARTED, _ENDED = "\x02", "\x03ended\x03"
-# Kills all but process 1, and prints what the kernel has counted.
+_STARTED = "\x02"
+_ENDED = "\x03ended\x03"
+# This kills all but process 1, and prints what the kernel has counted.
 _CLEAN_UP = (
     f"""kill -9 -1 2>/dev/null; {{ printf '{_ENDED}'; {READ_COUNTERS}; {READ_DISK}; }} >&2"""
 )
@@ -70,16 +71,22 @@ def _tree(archive: tarfile.TarFile) -> Tree:
     tree: dict[str, File] = {}
     size = 0
     for entry in archive:
-        name, size = entry.name.removeprefix("./"), size + entry.size
+        name = entry.name.removeprefix("./")
+        size += entry.size
         check_size("the workspace", len(tree), size)
-        if entry.isfile() and (stream := archive.extractfile(entry)):
+        if entry.isfile():
+            stream = archive.extractfile(entry)
+            assert stream
             tree[name] = File(stream.read(), "executable" if entry.mode & 0o100 else "file")
         elif entry.issym():
             tree[name] = File(os.fsencode(entry.linkname), "symlink")
-        elif entry.islnk() and (same := tree.get(entry.linkname.removeprefix("./"))):
-            tree[name] = same
+        elif entry.islnk():
+            same = tree.get(entry.linkname.removeprefix("./"))
+            if same:
+                tree[name] = same
         elif entry.isdir() and name != ".":
             tree[name] = File(b"", "folder")
+    # A tree lists a folder only if it is empty.
     parents = {name.rpartition("/")[0] for name in tree}
     return {name: tree[name] for name in sorted(tree.keys() - parents)}
 
@@ -91,11 +98,13 @@ class Container(Workspace):
         super().__init__(sandbox, conditions)
         if not conditions.image:
             raise SandboxError("a container needs an image; give --image")
-        self.name, self._image = f"upliftbench-{uuid.uuid4().hex}", defaults_of(conditions.image)
+        self.name = f"upliftbench-{uuid.uuid4().hex}"
+        self._image = defaults_of(conditions.image)
         if conditions.in_image_folder and self._image.folder != "/":
             self.root = self._image.folder
-        self.home = self._image.home if self._image.home.strip("/") else self.home
-        kept = {name: x for name, x in ENVIRONMENT.items() if name not in ("USER", "LANG")}
+        if self._image.home.strip("/"):
+            self.home = self._image.home
+        kept = {name: value for name, value in ENVIRONMENT.items() if name not in ("USER", "LANG")}
         self._env = kept | {"HOME": self.home, "PATH": f"{FIRST_ON_PATH}:{self._image.path}"}
         self._next_disk_check = clock.now() + _DISK_CHECK_SECONDS
 
@@ -105,18 +114,22 @@ class Container(Workspace):
         return ["exec", "--interactive", f"--user={user}", *variables, self.name]
 
     def _printed_by(self, script: str, *, as_root: bool = False) -> str:
-        """What a script of ours prints. Raises SandboxError if the container is gone."""
+        """Return what a script of ours prints. Raises SandboxError if the container is gone."""
         printed = ask(*self._exec(as_root=as_root), "bash", "-c", f"exec 2>&1; {script}; true")
         return printed.decode(errors="replace")
 
     def _file_tool(self, script: str, path: str, stdin: bytes = b"") -> bytes:
-        """Raises ToolError if the script fails, and SandboxError if the engine does."""
+        """Run a file tool's script, and return its output.
+
+        Raises ToolError if the script fails, and SandboxError if the engine does.
+        """
         if "\0" in path:
             raise ToolError(f"{path!r}: not a valid path")
         whole = f"cd \"$1\"; {{ {script}; }} 2>&1 || printf '{_ENDED}'; cat >/dev/null"
         output = ask(*self._exec(), "bash", "-c", whole, path, self.root, stdin=stdin)
-        if (said := output.removesuffix(_ENDED.encode())) == output:
+        if not output.endswith(_ENDED.encode()):
             return output
+        said = output.removesuffix(_ENDED.encode())
         reason = output_tail(said).rpartition(": ")[2] or "No such file or directory"
         if NO_ROOM.search(reason) and Readings.parse(self._printed_by(READ_DISK)).disk_is_full:
             raise MachineFault(DISK_FULL)
@@ -135,7 +148,10 @@ class Container(Workspace):
         self.put_all((folder, files))
 
     def put_all(self, *trees: tuple[str, Tree], emptied: bool = False) -> None:
-        """Anywhere in the container. With `emptied`, what those folders held is removed first."""
+        """Lay each tree over its folder, which may be anywhere in the container.
+
+        With `emptied`, what those folders held is removed first.
+        """
         entries: dict[PurePosixPath, File] = {}
         for folder, tree in trees:
             entries.setdefault(PurePosixPath(folder), File(b"", "folder"))
@@ -157,7 +173,7 @@ class Container(Workspace):
                     entry.size = len(file.data)
                 archive.addfile(entry, io.BytesIO(file.data))
         script = 'rm -rf "$@" && tar -xmf - -C /'
-        gone = [folder for folder, _ in trees if emptied]
+        gone = [folder for folder, _ in trees] if emptied else []
         ask(*self._exec(as_root=True), "bash", "-c", script, "", *gone, stdin=packed.getvalue())
 
     def execute(self, argv: Sequence[str], bounds: Bounds, launch: Launch = Launch()) -> Completed:
@@ -190,20 +206,24 @@ class Container(Workspace):
 
     def _check_disk(self, *, now: bool = False) -> None:
         if now or clock.now() >= self._next_disk_check:
-            began, most = clock.now(), self.conditions.limits.disk_mb
+            began = clock.now()
+            most = self.conditions.limits.disk_mb
             size = ask("container", "inspect", "--size", "--format={{json .SizeRw}}", self.name)
             if size.strip().isdigit() and int(size) > most * MB:
                 raise OverBound("disk_mb", most)
-            self._next_disk_check = clock.now() + max(
-                _DISK_CHECK_SECONDS, 10 * (clock.now() - began)
-            )
+            took = clock.now() - began
+            self._next_disk_check = clock.now() + max(_DISK_CHECK_SECONDS, 10 * took)
 
     @contextmanager
     def start_helper(self, *argv: str, as_root: bool = False) -> Iterator[subprocess.Popen[bytes]]:
         """Run a program of ours in the container, with pipes to its input and output."""
-        pipe, command = subprocess.PIPE, [engine(), *self._exec(as_root=as_root), *argv]
+        command = [engine(), *self._exec(as_root=as_root), *argv]
         process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
         with suppress(BrokenPipeError), process:
             try:
@@ -235,15 +255,24 @@ class Container(Workspace):
 def workspace(
     sandbox: str, trees: Mapping[str, Tree], conditions: Conditions
 ) -> Iterator[Container]:
-    container, limits = Container(sandbox, conditions), conditions.limits
+    container = Container(sandbox, conditions)
+    limits = conditions.limits
     flags = [
-        *("--rm", "--interactive", "--pull=never", f"--name={container.name}", "--user=0"),
-        *("--hostname=sandbox", "--no-healthcheck", "--security-opt=no-new-privileges"),
-        *(f"--{flag}={limits.memory_mb * MB}" for flag in ("memory", "memory-swap")),
+        "--rm",
+        "--interactive",
+        "--pull=never",
+        f"--name={container.name}",
+        "--user=0",
+        "--hostname=sandbox",
+        "--no-healthcheck",
+        "--security-opt=no-new-privileges",
+        f"--memory={limits.memory_mb * MB}",
+        f"--memory-swap={limits.memory_mb * MB}",
         f"--pids-limit={most_threads(limits)}",
-        *([] if conditions.network else ["--network=none"]),
-        *without_our_proxies(str(conditions.image)),
     ]
+    if not conditions.network:
+        flags.append("--network=none")
+    flags += without_our_proxies(str(conditions.image))
     # Its input closes when we die, however that comes, and the engine then removes it.
     first = ["--entrypoint=bash", str(conditions.image), "-c", f"echo '{_STARTED}'; read _"]
     with subprocess.Popen(
@@ -255,7 +284,10 @@ def workspace(
     ) as process:
         assert process.stdin and process.stdout
         said = b""
-        while _STARTED.encode() not in (line := process.stdout.readline()):
+        while True:
+            line = process.stdout.readline()
+            if _STARTED.encode() in line:
+                break
             if not line:
                 raise SandboxError(f"the container cannot start ({output_tail(said)})")
             said += line

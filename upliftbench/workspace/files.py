@@ -1,4 +1,4 @@
-"""The agent's file tools. They see what a sandboxed command sees, and need no sandbox."""
+"""The agent's file tools see what a sandboxed command sees, and need no sandbox."""
 
 import errno
 import os
@@ -12,10 +12,18 @@ from upliftbench.workspace.guard import MachineFault
 MAX_READ_BYTES = 400_000
 MAX_LISTED = 1_000
 _MAX_LINKS = 40
-# Any other error, such as a full disk, is the machine's.
+# These errors come from the path. Any other, such as a full disk, is the machine's.
 _OF_THE_PATH = {
-    *(errno.ENOENT, errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.EEXIST),
-    *(errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL, errno.EILSEQ),
+    errno.ENOENT,
+    errno.EACCES,
+    errno.EPERM,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EEXIST,
+    errno.ENAMETOOLONG,
+    errno.ELOOP,
+    errno.EINVAL,
+    errno.EILSEQ,
 }
 
 
@@ -25,7 +33,7 @@ class ToolError(Exception):
 
 @contextmanager
 def _explained(path: str) -> Iterator[None]:
-    """The system's own message would give the real path away."""
+    """Reword an error, since the system's own message would give the real path away."""
     try:
         yield
     except OSError as error:
@@ -34,6 +42,10 @@ def _explained(path: str) -> Iterator[None]:
         raise ToolError(f"{path}: {error.strerror}") from None
     except ValueError:
         raise ToolError(f"{path!r}: not a valid path or text") from None
+
+
+def _listed_name(entry: os.DirEntry[str]) -> str:
+    return f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
 
 
 def as_listing(names: list[str]) -> str:
@@ -46,7 +58,10 @@ def as_text(path: str, start: bytes, size: int) -> str:
     if b"\0" in start:
         raise ToolError(f"{path}: a binary file")
     more = size - len(start)
-    return start.decode(errors="replace") + (f"\n[{more:,} more bytes]" if more > 0 else "")
+    text = start.decode(errors="replace")
+    if more > 0:
+        text += f"\n[{more:,} more bytes]"
+    return text
 
 
 @dataclass(frozen=True)
@@ -66,17 +81,19 @@ class FileTools:
     def _resolve(self, path: str) -> Path:
         """Follow links as the sandbox would: a target is a path inside, never one of the host."""
         pending = list(reversed(PurePosixPath(self.cwd, path.replace(os.sep, "/")).parts))
-        at, links = PurePosixPath("/"), 0
+        current = PurePosixPath("/")
+        links = 0
         while pending:
             part = pending.pop()
-            at = at.parent if part == ".." else at / part
-            real = self._real(at)
+            current = current.parent if part == ".." else current / part
+            real = self._real(current)
             if real and real.is_symlink():
-                if (links := links + 1) > _MAX_LINKS:
+                links += 1
+                if links > _MAX_LINKS:
                     raise ToolError(f"{path}: too many levels of symbolic links")
-                at = at.parent
+                current = current.parent
                 pending += reversed(PurePosixPath(real.readlink().as_posix()).parts)
-        real = self._real(at)
+        real = self._real(current)
         if not real or not any(map(real.resolve().is_relative_to, self.mounts.values())):
             raise ToolError(f"{path}: outside the workspace")
         if real.exists() and not (real.is_file() or real.is_dir()):
@@ -88,7 +105,7 @@ class FileTools:
             real = self._resolve(path)
             if real.is_dir():
                 with os.scandir(real) as listing:
-                    names = sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in listing)
+                    names = sorted(map(_listed_name, listing))
                 return as_listing(names)
             with real.open("rb") as stream:
                 data = stream.read(MAX_READ_BYTES)
@@ -96,7 +113,8 @@ class FileTools:
 
     def write(self, path: str, content: str) -> None:
         with _explained(path):
-            real, data = self._resolve(path), content.encode()
+            real = self._resolve(path)
+            data = content.encode()
             if any(map(real.is_relative_to, self.read_only)):
                 raise ToolError(f"{path}: read-only")
             for folder in reversed(real.parents):

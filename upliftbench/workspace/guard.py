@@ -29,11 +29,12 @@ _LEAST_SECONDS_STARVED = 5
 _SECONDS_TO_DIE = 1
 # The kernel's own limit holds between our checks, and it counts threads as processes.
 _THREADS_A_PROCESS = 4
-# About what a command can write and remove again between two looks at the disk.
+# A command can write about this much, and remove it again, between two looks at the disk.
 _UNSEEN_BYTES = 50 * MB
 # The kernel frees memory by killing the largest process, which is not one smaller than this.
 _LARGE_PROCESS = 100 * MB
-_SIGKILL, _SIGXFSZ = 9, 25
+_SIGKILL = 9
+_SIGXFSZ = 25
 _TOO_LARGE = re.compile("File (too large|size limit exceeded)|EFBIG")
 NO_ROOM = re.compile("no space left on device|quota exceeded|ENOSPC|disk is full", re.IGNORECASE)
 _FILE_LIMIT = 'ulimit -c 0; ulimit -f {} 2>/dev/null; exec "$@"'
@@ -65,13 +66,13 @@ def may_have_hit_the_file_limit(done: Completed) -> bool:
 
 
 def require_fair_share(seconds: float, cpu_seconds: float, queued_seconds: float) -> None:
-    """For a command that ran out of time: raise if it spent most of it waiting for a processor."""
+    """Raise if a command that ran out of time spent most of it waiting for a processor."""
     if seconds >= _LEAST_SECONDS_STARVED and cpu_seconds < seconds / 2 < queued_seconds:
         raise MachineFault("a command timed out on a busy machine; lower --concurrency")
 
 
 def _files(folder: Path) -> tuple[int, int]:
-    """The bytes that the agent's folders take up, and the size of their largest file."""
+    """Return the bytes that the agent's folders take up, and the size of their largest file."""
     total = largest = 0
     pending = [str(path) for path in folder.iterdir() if path.name != "skills"]
     while pending:
@@ -81,12 +82,13 @@ def _files(folder: Path) -> tuple[int, int]:
                     stat = entry.stat(follow_symlinks=False)
                     total += max(_BLOCK, getattr(stat, "st_blocks", 0) * 512)
                     largest = max(largest, stat.st_size)
-                    pending += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
     return total, largest
 
 
 def _memory(processes: Sequence[psutil.Process], *, shared_once: bool) -> dict[int, int]:
-    """The bytes that each holds, by its process id."""
+    """Return the bytes that each process holds, by its id."""
     sizes = {}
     for process in processes:
         with suppress(psutil.Error):
@@ -96,22 +98,28 @@ def _memory(processes: Sequence[psutil.Process], *, shared_once: bool) -> dict[i
 
 
 def _oom_kills() -> int:
-    """How many processes the kernel has killed for memory, on the whole machine."""
+    """Return how many processes the kernel has killed for memory, on the whole machine."""
     with suppress(OSError, IndexError):
-        return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
+        _, _, rest = Path("/proc/vmstat").read_text().partition("\noom_kill ")
+        return int(rest.split()[0])
     return 0
 
 
 class Guard:
-    """For one command. Run what `wrap` gives, call `look` while it runs, and then `conclude`."""
+    """A guard watches one command.
+
+    Run what `wrap` gives, call `look` while it runs, and then call `conclude`.
+    """
 
     def __init__(self, folder: Path, limits: Limits) -> None:
-        self._folder, self._limits = folder, limits
+        self._folder = folder
+        self._limits = limits
         # On a small disk, one file may take only half of what the other trials share.
         self._free_at_start = self._least_free = shutil.disk_usage(folder).free
         room = min(limits.disk_mb * MB + _BLOCK, self._free_at_start // 2)
         self._most_file = room // _BLOCK * _BLOCK
-        self._began, self._kills = clock.now(), _oom_kills()
+        self._began = clock.now()
+        self._kills = _oom_kills()
         self._killing_until = 0.0
         self._large: set[int] = set()
         self._lost_a_process = False
@@ -121,9 +129,10 @@ class Guard:
     def wrap(self, argv: Sequence[str], *, sandboxed: bool) -> list[str]:
         if os.name != "posix":
             return list(argv)
+        script = _FILE_LIMIT.format(self._most_file // 512)
         # Outside the sandbox, the kernel would count all of the user's processes.
-        threads = _THREAD_LIMIT.format(most_threads(self._limits))
-        script = threads * sandboxed + _FILE_LIMIT.format(self._most_file // 512)
+        if sandboxed:
+            script = _THREAD_LIMIT.format(most_threads(self._limits)) + script
         return ["/bin/sh", "-c", script, "sh", *argv]
 
     def look(self, pid: int) -> None:
@@ -155,7 +164,11 @@ class Guard:
         return free
 
     def _may_have_written(self, size: int, done: Completed) -> bool:
-        """Half of it was seen to go from the disk, or the command failed and may have hidden it."""
+        """Return whether the command may have written `size` bytes.
+
+        Half of that must have been seen to go from the disk. A command that failed may have hidden
+        some of what it wrote.
+        """
         taken = self._free_at_start - self._least_free
         if done.code and not done.timed_out:
             taken += _UNSEEN_BYTES
@@ -172,14 +185,15 @@ class Guard:
         """Note whether a large process of the command went just as the kernel killed one."""
         kills, now = _oom_kills(), clock.now()
         if kills > self._kills:
-            self._kills, self._killing_until = kills, now + _SECONDS_TO_DIE
+            self._kills = kills
+            self._killing_until = now + _SECONDS_TO_DIE
         if now < self._killing_until and self._large - sizes.keys():
             self._lost_a_process = True
         self._large &= sizes.keys()
         self._large |= {pid for pid, size in sizes.items() if size >= _LARGE_PROCESS}
 
     def _was_killed_for_memory(self, done: Completed) -> bool:
-        if not done.timed_out:  # or else it was we who ended its last processes
+        if not done.timed_out:  # After a timeout, it was we who ended its last processes.
             self._watch_for_a_kill({})
         if _ended_by(done, _SIGKILL):
             return bool(self._killing_until)
@@ -216,7 +230,8 @@ class Guard:
         limits = self._limits
         if len(processes) > limits.processes:
             raise OverBound("processes", limits.processes)
-        sizes, most = _memory(processes, shared_once=False), limits.memory_mb * MB
+        sizes = _memory(processes, shared_once=False)
+        most = limits.memory_mb * MB
         # Counting shared pages once is slow, so it only confirms.
         if sum(sizes.values()) > most and sum(_memory(processes, shared_once=True).values()) > most:
             raise OverBound("memory_mb", limits.memory_mb)

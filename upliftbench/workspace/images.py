@@ -17,7 +17,8 @@ from upliftbench.workspace.process import SandboxError, output_tail
 from upliftbench.workspace.scratch import scratch_folder
 
 ENGINE_VARIABLE = "UPLIFT_ENGINE"
-ASKING_SECONDS, BUILD_SECONDS = 120, 3600
+ASKING_SECONDS = 120
+BUILD_SECONDS = 3600
 # Podman copies these from its environment into every container and build, and Docker from its
 # config.json, unless they are given a value. Each maps to its key in that file.
 _PROXIES = {
@@ -37,20 +38,23 @@ def _run(argv: list[str], stdin: bytes, seconds: float) -> subprocess.CompletedP
 @cache
 def _engine_or_problem(chosen: str | None) -> tuple[str | None, str]:
     names = [chosen] if chosen else ["podman", "docker"]
-    problem = f"{' or '.join(names)} is not installed"
-    for name in reversed(names):
-        problem = f"{name} does not answer; start it" if shutil.which(name) else problem
-    for path in filter(None, map(shutil.which, names)):
-        try:
-            if not _run([path, "version"], b"", 30).returncode:
-                return path, ""
-        except SandboxError:
+    installed = []
+    for name in names:
+        path = shutil.which(name)
+        if not path:
             continue
-    return None, problem
+        installed.append(name)
+        with suppress(SandboxError):
+            if _run([path, "version"], stdin=b"", seconds=30).returncode == 0:
+                return path, ""
+    if installed:
+        return None, f"{installed[0]} does not answer; start it"
+    return None, f"{' or '.join(names)} is not installed"
 
 
 def engine_problem() -> str | None:
-    return _engine_or_problem(os.environ.get(ENGINE_VARIABLE))[1] or None
+    _, problem = _engine_or_problem(os.environ.get(ENGINE_VARIABLE))
+    return problem or None
 
 
 def engine() -> str:
@@ -68,7 +72,7 @@ def ask(*arguments: str, stdin: bytes = b"", seconds: float = ASKING_SECONDS) ->
 
 
 def id_of(image: str) -> str | None:
-    """The digest of an image that this machine has."""
+    """Return an image's digest, or None if this machine does not have it."""
     try:
         found = ask("image", "inspect", "--format={{.Id}}", "--", image)
     except SandboxError:
@@ -77,25 +81,32 @@ def id_of(image: str) -> str | None:
 
 
 def pulled(name: str, say: Callable[[str], None]) -> str:
-    if not (found := id_of(name)):
-        say(f"Pulling the image {name}")
-        try:
-            ask("pull", "--quiet", "--", name, seconds=BUILD_SECONDS)
-        except SandboxError as error:
-            raise InputError(f"cannot get the image {name} ({error}); check its name") from None
-    return found or str(id_of(name))
+    if found := id_of(name):
+        return found
+    say(f"Pulling the image {name}")
+    try:
+        ask("pull", "--quiet", "--", name, seconds=BUILD_SECONDS)
+    except SandboxError as error:
+        raise InputError(f"cannot get the image {name} ({error}); check its name") from None
+    return str(id_of(name))
 
 
 @cache
 def without_our_proxies(image: str) -> tuple[str, ...]:
-    """Flags of `run` that give each proxy variable the image's own value, or an empty one."""
+    """Return flags of `run` that give each proxy variable the image's value, or an empty one."""
     listed = json.loads(ask("image", "inspect", "--format={{json .Config.Env}}", "--", image))
-    own = dict(entry.partition("=")[::2] for entry in listed or ())
+    own = {}
+    for entry in listed or ():
+        name, _, value = entry.partition("=")
+        own[name] = value
     return tuple(f"--env={name}={own.get(name, '')}" for name in _PROXIES)
 
 
 def _proxies_with_a_login() -> list[str]:
-    """The variables that a build must not get. It keeps any other proxy, which it may need."""
+    """Return the variables that a build must not get.
+
+    A build keeps any proxy that has no login, since it may need it.
+    """
     config = Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json")
     settings = [{key: os.environ.get(name)} for name, key in _PROXIES.items()]
     with suppress(OSError, ValueError, AttributeError):
@@ -103,32 +114,37 @@ def _proxies_with_a_login() -> list[str]:
         for section, by_host in json.loads(config.read_bytes()).items():
             if section.lower() == "proxies":
                 settings += filter(None, by_host.values())
-    keys = {key.lower() for one in settings for key, url in one.items() if "@" in str(url)}
-    return [name for name, key in _PROXIES.items() if key.lower() in keys]
+    with_login = set()
+    for setting in settings:
+        for key, url in setting.items():
+            if "@" in str(url):
+                with_login.add(key.lower())
+    return [name for name, key in _PROXIES.items() if key.lower() in with_login]
 
 
 def built(dockerfile: str, context: Tree, say: Callable[[str], None]) -> str:
-    """Its tag is a hash of its files, so it is built once."""
+    """Build an image, and return its digest. Its tag hashes its files, so it is built once."""
     name = dockerfile.rpartition("/")[2]
     tag = f"localhost/upliftbench:{content_hash([name, tree_digest(context)])[:24]}"
-    if not (found := id_of(tag)):
-        say(f"Building the image of {dockerfile}")
-        with scratch_folder({"context": context}) as scratch:
-            folder = scratch / "context"
-            flags = ["--force-rm", f"--tag={tag}", f"--file={folder / name}"]
-            withheld = _proxies_with_a_login()
-            flags += [f"--build-arg={variable}=" for variable in withheld]
-            try:
-                ask("build", *flags, str(folder), seconds=BUILD_SECONDS)
-            except SandboxError as error:
-                fix = "fix the Dockerfile, and run again"
-                if withheld:
-                    fix += (
-                        ". A build gets no proxy that has a login; if it needs yours, "
-                        "build the image yourself and name it by `image`"
-                    )
-                raise InputError(f"{dockerfile}: {error}; {fix}") from None
-    return found or str(id_of(tag))
+    if found := id_of(tag):
+        return found
+    say(f"Building the image of {dockerfile}")
+    with scratch_folder({"context": context}) as scratch:
+        folder = scratch / "context"
+        flags = ["--force-rm", f"--tag={tag}", f"--file={folder / name}"]
+        withheld = _proxies_with_a_login()
+        flags += [f"--build-arg={variable}=" for variable in withheld]
+        try:
+            ask("build", *flags, str(folder), seconds=BUILD_SECONDS)
+        except SandboxError as error:
+            fix = "fix the Dockerfile, and run again"
+            if withheld:
+                fix += (
+                    ". A build gets no proxy that has a login; if it needs yours, "
+                    "build the image yourself and name it by `image`"
+                )
+            raise InputError(f"{dockerfile}: {error}; {fix}") from None
+    return str(id_of(tag))
 
 
 def _run_in_image(image: str, script: str, *flags: str) -> list[str]:
@@ -141,7 +157,7 @@ def _run_in_image(image: str, script: str, *flags: str) -> list[str]:
 
 
 class Defaults(NamedTuple):
-    """What an image gives its commands."""
+    """An image gives its commands these by default."""
 
     user: str
     group: str
@@ -157,9 +173,10 @@ def defaults_of(image: str) -> Defaults:
 
 
 def files_called(image: str, names: Collection[str]) -> dict[str, str]:
-    """The text of each such file in the image, by its path."""
+    """Return the text of each file in the image that has one of these names, by its path."""
     wanted = " -o ".join(f"-iname {name}" for name in names)
     script = rf"""find / -xdev -type f -size -1000k \( {wanted} \) 2>/dev/null |
         while read -r f; do printf '%s\0%s\0' "$f" "$(<"$f")"; done"""
     found = _run_in_image(image, script, "--user=0")
-    return dict(zip(found[::2], found[1::2], strict=False))
+    paths, texts = found[::2], found[1::2]
+    return dict(zip(paths, texts, strict=False))

@@ -23,7 +23,7 @@ _running: set[subprocess.Popen[bytes]] = set()
 _exiting = threading.Event()
 
 Input = bytes | socket.socket
-"""A program's stdin. A socket is its stdout too, and then only stderr is kept as its output."""
+"""This is a program's stdin. A socket is its stdout too, and then only stderr is kept."""
 
 
 class SandboxError(Exception):
@@ -44,7 +44,7 @@ class Completed:
 
 
 def output_tail(output: str | bytes) -> str:
-    """The end of a program's output on one line, for an error message."""
+    """Return the end of a program's output on one line, for an error message."""
     text = output if isinstance(output, str) else output.decode(errors="replace")
     return " ".join(text[-_TAIL_CHARACTERS:].split())
 
@@ -73,11 +73,14 @@ class Bounds:
 
 
 class _Output(threading.Thread):
-    """Drains a pipe, and keeps its start and its end."""
+    """This thread drains a pipe, and keeps its start and its end."""
 
     def __init__(self, pipe: IO[bytes], limit: int) -> None:
         super().__init__(daemon=True)
-        self._pipe, self._half, self._kept, self._dropped = pipe, limit // 2, bytearray(), 0
+        self._pipe = pipe
+        self._half = limit // 2
+        self._kept = bytearray()
+        self._dropped = 0
 
     def run(self) -> None:
         with self._pipe:
@@ -119,7 +122,7 @@ def run_process(
     stdin: Input = b"",
     descriptors: Sequence[int] = (),
 ) -> Completed:
-    """`descriptors` stay open in the program."""
+    """Run a program until it ends or passes its bounds. `descriptors` stay open in it."""
     duplex = stdin.fileno() if isinstance(stdin, socket.socket) else None
     bounds.raise_if_stopped()
     deadline = clock.now() + bounds.seconds
@@ -143,7 +146,8 @@ def run_process(
     _running.add(process)
     pipe = process.stdout or process.stderr
     assert pipe
-    output, timed_out = _Output(pipe, bounds.output_bytes), False
+    output = _Output(pipe, bounds.output_bytes)
+    timed_out = False
     try:
         output.start()
         while process.poll() is None and not timed_out:

@@ -1,4 +1,4 @@
-"""What a container's kernel shows of a command when it ends, and whose doing that is."""
+"""Read what a container's kernel shows of a command that has ended, and decide who is to blame."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ READ_COUNTERS = r"""for f in /proc/$$/io /sys/fs/cgroup/{memory,pids,pids/pids}.
   /sys/fs/cgroup/memory/memory.{oom_control,limit_in_bytes,max_usage_in_bytes}; do
   [ -r $f ] && while read -r line; do echo "${f##*/} $line"; done <$f
 done"""
-# For processes that are still running: nanoseconds on a processor, and in the queue for one.
+# This prints the nanoseconds that running processes spent on a processor, and queued for one.
 READ_SCHEDULE = r"""cpu=0 queued=0; for p in /proc/[0-9]*; do
   for f in $p/task/*/schedstat; do read -r ran _ <$f && ((cpu += ran)); done
   read -r _ waited _ <$p/schedstat && ((queued += waited))
@@ -48,11 +48,14 @@ class Readings:
         return cls(counts, NO_ROOM.search(printed) is not None)
 
     def _count(self, *names: str) -> int:
-        """The first of these that the container has, or 0."""
+        """Return the first of these counts that the container has, or 0."""
         return next((self.counts[name] for name in names if name in self.counts), 0)
 
     def conclude(self, done: Completed, limits: Limits, late_after: float | None) -> None:
-        """`late_after` is the command's seconds, if it ran out of time."""
+        """Raise if the command passed a limit, or if the machine failed it.
+
+        `late_after` is the command's seconds, if it ran out of time.
+        """
         # With no cgroup of its own, a container is shown counters that other programs share.
         if self._count("pids.max") == most_threads(limits) and self._count("pids.events max"):
             raise OverBound("processes", limits.processes)
@@ -66,14 +69,11 @@ class Readings:
     def _check_memory(self, limits: Limits) -> None:
         most = limits.memory_mb * MB
         is_its_own = abs(self._count("memory.max", "memory.limit_in_bytes") - most) < _LARGEST_PAGE
-        if not (
-            is_its_own and self._count("memory.events oom_kill", "memory.oom_control oom_kill")
-        ):
+        kills = self._count("memory.events oom_kill", "memory.oom_control oom_kill")
+        if not (is_its_own and kills):
             return
-        if (
-            self._count("memory.events oom")
-            or self._count("memory.max_usage_in_bytes") > 0.9 * most
-        ):
+        peak = self._count("memory.max_usage_in_bytes")
+        if self._count("memory.events oom") or peak > 0.9 * most:
             raise OverBound("memory_mb", limits.memory_mb)
         raise MachineFault("the engine ran out of memory; lower --concurrency")
 

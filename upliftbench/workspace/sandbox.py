@@ -1,4 +1,4 @@
-"""What every sandbox gets and gives."""
+"""These types say what every sandbox gets and gives."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Access:
-    """What a command may use. `writable` and `readable` map a path inside to the real one."""
+    """A command may use these. `writable` and `readable` map a path inside to the real one."""
 
     writable: Mapping[str, Path] = field(default_factory=dict)
     readable: Mapping[str, Path] = field(default_factory=dict)
@@ -35,16 +35,16 @@ class Access:
 
 
 class Sandbox(Protocol):
-    """A module, or any object. One that is not `CONFINED` is given real paths and no mounts.
+    """A sandbox is a module or any other object.
 
-    A sandbox whose files are not on this machine has `workspace` instead of `run`, as in
-    container.py.
+    One that is not `CONFINED` is given real paths and no mounts. One whose files are not on this
+    machine has `workspace` instead of `run`, as in container.py.
     """
 
     CONFINED: bool
 
     def problem(self) -> str | None:
-        """Why it cannot run commands on this machine, and the fix."""
+        """Say why it cannot run commands on this machine and how to fix that, or return None."""
 
     def run(
         self,
@@ -54,7 +54,7 @@ class Sandbox(Protocol):
         stdin: Input = b"",
         descriptors: Sequence[int] = (),
     ) -> Completed:
-        """Raises SandboxError if it could not run the command. Leaves no process behind."""
+        """Run the command, and leave no process behind. Raises SandboxError if it cannot be run."""
 
 
 def sandbox_for(name: str) -> Sandbox:

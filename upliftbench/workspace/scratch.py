@@ -1,4 +1,4 @@
-"""Temporary folders that are removed however the program ends."""
+"""Make temporary folders that are removed however the program ends."""
 
 import atexit
 import os
@@ -15,7 +15,7 @@ from upliftbench.spec.tree import Tree
 from upliftbench.workspace.process import StoppedError, kill_all
 from upliftbench.workspace.trees import write_tree
 
-# Copes with folders that are locked, or nested deeper than Python can recurse.
+# This script copes with folders that are locked, or nested deeper than Python can recurse.
 _REMOVE = 'chmod -R u+rwx "$0"; rm -rf "$0"'
 _writing = threading.Lock()
 _closed = threading.Event()
@@ -58,7 +58,7 @@ def _root() -> Path:
 
 
 def lasting_folder(trees: Mapping[str, Tree]) -> Path:
-    """A new folder with a subfolder for each tree. It lasts until the program ends."""
+    """Make a new folder with a subfolder for each tree. It lasts until the program ends."""
     with _writing:
         if _closed.is_set():
             raise StoppedError("the run was stopped")

@@ -73,16 +73,21 @@ def read_tree(
     unlock: bool = False,
     skip: Callable[[str], bool] = lambda _: False,
 ) -> Tree:
-    """A single file gives a tree of that file. `unlock` undoes a chmod that bars reading."""
+    """Read a folder into a tree. A single file gives a tree of that file.
+
+    `unlock` undoes a chmod that bars reading.
+    """
     if folder.is_file():
         entries: Iterator[tuple[str, Path | None]] = iter([(folder.name, folder.resolve())])
     else:
         excluded = GitIgnoreSpec.from_lines(exclude).match_file
         entries = _entries(folder, lambda name: excluded(name) or skip(name), unlock)
-    paths, size = {}, 0
+    paths = {}
+    size = 0
     for name, path in entries:
         paths[name] = path
-        size += path.lstat().st_size if path else 0
+        if path:
+            size += path.lstat().st_size
         check_size(folder, len(paths), size)
     return {name: _read(paths[name]) for name in sorted(paths)}
 
@@ -92,10 +97,17 @@ def _folders(name: str) -> Iterator[str]:
 
 
 def overlay(below: Tree, above: Tree) -> Tree:
-    """`above` wins, also where `below` has a file or link in the place of one of its folders."""
+    """Lay one tree over another.
+
+    `above` wins, also where `below` has a file or link in the place of one of its folders.
+    """
     needed = {folder for name in above for folder in _folders(name)}
     files = {name for name, file in above.items() if file.kind != "folder"}
-    kept = {n: f for n, f in below.items() if n not in needed and files.isdisjoint(_folders(n))}
+    kept = {
+        name: file
+        for name, file in below.items()
+        if name not in needed and files.isdisjoint(_folders(name))
+    }
     return {**kept, **above}
 
 
@@ -142,9 +154,12 @@ def _diff(name: str, old: File | None, new: File | None) -> Iterator[str]:
             yield f"old mode {_MODES[old.kind]}\nnew mode {_MODES[new.kind]}\n"
         if old.data == new.data:
             return
-    elif file := old or new:
-        yield f"{'deleted' if old else 'new'} file mode {_MODES[file.kind]}\n"
-    source, target = f"a/{name}" if old else "/dev/null", f"b/{name}" if new else "/dev/null"
+    elif old:
+        yield f"deleted file mode {_MODES[old.kind]}\n"
+    elif new:
+        yield f"new file mode {_MODES[new.kind]}\n"
+    source = f"a/{name}" if old else "/dev/null"
+    target = f"b/{name}" if new else "/dev/null"
     before, after = _lines(old), _lines(new)
     if before is None or after is None:
         yield f"Binary or large files {source} and {target} differ\n"
@@ -154,12 +169,18 @@ def _diff(name: str, old: File | None, new: File | None) -> Iterator[str]:
 
 
 def _files(tree: Tree) -> Tree:
-    return {n: f for n, f in tree.items() if f.kind != "folder" and ".git" not in n.split("/")}
+    return {
+        name: file
+        for name, file in tree.items()
+        if file.kind != "folder" and ".git" not in name.split("/")
+    }
 
 
 def patch(before: Tree, after: Tree) -> str:
-    """Empty folders and git's own files are left out."""
+    """Return the diff of two trees, as git writes it, without empty folders or git's own files."""
     old, new = _files(before), _files(after)
     changed = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
-    text = "".join(line for name in changed for line in _diff(name, old.get(name), new.get(name)))
-    return valid_unicode(text)
+    lines: list[str] = []
+    for name in changed:
+        lines.extend(_diff(name, old.get(name), new.get(name)))
+    return valid_unicode("".join(lines))

@@ -1,4 +1,4 @@
-"""One trial's workspace: its files, its skills, and the commands that run among them."""
+"""A workspace holds one trial's files and skills, and runs commands among them."""
 
 import os
 import re
@@ -62,14 +62,17 @@ class SetupError(Exception):
 
 
 def skill_folder(skill: Skill) -> str:
-    """The folder below `skills_root`. It depends on the name alone, which a twin shares."""
+    """Return the name of the skill's folder below `skills_root`.
+
+    It depends on the skill's name alone, which a twin shares.
+    """
     safe = re.sub(r"[^\w.-]+", "-", skill.name).strip(".-")[:64]
     return safe if safe and safe == skill.name else f"{safe}_{content_hash(skill.name)[:6]}"
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """What a task asks of its workspace. `in_image_folder` is for containers alone."""
+    """A task asks these of its workspace. `in_image_folder` is for containers alone."""
 
     limits: Limits
     network: bool
@@ -80,7 +83,10 @@ class Conditions:
 
 @dataclass(frozen=True)
 class Launch:
-    """How a program is started, beyond its arguments. `shown` maps a path inside to a real one."""
+    """This says how a program is started, beyond its arguments.
+
+    `shown` maps a path inside to a real one.
+    """
 
     env: Mapping[str, str] = field(default_factory=dict)
     stdin: Input = b""
@@ -90,19 +96,27 @@ class Launch:
 
 
 class Workspace(ABC):
-    """Its paths are as the agent's commands see them. `start` is what the agent finds in `root`."""
+    """A workspace's paths are as the agent's commands see them.
 
-    root, skills_root, home, state = WORKSPACE, SKILLS, HOME, STATE
+    `start` is what the agent finds in `root`.
+    """
+
+    root = WORKSPACE
+    skills_root = SKILLS
+    home = HOME
+    state = STATE
     skills_in_prompt = SKILLS
     sandboxed = True
     start: Tree
 
     def __init__(self, sandbox: str, conditions: Conditions) -> None:
-        self.sandbox, self.conditions, self.stop = sandbox, conditions, conditions.stop
+        self.sandbox = sandbox
+        self.conditions = conditions
+        self.stop = conditions.stop
 
     @abstractmethod
     def read_file(self, path: str) -> str:
-        """A file's text, or a folder's listing."""
+        """Return a file's text, or a folder's listing."""
 
     @abstractmethod
     def write_file(self, path: str, content: str) -> None: ...
@@ -117,7 +131,7 @@ class Workspace(ABC):
 
     @abstractmethod
     def snapshot(self) -> Tree:
-        """The files in `root`. Raises TreeTooLargeError past the limits of a tree."""
+        """Return the files in `root`. Raises TreeTooLargeError past the limits of a tree."""
 
     def run(self, command: str, seconds: float) -> Completed:
         """Run a shell command. Raises SandboxError if the sandbox fails or the run stops."""
@@ -131,12 +145,16 @@ class Workspace(ABC):
 
 
 class LocalWorkspace(Workspace):
-    """A workspace in a real `folder` of this machine."""
+    """This workspace lies in a real `folder` of this machine."""
 
     def __init__(self, folder: Path, sandbox: str, conditions: Conditions) -> None:
         super().__init__(sandbox, conditions)
-        self.folder, self.sandboxed = folder, sandbox_for(sandbox).CONFINED
-        work, skills, home, state = (folder / x for x in ("workspace", "skills", "home", "agent"))
+        self.folder = folder
+        self.sandboxed = sandbox_for(sandbox).CONFINED
+        work = folder / "workspace"
+        skills = folder / "skills"
+        home = folder / "home"
+        state = folder / "agent"
         mounts = {WORKSPACE: work, SKILLS: skills}
         if self.sandboxed:
             self.access = Access(
@@ -154,8 +172,10 @@ class LocalWorkspace(Workspace):
             )
             mounts |= self.access.writable
         else:
-            self.root, self.skills_root = work.as_posix(), skills.as_posix()
-            self.home, self.state = home.as_posix(), state.as_posix()
+            self.root = work.as_posix()
+            self.skills_root = skills.as_posix()
+            self.home = home.as_posix()
+            self.state = state.as_posix()
             # A path that differs from trial to trial would keep the prompt out of the cache.
             self.skills_in_prompt = "../skills"
             path = [folder / "bin", Path(sys.executable).parent, os.environ.get("PATH", "")]
@@ -175,21 +195,24 @@ class LocalWorkspace(Workspace):
     def put(self, folder: str, files: Tree) -> None:
         real = self._real[folder]
         # The agent may have left a link where a file is to go.
-        for path in (real / name for name, file in files.items() if file.kind != "folder"):
-            if path.parent.resolve().is_relative_to(real):
+        for name, file in files.items():
+            path = real / name
+            if file.kind != "folder" and path.parent.resolve().is_relative_to(real):
                 path.unlink(missing_ok=True)
         write_tree(files, real)
 
     def execute(self, argv: Sequence[str], bounds: Bounds, launch: Launch = Launch()) -> Completed:
         self._reopen()
         access = self.access
-        writable, readable = dict(access.writable), {**access.readable, **launch.shown}
+        writable = dict(access.writable)
+        readable = {**access.readable, **launch.shown}
         if self.sandboxed and not launch.may_write:
             readable[WORKSPACE] = writable.pop(WORKSPACE)
         env = {**access.env, **launch.env}
         access = replace(access, writable=writable, readable=readable, env=env)
         guard = Guard(self.folder, self.conditions.limits)
-        argv, bounds = guard.wrap(argv, sandboxed=self.sandboxed), replace(bounds, look=guard.look)
+        argv = guard.wrap(argv, sandboxed=self.sandboxed)
+        bounds = replace(bounds, look=guard.look)
         done = sandbox_for(self.sandbox).run(access, argv, bounds, launch.stdin, launch.descriptors)
         guard.conclude(done, out_of_time=bounds.ran_out_of_time(done))
         return done
@@ -197,11 +220,14 @@ class LocalWorkspace(Workspace):
     def _shell(self, script: str) -> list[str]:
         mode = self._reopen()
         # A shell that was already in the folder would stay there, whatever its mode.
-        script = script if mode & stat.S_IXUSR else f"chmod {mode:o} .; {script}"
-        return ["bash" if self.sandboxed else shutil.which("bash") or "bash", "-c", script]
+        if not mode & stat.S_IXUSR:
+            script = f"chmod {mode:o} .; {script}"
+        if self.sandboxed:
+            return ["bash", "-c", script]
+        return [shutil.which("bash") or "bash", "-c", script]
 
     def _reopen(self) -> int:
-        """The agent may have locked or removed its working folder. Gives the mode that it left."""
+        """Restore a working folder that the agent locked or removed. Return the mode it left."""
         work = self.folder / "workspace"
         if work.is_symlink() or not work.is_dir():
             work.unlink(missing_ok=True)
@@ -244,9 +270,13 @@ def open_workspace(
     if len(set(map(skill_folder, skills))) < len(skills):
         names = ", ".join(skill.name for skill in skills)
         raise InputError(f"two of these skills share a name: {names}; rename one, or use --select")
+    skill_files = {}
+    for skill in skills:
+        for name, file in skill.files.items():
+            skill_files[f"{skill_folder(skill)}/{name}"] = file
     trees: dict[str, Tree] = {
         "workspace": files,
-        "skills": {f"{skill_folder(s)}/{name}": f for s in skills for name, f in s.files.items()},
+        "skills": skill_files,
         "agent": {},
         "home": {".gitconfig": File(_GITCONFIG)},
         "bin": {name: _stub(script) for name, script in stubs.items()},

@@ -1,4 +1,4 @@
-"""--no-sandbox: run a command as the user, with their programs but none of their variables."""
+"""For --no-sandbox, run a command as the user, with their programs but not their variables."""
 
 import os
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ CONFINED = False
 
 
 def problem() -> None:
-    """Needs nothing."""
+    """Running unconfined needs nothing of this machine."""
 
 
 def run(
@@ -22,5 +22,6 @@ def run(
     descriptors: Sequence[int] = (),
 ) -> Completed:
     kept = {name: os.environ[name] for name in ("SYSTEMROOT", "PATHEXT") if name in os.environ}
-    env, cwd = {**ENVIRONMENT, **kept, **access.env}, Path(access.cwd)
+    env = {**ENVIRONMENT, **kept, **access.env}
+    cwd = Path(access.cwd)
     return run_process(argv, bounds, env=env, cwd=cwd, stdin=stdin, descriptors=descriptors)
