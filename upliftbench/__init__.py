@@ -33,7 +33,9 @@ _HOMES = ("spec.errors", "spec.tier0", "spec.tier1", "spec.card", "spec.tasks", 
 
 def __getattr__(name: str) -> object:
     """Load on first use, so that importing the package costs nothing."""
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"{__name__}.{home}"), name):
-            return getattr(module, name)
+    if name in __all__:
+        for home in _HOMES:
+            module = import_module(f"{__name__}.{home}")
+            if hasattr(module, name):
+                return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,4 +1,7 @@
-"""The public functions. Each imports what it needs when called, so that `probe` stays light."""
+"""These are the public functions.
+
+Each imports what it needs when it is called, so that `probe` stays light.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,7 @@ def probe(
     triggers: StrPath | None = None,
     **options: Any,
 ) -> Card:
-    """The card of a skill, a plugin or a repository.
+    """Return the card of a skill, a plugin or a repository.
 
     With `model`, the behavioural probes run too, and `options` are as for `run`.
     """
@@ -39,7 +42,8 @@ def probe(
     static = StaticOptions(_names(only), budget, against, _names(ignore), _names(exclude))
     names = model_probes(static.only, has_model=model is not None)
     if model is None and (triggers or options):
-        raise InputError(f"{next(iter(options), 'triggers')} is for the probes that need a model")
+        option = next(iter(options), "triggers")
+        raise InputError(f"{option} is for the probes that need a model")
     card = static_card(Path(path), static)
     if not names:
         return card
@@ -83,7 +87,7 @@ def run(
 
 
 def load_card(source: StrPath, *, experiment: str | None = None) -> Card:
-    """The card of a run database, a saved card, a trial CSV or another tool's results."""
+    """Return the card of a run database, a saved card, a trial CSV or another tool's results."""
     from upliftbench.analysis.sources import load_source
 
     return load_source(Path(source), experiment).card
@@ -93,9 +97,12 @@ def _runner(given: Mapping[str, object]) -> Runner:
     from upliftbench.runner.batch import Runner
     from upliftbench.spec.options import FLAGS, checked_options
 
-    ambient = {name: x for name, f in FLAGS.items() if (x := os.environ.get(f.variable or ""))}
+    from_variables = {}
+    for name, flag in FLAGS.items():
+        if flag.variable and os.environ.get(flag.variable):
+            from_variables[name] = os.environ[flag.variable]
     chosen = {name: value for name, value in given.items() if value is not None}
-    return Runner(checked_options(ambient | chosen), _log_line)
+    return Runner(checked_options(from_variables | chosen), _log_line)
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:

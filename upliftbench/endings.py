@@ -19,7 +19,8 @@ class Ended(Exception):
 
     def __init__(self, ending: Ending, detail: str, *, again: bool = False) -> None:
         super().__init__(detail)
-        self.ending, self.again = ending, again
+        self.ending = ending
+        self.again = again
         self.cap: Cap | None = None
 
 
@@ -32,7 +33,10 @@ class Capped(Ended):
 
 
 def ending_of(error: Exception, turns: int = 0) -> Ended:
-    """How an error ends an attempt or a check. One that concerns the run or task is raised."""
+    """Return how an error ends an attempt or a check.
+
+    An error that concerns the whole run or task is raised.
+    """
     match error:
         case Ended():
             return error
@@ -42,10 +46,14 @@ def ending_of(error: Exception, turns: int = 0) -> Ended:
             return Capped(Cap(kind="workspace"))
         case PromptTooLong(context=context):
             is_near = context is not None and error.tokens >= NEAR_CONTEXT * context
-            if turns:
-                return Capped(Cap(kind="context")) if is_near else Ended("fault", str(error))
-            # The agent had no part in the first prompt.
-            raise error if is_near else TaskError(str(error))
+            if not turns:
+                # The agent had no part in the first prompt.
+                if is_near:
+                    raise error
+                raise TaskError(str(error))
+            if is_near:
+                return Capped(Cap(kind="context"))
+            return Ended("fault", str(error))
         case StoppedError():
             raise Stopped from None
         case Stopped() | Halt() | InputError():

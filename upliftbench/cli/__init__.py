@@ -1,4 +1,4 @@
-"""The command line. Each command is one module, imported only when it is called."""
+"""This is the command line. Each command is one module, imported only when it is called."""
 
 import gc
 import io
@@ -19,8 +19,24 @@ EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
 
 COMMANDS = (
-    *("demo", "init", "doctor", "probe", "placebo", "taskset", "run", "card", "view"),
-    *("ablate", "compare", "pool", "runs", "study", "badge", "site", "pr-comment", "prices"),
+    "demo",
+    "init",
+    "doctor",
+    "probe",
+    "placebo",
+    "taskset",
+    "run",
+    "card",
+    "view",
+    "ablate",
+    "compare",
+    "pool",
+    "runs",
+    "study",
+    "badge",
+    "site",
+    "pr-comment",
+    "prices",
 )
 
 

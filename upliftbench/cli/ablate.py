@@ -20,7 +20,7 @@ from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import ABLATION_OPTIONS, RunOptions
 from upliftbench.spec.tree import text_of
 
-# A folder of its own, since `site` reads the files beside it as cards.
+# Ablations get a folder of their own, since `site` reads the files beside it as cards.
 SAVED_IN = "ablations"
 
 
@@ -67,7 +67,8 @@ def command(
         try:
             found = ablator.run()
             try:
-                found = _with_trim(ablator, found, trim) if trim else found
+                if trim:
+                    found = _with_trim(ablator, found, trim)
             except (IncompleteRunError, InputError):
                 _show(ablator, found, output)
                 raise
@@ -81,7 +82,8 @@ def _with_trim(ablator: Ablator, found: Ablation, folder: Path) -> Ablation:
     if found.unfit:
         say(f"The tasks measured nothing about the skill, so {folder} was not written.")
         return found
-    if not (trimmed := ablator.trim(found, folder)):
+    trimmed = ablator.trim(found, folder)
+    if not trimmed:
         say(f"Nothing can be taken out, so {folder} was not written.")
     cost = None if found.cost_usd is None else ablator.spent
     return found.model_copy(update={"trim": trimmed, "cost_usd": cost})
@@ -99,10 +101,13 @@ def _dry_run(rest: Estimate, ablator: Ablator, output: Output) -> str:
 
 def _show(ablator: Ablator, found: Ablation, output: Output) -> None:
     texts = [section.text for section in ablator.sections]
-    texts += [text_of(ablator.skill.files[one.file]) or "" for one in found.sections[len(texts) :]]
+    # The rows after the skill's sections are its files.
+    for row in found.sections[len(ablator.sections) :]:
+        texts.append(text_of(ablator.skill.files[row.file]) or "")
     click.echo(render_ablation(found, texts, output.format, output.lang, **screen()).rstrip("\n"))
     if output.save:
-        (folder := output.save / SAVED_IN).mkdir(parents=True, exist_ok=True)
+        folder = output.save / SAVED_IN
+        folder.mkdir(parents=True, exist_ok=True)
         name = "--".join(map(slug, (found.skill, found.taskset, found.model or "", found.harness)))
         saved = write_file(folder / f"{name}.json", render_ablation(found, (), "json", "en"))
         say(f"Saved {saved}")

@@ -37,7 +37,8 @@ def command(source: Path, out: Path | None, link: str, experiment: str | None, l
             f"give --out a name that ends in .svg; the endpoint goes beside it ({ENDPOINT_SUFFIX})"
         )
         raise InputError.at(out, None, f"a badge is an SVG; {fix}")
-    note_failed_runs(found := load_source(source, experiment))
+    found = load_source(source, experiment)
+    note_failed_runs(found)
     card = found.card
     badge = badge_of(card, lang)
     out = out or Path(f"{slug(card.package.name)}.badge.svg")

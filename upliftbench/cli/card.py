@@ -28,7 +28,6 @@ from upliftbench.cli.selection import (
     selection_options,
 )
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.protocol import COST_WORDS
 from upliftbench.store.database import Database
 
 
@@ -36,21 +35,23 @@ def _print_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Outp
     if len(found) > MAX_CARDS:
         raise InputError(f"a table holds at most {MAX_CARDS} cards; give fewer")
     runs = [source.card.tier1 for source in found]
-    fail_on = words_that_apply(fail_on, any(x and (x.edit or x.unedited_since) for x in runs))
-    if COST_WORDS[-1] in fail_on:
-        raise InputError(f"--fail-on {COST_WORDS[-1]} reads one card; give one, or use dearer")
+    has_edit = any(run.edit or run.unedited_since for run in runs if run)
+    fail_on = words_that_apply(fail_on, has_edit)
+    if "dearer-than-baseline" in fail_on:
+        raise InputError("--fail-on dearer-than-baseline reads one card; give one, or use dearer")
     table = side_by_side([source.card for source in found])
-    slots = {
-        (card.package.name, run.taskset_digest, run.model, run.harness, run.activation)
-        for card in table.cards
-        if (run := card.tier1)
-    }
-    if output.save and len(slots) < len(found):
+    saved_as = set()
+    for card in table.cards:
+        if run := card.tier1:
+            saved_as.add(
+                (card.package.name, run.taskset_digest, run.model, run.harness, run.activation)
+            )
+    if output.save and len(saved_as) < len(found):
         raise InputError("these cards would be saved over each other; pick one --cohort or SOURCE")
     print_comparison(table, output.format, output.lang)
     if output.save:
-        for card, trials, *_ in found:
-            save_card(card, trials, output.save)
+        for source in found:
+            save_card(source.card, source.trials, output.save)
     return exit_code(gate(table, fail_on))
 
 

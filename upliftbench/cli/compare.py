@@ -66,7 +66,8 @@ def command(
     """
     if not 0 <= margin <= 100:
         raise InputError(f"--margin is {margin:g}; give points from 0 to 100, such as 5")
-    before, after = _source(old, old_part, selection), _source(new, new_part, selection)
+    before = _source(old, old_part, selection)
+    after = _source(new, new_part, selection)
     if after.failed:
         fix = "run it again, or name an earlier experiment with --new ID"
         raise InputError.at(new, None, f"its latest run, {after.failed}, failed; {fix}")

@@ -1,4 +1,4 @@
-"""upliftbench.yaml: defaults for the flags.
+"""Read the flags' defaults from upliftbench.yaml.
 
 A top-level key is a long flag's name, and holds for every command in which the flag means the
 same. Keys under a command's name hold for that command alone.
@@ -31,20 +31,28 @@ _HOSTS = {
     "judge_base_url": "sends answers and your API key to {}",
     "cluster": "sends the trials to the Dask scheduler at {}",
 }
-_UNCONFINED = dict.fromkeys(
-    ("no_sandbox", "sandbox"), "runs commands unconfined, with all your rights"
-)
+_UNCONFINED_RISK = "runs commands unconfined, with all your rights"
+_RISKS = {**_HOSTS, "no_sandbox": _UNCONFINED_RISK, "sandbox": _UNCONFINED_RISK}
+
+
+def _typed_flags(args: Sequence[str]) -> set[str]:
+    """Return the names of the flags on the command line, such as dry_run."""
+    flags = (arg.partition("=")[0] for arg in args if arg.startswith("-"))
+    return {flag.lstrip("-").replace("-", "_") for flag in flags}
 
 
 def confirm_risks(
     ctx: click.Context, path: Path, defaults: Mapping[str, Any], args: Sequence[str]
 ) -> None:
-    """Ask once for each file and setting. In CI, whoever wrote the file also wrote the job."""
-    typed = {arg.partition("=")[0].lstrip("-").replace("-", "_") for arg in args if arg[:1] == "-"}
+    """Ask the user to allow each risky setting, once for each file and setting.
+
+    In CI nothing is asked, since whoever wrote the file also wrote the job.
+    """
+    typed = _typed_flags(args)
     if typed & {"help", "h"}:
         return
     is_dry = "dry_run" in typed or _is_on(defaults.get("dry_run"))
-    for name, risk in (_HOSTS | _UNCONFINED).items():
+    for name, risk in _RISKS.items():
         value = defaults.get(name)
         if not _is_on(value) or name in typed or os.environ.get(FLAGS[name].variable or ""):
             continue
@@ -59,7 +67,8 @@ def confirm_risks(
 
 
 def _confirm(path: Path, name: str, value: str, risk: str, mark: Path) -> None:
-    key, risk = name.replace("_", "-"), risk.format(one_line(value))
+    key = name.replace("_", "-")
+    risk = risk.format(one_line(value))
     if not sys.stdin.isatty():
         if name in _HOSTS and _is_on_loopback(value):
             return
@@ -67,7 +76,7 @@ def _confirm(path: Path, name: str, value: str, risk: str, mark: Path) -> None:
         raise InputError.at(path, None, f"this file {risk}; {fix}")
     if not click.confirm(f"{path} {risk}. Allow?", err=True):
         raise InputError.at(path, None, f"{key} was not allowed; remove it from the file")
-    with suppress(OSError):  # then we ask again
+    with suppress(OSError):  # If the answer cannot be kept, we ask again next time.
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
 
@@ -83,11 +92,23 @@ def _is_on(value: object) -> bool:
     return bool(value) and str(value).lower() not in ("false", "no", "off", "0", "n", "f")
 
 
-# Listed, since asking the commands would import them all. Any other flag goes under its command.
+# These are listed here, since asking the commands would import them all. Any other flag goes
+# under its command.
 SHARED_KEYS = {
     *(name.replace("_", "-") for name in FLAGS),
-    *("budget", "only", "ignore", "triggers", "comment", "margin", "results", "lead"),
-    *("fail-on", "format", "lang", "save", "yes"),
+    "budget",
+    "only",
+    "ignore",
+    "triggers",
+    "comment",
+    "margin",
+    "results",
+    "lead",
+    "fail-on",
+    "format",
+    "lang",
+    "save",
+    "yes",
 }
 # Each command knows only some of these words, and leaves the rest to the others.
 _SHARED_WORDS = {
@@ -111,11 +132,17 @@ def _key(name: object) -> str:
 
 
 def _flags(command: click.Command) -> dict[str, click.Parameter]:
-    return {opt[2:]: p for p in command.params for opt in p.opts if opt.startswith("--")}
+    flags = {}
+    for parameter in command.params:
+        for spelling in parameter.opts:
+            if spelling.startswith("--"):
+                flags[spelling.removeprefix("--")] = parameter
+    return flags
 
 
 def _unknown(document: Document, where: Location, known: Collection[str]) -> Exception:
-    close = difflib.get_close_matches(key := _key(where[-1]), known, n=1)
+    key = _key(where[-1])
+    close = difflib.get_close_matches(key, known, n=1)
     fix = f'did you mean "{close[0]}"?' if close else "put a flag's name under its command's"
     return document.error(where, f'unknown key "{key}"; {fix}')
 
@@ -123,11 +150,12 @@ def _unknown(document: Document, where: Location, known: Collection[str]) -> Exc
 def _entries(
     document: Document, commands: Sequence[str], name: str
 ) -> Iterator[tuple[Location, Any]]:
-    """The shared keys, and then the command's own, which win."""
-    if not isinstance(document.data or {}, Mapping):
+    """Yield the shared keys, and then the command's own, which win."""
+    data = document.data or {}
+    if not isinstance(data, Mapping):
         raise document.error((), "expected keys and values, such as `budget: 10000`")
     sections: dict[str, list[tuple[Location, Any]]] = {}
-    for key, value in (document.data or {}).items():
+    for key, value in data.items():
         if _key(key) in commands and (isinstance(value, dict) or value is None):
             sections[_key(key)] = [((key, flag), item) for flag, item in (value or {}).items()]
         elif _key(key) not in SHARED_KEYS:
@@ -138,11 +166,21 @@ def _entries(
         yield from sections.get(section, ())
 
 
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
 def _rules_and_places(value: Any) -> Iterator[str]:
-    """YAML reads `- link-broken: old/` as a mapping, whose value may also be a list."""
-    for item in value if isinstance(value, list) else [value]:
-        for rule, places in item.items() if isinstance(item, dict) else [(item, None)]:
-            for place in places if isinstance(places, list) else [places]:
+    """Yield each entry of `ignore` as RULE or RULE:PLACE.
+
+    YAML reads `- link-broken: old/` as a mapping, whose value may also be a list.
+    """
+    for item in _as_list(value):
+        if not isinstance(item, dict):
+            yield str(item)
+            continue
+        for rule, places in item.items():
+            for place in _as_list(places):
                 yield str(rule) if place is None else f"{rule}:{place}"
 
 
@@ -153,7 +191,7 @@ def _as_given(flag: click.Parameter, value: Any) -> list[str] | str:
         value = list(_rules_and_places(value))
     if isinstance(value, dict):
         value = [f"{name}={item}" for name, item in value.items()]
-    items = [str(item) for item in (value if isinstance(value, list) else [value])]
+    items = [str(item) for item in _as_list(value)]
     return items if flag.multiple else ",".join(items)
 
 
@@ -166,7 +204,10 @@ def _takes(ctx: click.Context, flag: click.Parameter, word: str) -> bool:
 
 
 def _own_words(ctx: click.Context, flag: click.Parameter, key: str, given: object) -> str | None:
-    """The words of a shared key that this command takes. None if no command takes one of them."""
+    """Return the words of a shared key that this command takes.
+
+    The result is None if there is a word that no command takes.
+    """
     words = str(given).lower().replace(",", " ").split()
     if not _SHARED_WORDS.get(key, set()).issuperset(words):
         return None
@@ -176,15 +217,19 @@ def _own_words(ctx: click.Context, flag: click.Parameter, key: str, given: objec
 def default_map(
     ctx: click.Context, path: Path, command: click.Command, args: Sequence[str]
 ) -> dict[str, Any]:
-    """click's defaults for the command that is about to run, or for its subcommand."""
-    root, name, leaf = ctx.command, command.name or "", command
+    """Return click's defaults for the command that is about to run, or for its subcommand."""
+    root = ctx.command
     assert isinstance(root, click.Group)
+    name = command.name or ""
+    leaf = command
     if isinstance(command, click.Group) and args:
         leaf = command.get_command(ctx, args[0]) or command
-    document, flags = read_document(path), _flags(leaf)
+    document = read_document(path)
+    flags = _flags(leaf)
     defaults: dict[str, list[str] | str] = {}
     for where, value in _entries(document, root.list_commands(ctx), name):
-        key, is_shared = _key(where[-1]), len(where) == 1
+        key = _key(where[-1])
+        is_shared = len(where) == 1
         if key not in flags:
             # A group's keys may be meant for another of its commands.
             if not is_shared and _key(where[0]) == name and not isinstance(command, click.Group):
@@ -205,4 +250,6 @@ def default_map(
                 continue
         defaults[flag.name or key] = given
     confirm_risks(ctx, path, defaults, args)
-    return {name: defaults if leaf is command else {args[0]: defaults}}
+    if leaf is command:
+        return {name: defaults}
+    return {name: {args[0]: defaults}}

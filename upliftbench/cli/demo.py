@@ -31,7 +31,7 @@ def command(live: bool, output: Output) -> None:
     from upliftbench.spec.options import RunOptions
     from upliftbench.tasks.read import SHIPPED
 
-    # A database of its own, so that each demo is a real run and leaves nothing behind.
+    # Each demo gets a database of its own, so that it is a real run and leaves nothing behind.
     with TemporaryDirectory(prefix="upliftbench-demo-") as scratch:
         options = RunOptions(
             skill=SKILL,
@@ -41,4 +41,5 @@ def command(live: bool, output: Output) -> None:
             db=Path(scratch, "runs.db"),
         )
         with open_runner(options) as runner:
-            show_outcome(runner, Batch(runner, {"run": plan_for(runner)}).run()["run"], output)
+            batch = Batch(runner, {"run": plan_for(runner)})
+            show_outcome(runner, batch.run()["run"], output)

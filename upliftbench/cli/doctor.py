@@ -22,8 +22,13 @@ EXTRAS = {
     "browser": ("browser and visual-diff checks", ("playwright", "PIL")),
     "cluster": ("--cluster", ("distributed",)),
 }
-AGENTS = {"claude-code": "Claude Code", "codex": "Codex", "gemini-cli": "Gemini CLI"}
-AGENTS |= {"opencode": "OpenCode", "copilot": "Copilot CLI"}
+AGENTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "gemini-cli": "Gemini CLI",
+    "opencode": "OpenCode",
+    "copilot": "Copilot CLI",
+}
 FREE_MODEL = """\
 With no key, --model local:3B is the smallest model worth a real measurement. It is
 a 6.2 GB download that keeps 1.9 GB, and two CPU cores write about 8 tokens a second."""
@@ -34,7 +39,7 @@ class Check(NamedTuple):
     needed_for: str
     ok: bool
     detail: str = ""
-    """What was found, or else the fix."""
+    """This says what was found or, if nothing was, how to get it."""
 
 
 def _programs() -> Iterator[Check]:
@@ -63,9 +68,11 @@ def _agents() -> Iterator[Check]:
 
 def _keys() -> Iterator[Check]:
     uses = {f"--model {provider}:ID": names for provider, names in KEY_VARIABLES.items() if names}
-    for needed_for, names in {**uses, "any provider, in place of its own": (SHARED_KEY,)}.items():
+    uses["any provider, in place of its own"] = (SHARED_KEY,)
+    for needed_for, names in uses.items():
         found = [name for name in names if os.environ.get(name, "").strip()]
-        yield Check((found or names)[0], needed_for, bool(found))
+        shown = found[0] if found else names[0]
+        yield Check(shown, needed_for, bool(found))
 
 
 GROUPS = {"Programs": _programs, "Extras": _extras, "Agents": _agents, "Keys": _keys}

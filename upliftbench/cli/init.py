@@ -41,18 +41,27 @@ def command() -> None:
       cd my-skills && upliftbench init
     """
     skills = survey(Path()).package.skills
-    found = [one.path for one in skills] or list(filter(os.path.isfile, CONTEXT_FILES))[:1]
-    values = {"skill": json.dumps(found[0] if len(found) == 1 else ".", ensure_ascii=False)}
+    found = [one.path for one in skills]
+    if not found:
+        context_files = list(filter(os.path.isfile, CONTEXT_FILES))
+        found = context_files[:1]
+    skill = found[0] if len(found) == 1 else "."
+    values = {"skill": json.dumps(skill, ensure_ascii=False), "taskset": "taskset: evals"}
+    files = dict(FILES)
     # The starter's two tasks must not take the place of the skill's own.
     has_evals = any(EVALS in one.hidden for one in skills) or Path(EVALS).is_file()
-    values["taskset"] = f"# Without this, {EVALS} is run:\n# " * has_evals + "taskset: evals"
-    files, is_drafted = dict(FILES), (DRAFTS / FILE_NAMES[0]).is_file()
-    if is_drafted and not (has_evals or os.path.lexists(STARTER_AT)):
+    is_drafted = (DRAFTS / FILE_NAMES[0]).is_file()
+    if has_evals:
+        values["taskset"] = f"# Without this, {EVALS} is run:\n# taskset: evals"
+    elif is_drafted and not os.path.lexists(STARTER_AT):
         values["taskset"] = f"taskset: {DRAFTS}"
         del files[STARTER_AT]
     for name, template in files.items():
         text = Template((TEMPLATES / template).read_text("utf-8")).safe_substitute(values)
-        click.echo(f"Wrote {name}" if _create(Path(name), text) else f"Kept  {name}, which exists")
+        if _create(Path(name), text):
+            click.echo(f"Wrote {name}")
+        else:
+            click.echo(f"Kept  {name}, which exists")
     if _ignore_runs(Path(".gitignore")):
         click.echo(f"Added {DEFAULT_DB.parent}/ to .gitignore")
     click.echo(NEXT.format(tasks=STARTER_AT if STARTER_AT in files else DRAFTS / FILE_NAMES[0]))
@@ -77,9 +86,11 @@ def _ignore_runs(gitignore: Path) -> bool:
     if str(DEFAULT_DB.parent) in (pattern.rstrip().strip("/") for pattern in patterns):
         return False
     newline = b"\r\n" if b"\r\n" in before else b"\n"
-    unended = before and not before.endswith(b"\n")
+    added = f"{DEFAULT_DB.parent}/".encode() + newline
+    if before and not before.endswith(b"\n"):
+        added = newline + added
     with gitignore.open("ab") as file:
-        file.write((newline if unended else b"") + f"{DEFAULT_DB.parent}/".encode() + newline)
+        file.write(added)
     return True
 
 

@@ -1,4 +1,4 @@
-"""A group whose commands are modules, each imported only when it is called."""
+"""A lazy group's commands are modules, each imported only when it is called."""
 
 import keyword
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ class LazyGroup(click.Group):
 
     def __init__(self, *args: Any, package: str, names: Sequence[str], **settings: Any) -> None:
         super().__init__(*args, **settings)
-        self._package, self._names = package, names
+        self._package = package
+        self._names = names
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._names)
@@ -23,9 +24,9 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._names:
             return None
-        module = cmd_name.replace("-", "_") + "_" * (
-            keyword.iskeyword(cmd_name) or cmd_name == "list"
-        )
+        module = cmd_name.replace("-", "_")
+        if keyword.iskeyword(cmd_name) or cmd_name == "list":
+            module += "_"
         command: click.Command = import_module(f"{self._package}.{module}").command
         return command
 

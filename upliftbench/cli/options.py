@@ -1,4 +1,4 @@
-"""Options that mean the same in every command that prints a card."""
+"""These options mean the same in every command that prints a card."""
 
 import functools
 import gc
@@ -61,7 +61,7 @@ def require_empty(out: Path) -> None:
 
 
 class CommaList(click.ParamType[tuple[str, ...]]):
-    """Some of `choices`, with commas between."""
+    """A value of this type is some of `choices`, with commas between."""
 
     name = "list"
 
@@ -106,7 +106,7 @@ def card_output(command: Command, *more_formats: str) -> Command:
 
 @contextmanager
 def without_gc() -> Iterator[None]:
-    """For reading records that all live to the end, which the collector would scan in vain."""
+    """Pause garbage collection, which would scan in vain records that all live to the end."""
     gc.disable()
     try:
         yield
@@ -121,7 +121,7 @@ def say(message: str) -> None:
 
 
 def screen() -> dict[str, Any]:
-    """How to draw text here: `color` and `width`."""
+    """Return the `color` and `width` with which text is drawn on this screen."""
     color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     return {"color": color, "width": min(shutil.get_terminal_size().columns, 100)}
 
@@ -138,12 +138,13 @@ def emit(
 
 
 def save_card(card: Card, trials: "Sequence[TrialResult] | None", folder: Path) -> None:
-    """With a package's card, each skill's own is saved too."""
+    """Save a card. With a package's card, each skill's own is saved too."""
     from upliftbench.files.run_columns import RunFacts
     from upliftbench.files.trial_csv import trials_csv
     from upliftbench.render.save import save
 
-    for path in save(card, trials_csv(trials, RunFacts.of(card)) if trials else None, folder):
+    csv = trials_csv(trials, RunFacts.of(card)) if trials else None
+    for path in save(card, csv, folder):
         say(f"Saved {path}")
     skills = card.tier1.skills if card.tier1 else ()
     rows = [row for row in skills if row.n_tasks and row.name != SHARED_TASKS]
@@ -168,8 +169,13 @@ fail_on_option = click.option(
 
 
 def words_that_apply(fail_on: tuple[str, ...], has_edit: bool) -> tuple[str, ...]:
-    """In upliftbench.yaml, a word about edits is for the runs that have one."""
-    if has_edit or not (about_edits := [word for word in fail_on if word in EDIT_WORDS]):
+    """Return the words of --fail-on that apply to this run.
+
+    A word about edits needs a run that has one. Without an edit, such a word is dropped if it comes
+    from upliftbench.yaml, and refused if it was typed.
+    """
+    about_edits = [word for word in fail_on if word in EDIT_WORDS]
+    if has_edit or not about_edits:
         return fail_on
     if click.get_current_context().get_parameter_source("fail_on") is ParameterSource.COMMANDLINE:
         raise InputError(

@@ -66,7 +66,7 @@ def _check_free(out: Path) -> None:
 
 
 def _folders(twins: Sequence[Twin], out: Path) -> list[Path]:
-    """Each skill's own folder name or, where two share one, its path in the package."""
+    """Name each twin's folder after its skill's or, where two share a name, after its path."""
     if len(twins) == 1:
         return [out]
     paths = [PurePosixPath(twin.skill.path) for twin in twins]
@@ -80,9 +80,14 @@ def _folders(twins: Sequence[Twin], out: Path) -> list[Path]:
 def _report(twin: Twin, folder: Path) -> Iterator[str]:
     yield f"{twin.skill.name} → {folder}"
     yield f"  {'skill':>8} {'twin':>8} {'gap':>6}"
-    rows = [(f"{twin.body.path}, body alone", twin.body), *((f.path, f) for f in twin.files)]
-    for name, file in [(twin.skill.path, twin.body)] if twin.skill.is_context else rows:
+    if twin.skill.is_context:
+        rows = [(twin.skill.path, twin.body)]
+    else:
+        rows = [(f"{twin.body.path}, body alone", twin.body)]
+        rows += [(file.path, file) for file in twin.files]
+    for name, file in rows:
         counts = f"{file.skill_tokens:>8,} {file.twin_tokens:>8,} {file.gap_pct:>5.1f}%"
-        yield f"  {counts}  {name}{'' if file.matched else '  (not matched)'}"
+        note = "" if file.matched else "  (not matched)"
+        yield f"  {counts}  {name}{note}"
     for path in twin.summary.left_out:
         yield f"  left out: {path}, which is not text"

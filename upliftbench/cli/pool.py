@@ -49,7 +49,8 @@ def command(
     Example:
       upliftbench pool --db shard-1.db,shard-2.db --out pooled.db
     """
-    paths = [Path(name.strip()) for item in listed for name in item.split(",") if name.strip()]
+    names = [name.strip() for name in ",".join(listed).split(",")]
+    paths = [Path(name) for name in names if name]
     paths += map(Path, more)
     if not paths:
         raise InputError("no databases given; write --db A,B")
@@ -62,7 +63,8 @@ def command(
                 say(f"warning: {db.path} holds no trials: its run never began")
         path = out or Path(stack.enter_context(TemporaryDirectory()), "pooled.db")
         target = stack.enter_context(Database(path, create=True))
-        experiment = sources[0][1].experiment
+        _, first_plan = sources[0]
+        experiment = first_plan.experiment
         with target.holding(experiment, say):
             pool(sources, target)
         card, trials = stored_card(target, latest_plan(target, experiment))
@@ -71,7 +73,7 @@ def command(
         resume = "resume the shards and pool again."
         raise IncompleteRunError("planned trials are missing", card, resume)
     if card.tier1 and card.tier1.suspects and major(card.protocol) > 1:
-        again = f"upliftbench run --plan {sources[0][1].id} --db {out or 'POOLED.db'}"
+        again = f"upliftbench run --plan {first_plan.id} --db {out or 'POOLED.db'}"
         raise IncompleteRunError(
             "some skills seem to hurt or to be worse", card, f"confirm that with: {again}"
         )

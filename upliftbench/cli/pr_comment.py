@@ -62,9 +62,11 @@ def command(
     if markdown:
         if fail_on and typed("fail_on"):
             raise InputError("--markdown probes nothing, so there is no gate; leave out --fail-on")
-        if not (number := pull_request or job.event.pull_request):
+        number = pull_request or job.event.pull_request
+        if not number:
             raise InputError("this event has no pull request; name one with --pull-request")
-        if not (text := read_text(markdown)).strip():
+        text = read_text(markdown)
+        if not text.strip():
             raise InputError.at(markdown, None, "is empty; give a file with text to post")
         reporter.post_markdown(text, number, markdown.name)
         return 0

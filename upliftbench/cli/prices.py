@@ -10,7 +10,7 @@ from upliftbench.models.prices import Price, price_of, price_table, update_price
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.transcript import Usage
 
-# Below every long-context tier, and large enough for exact rates.
+# This is below every long-context tier, and large enough for exact rates.
 SAMPLE_TOKENS = 1000
 
 
@@ -33,14 +33,13 @@ def command(models: tuple[str, ...], update: bool, url: str | None) -> None:
     rows = [(name, _named(name)) for name in models] or _listed()
     width = max(len(name) for name, _ in rows)
     click.echo(f"{'Model':<{width}}  {'In':>8}  {'Cached':>8}  {'Out':>8}")
-    n = SAMPLE_TOKENS
-    kinds = (
-        Usage(input_tokens=n),
-        Usage(input_tokens=n, cache_read_tokens=n),
-        Usage(output_tokens=n),
+    samples = (
+        Usage(input_tokens=SAMPLE_TOKENS),
+        Usage(input_tokens=SAMPLE_TOKENS, cache_read_tokens=SAMPLE_TOKENS),
+        Usage(output_tokens=SAMPLE_TOKENS),
     )
     for name, price in rows:
-        rates = "  ".join(f"{price.cost(usage) * 1e6 / n:>8.4g}" for usage in kinds)
+        rates = "  ".join(f"{price.cost(usage) * 1e6 / SAMPLE_TOKENS:>8.4g}" for usage in samples)
         click.echo(f"{name:<{width}}  {rates}")
 
 
@@ -51,10 +50,12 @@ def _named(name: str) -> Price:
 
 
 def _listed() -> list[tuple[str, Price]]:
-    return [
-        (f"{provider.id}:{model.id}", Price(rates))
-        for provider in price_table().providers
-        if provider.id in DEFAULT_URLS
-        for model in provider.models
-        if (rates := model.get_prices(datetime.now(UTC))).output_mtok is not None
-    ]
+    rows = []
+    for provider in price_table().providers:
+        if provider.id not in DEFAULT_URLS:
+            continue
+        for model in provider.models:
+            rates = model.get_prices(datetime.now(UTC))
+            if rates.output_mtok is not None:
+                rows.append((f"{provider.id}:{model.id}", Price(rates)))
+    return rows

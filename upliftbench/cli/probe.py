@@ -48,7 +48,7 @@ class _Gates(CommaList):
 
 
 def static_options(command: Command) -> Command:
-    """The command receives `static`, a StaticOptions, and `fail_on`."""
+    """Add the static probes' flags, which the command receives as `static` and `fail_on`."""
 
     @click.option(
         "--only", multiple=True, metavar="A,B", help=f"Only these, such as {STATIC_PROBES[0]}."
@@ -109,7 +109,7 @@ def _output(command: Command) -> Command:
 
 
 def _folder(path: Path) -> str:
-    """As code scanning wants it: from the top of the repository."""
+    """Return the folder from the top of the repository, as code scanning wants it."""
     folder = path.parent if names_a_file(path) else path
     return place_in_checkout(folder) or Path(os.path.relpath(folder)).as_posix()
 

@@ -17,7 +17,7 @@ _FIXES = {
 def _every_value(
     ctx: click.Context, command: click.Command, args: list[str]
 ) -> dict[click.Option, list[object]]:
-    """The different values of each flag that takes one, as click's own parser reads them."""
+    """Return the different values of each flag that takes one, as click's parser reads them."""
     single = [
         option
         for option in command.params
@@ -25,7 +25,8 @@ def _every_value(
     ]
     params = [copy(param) for param in command.params]
     for original, param in zip(command.params, params, strict=True):
-        param.multiple = param.multiple or original in single
+        if original in single:
+            param.multiple = True
     lenient = click.Command(command.name, params=params)
     # Any other mistake is for the real parse to report.
     parser = lenient.make_parser(click.Context(lenient, parent=ctx, resilient_parsing=True))
@@ -34,7 +35,7 @@ def _every_value(
 
 
 def with_repeats_joined(ctx: click.Context, command: click.Command, args: list[str]) -> list[str]:
-    """The arguments, in which a flag that takes a list has the words of all its uses."""
+    """Return the arguments, with each flag that takes a list given the words of all its uses."""
     joined = []
     for option, values in _every_value(ctx, command, args).items():
         if len(values) < 2:

@@ -60,13 +60,13 @@ def command(
             if output.format == "json":
                 click.echo(nothing.card.model_dump_json(indent=2))
             return 0
-        fail_on = words_that_apply(fail_on, bool(plan.config.edit or plan.config.unedited_since))
+        has_edit = bool(plan.config.edit or plan.config.unedited_since)
+        fail_on = words_that_apply(fail_on, has_edit)
         exit_code(gate_before_running(plan, fail_on))
         batch = Batch(runner, {"run": plan})
         if dry_run:
-            estimate = batch.estimates["run"].model_copy(
-                update={"power": power_of(runner.db, plan)}
-            )
+            estimate = batch.estimates["run"]
+            estimate = estimate.model_copy(update={"power": power_of(runner.db, plan)})
             click.echo(_dry_run(estimate, options, output))
             return 0
         card = show_outcome(runner, batch.run()["run"], output)
@@ -84,12 +84,20 @@ def _dry_run(estimate: Estimate, options: RunOptions, output: Output) -> str:
     if output.format == "json":
         return estimate.model_dump_json(indent=2)
     words = ["upliftbench", "run", "--plan", estimate.plan]
-    words += [] if options.db == DEFAULT_DB else ["--db", str(options.db)]
-    words += [] if options.max_cost is None else ["--max-cost", f"{options.max_cost:g}"]
-    words += [] if options.shard == (1, 1) else ["--shard", "{}/{}".format(*options.shard)]
-    words += ["--flex"] if options.flex else []
-    power = power_sentences(estimate.power, output.lang) if estimate.power else []
-    # They speak of all tasks together, and a package's verdicts are for each skill.
-    power = [] if estimate.skills > 1 else power
-    lines = [*estimate_lines(estimate), *power, f"To run exactly this: {shlex.join(words)}"]
-    return "\n".join(f"    {line}" if output.format == "markdown" else line for line in lines)
+    if options.db != DEFAULT_DB:
+        words += ["--db", str(options.db)]
+    if options.max_cost is not None:
+        words += ["--max-cost", f"{options.max_cost:g}"]
+    if options.shard != (1, 1):
+        shard, shards = options.shard
+        words += ["--shard", f"{shard}/{shards}"]
+    if options.flex:
+        words.append("--flex")
+    lines = list(estimate_lines(estimate))
+    # The power is that of all tasks together, and a package's verdicts are for each skill.
+    if estimate.power and estimate.skills <= 1:
+        lines += power_sentences(estimate.power, output.lang)
+    lines.append(f"To run exactly this: {shlex.join(words)}")
+    if output.format == "markdown":
+        lines = [f"    {line}" for line in lines]
+    return "\n".join(lines)

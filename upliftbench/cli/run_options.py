@@ -1,4 +1,4 @@
-"""Flags from the options in spec/options.py, so that each means the same in every command."""
+"""Make flags from the options in spec/options.py, so that each means the same everywhere."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -17,7 +17,7 @@ from upliftbench.spec.options import FLAGS, RunOptions, checked_options, options
 
 
 class _Registered(click.Choice[str]):
-    """Lists our own, and takes another package's too."""
+    """This choice lists our own names, and takes another package's too."""
 
     def __init__(self, registry: Registry) -> None:
         super().__init__(
@@ -39,7 +39,7 @@ _REGISTRIES = {"harness": HARNESSES, "sandbox": SANDBOXES}
 
 
 def named_values(_: click.Context, flag: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """For a repeatable flag of the form NAME=VALUE."""
+    """Parse the values of a repeatable flag of the form NAME=VALUE."""
     named: dict[str, str] = {}
     for item in given:
         name, _equals, value = item.partition("=")
@@ -51,11 +51,11 @@ def named_values(_: click.Context, flag: click.Parameter, given: tuple[str, ...]
 
 def _pair(separator: str, kind: type) -> Callable[..., object]:
     def split(_: click.Context, flag: click.Parameter, text: str | None) -> object:
+        if text is None:
+            return None
         try:
-            first, second = map(kind, (text or "").split(separator))
+            first, second = map(kind, text.split(separator))
         except ValueError:
-            if text is None:
-                return None
             raise click.BadParameter(f'"{text}"; write two numbers as {flag.metavar}') from None
         return first, second
 
@@ -63,14 +63,15 @@ def _pair(separator: str, kind: type) -> Callable[..., object]:
 
 
 def _bare(annotation: Any) -> Any:
-    """The type itself, without "or None" and constraints."""
+    """Return the type itself, without "or None" and constraints."""
     if get_origin(annotation) in (Union, UnionType, Annotated):
         return _bare(next(part for part in get_args(annotation) if part is not NoneType))
     return annotation
 
 
 def _parsing(name: str) -> dict[str, Any]:
-    field, separator = RunOptions.model_fields[name], FLAGS[name].parts
+    field = RunOptions.model_fields[name]
+    separator = FLAGS[name].parts
     kind = _bare(field.annotation)
     if name in _REGISTRIES:
         return {"type": _Registered(_REGISTRIES[name])}
@@ -88,10 +89,14 @@ def _parsing(name: str) -> dict[str, Any]:
 
 
 def _option(name: str) -> Callable[[Command], Command]:
-    flag, parsing = FLAGS[name], _parsing(name)
+    flag = FLAGS[name]
+    parsing = _parsing(name)
     default = flag.default or RunOptions.model_fields[name].default
-    help = flag.help + " Repeatable." * parsing.get("multiple", False)
-    help += f"  [default: {default}]" if default and not flag.parts else ""
+    help = flag.help
+    if parsing.get("multiple"):
+        help += " Repeatable."
+    if default and not flag.parts:
+        help += f"  [default: {default}]"
     spelt = f"--{name.replace('_', '-')}"
     return click.option(spelt, envvar=flag.variable, metavar=flag.metavar, help=help, **parsing)
 
@@ -108,7 +113,8 @@ def run_flags(*chosen: str) -> Callable[[Command], Command]:
 
 
 def given_options(values: Mapping[str, object]) -> RunOptions:
-    return checked_options({name: x for name, x in values.items() if x not in (None, (), {})})
+    given = {name: value for name, value in values.items() if value not in (None, (), {})}
+    return checked_options(given)
 
 
 def run_options(*chosen: str) -> Callable[[Command], Command]:
@@ -130,12 +136,12 @@ _MOST_USED = ("skill", "taskset", "model", "against", "max_cost", "dry_run", "tr
 
 
 class Grouped(click.Command):
-    """Its help lists the flags under their groups."""
+    """This command's help lists the flags under their groups."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups = [
             "Most runs need only these",
-            *dict.fromkeys(x.group for x in FLAGS.values()),
+            *dict.fromkeys(flag.group for flag in FLAGS.values()),
             "Output",
         ]
 
@@ -146,10 +152,11 @@ class Grouped(click.Command):
             return groups.index(flag.group if flag else "Output")
 
         for index, members in groupby(sorted(self.get_params(ctx), key=group), group):
+            rows = [parameter.get_help_record(ctx) for parameter in members]
             with formatter.section(groups[index]):
-                formatter.write_dl([row for p in members if (row := p.get_help_record(ctx))])
+                formatter.write_dl([row for row in rows if row])
 
 
 def typed(name: str) -> bool:
-    """Whether the flag is on the command line itself, not in a variable or upliftbench.yaml."""
+    """Return whether the flag is on the command line, not in a variable or upliftbench.yaml."""
     return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

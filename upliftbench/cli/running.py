@@ -1,4 +1,4 @@
-"""What the commands that spend money share: the estimate, the question and the ending."""
+"""The commands that spend money share the estimate, the question and the ending here."""
 
 import sys
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from upliftbench.spec.options import RunOptions
 
 
 def configured_tasks(options: RunOptions) -> Configured | None:
-    """The task set of upliftbench.yaml, unless the command line names one."""
+    """Return the task set of upliftbench.yaml, unless the command line names one."""
     if typed("taskset") or not options.taskset:
         return None
     skill = click.get_current_context().lookup_default("skill")
@@ -29,16 +29,22 @@ def configured_tasks(options: RunOptions) -> Configured | None:
 
 
 def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False) -> Runner:
-    """`at_most` says that the estimates are upper bounds."""
+    """Return a runner for the terminal. `at_most` says that the estimates are upper bounds."""
 
     def confirm(estimates: Sequence[Estimate]) -> None:
         """With no cap, a paid run in a terminal asks first."""
-        paid = [e for e in estimates if e.cost_usd != 0 and (e.trials_to_run or e.trials_to_grade)]
+        paid = [
+            estimate
+            for estimate in estimates
+            if estimate.cost_usd != 0 and (estimate.trials_to_run or estimate.trials_to_grade)
+        ]
         if not paid:
             return
         cap = "no --max-cost" if options.max_cost is None else f"capped at ${options.max_cost:g}"
-        trials = sum(e.trials_to_run + e.trials_to_grade for e in paid)
-        work = f"{'Up to ' * at_most}{counted(trials, 'trial')}"
+        trials = sum(estimate.trials_to_run + estimate.trials_to_grade for estimate in paid)
+        work = counted(trials, "trial")
+        if at_most:
+            work = f"Up to {work}"
         say(f"{work} to do, {cap}. Cost: {cost_in_words(paid)}.")
         asks = options.max_cost is None and not yes and sys.stdin.isatty()
         if asks and not click.confirm("Go on?", err=True):

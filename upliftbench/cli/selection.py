@@ -1,4 +1,4 @@
-"""What the commands that read results share: picking a part of a file, and showing it."""
+"""The commands that read results use these to pick a part of a file, and to show it."""
 
 import functools
 import os
@@ -47,7 +47,7 @@ def note_failed_runs(*sources: Source) -> None:
 
 
 def next_commands(db: Database, plan: FrozenPlan, card: Card) -> dict[str, str]:
-    """The commands that a text card may advise, by name."""
+    """Return the commands that a text card may advise, by name."""
     elsewhere = None if db.path.resolve() == DEFAULT_DB.resolve() else str(db.path)
     view = ["upliftbench", "view"]
     if elsewhere:
@@ -64,7 +64,8 @@ def next_commands(db: Database, plan: FrozenPlan, card: Card) -> dict[str, str]:
         base_url=None if has_address else plan.setup.model.base_url, db=elsewhere
     )
     commands["run"] = again.line
-    if len(skills := plan.arms.get(TREATMENT, ())) == 1:
+    skills = plan.arms.get(TREATMENT, ())
+    if len(skills) == 1:
         ablate = again.as_command("ablation", ABLATION_OPTIONS)
         # `ablate` has none of these flags, and they may have chosen this skill from a package.
         is_chosen = again.options.keys() & {"changed", "against", "untested"}

@@ -45,14 +45,16 @@ def command(results: Path, out: Path, check: bool) -> int:
 
     from upliftbench.analysis.audit import audit_file
 
-    faults = [
-        f"{entry.path}: {fault}"
-        for entry in entries
-        if (fault := audit_file(entry.card, entry.trials_path))
-    ]
+    faults = []
+    for entry in entries:
+        if fault := audit_file(entry.card, entry.trials_path):
+            faults.append(f"{entry.path}: {fault}")
     if stale := stale_files(site, out):
         more = f", with {len(stale) - 1:,} more files" if len(stale) > 1 else ""
         faults.append(f"{out / stale[0]}: stale{more}; run this command without --check")
-    for line in faults or [f"{out} is up to date, and all is well with {cards}."]:
+    if not faults:
+        click.echo(one_line(f"{out} is up to date, and all is well with {cards}."))
+        return 0
+    for line in faults:
         click.echo(one_line(line))
-    return EXIT_GATE_FAILED if faults else 0
+    return EXIT_GATE_FAILED

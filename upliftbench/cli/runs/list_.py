@@ -42,34 +42,36 @@ def command(
     Example:
       upliftbench runs list --arm treatment --failed
     """
+
+    def is_chosen(its_task: str, its_arm: str) -> bool:
+        return (task is None or its_task == task) and (arm is None or its_arm == arm)
+
     with Database(db) as store:
-        plan, plans = latest_plan(store, experiment), plans_run(store)
-        replaced = [
-            row
-            for row in attempt_rows(store, plan.experiment, replaced=True)
-            if task in (None, row.task) and arm in (None, row.arm)
-        ]
-        trials = [
-            trial
-            for trial in stored_results(store, plan)
-            if task in (None, trial.task)
-            and arm in (None, trial.arm)
-            and not (failed and trial.score == 1)
-        ]
+        plan = latest_plan(store, experiment)
+        plans = plans_run(store)
+        rows = attempt_rows(store, plan.experiment, replaced=True)
+        replaced = [row for row in rows if is_chosen(row.task, row.arm)]
+        trials = [one for one in stored_results(store, plan) if is_chosen(one.task, one.arm)]
+    if failed:
+        trials = [trial for trial in trials if trial.score != 1]
     if format == "json":
-        listed = {"experiments": list(map(_summary, plans)), "experiment": plan.experiment}
-        found = {"trials": list(map(asdict, trials)), "replaced": [row.id for row in replaced]}
-        click.echo(json_text({**listed, **found}), nl=False)
+        listing = {
+            "experiments": list(map(_summary, plans)),
+            "experiment": plan.experiment,
+            "trials": list(map(asdict, trials)),
+            "replaced": [row.id for row in replaced],
+        }
+        click.echo(json_text(listing), nl=False)
         return
     click.echo("Experiments")
     for other in plans:
         mark = "*" if other.experiment == plan.experiment else " "
         click.echo(f"{mark} {'  '.join(map(one_line, _summary(other).values()))}")
     click.echo(f"\n{'Trial':<16}  {'Arm':<10} Repeat  Score  {'Status':<8} Task")
-    for t in trials:
-        score = "–" if t.score is None else f"{t.score:.2f}"
-        figures = f"{t.repeat:>6}  {score:>5}  {t.status:<8}"
-        click.echo(f"{t.id}  {one_line(t.arm):<10} {figures} {one_line(t.task)}")
+    for trial in trials:
+        score = "–" if trial.score is None else f"{trial.score:.2f}"
+        figures = f"{trial.repeat:>6}  {score:>5}  {trial.status:<8}"
+        click.echo(f"{trial.id}  {one_line(trial.arm):<10} {figures} {one_line(trial.task)}")
     for row in replaced:
         figures = f"{row.repeat:>6}  {'–':>5}  replaced"
         click.echo(f"{row.id}  {one_line(row.arm):<10} {figures} {one_line(row.task)}")

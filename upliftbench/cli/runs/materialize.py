@@ -22,7 +22,11 @@ def _skills(db: Database, plan: FrozenPlan, arm: str) -> Tree:
         raise InputError(f'the arm "{arm}" has no skill in this experiment; use one of: {known}')
     if len(skills) == 1:
         return skills[0].files
-    return {f"{skill_folder(s)}/{path}": file for s in skills for path, file in s.files.items()}
+    tree = {}
+    for skill in skills:
+        for path, file in skill.files.items():
+            tree[f"{skill_folder(skill)}/{path}"] = file
+    return tree
 
 
 @click.command("materialize")
@@ -50,6 +54,7 @@ def command(
         if arm:
             tree = _skills(store, latest_plan(store, experiment), arm)
         else:
-            tree = get_attempt(store, find_attempt(store, trial or "")[0]).after
+            attempt, _ = find_attempt(store, trial or "")
+            tree = get_attempt(store, attempt).after
     write_tree(tree, out)
     say(f"Files written to {out}: {len(tree):,}.")

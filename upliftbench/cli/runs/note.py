@@ -28,14 +28,17 @@ def command(text: str | None, trial: str | None, db: Path, experiment: str | Non
         if trial:
             attempt, owner = find_attempt(store, trial)
         else:
-            attempt, owner = None, latest_plan(store, experiment).experiment
+            attempt = None
+            owner = latest_plan(store, experiment).experiment
         if text:
             say(f"Added note {add_note(store, owner, text, attempt=attempt).id}.")
             return
         for note in notes_of(store, owner):
-            if attempt in (None, note.attempt):
-                about = f" on trial {note.attempt}" if note.attempt else ""
-                about += f" after {note.parent}" if note.parent else ""
-                click.echo(
-                    f"{note.id}  {note.time}  {note.kind}{about}: {one_line(note.text, None)}"
-                )
+            if attempt is not None and note.attempt != attempt:
+                continue
+            about = ""
+            if note.attempt:
+                about += f" on trial {note.attempt}"
+            if note.parent:
+                about += f" after {note.parent}"
+            click.echo(f"{note.id}  {note.time}  {note.kind}{about}: {one_line(note.text, None)}")

@@ -35,4 +35,5 @@ def command(
         plan = stored_plan(db, latest_plan(db, experiment).id, options)
     chosen = matching_tasks(plan.experiment.tasks, tasks)
     with open_runner(options, yes) as runner:
-        show_outcome(runner, Batch(runner, {"redo": plan}, redo=chosen).run()["redo"], output)
+        batch = Batch(runner, {"redo": plan}, redo=chosen)
+        show_outcome(runner, batch.run()["redo"], output)

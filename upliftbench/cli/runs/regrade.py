@@ -16,8 +16,16 @@ from upliftbench.store.plans import latest_plan, thaw
 @click.command("regrade")
 @experiment_option
 @run_options(
-    *("db", "taskset", "judge", "judge_base_url", "max_reasoning_tokens"),
-    *("max_cost", "flex", "concurrency", "timeout", "retries"),
+    "db",
+    "taskset",
+    "judge",
+    "judge_base_url",
+    "max_reasoning_tokens",
+    "max_cost",
+    "flex",
+    "concurrency",
+    "timeout",
+    "retries",
 )
 @click.option("--force", is_flag=True, help="Pay the judges again even where nothing has changed.")
 @yes_option
@@ -38,6 +46,5 @@ def command(
         plan = regrading_plan(thaw(db, latest_plan(db, experiment)), options)
     which: Regrade = "all" if force else "stale"
     with open_runner(options, yes) as runner:
-        show_outcome(
-            runner, Batch(runner, {"regrade": plan}, regrade=which).run()["regrade"], output
-        )
+        batch = Batch(runner, {"regrade": plan}, regrade=which)
+        show_outcome(runner, batch.run()["regrade"], output)

@@ -29,14 +29,20 @@ def command(path: str, options: RunOptions, dry_run: bool, yes: bool, format: st
       upliftbench taskset calibrate tasksets/release-notes --model local
     """
     with open_runner(options, yes) as runner:
-        batch = Batch(runner, {"baseline": (plan := baseline_plan(runner, path))})
+        plan = baseline_plan(runner, path)
+        batch = Batch(runner, {"baseline": plan})
         if dry_run:
-            text = "\n".join(estimate_lines(estimate := batch.estimates["baseline"]))
-            click.echo(estimate.model_dump_json(indent=2) if format == "json" else text)
+            estimate = batch.estimates["baseline"]
+            if format == "json":
+                click.echo(estimate.model_dump_json(indent=2))
+            else:
+                click.echo("\n".join(estimate_lines(estimate)))
             return
         outcome = batch.run()["baseline"]
         result = calibration_of(runner, plan, outcome)
-    text = "\n".join(calibration_lines(result))
-    click.echo(result.model_dump_json(indent=2) if format == "json" else text)
+    if format == "json":
+        click.echo(result.model_dump_json(indent=2))
+    else:
+        click.echo("\n".join(calibration_lines(result)))
     if outcome.incomplete:
         raise IncompleteRunError(outcome.incomplete)

@@ -35,16 +35,21 @@ from upliftbench.tasks.lock import lock_path
 from upliftbench.tasks.read import FILE_NAMES, parse_taskset
 
 
-def _other_than(path: Path) -> Path | None:
-    """What upliftbench.yaml names, if `path` is one skill and not that."""
+def _configured_elsewhere(path: Path) -> Path | None:
+    """Return the `skill` of upliftbench.yaml, if `path` is one skill and the file names another."""
     named = click.get_current_context().lookup_default("skill")
-    is_another = named and Path(named).resolve() != path.resolve() and (path / SKILL_FILE).is_file()
-    return Path(str(named)) if is_another else None
+    if named and Path(named).resolve() != path.resolve() and (path / SKILL_FILE).is_file():
+        return Path(str(named))
+    return None
 
 
 def _within_package(path: Path, options: RunOptions) -> tuple[Path, RunOptions]:
-    """If the package has one set of drafts, `run` reads no other, so these must join it."""
-    package, file = _other_than(path), Path(options.taskset or DRAFTS, FILE_NAMES[0])
+    """Return the package with this skill selected, if the package has one set of drafts.
+
+    `run` then reads no other set, so the new drafts must join it.
+    """
+    package = _configured_elsewhere(path)
+    file = Path(options.taskset or DRAFTS, FILE_NAMES[0])
     if package and package.is_dir() and file.is_file() and not lock_path(file).exists():
         taskset = parse_taskset(file)[0]
         if taskset.generated and any(task.skill for task in taskset.tasks):
@@ -55,10 +60,15 @@ def _within_package(path: Path, options: RunOptions) -> tuple[Path, RunOptions]:
 
 
 def _usual_folder(path: Path, options: RunOptions) -> Path:
-    """Only --out adds drafts to tasks that a person wrote, or to those of another skill."""
+    """Return the folder that drafts go to by default.
+
+    Only --out adds drafts to tasks that a person wrote, or to those of another skill.
+    """
     folder = Path(options.taskset or DRAFTS)
-    if _other_than(path) and not (folder := path / "evals").exists():
-        return folder
+    if _configured_elsewhere(path):
+        folder = path / "evals"
+        if not folder.exists():
+            return folder
     file = folder / FILE_NAMES[0]
     is_open = file.is_file() and (is_starter(file) or parse_taskset(file)[0].generated)
     return folder if is_open else DRAFTS
@@ -80,13 +90,18 @@ def _keep(drafts: NewTaskSet, out: Path, options: RunOptions) -> Path:
         raise InputError(f"{error}. The drafts are kept in {file}") from None
 
 
-def _next(path: Path, out: Path, options: RunOptions) -> str:
+def _next_command(path: Path, out: Path, options: RunOptions) -> str:
     words = ["upliftbench", "run"]
-    words += ["--skill", str(path)] * (path != options.skill or typed("skill"))
-    words += [word for name in options.select for word in ("--select", name)]
-    words += ["--taskset", str(out)] * (out != Path(options.taskset or "") or typed("taskset"))
-    words += ["--model", str(options.model)] * typed("model")
-    words += ["--base-url", str(options.base_url)] * typed("base_url")
+    if path != options.skill or typed("skill"):
+        words += ["--skill", str(path)]
+    for name in options.select:
+        words += ["--select", name]
+    if out != Path(options.taskset or "") or typed("taskset"):
+        words += ["--taskset", str(out)]
+    if typed("model"):
+        words += ["--model", str(options.model)]
+    if typed("base_url"):
+        words += ["--base-url", str(options.base_url)]
     return shlex.join(words)
 
 
@@ -114,15 +129,21 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
     if out and typed("taskset") and out != Path(str(options.taskset)):
         raise InputError("--out and --taskset name two task sets; keep the one that you mean")
     path = path or options.skill or Path()
-    if not (out or typed("taskset")):
-        path, options = _within_package(path, options)
-    out = out or (Path(str(options.taskset)) if typed("taskset") else _usual_folder(path, options))
-    skills, model = chosen_skills(path, options), model_of(options)
+    if not out:
+        if typed("taskset"):
+            out = Path(str(options.taskset))
+        else:
+            path, options = _within_package(path, options)
+            out = _usual_folder(path, options)
+    skills = chosen_skills(path, options)
+    model = model_of(options)
     name = skills[0].name if len(skills) == 1 else package_folder(path).resolve().name
-    existing, folders = tasks_to_join(out), [one.name for one in out.glob("fixtures/*")]
+    existing = tasks_to_join(out)
+    folders = [one.name for one in out.glob("fixtures/*")]
     _require_room(out)
     with Runner(options, say) as runner:
-        asker, portion = Asker(runner), SMALL if model.provider == "local" else WHOLE
+        asker = Asker(runner)
+        portion = SMALL if model.provider == "local" else WHOLE
         cap = options.max_output_tokens or portion.output_tokens
 
         def ask(turns: Sequence[str], schema: dict[str, object]) -> str:
@@ -147,7 +168,7 @@ def command(path: Path | None, out: Path | None, count: int, options: RunOptions
                 if len(drafter.tasks) < count:
                     click.echo("Drafting stopped early. The same command again adds more.")
                 click.echo(BIAS)
-                click.echo(f"Next: {_next(path, out, options)}")
+                click.echo(f"Next: {_next_command(path, out, options)}")
             if asker.ledger.spent:
                 say(f"Spent ${asker.ledger.spent:.4f}.")
     if not drafter.tasks:

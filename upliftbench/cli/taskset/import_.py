@@ -31,4 +31,5 @@ def command(file: Path, out: Path, exclude: tuple[str, ...]) -> None:
     from upliftbench.render.tasksets import import_report
 
     new = import_tasks(file, exclude)
-    click.echo("\n".join(import_report(new.taskset.tasks, new.notes, write_taskset(new, out))))
+    written = write_taskset(new, out)
+    click.echo("\n".join(import_report(new.taskset.tasks, new.notes, written)))

@@ -53,4 +53,5 @@ def command(repo: Path, out: Path, **settings: Any) -> None:
     require_writable(out, "give --out another folder")
     new = mine(repo, out, MineOptions(**settings), say)
     wrote = counted(len(new.taskset.tasks), "task")
-    click.echo(f"Wrote {wrote} to {write_taskset(new, out)}.\n{ADVICE}")
+    file = write_taskset(new, out)
+    click.echo(f"Wrote {wrote} to {file}.\n{ADVICE}")

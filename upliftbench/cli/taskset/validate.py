@@ -40,9 +40,11 @@ def command(
     from upliftbench.render.tasksets import validation_json, validation_text
     from upliftbench.skills.read import read_package
 
-    ids = [part.strip() for value in only for part in value.split(",") if part.strip()]
+    ids = [part.strip() for part in ",".join(only).split(",") if part.strip()]
     names = [one.name for one in read_package(skill).skills] if skill else []
     result = validate(path, ids, names, NO_SANDBOX if no_sandbox else None, say)
     click.echo(validation_json(result) if format == "json" else validation_text(result))
     warned = any(task.warnings or task.missing_examples for task in result.tasks)
-    return 0 if result.passed and not (strict and warned) else EXIT_GATE_FAILED
+    if not result.passed or (strict and warned):
+        return EXIT_GATE_FAILED
+    return 0
