@@ -31,10 +31,12 @@ def read_card(path: Path) -> Card:
         raise InputError.at(path, None, "JSON too deeply nested or too large") from None
     if not isinstance(data, dict) or "package" not in data:
         raise InputError.at(path, None, _NOT_A_CARD)
-    if isinstance(version := data.get("format"), int) and version > _FORMAT:
+    version = data.get("format")
+    if isinstance(version, int) and version > _FORMAT:
         raise InputError.at(path, None, f"card format {version} is newer than ours; {_UPGRADE}")
     try:
-        # As JSON, because that also refuses half a surrogate pair, which no output could encode.
+        # It is read from the text, because that also refuses half a surrogate pair, which no
+        # output could encode.
         card = Card.model_validate_json(text)
     except ValidationError as error:
         problem = error.errors()[0]

@@ -42,7 +42,10 @@ class DesignCell(Value):
 
 @dataclass(frozen=True)
 class RunFacts:
-    """`ending` is None for trials that are not ours, or that an earlier release saved."""
+    """What a trial CSV says of its run, beyond the trials.
+
+    `ending` is None for trials that are not ours, or that an earlier release saved.
+    """
 
     ending: RunEnding | None = None
     design: DesignCell = field(default_factory=DesignCell)
@@ -53,15 +56,16 @@ class RunFacts:
 
     @classmethod
     def of(cls, card: Card) -> "RunFacts":
-        if not (run := card.tier1):
+        run = card.tier1
+        if not run:
             return cls()
         is_unmatched = run.twin and "twin-unmatched" in run.flags
         design = DesignCell(
             experiment=run.experiment,
-            stop_early_repeats=run.sequence and run.sequence.repeats,
-            edit=run.edit and _as_asked(run.edit),
+            stop_early_repeats=run.sequence.repeats if run.sequence else None,
+            edit=_as_asked(run.edit) if run.edit else None,
             unedited_since=run.unedited_since,
-            left_out=tuple(x.without_detail for x in run.left_out[:MOST_LEFT_OUT]),
+            left_out=tuple(one.without_detail for one in run.left_out[:MOST_LEFT_OUT]),
             screen=run.screen,
             unmatched_twin=run.twin if is_unmatched else None,
             flags=run.flags_beyond_the_trials,
@@ -74,7 +78,10 @@ UNKNOWN_RUN = RunFacts()
 
 
 def _as_asked(edit: Edit) -> Edit:
-    """A skill that the cell has no room for is judged as an edited one, which is stricter."""
+    """Return the edit's question without its result, cut to fit a cell.
+
+    An unedited skill that the cell has no room for is judged as an edited one, which is stricter.
+    """
     unedited = edit.unedited[:TASKS_IN_A_CELL]
     return Edit(against=edit.against, margin_pp=edit.margin_pp, unedited=unedited)
 
@@ -95,7 +102,10 @@ class RunCells(NamedTuple):
 
     @classmethod
     def of(cls, row: Row, known: dict[object, "RunCells"]) -> "RunCells":
-        """`known` keeps what earlier rows' cells meant, since a large file repeats them."""
+        """Read a row's cells.
+
+        `known` keeps what earlier rows' cells meant, since a large file repeats them.
+        """
         raw = tuple(map(row.cells.get, RUN_COLUMNS))
         if raw not in known:
             ending, design, skill, tasks_left = map(row.text, RUN_COLUMNS)
@@ -104,15 +114,15 @@ class RunCells(NamedTuple):
 
 
 def run_cells(facts: RunFacts, tasks: Sequence[str]) -> Iterator[RunCells]:
-    """The cells of each row, given each row's task."""
+    """Yield the cells of each row, given each row's task."""
     design = facts.design.model_dump_json(
         exclude_defaults=True, exclude={"unmatched_twin": {"left_out"}}
     )
     owners = {task: skill for skill, own in facts.skills.items() for task in own}
-    left = sorted(set(facts.planned_tasks).difference(tasks))
-    size = max(TASKS_IN_A_CELL, len(left) // max(len(tasks), 1) + 1)
+    tasks_left = sorted(set(facts.planned_tasks).difference(tasks))
+    size = max(TASKS_IN_A_CELL, len(tasks_left) // max(len(tasks), 1) + 1)
     for row, task in enumerate(tasks):
-        part = left[row * size : (row + 1) * size]
+        part = tasks_left[row * size : (row + 1) * size]
         listed = json.dumps(part, ensure_ascii=False) if part else ""
         yield RunCells(facts.ending or "", design, owners.get(task, ""), listed)
 
@@ -120,7 +130,8 @@ def run_cells(facts: RunFacts, tasks: Sequence[str]) -> Iterator[RunCells]:
 def _ending_and_design(
     path: Path, line: int, ending: str, text: str
 ) -> tuple[RunEnding | None, DesignCell]:
-    endings: dict[str, RunEnding | None] = {"": None, **{x: x for x in get_args(RunEnding)}}
+    endings: dict[str, RunEnding | None] = {name: name for name in get_args(RunEnding)}
+    endings[""] = None
     if ending not in endings:
         fix = f"write one of {', '.join(get_args(RunEnding))}, or rename this column"
         raise InputError.at(path, line, f"run_ending is {shown(ending)}; {fix}")
@@ -136,10 +147,13 @@ def _ending_and_design(
 
 
 def _of_all_rows(
-    path: Path, firsts: Mapping[tuple[str, str], int]
+    path: Path, first_lines: Mapping[tuple[str, str], int]
 ) -> tuple[RunEnding | None, DesignCell]:
-    """Rows of several runs may share a file only if each is an ordinary, finished run."""
-    found = {_ending_and_design(path, line, *cells): line for cells, line in firsts.items()}
+    """Return the ending and the design that hold for the whole file.
+
+    Rows of several runs may share a file only if each is an ordinary, finished run.
+    """
+    found = {_ending_and_design(path, line, *cells): line for cells, line in first_lines.items()}
     if len(found) == 1:
         return next(iter(found))
     for (ending, design), line in found.items():
@@ -152,12 +166,12 @@ def _of_all_rows(
 
 
 def read_facts(path: Path, rows: Iterable[tuple[int, str, RunCells]]) -> RunFacts:
-    """`rows` has each row's line, task and cells."""
-    firsts: dict[tuple[str, str], int] = {}
+    """Read what the rows say of their run. `rows` has each row's line, task and cells."""
+    first_lines: dict[tuple[str, str], int] = {}
     skills: dict[str, set[str]] = {}
     tasks: set[str] = set()
     for line, task, cells in rows:
-        firsts.setdefault((cells.ending, cells.design), line)
+        first_lines.setdefault((cells.ending, cells.design), line)
         tasks.add(task)
         if cells.skill:
             skills.setdefault(cells.skill, set()).add(task)
@@ -167,7 +181,7 @@ def read_facts(path: Path, rows: Iterable[tuple[int, str, RunCells]]) -> RunFact
             except ValidationError:
                 problem = "run_tasks_left is not a JSON list of tasks"
                 raise InputError.at(path, line, f"{problem}; {_SAVE_AGAIN}") from None
-    ending, design = _of_all_rows(path, firsts)
+    ending, design = _of_all_rows(path, first_lines)
     if len(tasks) * (design.stop_early_repeats or 0) > MAX_TRIALS:
         raise InputError.at(path, None, f"run_design plans too many trials; {_SAVE_AGAIN}")
     planned = tuple(sorted(tasks)) if design.stop_early_repeats else ()

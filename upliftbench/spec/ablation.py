@@ -20,12 +20,16 @@ class SectionEffect(Value):
     tokens: int
     status: SectionStatus
     effect_pp: float = Field(description="What it adds to the mean score of all the tasks.")
-    tasks: tuple[str, ...] = Field(description="Those that need it, or that it harms.")
+    tasks: tuple[str, ...] = Field(description="The tasks that need it, or that it harms.")
     undecided: bool = Field(False, description="The search suspected it, and the trials ran out.")
 
 
 class Trim(Value):
-    """The shorter skill minus the original, on fresh trials. Tokens are of the SKILL.md body."""
+    """How the shorter skill did against the original, on fresh trials.
+
+    The change is the shorter skill's score minus the original's. The tokens are those of the
+    SKILL.md body.
+    """
 
     tokens_before: int
     tokens_after: int
@@ -49,16 +53,18 @@ class Ablation(Value):
     harness: str
     taskset: str
     n_tasks: int
-    changed_tasks: int = Field(description="Those whose score the whole skill changed.")
-    uplift_pp: float | None = Field(description="Of the whole skill, on the screen's few trials.")
-    trials: int = Field(description="Without the trim's.")
+    changed_tasks: int = Field(description="The tasks whose score the whole skill changed.")
+    uplift_pp: float | None = Field(description="The whole skill's, from the screen's few trials.")
+    trials: int = Field(description="The trials that were run, apart from the trim's.")
     prompts: int = Field(description="Distinct versions of the skill that were tried.")
     worst_gap_pct: float = Field(description="How far any of them is from the skill's tokens.")
-    unsearched_tasks: tuple[str, ...] = Field((), description="They may need sections too.")
-    unfit: Literal["floor", "not-activated"] | None = Field(
-        None, description="Why none could show."
+    unsearched_tasks: tuple[str, ...] = Field(
+        (), description="Tasks left out of the search, which may need sections too."
     )
-    lost_tasks: tuple[str, ...] = Field(description="Those with a trial that was lost.")
+    unfit: Literal["floor", "not-activated"] | None = Field(
+        None, description="Why no section could show an effect."
+    )
+    lost_tasks: tuple[str, ...] = Field(description="The tasks that have a lost trial.")
     cost_usd: float | None
     flags: tuple[Flag, ...]
     command: str

@@ -25,12 +25,12 @@ def as_utf8(text: str) -> bytes:
 
 
 def valid_unicode(text: str) -> str:
-    """The same text, with a question mark for whatever could not be stored or sent."""
+    """Return the text with a question mark for whatever could not be stored or sent."""
     return as_utf8(text).decode()
 
 
 def content_hash(value: object) -> str:
-    """SHA-256 of a JSON value, whatever the order of its keys."""
+    """Return the SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 

@@ -42,21 +42,24 @@ class Card(Value):
     tier0: Tier0 | None = None
     tier1: Tier1 | None = None
     published: Published | None = None
-    probes: Probes = Field({}, validate_default=True, description="Those that need a model.")
+    probes: Probes = Field(
+        {}, validate_default=True, description="The results of the probes that need a model."
+    )
 
     @property
     def measured_probes(self) -> dict[str, Measured]:
         return {name: got for name, got in self.probes.items() if isinstance(got, Measured)}
 
     def narrowed(self, name: str, keeps: Callable[[SkillCost], bool]) -> "Card":
-        """The package and its static part, for some of its skills."""
+        """Return a card with no model run, for only the skills that `keeps` accepts."""
         static = self.tier0
         if static:
             skills = tuple(filter(keeps, static.skills))
             inside = tuple(f"{skill.path}/" for skill in skills)
             findings = tuple(found for found in static.findings if found.file.startswith(inside))
             static = static.model_copy(update={"skills": skills, "findings": findings})
-        # A skill's card has one name, whichever others were chosen with it.
+        # A skill's card has one name, whichever others were chosen with it. So the ending that
+        # names the choice is dropped: "/a+b", "/3 skills" or "/NAME".
         whole = re.sub(rf"/(?:[^/]*\+[^/]*|\d+ skills|{re.escape(name)})$", "", self.package.name)
         package = self.package.model_copy(update={"name": f"{whole}/{name}"})
         return Card(protocol=self.protocol, package=package, tier0=static)

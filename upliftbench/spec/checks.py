@@ -35,7 +35,8 @@ ToolName = Literal["read_file", "write_file", "bash"]
 
 
 class BaseCheck(Authored):
-    # A new version means another thing, and unlocks task sets. A new revision only mends a slip.
+    # A new version means that the check has a new meaning, and it unlocks task sets.
+    # A new revision only mends a slip.
     version: ClassVar[int] = 1
     revision: ClassVar[int] = 0
     judged: ClassVar[bool] = False
@@ -70,7 +71,7 @@ class ExactCheck(BaseCheck):
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         wanted = self.equals + self.contains + self.contains_any + self.regex + self.seeded
-        if not wanted + self.not_contains + self.not_regex:
+        if not (wanted or self.not_contains or self.not_regex):
             raise ValueError("this check tests nothing; add contains, equals or regex")
         return self
 
@@ -91,7 +92,7 @@ class TestsCheck(BaseCheck):
 
 
 class VerifierCheck(BaseCheck):
-    """Harbor's kind. It runs in the agent's own container, and writes under /logs/verifier."""
+    """A check as Harbor runs it: in the agent's own container, writing under /logs/verifier."""
 
     kind: Literal["verifier"]
     files: Text = Field(description="A folder that is copied to /tests after the agent ends.")

@@ -67,7 +67,9 @@ class VersionComparison(Value):
     unfit: dict[Literal["old", "new"], Unfit] = Field(description="Runs that no gate can rest on.")
     unchecked: tuple[Setting, ...] = Field(description="Settings that a side does not record.")
     flipped: tuple[Flip, ...]
-    skills: tuple[SkillComparison, ...] = Field((), description="Of a package, the worst first.")
+    skills: tuple[SkillComparison, ...] = Field(
+        (), description="A package's skills, the worst first."
+    )
     overhead: dict[str, Shift] = Field(description="Means of a trial, over each whole run.")
     cost: CostRatio | None = Field(None, description="New over old, on tasks like these.")
     cost_unit: CostUnit | None = None

@@ -18,7 +18,10 @@ class InputError(Exception):
 
 
 class TaskError(InputError):
-    """One task's trouble or the whole run's. It stops a run only if no task escapes it."""
+    """An error that may be one task's or the whole run's.
+
+    It stops a run only if it hits every task.
+    """
 
 
 class IncompleteRunError(Exception):
@@ -31,7 +34,8 @@ class IncompleteRunError(Exception):
         next_step: str = "run the same command again.",
     ) -> None:
         super().__init__(reason)
-        self.card, self.next_step = card, next_step
+        self.card = card
+        self.next_step = next_step
 
 
 def missing_extra(extra: str, needed_for: str) -> InputError:

@@ -35,7 +35,7 @@ class Estimate(Value):
     experiment: str
     model: str
     tasks: int
-    skills: int = Field(0, description="Those that the tasks name.")
+    skills: int = Field(0, description="How many skills the tasks name.")
     arms: tuple[str, ...]
     repeats: int
     trials: int

@@ -32,8 +32,9 @@ from upliftbench.spec.tree import tree_digest
 ID_LENGTH = 12
 
 
-def _whole_if_it_is(number: str) -> float:
-    return int(value) if (value := float(number)).is_integer() else value
+def _int_if_whole(number: str) -> float:
+    value = float(number)
+    return int(value) if value.is_integer() else value
 
 
 class Setup(Value):
@@ -52,17 +53,27 @@ class Setup(Value):
         description="What a call may think beside its answer. Null in runs of format 1, where the "
         "two share the output cap and --effort is only passed on.",
     )
-    context_file: bool = Field(False, description="One is measured, so no fixture keeps its own.")
-    wording: int = Field(1, description="Stands for our own texts in it; see runner/wording.py.")
+    context_file: bool = Field(
+        False, description="A context file is measured, so fixtures lose their own."
+    )
+    wording: int = Field(
+        1, description="Stands for the texts of ours that the agent meets; see runner/wording.py."
+    )
 
     @property
     def has_shared_cap(self) -> bool:
-        """Such a stored run is still read, but gets no new trials."""
+        """Whether reasoning counted toward the answer's cap, as it did in format 1.
+
+        Such a stored run is still read, but gets no new trials.
+        """
         return self.reasoning_tokens is None
 
     @property
     def sandbox_name(self) -> str:
-        """Ids and plans of format 1 say --no-sandbox by `sandboxed` alone."""
+        """The sandbox's name.
+
+        Ids and plans of format 1 record --no-sandbox in `sandboxed` alone.
+        """
         return (
             NO_SANDBOX if self.sandbox == DEFAULT_SANDBOX and not self.sandboxed else self.sandbox
         )
@@ -98,7 +109,9 @@ class Payload:
     @property
     def parts(self) -> set[str]:
         kinds = {"context" if skill.is_context else "skills" for skill in self.skills}
-        return kinds | ({"plugins"} if self.plugins else set())
+        if self.plugins:
+            kinds.add("plugins")
+        return kinds
 
 
 @dataclass(frozen=True)
@@ -142,15 +155,22 @@ class Experiment:
 
     @property
     def lacks_twin(self) -> bool:
-        """The dry run of a large package leaves its twins to be built when the plan is run."""
+        """Whether the placebo arm still needs its twins.
+
+        The dry run of a large package leaves them to be built when the plan is run.
+        """
         return bool(self.skills_of(TREATMENT)) and PLACEBO in self.arms and not self.twin
 
     def skills_of(self, arm: str) -> tuple[Skill, ...]:
-        """None, too, if there is no such arm."""
+        """Return an arm's skills. There are none if the experiment has no such arm."""
         return self.arms[arm].payload.skills if arm in self.arms else ()
 
     def payload_for(self, arm: str, task: Task) -> Payload:
-        """A task that names a skill gets that one alone. A lone skill's variant may be renamed."""
+        """Return what an arm installs for one task.
+
+        A task that names a skill gets that one alone. A lone skill is installed under any name,
+        since a variant may have renamed it.
+        """
         payload = self.arms[arm].payload
         is_lone = len(payload.skills) == 1 and len(self.skills_of(TREATMENT)) <= 1
         if task.skill is None or is_lone:
@@ -158,7 +178,7 @@ class Experiment:
         return replace(payload, skills=payload.by_alias.get(task.skill, ()))
 
     def tools_for(self, task: Task) -> tuple[str, ...]:
-        """They depend on the task and the activation, never on the arm."""
+        """Return the tools on offer, which depend on task and activation, never on the arm."""
         tools: list[str] = list(task.offered_tools)
         if self.setup.activation != "forced":
             tools.insert(0, "load_skill")
@@ -171,14 +191,17 @@ class Experiment:
         return tuple(dict.fromkeys(tools))
 
     def cells(self) -> Iterator[tuple[str, str, str]]:
-        """Each task and arm, with a hash of all that its agent meets, defaults included."""
+        """Yield each task and arm, with a hash of all that its agent meets, defaults included."""
         setup = self.setup.model_dump(exclude={"fresh", "model", "counterpart"})
         for name, loaded in self.tasks.items():
-            task, other = loaded.task, loaded.task.counterpart and self.setup.counterpart
-            models = [self.setup.model.identity, other.identity if other else None]
+            task = loaded.task
+            counterpart = None
+            if task.counterpart and self.setup.counterpart:
+                counterpart = self.setup.counterpart.identity
+            models = [self.setup.model.identity, counterpart]
             seen = json.dumps([setup, models, loaded.as_seen(resolved=True), self.tools_for(task)])
             # A default of 900 is 900.0 once it has been typed or stored.
-            shared = content_hash(json.loads(seen, parse_float=_whole_if_it_is))
+            shared = content_hash(json.loads(seen, parse_float=_int_if_whole))
             for arm in self.arms:
                 yield name, arm, content_hash([shared, self.payload_for(arm, task).identity])[:24]
 
@@ -217,7 +240,10 @@ class Plan:
 
     @property
     def shares_trials(self) -> bool:
-        """Whether it takes trials from other plans and gives its own. An early stop picks them."""
+        """Whether it takes trials from other plans, and gives them its own.
+
+        A run that may stop early does not, since its scores decide which trials it has.
+        """
         return self.config.kind == "run" and not self.config.stop_early
 
     @property
@@ -229,10 +255,11 @@ class Plan:
     def graders(self) -> Mapping[str, str]:
         """For each task, a hash of how it is graded. A grade counts only under this hash."""
         judges = [judge.identity for judge in self.config.judges]
-        return {
-            name: content_hash([task.grader_digest, judges if task.task.needs_judge else []])[:16]
-            for name, task in self.experiment.tasks.items()
-        }
+        hashes = {}
+        for name, loaded in self.experiment.tasks.items():
+            own_judges = judges if loaded.task.needs_judge else []
+            hashes[name] = content_hash([loaded.grader_digest, own_judges])[:16]
+        return hashes
 
     @cached_property
     def id(self) -> str:
@@ -241,7 +268,8 @@ class Plan:
         if self.config.kind != "run":
             labels.append(self.config.kind)
         how: list[object] = [dict(self.graders), self.config.repeats, self.config.stop_early]
-        how += [self.config.edit.margin_pp] if self.config.edit else []
+        if self.config.edit:
+            how.append(self.config.edit.margin_pp)
         gate = {"gated", "left_out", "unedited_since"}
         if for_the_gate := self.config.model_dump(include=gate, exclude_defaults=True):
             how.append(for_the_gate)
@@ -256,23 +284,27 @@ class Trial:
 
 
 def round_order(experiment: str, repeat: int, tasks: Iterable[str]) -> list[str]:
-    """A fresh shuffle for each round."""
+    """Return the tasks in the order of one round. Each round has its own shuffle."""
     return sorted(
         tasks, key=lambda t: hashlib.sha256(f"{experiment}/{repeat}/{t}".encode()).digest()
     )
 
 
 def blocks(plan: Plan, shard: tuple[int, int] = (1, 1)) -> Iterator[list[Trial]]:
-    """Each block has one task in every arm. A shard gets whole blocks."""
+    """Yield the plan's blocks, each of which is one task in every arm.
+
+    A shard gets whole blocks.
+    """
     experiment = plan.experiment
     arms = sorted(experiment.arms, key=lambda arm: (arm != TREATMENT, arm))
     index, shards = shard
     position = 0
     for repeat in range(1, plan.config.repeats + 1):
         for task in round_order(experiment.id, repeat, experiment.tasks):
-            # Turning by the shard's own count, three shards do not each keep one order of arms.
-            dealt, owner = divmod(position, shards)
+            # The arms rotate by the shard's own count of blocks. By the whole plan's count, each
+            # of three shards would always run them in one order.
+            own_position, owner = divmod(position, shards)
             if owner == index - 1:
-                turn = dealt % len(arms)
+                turn = own_position % len(arms)
                 yield [Trial(task, arm, repeat) for arm in arms[turn:] + arms[:turn]]
             position += 1

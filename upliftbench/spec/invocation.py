@@ -29,13 +29,18 @@ _NOT_KEPT = {"db", *options_in(SPLIT)}
 class Invocation(Value):
     kind: Kind
     options: dict[str, JsonValue] = Field(
-        {}, description="Those that were given, by name. Empty if no command repeats the plan."
+        {},
+        description="The options that were given, by name. Empty if no command repeats the plan.",
     )
 
     @classmethod
     def of(cls, kind: Kind, options: RunOptions, **own: JsonValue | Path) -> "Invocation":
-        """`own` are the options that only this command has."""
-        given = {name: str(x) if isinstance(x, Path) else x for name, x in own.items() if x}
+        """Record a command. `own` are the options that only this command has."""
+        given = {
+            name: str(value) if isinstance(value, Path) else value
+            for name, value in own.items()
+            if value
+        }
         given |= options.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_KEPT)
         for name in given.keys() & _PATHS:
             given[name] = _from_here(given[name])
@@ -44,13 +49,13 @@ class Invocation(Value):
         return cls(kind=kind, options=given)
 
     def changed(self, **options: JsonValue) -> "Invocation":
-        """The same command with these options. An option of None is left out."""
+        """Return the same command with these options. An option of None is left out."""
         merged = self.options | options
         kept = {name: value for name, value in merged.items() if value is not None}
         return Invocation(kind=self.kind, options=kept)
 
     def as_command(self, kind: Kind, takes: Collection[str]) -> "Invocation":
-        """Another command on the same files and model, with the options that it takes."""
+        """Return another command on the same files and model, with the options that it takes."""
         kept = {name: value for name, value in self.options.items() if name in takes}
         return Invocation(kind=kind, options=kept)
 
@@ -76,7 +81,7 @@ class Invocation(Value):
 
 
 def _from_here(path: object) -> str:
-    """A path inside the working folder stays relative, so that it holds in another checkout."""
+    """Write a path inside the working folder as relative, so that it holds in another checkout."""
     full = Path(str(path)).resolve()
     if full.is_relative_to(Path.cwd()):
         return full.relative_to(Path.cwd()).as_posix()

@@ -17,12 +17,12 @@ _PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
 
 
 def without_folders(name: str) -> str:
-    """A model may be named by the path of its file, which must not reach a published card."""
+    """Drop the folders from a model that is named by its path, since cards are published."""
     return PureWindowsPath(name).name if _PATH.match(name) else name
 
 
 def public_model(name: str) -> str:
-    """What a user typed after --model, as it may be published."""
+    """Return what a user typed after --model, in a form that may be published."""
     provider, colon, rest = name.partition(":")
     if colon and provider.lower() in get_args(Provider):
         return f"{provider}:{without_folders(rest)}"
@@ -30,7 +30,7 @@ def public_model(name: str) -> str:
 
 
 class ModelSpec(Value):
-    """Never holds a key, because it is stored."""
+    """A model and its settings. It never holds a key, because it is stored."""
 
     provider: Provider
     id: str
@@ -56,7 +56,10 @@ class ModelSpec(Value):
 
     @property
     def is_on_loopback(self) -> bool:
-        """Then its identity has no port, and two servers can share it."""
+        """Whether it is served on this machine.
+
+        Its identity then has no port, so two servers can have the same one.
+        """
         return urlsplit(self.base_url or "").hostname in LOOPBACK
 
     @property

@@ -28,13 +28,22 @@ MAX_CONCURRENCY = 512
 FLEX_TIMEOUT = 1800
 
 # The groups of `run --help`. Other commands take whole groups, and so get each new option.
-WHAT, MODEL, AGENT, CAPS = "What to measure", "The model", "The agent", "Caps on a trial"
-JUDGES, PACE, SPLIT = "Judges", "Cost and pace", "Frozen plans and many machines"
+WHAT = "What to measure"
+MODEL = "The model"
+AGENT = "The agent"
+CAPS = "Caps on a trial"
+JUDGES = "Judges"
+PACE = "Cost and pace"
+SPLIT = "Frozen plans and many machines"
 
 
 @dataclass(frozen=True)
 class Flag:
-    """`parts` is what separates a value's parts, and `variable` what may stand in for the flag."""
+    """How an option appears on the command line.
+
+    `parts` is what separates a value's parts. `variable` is the environment variable that may stand
+    in for the flag.
+    """
 
     group: str
     metavar: str | None
@@ -227,7 +236,7 @@ class RunOptions(Authored):
 
     @property
     def chosen_sandbox(self) -> str | None:
-        """None if the choice is left to us."""
+        """The sandbox that the user asked for, or None if the choice is left to us."""
         is_given = self.no_sandbox or "sandbox" in self.model_fields_set
         return self.sandbox_name if is_given else None
 
@@ -238,13 +247,13 @@ class RunOptions(Authored):
 
     @property
     def call_timeout(self) -> float:
-        """A flex call may wait in a queue for many minutes."""
+        """The seconds that one call may take. A flex call may wait in a queue for many minutes."""
         given = "timeout" in self.model_fields_set
         return FLEX_TIMEOUT if self.flex and not given else self.timeout
 
     @property
     def limits(self) -> Limits:
-        """Only those that were given, to lay over a task's own."""
+        """The limits that were given as options, to be laid over a task's own."""
         given = {name: getattr(self, f"max_{name}") for name in Limits.model_fields}
         return Limits(**{name: value for name, value in given.items() if value is not None})
 
@@ -263,8 +272,19 @@ def options_in(*chosen: str) -> tuple[str, ...]:
 # These change where and how fast a run goes, and what it may spend, but not what it measures.
 OUTSIDE_THE_PLAN = frozenset(options_in(PACE, SPLIT))
 ABLATION_OPTIONS = options_in(
-    *(MODEL, AGENT, CAPS, JUDGES, PACE),
-    *("skill", "taskset", "activation", "select", "exclude", "task", "repeats", "margin"),
+    MODEL,
+    AGENT,
+    CAPS,
+    JUDGES,
+    PACE,
+    "skill",
+    "taskset",
+    "activation",
+    "select",
+    "exclude",
+    "task",
+    "repeats",
+    "margin",
 )
 
 
@@ -273,9 +293,9 @@ def checked_options(given: Mapping[str, object]) -> RunOptions:
         return RunOptions.model_validate(given)
     except ValidationError as error:
         problem = error.errors()[0]
-        flag, unknown = (
-            str(problem["loc"][0]).replace("_", "-"),
-            problem["type"] == "extra_forbidden",
-        )
-        message = "no such option" if unknown else problem["msg"].removeprefix("Value error, ")
+        flag = str(problem["loc"][0]).replace("_", "-")
+        if problem["type"] == "extra_forbidden":
+            message = "no such option"
+        else:
+            message = problem["msg"].removeprefix("Value error, ")
         raise InputError(f"--{flag}: {message}") from None

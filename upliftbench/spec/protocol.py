@@ -32,8 +32,8 @@ MIN_RANKED_REPEATS: Final = 3
 MIN_KAPPA: Final = 0.6
 MIN_KAPPA_SAMPLES: Final = 30
 
-# The words of --fail-on that are no verdict of the uplift. The first two on the cost read the
-# placebo's ratio or, in a run with no placebo, the baseline's.
+# The words of --fail-on that are not verdicts of the uplift. "dearer" and "cheaper" read the cost
+# against the placebo or, in a run with no placebo, against the baseline.
 COST_WORDS: Final = ("dearer", "cheaper", "dearer-than-baseline")
 EDIT_WORDS: Final = ("worse", "not-shown-safe")
 
@@ -61,7 +61,10 @@ def major(version: str) -> int:
 
 
 def judges_each_skill(version: str) -> bool:
-    """Before version 2.1, a package's edit was judged by its mean, and its twins as one."""
+    """Whether this version of the protocol judges each skill of a package on its own.
+
+    Before version 2.1, a package's edit was judged by its mean, and its twins as one.
+    """
     return tuple(map(int, version.split("."))) >= (2, 1)
 
 

@@ -72,7 +72,10 @@ Status = Literal["graded", "capped", "refused", "lost"]
 
 @dataclass(frozen=True, slots=True)
 class TrialResult:
-    """`score` is None only when the trial is lost. `repeat` counts from 1."""
+    """One trial as the analysis sees it.
+
+    `score` is None only if it is lost, and `repeat` counts from 1.
+    """
 
     task: str
     arm: str

@@ -1,4 +1,4 @@
-"""What the commands that make no card find: of a task set, and of one trial."""
+"""The findings of the commands that make no card, about a task set or about one trial."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,7 +29,7 @@ class Validation:
     tasks: tuple[TaskReport, ...]
     locked: bool = False
     errors: tuple[str, ...] = ()
-    """Those of the set as a whole."""
+    """The errors of the set as a whole."""
 
     @property
     def failed(self) -> list[TaskReport]:
@@ -41,7 +41,10 @@ class Validation:
 
 
 class TaskCalibration(Value):
-    """`mean_pct` is null when no trial counts. `flaky` means that its scores differ."""
+    """How the baseline did on one task.
+
+    `mean_pct` is null when no trial counts, and `flaky` means that its scores differ.
+    """
 
     id: str
     domain: str | None
@@ -88,7 +91,10 @@ class Graded(Value):
 
 
 class TrialReport(Value):
-    """`grades` and `notes` are in the order they were given. `artifacts` holds each one's size."""
+    """All that is stored of one trial.
+
+    `grades` and `notes` are in the order they were given, and `artifacts` holds each file's size.
+    """
 
     id: str
     experiment: str
@@ -105,7 +111,7 @@ class TrialReport(Value):
 
 @dataclass(frozen=True)
 class SeenTrial:
-    """`steps` are the messages between the prompt and the answer."""
+    """One trial as a page shows it. `steps` are the messages between the prompt and the answer."""
 
     id: str
     repeat: int
@@ -120,7 +126,10 @@ class SeenTrial:
 
 @dataclass(frozen=True)
 class TaskTrials:
-    """`gain` is in points. `kinds` are what the page's filter knows, such as worse and flaky."""
+    """One task's trials, by arm.
+
+    `gain` is in points, and `kinds` are what the page's filter knows, such as worse and flaky.
+    """
 
     id: str
     prompt: str

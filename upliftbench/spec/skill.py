@@ -62,7 +62,8 @@ class Skill:
         return {path: file for path, file in self.files.items() if path != SKILL_FILE}
 
 
-PLUGIN_MANIFEST, PLUGIN_HOOKS = ".claude-plugin/plugin.json", "hooks/hooks.json"
+PLUGIN_MANIFEST = ".claude-plugin/plugin.json"
+PLUGIN_HOOKS = "hooks/hooks.json"
 
 
 @dataclass(frozen=True)
@@ -74,19 +75,19 @@ class PluginFiles:
     files: Tree
 
     def place_of(self, skill: Skill) -> str | None:
-        """The skill's folder within the plugin, if it is in there."""
+        """Return the skill's folder within the plugin, or None if it lies outside."""
         path = PurePosixPath(skill.path)
         return str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else None
 
     def listed(self, kind: str) -> list[str]:
-        """The files of its "commands" or "agents"."""
+        """Return the files that the manifest lists under "commands" or "agents"."""
         paths = json.loads(self.files[PLUGIN_MANIFEST].data).get(kind, [])
         return [path.removeprefix("./") for path in paths]
 
 
 @dataclass(frozen=True)
 class Package:
-    """Skills in path order, each counted once."""
+    """A package's skills, in the order of their paths and each counted once."""
 
     name: str
     skills: tuple[Skill, ...]

@@ -24,8 +24,15 @@ from upliftbench.spec.tree import File, Tree, tree_digest
 
 # Ids and locks leave a limit out at the default that it was released with. Never edit these: a new
 # default must give new ids.
-_FIRST_LIMITS = {"turns": 30, "seconds": 900, "tokens": 1_000_000, "output_tokens": 4096}
-_FIRST_LIMITS |= {"disk_mb": 4000, "memory_mb": 4000, "processes": 1000}
+_FIRST_LIMITS = {
+    "turns": 30,
+    "seconds": 900,
+    "tokens": 1_000_000,
+    "output_tokens": 4096,
+    "disk_mb": 4000,
+    "memory_mb": 4000,
+    "processes": 1000,
+}
 
 
 class Limits(Authored):
@@ -91,7 +98,8 @@ class Lifeline(Authored):
 
     @model_validator(mode="after")
     def _hides_nothing(self) -> Self:
-        if any(check.paths for check in self.done) or not any(c.weight for c in self.done):
+        reads_files = any(check.paths for check in self.done)
+        if reads_files or not any(check.weight for check in self.done):
             raise ValueError("`done` takes no `files` and no weight of 0; those are for the grader")
         return self
 
@@ -140,7 +148,10 @@ class Task(Authored):
 
     @property
     def has_only_exact_checks(self) -> bool:
-        """Then grading is free and quick, and gives the same score on any machine."""
+        """Whether all its checks are `exact`.
+
+        Grading is then free and quick, and gives the same score on any machine.
+        """
         return all(check.kind == "exact" for check in self.grader)
 
     @property
@@ -172,11 +183,12 @@ class TaskSet(Authored):
 
 
 def _portable(tree: Tree) -> Tree:
-    return {
-        path: File(file.data if b"\0" in file.data else file.data.replace(b"\r\n", b"\n"))
-        for path, file in tree.items()
-        if file.kind != "folder"
-    }
+    portable = {}
+    for path, file in tree.items():
+        if file.kind != "folder":
+            is_binary = b"\0" in file.data
+            portable[path] = File(file.data if is_binary else file.data.replace(b"\r\n", b"\n"))
+    return portable
 
 
 @dataclass(frozen=True)
@@ -193,30 +205,43 @@ class LoadedTask:
 
     @property
     def reference(self) -> Example | None:
-        """Its first solution, if all of that is at hand."""
-        first = next(iter(self.task.examples.solution), None)
-        return None if first and first.folder and not self.solution else first
+        """The task's first solution, or None if it has none or that one's folder is not at hand."""
+        if not self.task.examples.solution:
+            return None
+        first = self.task.examples.solution[0]
+        if first.folder and not self.solution:
+            return None
+        return first
 
     @property
     def portable(self) -> "LoadedTask":
-        """What every checkout keeps: Windows has other line ends, and no modes or symlinks."""
+        """The task as it is in every checkout.
+
+        Windows has other line ends, and no modes or symlinks.
+        """
         files = {path: _portable(tree) for path, tree in self.files.items()}
         task = self.task.model_copy(update={"image_id": None}) if self.task.image_id else self.task
         return LoadedTask(task, _portable(self.fixture), files, context=_portable(self.context))
 
     def as_seen(self, *, resolved: bool) -> list[object]:
-        """All that the agent can see or feel of this task."""
+        """Return all that the agent can see or feel of this task.
+
+        With `resolved`, the fields that are at their defaults are included.
+        """
         hidden = {"grader", "domain", "split", "artifacts", "examples", "lacks", "set_aside"}
         by_value = {"fixture", "exclude", "limits", "tools"}
-        return [
+        seen: list[object] = [
             self.task.model_dump(exclude=hidden | by_value, exclude_defaults=not resolved),
             self.task.limits.model_dump() if resolved else self.task.limits.in_ids,
             sorted(self.task.offered_tools),
             self._fixture_digest,
-            *([tree_digest(self.context)] if self.context else []),
-            # It runs as part of the trial, so it cannot be changed afterwards as a grader can.
-            *([self.grader_digest] if self.task.verifier else []),
         ]
+        if self.context:
+            seen.append(tree_digest(self.context))
+        if self.task.verifier:
+            # It runs as part of the trial, so it cannot be changed afterwards as a grader can.
+            seen.append(self.grader_digest)
+        return seen
 
     @cached_property
     def _fixture_digest(self) -> str:
@@ -224,7 +249,10 @@ class LoadedTask:
 
     @property
     def visible_digest(self) -> str:
-        """Without defaults, so that a field added in a later release changes no id."""
+        """A hash of what the agent sees.
+
+        It leaves out defaults, so that a field added in a later release changes no id.
+        """
         return content_hash(self.as_seen(resolved=False))
 
     @property
@@ -242,14 +270,14 @@ class LoadedTaskSet:
     locked: bool = False
     demo: bool = False
     key_files: tuple[str, ...] = field(default=(), compare=False)
-    """Those that were left out of the tasks' files."""
+    """The key files that were left out of the tasks' files."""
     locked_keys: tuple[str, ...] = field(default=(), compare=False)
-    """Those that stay, since a lock of an earlier release holds them."""
+    """The key files that stay in, since a lock of an earlier release holds them."""
     copies: tuple[str, ...] = field(default=(), compare=False)
     """The files that were left out since they hold what is measured."""
 
     @property
     def digest(self) -> str:
-        """The same in every checkout, so that runs of one set share a leaderboard table."""
+        """A hash that is the same in every checkout, so runs of a set share a leaderboard table."""
         tasks = (loaded.portable for loaded in self.tasks)
         return content_hash(sorted((t.visible_digest, t.grader_digest) for t in tasks))

@@ -84,7 +84,9 @@ class Finding(Value):
     file: str = Field(description="Relative to the probed folder.")
     line: int | None = None
     message: str = Field(description="What is wrong, and the fix.")
-    phrase: Phrase | None = Field(None, description="`message`, in no language.")
+    phrase: Phrase | None = Field(
+        None, description="`message` as an id and values, for other languages."
+    )
 
     def as_note(self) -> "Finding":
         return self.model_copy(update={"severity": "note"})
@@ -123,7 +125,9 @@ class Change(Value):
     tokens: SkillTokens = Field(description="Tokens added; negative when removed.")
     hook_tokens: int = 0
     plugin_tokens: int = Field(0, description="Added by plugins' commands and agents.")
-    skills: tuple[SkillChange, ...] = Field((), description="Those that moved or changed in cost.")
+    skills: tuple[SkillChange, ...] = Field(
+        (), description="The skills that moved or changed in cost."
+    )
     abilities: tuple[Ability, ...] = ()
     new_findings: tuple[Finding, ...] = ()
     fixed_findings: tuple[Finding, ...] = ()
@@ -142,7 +146,9 @@ class Tier0(Value):
     uninstall_details: tuple[str, ...] = Field(
         (), description="What stayed behind; or why the scripts did not run and what they touch."
     )
-    uninstall_phrases: tuple[Phrase, ...] = Field((), description="The details, in no language.")
+    uninstall_phrases: tuple[Phrase, ...] = Field(
+        (), description="The details as ids and values, for other languages."
+    )
     skills: tuple[SkillCost, ...] = ()
     hook_tokens: int = Field(0, description="Estimated text that plugins' hooks always add.")
     plugin_parts: tuple[PluginPart, ...] = ()
@@ -163,12 +169,13 @@ class Tier0(Value):
 
     @property
     def context_file(self) -> str | None:
-        """Its name, if one was probed in place of skills."""
+        """The name of the context file, if one was probed in place of skills."""
         return next((one.path for one in self.skills if is_context_file(one.path)), None)
 
     def fails(self, severity: str) -> bool:
         """Whether any finding is at least this severe. With `new-` before it, any new finding."""
-        order, findings = get_args(Severity), self.findings
+        order = get_args(Severity)
+        findings = self.findings
         if severity.startswith("new-"):
             findings = self.change.new_findings if self.change else ()
         least = order.index(severity.removeprefix("new-"))

@@ -69,9 +69,18 @@ Flag = Literal[
     "judge-ceiling",  # the judge gave nearly every answer full marks
 ]
 FLAGS_OF_THE_TRIALS: tuple[Flag, ...] = (
-    *("partial", "stopped-early", "lost-trials", "lost-could-overturn", "uneven-faults"),
-    *("many-capped", "caps-decide", "floor", "low-headroom", "twin-unmatched"),
-    *("prompt-token-gap", "model-changed"),
+    "partial",
+    "stopped-early",
+    "lost-trials",
+    "lost-could-overturn",
+    "uneven-faults",
+    "many-capped",
+    "caps-decide",
+    "floor",
+    "low-headroom",
+    "twin-unmatched",
+    "prompt-token-gap",
+    "model-changed",
 )
 """Reading the trials raises these again. Every other flag has to be saved with them."""
 
@@ -105,7 +114,9 @@ class TaskSummary(Value):
 
     def gain_over(self, arm: str | None) -> float:
         treated = self.mean_pct.get(TREATMENT, 0)
-        return treated - self.mean_pct.get(arm or TREATMENT, treated)
+        if not arm or arm not in self.mean_pct:
+            return 0.0
+        return treated - self.mean_pct[arm]
 
     @property
     def still_fails(self) -> bool:
@@ -166,7 +177,7 @@ class Cost(Value):
 
     @property
     def ratios(self) -> dict[str, CostRatio]:
-        """By control, the one that leads first."""
+        """The ratios by control arm. The placebo's comes first, since it leads."""
         both = {PLACEBO: self.vs_placebo, BASELINE: self.vs_baseline}
         return {arm: ratio for arm, ratio in both.items() if ratio}
 
@@ -196,15 +207,19 @@ class EditResult(Edit):
     lost_pp: float = Field(description="How far lost trials could move the difference.")
     verdict: Standing | None = Field(description="Null when the run is unfit for one.")
     unfit: Unfit | None = None
-    blocks: int | None = Field(None, description="With --stop-early, those behind the interval.")
+    blocks: int | None = Field(
+        None, description="With --stop-early, the blocks behind the interval."
+    )
     repeats_to_decide: int | None = Field(None, description="For an 80% chance of a verdict.")
     more_trials: int | None = None
     harm: Harm | None = Field(None, description="In a skill's row, as the row's own `harm`.")
 
     @property
     def loss_ruled_out_pp(self) -> float:
-        """Rounded outwards, so that no more is ruled out than the interval allows."""
-        return math.ceil(round(10 * max(0, self.lost_pp - self.ci95_these_tasks[0]), 6)) / 10
+        """The smallest loss that is ruled out, rounded up to claim no more than is shown."""
+        worst_loss = max(0, self.lost_pp - self.ci95_these_tasks[0])
+        tenths = round(10 * worst_loss, 6)  # or an error of floating point could round it up
+        return math.ceil(tenths) / 10
 
 
 class DomainSummary(Value):
@@ -249,7 +264,7 @@ class LeftOut(Value):
 
     @property
     def without_detail(self) -> "LeftOut":
-        """For what is published, since the detail may quote a file or name a private path."""
+        """A copy that may be published. The detail may quote a file or name a private path."""
         return self.model_copy(update={"detail": ""})
 
 
@@ -321,7 +336,7 @@ class Tier1(Value):
     )
     left_out: tuple[LeftOut, ...] = ()
     domains: dict[str, DomainSummary] = {}
-    skills: tuple[SkillResult, ...] = Field((), description="The worst first.")
+    skills: tuple[SkillResult, ...] = Field((), description="A package's skills, the worst first.")
     screen: Screen | None = None
     sequence: SequenceSummary | None = None
     to_decide: ToDecide | None = None
@@ -330,7 +345,9 @@ class Tier1(Value):
         {}, description="Why the worst tasks failed with the skill. Empty on a published card."
     )
     caveats: tuple[str, ...] = ()
-    caveat_phrases: tuple[Phrase, ...] = Field((), description="`caveats`, in no language.")
+    caveat_phrases: tuple[Phrase, ...] = Field(
+        (), description="`caveats` as ids and values, for other languages."
+    )
     command: str | None = Field(None, description="The command that runs this experiment again.")
     kind: Kind | None = Field(None, description="What made it. Null for trials from a file.")
 
@@ -349,7 +366,10 @@ class Tier1(Value):
 
     @property
     def is_pass_or_fail(self) -> bool:
-        """Then every version of the protocol gives it the same figures."""
+        """Whether every score is 0 or 1.
+
+        Every version of the protocol then gives the same figures.
+        """
         return all(
             task.scores and all({0, 1}.issuperset(scores) for scores in task.scores.values())
             for task in self.tasks
@@ -365,7 +385,10 @@ class Tier1(Value):
 
     @property
     def is_at_floor(self) -> bool:
-        """Then the tasks or the model decided the scores. Older cards lack the flag for it."""
+        """Whether every arm fails nearly every task, and the verdict shows no difference.
+
+        Then the tasks or the model decided the scores. Older cards lack the flag for it.
+        """
         low = all((arm.mean_pct or 0) < 100 * FLOOR for arm in self.arms.values())
         undecided = self.leading_verdict in ("inconclusive", "no-effect")
         return low and undecided and self.n_tasks > 0
@@ -373,15 +396,17 @@ class Tier1(Value):
     @property
     def control(self) -> str | None:
         """The arm that an author sets a task's score against."""
-        arms = (self.edit and self.edit.against, PLACEBO, BASELINE)
-        return next((arm for arm in arms if arm in self.arms), None)
+        if self.edit and self.edit.against in self.arms:
+            return self.edit.against
+        return next((arm for arm in (PLACEBO, BASELINE) if arm in self.arms), None)
 
     @property
     def failing_tasks(self) -> list[TaskSummary]:
-        """Those that do worse with the skill, the worst first, and then those that still fail."""
+        """The tasks that do worse with the skill, the worst first, then those that still fail."""
+        if TREATMENT not in self.arms:
+            return []
         control = self.control
-        tasks = self.tasks if TREATMENT in self.arms else ()
-        failing = (t for t in tasks if t.gain_over(control) < 0 or t.still_fails)
+        failing = (t for t in self.tasks if t.gain_over(control) < 0 or t.still_fails)
         return sorted(failing, key=lambda t: (min(0, t.gain_over(control)), t.mean_pct[TREATMENT]))
 
     @property

@@ -15,31 +15,48 @@ _LONE_CLOSING = re.compile(r"(?<=[.!?。\n])</think>|</think>(?=\r?\n)")
 
 
 def split_thinking(text: str) -> tuple[str, str]:
-    """The thinking and the answer. Opening thinking that is never closed runs to the end."""
-    thoughts, answer, start = [], [], 0
-    lone = _LONE_CLOSING.search(text)
-    if lone and "<think>" not in (before := text[: lone.start()]) and before.count("```") % 2 == 0:
-        thoughts, start = [before], lone.end()
-    position, in_code, answer_began = start, False, False
+    """Split a reply into its thinking and its answer.
+
+    Thinking that opens the reply and is never closed runs to the end.
+    """
+    thoughts: list[str] = []
+    answer: list[str] = []
+    start = 0  # where the text begins that is in neither list yet
+    if lone := _LONE_CLOSING.search(text):
+        before = text[: lone.start()]
+        is_outside_code = before.count("```") % 2 == 0
+        if "<think>" not in before and is_outside_code:
+            thoughts.append(before)
+            start = lone.end()
+    position = start
+    in_code = False
+    answer_began = False
     last_closing = text.rfind("</think>")
     while found := _FENCE_OR_OPENING.search(text, position):
         position = found.end()
-        if found[1]:
+        fence, opening = found.groups()
+        if fence:
             in_code = not in_code
         elif not in_code:
-            closing = f"{found[2][0]}/{found[2][1:]}"
             opens_reply = not answer_began and not text[start : found.start()].strip()
             answer_began = not opens_reply
             # Further on, only the tag that models reserve for it counts. Prompts teach the others.
-            if not (opens_reply or (found[2] == "<think>" and position <= last_closing)):
+            if not (opens_reply or (opening == "<think>" and position <= last_closing)):
                 continue
-            end = text.find(closing, position)
             answer.append(text[start : found.start()])
-            thoughts.append(text[position:] if end < 0 else text[position:end])
-            position = start = len(text) if end < 0 else end + len(closing)
+            closing = f"{opening[0]}/{opening[1:]}"
+            end = text.find(closing, position)
+            if end < 0:
+                thoughts.append(text[position:])
+                start = len(text)
+            else:
+                thoughts.append(text[position:end])
+                start = end + len(closing)
+            position = start
     if not thoughts:
         return "", text
-    return "\n".join(thoughts).strip(), "".join([*answer, text[start:]]).strip()
+    answer.append(text[start:])
+    return "\n".join(thoughts).strip(), "".join(answer).strip()
 
 
 Ending = Literal["finished", "capped", "refused", "fault"]
@@ -72,7 +89,8 @@ class Cap(Value):
         if self.limit is None:
             return "the model's context" if self.kind == "context" else "the workspace's size"
         units = {"disk_mb": "MB of disk", "memory_mb": "MB of memory"}
-        return f"the cap of {self.limit:.12g} {units.get(self.kind, self.kind.replace('_', ' '))}"
+        unit = units.get(self.kind, self.kind.replace("_", " "))
+        return f"the cap of {self.limit:.12g} {unit}"
 
 
 class ToolCall(Value):
@@ -98,7 +116,7 @@ class Message(Value):
 
 
 class Usage(Value):
-    """Input includes the cached tokens, and output includes reasoning."""
+    """Counts of tokens. The input includes the cached tokens, and the output includes reasoning."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -129,7 +147,9 @@ class Transcript(Value):
     seconds: float = 0
     model: str | None = Field(None, description="The id that the provider answered with.")
     harness_version: str | None = None
-    skills_loaded: tuple[str, ...] = Field((), description="Those that the agent chose to load.")
+    skills_loaded: tuple[str, ...] = Field(
+        (), description="The skills that the agent chose to load."
+    )
     faults: tuple[str, ...] = Field((), description="The kind of each fault, retried or not.")
     needed_human_help: bool | None = None
     cost_usd: float | None = None

@@ -13,7 +13,10 @@ FileKind = Literal["file", "executable", "symlink", "folder"]
 
 @dataclass(frozen=True)
 class File:
-    """A symlink's data is its target. A folder has no data, and is listed only when empty."""
+    """One entry of a tree.
+
+    A symlink's data is its target. A folder has no data, and is listed only when empty.
+    """
 
     data: bytes
     kind: FileKind = "file"
@@ -24,7 +27,7 @@ class File:
 
 
 Tree = Mapping[str, File]
-"""Relative POSIX path to file."""
+"""A folder's files, by their relative POSIX paths."""
 
 
 def manifest(tree: Tree) -> dict[str, tuple[FileKind, str]]:
@@ -36,7 +39,7 @@ def tree_digest(tree: Tree) -> str:
 
 
 def text_of(file: File) -> str | None:
-    """UTF-8 text with no byte order mark and with LF line ends, or None for anything else."""
+    """Return a UTF-8 file's text, with no byte order mark and with LF line ends, or else None."""
     if file.kind in ("symlink", "folder") or b"\0" in file.data:
         return None
     try:
