@@ -32,14 +32,18 @@ def put_tree(db: Database, tree: Tree) -> str:
 
 
 def _put_node(db: Database, tree: Tree, depth: int) -> str:
-    """A large tree is split by its paths' hashes, so that a small change stores little."""
+    """Store a tree.
+
+    A large one is split by its paths' hashes, so that a small change stores little.
+    """
     if len(tree) <= MOST_IN_A_NODE:
         for file in tree.values():
             put_blob(db, file.data, file.digest)
         return put_blob(db, json.dumps(manifest(tree)).encode())
     parts: defaultdict[str, dict[str, File]] = defaultdict(dict)
     for path, file in tree.items():
-        parts[hashlib.sha256(ascii(path).encode()).hexdigest()[depth]][path] = file
+        digit = hashlib.sha256(ascii(path).encode()).hexdigest()[depth]
+        parts[digit][path] = file
     children = [_put_node(db, parts[digit], depth + 1) for digit in sorted(parts)]
     return put_blob(db, json.dumps(children).encode())
 
@@ -51,22 +55,37 @@ def get_tree(db: Database, digest: str) -> Tree:
     return {path: File(get_blob(db, blob), kind) for path, (kind, blob) in node.items()}
 
 
+# A manifest as JSON gives it back: each path's kind and the digest of its data.
+_Entries = dict[str, list[str]]
+
+
+def _read_level(db: Database, digests: set[str], entries: _Entries) -> set[str]:
+    """Add the files that these nodes list to `entries`, and return the nodes' children."""
+    children: set[str] = set()
+    for digest in digests:
+        node = json.loads(get_blob(db, digest))
+        if isinstance(node, list):
+            children.update(node)
+        elif isinstance(node, dict):
+            entries.update(node)
+    return children
+
+
+def _files_that_differ(db: Database, own: _Entries, other: _Entries) -> Tree:
+    return {
+        path: File(get_blob(db, blob), cast(FileKind, kind))
+        for path, (kind, blob) in own.items()
+        if other.get(path) != [kind, blob]
+    }
+
+
 def get_changes(db: Database, before: str, after: str) -> tuple[Tree, Tree]:
-    """Only the files that differ. Parts that the trees share are never read."""
-    nodes = [{before}, {after}]
-    entries: list[dict[str, list[str]]] = [{}, {}]
-    while any(nodes):
-        shared = nodes[0] & nodes[1]
-        for side, own in enumerate(nodes):
-            read = [json.loads(get_blob(db, digest)) for digest in own - shared]
-            nodes[side] = {child for node in read if isinstance(node, list) for child in node}
-            entries[side].update(x for node in read if isinstance(node, dict) for x in node.items())
-    old, new = (
-        {
-            path: File(get_blob(db, blob), cast(FileKind, kind))
-            for path, (kind, blob) in own.items()
-            if other.get(path) != [kind, blob]
-        }
-        for own, other in (entries, entries[::-1])
-    )
-    return old, new
+    """Return two trees with only the files that differ. Parts that they share are never read."""
+    old: _Entries = {}
+    new: _Entries = {}
+    old_nodes, new_nodes = {before}, {after}
+    while old_nodes or new_nodes:
+        shared = old_nodes & new_nodes
+        old_nodes = _read_level(db, old_nodes - shared, old)
+        new_nodes = _read_level(db, new_nodes - shared, new)
+    return _files_that_differ(db, old, new), _files_that_differ(db, new, old)

@@ -37,9 +37,12 @@ class Database:
             path.parent.mkdir(parents=True, exist_ok=True)
         elif not path.is_file():
             raise StoreError(f"{path}: no such run database; `upliftbench run` makes one")
-        self._lock, self._synced = threading.RLock(), time.monotonic()
-        self._file, self._scratch = path, None
-        if path.exists() and not all(os.access(x, os.W_OK) for x in (path, path.resolve().parent)):
+        self._lock = threading.RLock()
+        self._synced = time.monotonic()
+        self._file = path
+        self._scratch = None
+        is_writable = os.access(path, os.W_OK) and os.access(path.resolve().parent, os.W_OK)
+        if path.exists() and not is_writable:
             # Even reading needs files beside it, and perhaps a migration. So we read a copy.
             self._scratch = TemporaryDirectory()
             self._file = Path(self._scratch.name, path.name)
@@ -74,7 +77,8 @@ class Database:
         return StoreError(f"{self.path}: damaged ({str(what)[:100]}); {_GIVE_A_WHOLE_ONE}")
 
     def require_whole(self) -> None:
-        if (found := self.rows("PRAGMA integrity_check(1)")[0][0]) != "ok":
+        found = self.rows("PRAGMA integrity_check(1)")[0][0]
+        if found != "ok":
             raise self.damaged(found)
 
     def rows(self, query: str, *values: object) -> list[Any]:
@@ -82,7 +86,7 @@ class Database:
             return self._sql.execute(query, values).fetchall()
 
     def insert(self, table: str, row: Mapping[str, object], *, once: bool = False) -> None:
-        """With `once`, a row that is already there is left as it is."""
+        """Add a row to a table. With `once`, a row that is already there is left as it is."""
         marks = ", ".join("?" * len(row))
         conflict = " ON CONFLICT DO NOTHING" if once else ""
         self.rows(

@@ -16,7 +16,10 @@ class Spending(NamedTuple):
 
 
 def spending(db: Database, experiment: str, shard: tuple[int, int] = (1, 1)) -> Spending:
-    """A shard answers for its own charges, and for its share of those from any other split."""
+    """Add up an experiment's charges.
+
+    A shard answers for its own, and for its share of those that were made under any other split.
+    """
     index, count = shard
     [row] = db.rows(
         """SELECT total(share * coalesce(settled, reserved)),
@@ -33,7 +36,7 @@ def spending(db: Database, experiment: str, shard: tuple[int, int] = (1, 1)) -> 
 
 
 class StoredLedger:
-    """`others` are experiments of the same database that draw on the same cap."""
+    """A ledger in the run database. `others` are its experiments that draw on the same cap."""
 
     def __init__(
         self,
@@ -44,9 +47,11 @@ class StoredLedger:
         stop: threading.Event,
         others: Sequence[str] = (),
     ) -> None:
-        self._db, self._stop = db, stop
-        self._owner = {"experiment": experiment, "shard": shard[0], "shards": shard[1]}
-        self._cap = None if cap is None else cap / shard[1]
+        self._db = db
+        self._stop = stop
+        index, shards = shard
+        self._owner = {"experiment": experiment, "shard": index, "shards": shards}
+        self._cap = None if cap is None else cap / shards
         self._open: dict[str, float] = {}
         self._settled = threading.Condition()
         self.spent = sum(spending(db, name, shard).usd for name in {experiment, *others})
@@ -78,6 +83,7 @@ class StoredLedger:
                 self._db.insert("settlements", {"charge": charge, "usd": usd})
         finally:
             with self._settled:
-                if (reserved := self._open.pop(charge, None)) is not None:
+                reserved = self._open.pop(charge, None)
+                if reserved is not None:
                     self.spent += reserved if usd is None else usd
                 self._settled.notify_all()

@@ -12,6 +12,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.invocation import ARGUMENT, Invocation
 from upliftbench.spec.options import FLAGS, RunOptions
 from upliftbench.spec.protocol import PLACEBO, Kind
+from upliftbench.spec.skill import Skill
 from upliftbench.spec.transcript import Cap, CapKind, Transcript
 
 # These are the words that formats 1 and 2 stored. They never follow today's messages.
@@ -31,7 +32,7 @@ _FULL_CONTEXT = "the model's context"
 
 
 def plan_of_today(body: bytes | str) -> str:
-    """The JSON of a stored plan, in today's layout."""
+    """Return the JSON of a stored plan in today's layout."""
     plan = json.loads(body)
     if terms := plan.pop("terms", None):
         # Format 1 kept the config under this key, with the twin's summary in it.
@@ -48,7 +49,8 @@ def _kind_of(command: str | None) -> Kind | None:
 
 
 def _invocation(plan: dict[str, Any]) -> Invocation:
-    config, model = plan["config"], plan["setup"]["model"]
+    config = plan["config"]
+    model = plan["setup"]["model"]
     kind = config.get("kind") or _kind_of(config.get("command"))
     if not kind:
         kind = "run" if config.get("tier0") else "study"
@@ -80,6 +82,16 @@ def _options(words: list[str]) -> dict[str, Any]:
     return options
 
 
+def name_in_format_1(skill: Skill, package_name: str) -> str:
+    """Return the name that a skill of format 1 ran under, which its plan did not store.
+
+    A lone skill with no `name:` is called after its folder, which only the package's name kept.
+    """
+    if skill.path != "." or str(skill.frontmatter.get("name") or "").strip():
+        return skill.name
+    return package_name.removesuffix(" (probe)")
+
+
 def transcript_of_today(stored: Transcript) -> Transcript:
     filled: dict[str, object] = {}
     if stored.ending == "capped" and stored.cap is None:
@@ -104,6 +116,9 @@ def _cap(detail: str) -> Cap:
 
 def card_of_today(saved: Card) -> Card:
     run = saved.tier1
-    if not run or run.kind or not (kind := _kind_of(run.command)):
+    if not run or run.kind:
+        return saved
+    kind = _kind_of(run.command)
+    if not kind:
         return saved
     return saved.model_copy(update={"tier1": run.model_copy(update={"kind": kind})})

@@ -25,9 +25,10 @@ from upliftbench.spec.tier1 import TwinSummary
 from upliftbench.spec.tree import Tree
 from upliftbench.store.blobs import get_tree, put_tree
 from upliftbench.store.database import Database
-from upliftbench.store.old_formats import plan_of_today
+from upliftbench.store.old_formats import name_in_format_1, plan_of_today
 from upliftbench.store.trials import count_trials
 
+# The names of the facts that are stored about an experiment.
 TAKES_TOOLS = "takes-tools"
 NOT_REUSABLE = "not-reusable"
 """Its scores chose tasks, or when to stop, so they would bias another run."""
@@ -85,8 +86,34 @@ class FrozenPlan(Value):
         return self.config.kind
 
 
+def _frozen_skills(db: Database, arm: Arm) -> tuple[FrozenSkill, ...]:
+    return tuple(
+        FrozenSkill(path=skill.path, tree=put_tree(db, skill.files), name=skill.name)
+        for skill in arm.payload.skills
+    )
+
+
+def _frozen_plugins(db: Database, arm: Arm) -> tuple[FrozenPlugin, ...]:
+    return tuple(
+        FrozenPlugin(name=plugin.name, folder=plugin.folder, tree=put_tree(db, plugin.files))
+        for plugin in arm.payload.plugins
+    )
+
+
+def _frozen_task(db: Database, loaded: LoadedTask, grader: str) -> FrozenTask:
+    return FrozenTask(
+        task=loaded.task,
+        fixture=put_tree(db, loaded.fixture),
+        files={path: put_tree(db, tree) for path, tree in loaded.files.items()},
+        grader=grader,
+        solution=put_tree(db, loaded.solution) if loaded.solution else None,
+        context=put_tree(db, loaded.context) if loaded.context else None,
+    )
+
+
 def freeze(db: Database, plan: Plan) -> FrozenPlan:
-    experiment, taskset = plan.experiment, plan.experiment.taskset
+    experiment = plan.experiment
+    taskset = plan.experiment.taskset
     with db.transaction():
         frozen = FrozenPlan(
             id=plan.id,
@@ -94,19 +121,10 @@ def freeze(db: Database, plan: Plan) -> FrozenPlan:
             parts=experiment.parts,
             setup=experiment.setup,
             config=plan.config,
-            arms={
-                name: tuple(
-                    FrozenSkill(path=s.path, tree=put_tree(db, s.files), name=s.name)
-                    for s in arm.payload.skills
-                )
-                for name, arm in experiment.arms.items()
-            },
+            arms={name: _frozen_skills(db, arm) for name, arm in experiment.arms.items()},
             twins={name: arm.twin for name, arm in experiment.arms.items() if arm.twin},
             plugins={
-                name: tuple(
-                    FrozenPlugin(name=one.name, folder=one.folder, tree=put_tree(db, one.files))
-                    for one in arm.payload.plugins
-                )
+                name: _frozen_plugins(db, arm)
                 for name, arm in experiment.arms.items()
                 if arm.payload.plugins
             },
@@ -116,15 +134,7 @@ def freeze(db: Database, plan: Plan) -> FrozenPlan:
             generated=taskset.generated,
             locked=taskset.locked,
             tasks=tuple(
-                FrozenTask(
-                    task=loaded.task,
-                    fixture=put_tree(db, loaded.fixture),
-                    files={path: put_tree(db, tree) for path, tree in loaded.files.items()},
-                    grader=plan.graders[loaded.task.id],
-                    solution=put_tree(db, loaded.solution) if loaded.solution else None,
-                    context=put_tree(db, loaded.context) if loaded.context else None,
-                )
-                for loaded in taskset.tasks
+                _frozen_task(db, loaded, plan.graders[loaded.task.id]) for loaded in taskset.tasks
             ),
         )
         # What the id leaves out, such as a price or a local port, follows the latest command.
@@ -132,23 +142,23 @@ def freeze(db: Database, plan: Plan) -> FrozenPlan:
         db.rows(
             "INSERT INTO plans VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE"
             " SET body = json_set(excluded.body, '$.config.protocol', protocol)",
-            *(plan.id, experiment.id, plan.config.protocol, frozen.model_dump_json()),
+            plan.id,
+            experiment.id,
+            plan.config.protocol,
+            frozen.model_dump_json(),
         )
         known = db.rows("SELECT 1 FROM cells WHERE experiment = ? LIMIT 1", experiment.id)
-        for cell in experiment.cells() if plan.shares_trials and not known else ():
-            db.rows("INSERT INTO cells VALUES (?, ?, ?, ?)", experiment.id, *cell)
+        if plan.shares_trials and not known:
+            for cell in experiment.cells():
+                db.rows("INSERT INTO cells VALUES (?, ?, ?, ?)", experiment.id, *cell)
     return frozen
 
 
-def _name_in_format_1(frozen: FrozenPlan, skill: Skill) -> str:
-    """A lone skill with no `name:` is called after its folder, which only the card's part kept."""
-    if skill.path != "." or str(skill.frontmatter.get("name") or "").strip():
-        return skill.name
-    return frozen.config.package.name.removesuffix(" (probe)")
-
-
 def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
-    """With `exact`, a plan that would now be another experiment is refused."""
+    """Rebuild a plan with its files.
+
+    With `exact`, one that would now be another experiment is refused.
+    """
 
     @cache
     def tree(digest: str | None) -> Tree:
@@ -156,7 +166,8 @@ def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
 
     def thawed(stored: FrozenSkill) -> Skill:
         skill = parse_skill(tree(stored.tree), stored.path)
-        return replace(skill, name=stored.name or _name_in_format_1(frozen, skill))
+        name = stored.name or name_in_format_1(skill, frozen.config.package.name)
+        return replace(skill, name=name)
 
     def payload(arm: str) -> Payload:
         plugins = (PluginFiles(p.name, p.folder, tree(p.tree)) for p in frozen.plugins.get(arm, ()))
@@ -165,13 +176,13 @@ def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
     arms = {name: Arm(name, payload(name), frozen.twins.get(name)) for name in frozen.arms}
     tasks = tuple(
         LoadedTask(
-            t.task,
-            tree(t.fixture),
-            {path: tree(d) for path, d in t.files.items()},
-            tree(t.solution),
-            tree(t.context),
+            stored.task,
+            tree(stored.fixture),
+            {path: tree(digest) for path, digest in stored.files.items()},
+            tree(stored.solution),
+            tree(stored.context),
         )
-        for t in frozen.tasks
+        for stored in frozen.tasks
     )
     taskset = LoadedTaskSet(
         frozen.taskset, frozen.taskset_version, tasks, frozen.generated, frozen.locked
@@ -186,7 +197,7 @@ def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
 
 
 def plan_body(db: Database, plan: str) -> str | None:
-    """The plan as it is stored, for `restore_plan`."""
+    """Return the plan as it is stored, for `restore_plan`."""
     rows = db.rows("SELECT body FROM plans WHERE id = ?", plan)
     return rows[0][0] if rows else None
 
@@ -197,7 +208,8 @@ def restore_plan(db: Database, plan: str, body: str) -> None:
 
 
 def plan_by_id(db: Database, plan: str) -> FrozenPlan:
-    if (body := plan_body(db, plan)) is None:
+    body = plan_body(db, plan)
+    if body is None:
         raise InputError(f'{db.path}: no plan "{plan}"; `run --dry-run` with this --db makes one')
     try:
         return FrozenPlan.model_validate_json(plan_of_today(body))
@@ -212,7 +224,8 @@ def begin_execution(db: Database, plan: Plan) -> str:
     db.rows(
         "UPDATE plans SET protocol = ?1, body = json_set(body, '$.config.protocol', ?1)"
         " WHERE id = ?2 AND protocol != ?1",
-        *(plan.config.protocol, plan.id),
+        plan.config.protocol,
+        plan.id,
     )
     if plan.config.kind == "calibration":
         put_fact(db, plan.experiment.id, NOT_REUSABLE, "yes")
@@ -220,18 +233,21 @@ def begin_execution(db: Database, plan: Plan) -> str:
 
 
 def experiments(db: Database) -> list[str]:
-    """Those that were run, the latest first."""
+    """Return the ids of the experiments that were run, the latest first."""
     query = "SELECT experiment FROM executions GROUP BY experiment ORDER BY max(seq) DESC"
     return [experiment for (experiment,) in db.rows(query)]
 
 
 def fail_execution(db: Database, execution: str) -> None:
-    """Its settings were wrong, so its plan is not what the database stands for."""
+    """Mark an execution whose settings were wrong, so its plan does not stand for the database."""
     db.rows("UPDATE executions SET failed = 1 WHERE id = ?", execution)
 
 
 def plans_by_recency(db: Database, experiment: str | None = None) -> list[tuple[FrozenPlan, bool]]:
-    """Runs before other kinds, then the latest first, each with whether it only ever failed."""
+    """Return the plans that were run, each with whether it only ever failed.
+
+    Ordinary runs come before other kinds, and then the latest comes first.
+    """
     known = experiments(db)
     if not known:
         raise InputError(f"{db.path}: nothing has been run in this database yet")
@@ -241,7 +257,7 @@ def plans_by_recency(db: Database, experiment: str | None = None) -> list[tuple[
     rows = db.rows(
         "SELECT plan, experiment, min(failed) FROM executions GROUP BY plan ORDER BY max(seq) DESC"
     )
-    plans = [(plan_by_id(db, plan), bool(failed)) for plan, of, failed in rows if of in matches]
+    plans = [(plan_by_id(db, id), bool(failed)) for id, owner, failed in rows if owner in matches]
     return sorted(plans, key=lambda one: one[0].kind != "run")
 
 
@@ -250,15 +266,19 @@ def latest_plan(
     experiment: str | None = None,
     has_result: Callable[[FrozenPlan], bool] | None = None,
 ) -> FrozenPlan:
-    """The plan that a database stands for, or one experiment of it. The start of an id is enough.
+    """Return the plan that stands for a database, or for one experiment of it.
 
     That is the latest ordinary run with a result. Only without one is it a probe, a calibration,
-    a study or a run that failed.
+    a study or a run that failed. The start of an experiment's id is enough.
     """
     plans = plans_by_recency(db, experiment)
     has_result = has_result or (lambda plan: count_trials(db, plan.experiment) > 0)
-    good = (plan for plan, failed in plans if len(plans) > 1 and not failed and has_result(plan))
-    return next(good, plans[0][0])
+    if len(plans) > 1:
+        for plan, failed in plans:
+            if not failed and has_result(plan):
+                return plan
+    latest, _ = plans[0]
+    return latest
 
 
 def _last_plan(db: Database, experiment: str) -> FrozenPlan:
@@ -267,7 +287,7 @@ def _last_plan(db: Database, experiment: str) -> FrozenPlan:
 
 
 def get_fact(db: Database, experiment: str, name: str) -> str | None:
-    """Something learnt while running, such as whether the model takes tools."""
+    """Return something that was learnt while running, such as whether the model takes tools."""
     rows = db.rows("SELECT value FROM facts WHERE experiment = ? AND name = ?", experiment, name)
     return rows[0][0] if rows else None
 
@@ -277,5 +297,5 @@ def put_fact(db: Database, experiment: str, name: str, value: str) -> None:
 
 
 def plans_run(db: Database) -> list[FrozenPlan]:
-    """The last plan of each experiment, the latest first."""
+    """Return the last plan of each experiment, the latest first."""
     return [_last_plan(db, experiment) for experiment in experiments(db)]

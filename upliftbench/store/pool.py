@@ -1,7 +1,7 @@
 """Merge the databases of shards and of independent runs of one experiment."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, count, product
 
@@ -20,6 +20,7 @@ from upliftbench.store.trials import (
 )
 
 _NAMES = {"at": "address", "served_by": "the model that answered"}
+# By table: the columns to copy, and the join that gives its rows an experiment.
 _COPIED_WHOLE = {
     "facts": ("experiment, name, value", ""),
     "second_tries": ("experiment, task", ""),
@@ -29,18 +30,19 @@ _COPIED_WHOLE = {
 }
 
 
+def _settings(plan: FrozenPlan) -> dict[str, object]:
+    """Return a plan's settings in one flat mapping, under the names that a message shows."""
+    settings = plan.setup.model_dump(exclude={"model"}) | plan.setup.model.identity
+    return settings | {"id": None, "model": plan.setup.model.id, "arms": sorted(plan.arms)}
+
+
 def _difference(first: FrozenPlan, other: FrozenPlan) -> str | None:
     if first.experiment == other.experiment:
         tasks = [task for task, grader in first.graders.items() if other.graders[task] != grader]
         if tasks:
             return f'the graders or judges of {len(tasks)} of the tasks, first "{tasks[0]}"'
         return "--stop-early" if first.config.stop_early != other.config.stop_early else None
-    ours, theirs = (
-        plan.setup.model_dump(exclude={"model"})
-        | plan.setup.model.identity
-        | {"id": None, "model": plan.setup.model.id, "arms": sorted(plan.arms)}
-        for plan in (first, other)
-    )
+    ours, theirs = _settings(first), _settings(other)
     differences = [
         f"{_NAMES.get(name, name)} ({ours.get(name)} and {theirs.get(name)})"
         for name in ours | theirs
@@ -54,13 +56,16 @@ def _difference(first: FrozenPlan, other: FrozenPlan) -> str | None:
 
 
 def _require_one_model(databases: Sequence[Database], plan: FrozenPlan) -> None:
-    """An id has no loopback port, so runs on two servers can share one."""
+    """Refuse runs that different models answered.
+
+    An id has no loopback port, so runs on two servers can share one.
+    """
     for role, spec in roles_of(plan.setup, plan.config):
-        known = [
-            (db, own)
-            for db in databases
-            if (own := [one for one in servers_of(db, plan.experiment, role, spec) if one.own])
-        ]
+        known = []
+        for db in databases:
+            own = [server for server in servers_of(db, plan.experiment, role, spec) if server.own]
+            if own:
+                known.append((db, own))
         for (db, ours), (other, theirs) in combinations(known, 2):
             # A model that changes at one address is flagged, as it is within one run.
             if not any(
@@ -73,10 +78,13 @@ def _require_one_model(databases: Sequence[Database], plan: FrozenPlan) -> None:
                 )
 
 
-def _copy_trials(source: Database, target: Database, experiment: str) -> None:
-    """Blocks move whole, so that the arms stay paired."""
-    executions = dict(source.rows("SELECT id, execution FROM attempts"))
-    # What either side has run again counts in neither.
+def _copy_replaced(
+    source: Database, target: Database, experiment: str, executions: Mapping[str, str]
+) -> set[str]:
+    """Copy the attempts that a redo replaced, and return the ids of those that the target had.
+
+    What either side has run again counts in neither.
+    """
     replaced = attempt_rows(source, experiment, replaced=True)
     replace_attempts(target, (row.id for row in replaced))
     held = {row.id for row in attempt_rows(target, experiment, replaced=True)}
@@ -86,39 +94,56 @@ def _copy_trials(source: Database, target: Database, experiment: str) -> None:
             add_attempt(target, experiment, executions[row.id], attempt, replaced=True)
         for grade in grades_of(source, row.id):
             add_grade(target, grade)
+    return held
+
+
+def _copy_trials(source: Database, target: Database, experiment: str) -> None:
+    """Copy the attempts and their grades. Blocks move whole, so that the arms stay paired."""
+    executions = dict(source.rows("SELECT id, execution FROM attempts"))
+    replaced = _copy_replaced(source, target, experiment, executions)
     # A reused trial is the one that it copies, whichever of the two a database holds.
     query = "SELECT id, coalesce(origin, id) FROM attempts WHERE experiment = ?"
     origins = dict(source.rows(query, experiment)) | dict(target.rows(query, experiment))
-    held = {origins[id] for id in held}
-    homes: dict[str, int] = {}
-    stored = set()
-    taken: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
+    replaced_origins = {origins[id] for id in replaced}
+
+    repeat_in_target: dict[str, int] = {}  # by origin
+    ids_in_target = set()
+    arms_taken: defaultdict[tuple[str, int], set[str]] = defaultdict(set)
     for row in attempt_rows(target, experiment):
-        homes[origins[row.id]] = row.repeat
-        stored.add(row.id)
-        taken[row.task, row.repeat].update([row.arm] if row.ending != "fault" else [])
+        repeat_in_target[origins[row.id]] = row.repeat
+        ids_in_target.add(row.id)
+        # A block with only faults takes up its repeat, though none of its arms.
+        arms = arms_taken[row.task, row.repeat]
+        if row.ending != "fault":
+            arms.add(row.arm)
+
     blocks: defaultdict[tuple[str, int], list[AttemptRow]] = defaultdict(list)
     for row in attempt_rows(source, experiment):
-        if origins[row.id] not in held:
+        if origins[row.id] not in replaced_origins:
             blocks[row.task, row.repeat].append(row)
     for (task, repeat), rows in sorted(blocks.items()):
-        new = [row for row in rows if origins[row.id] not in homes]
+        new = [row for row in rows if origins[row.id] not in repeat_in_target]
         arms = {row.arm for row in new if row.ending != "fault"}
-        home = next((homes[origins[row.id]] for row in rows if row not in new), None)
-        if home is None or arms & taken[task, home]:
-            home = next(number for number in count(repeat) if (task, number) not in taken)
+        # A block joins the part of it that the target has, or else takes the next free repeat.
+        home = next((repeat_in_target[origins[row.id]] for row in rows if row not in new), None)
+        if home is None or arms & arms_taken[task, home]:
+            home = next(number for number in count(repeat) if (task, number) not in arms_taken)
         for row in new:
             attempt = get_attempt(source, row.id)
             moved = replace(attempt, trial=replace(attempt.trial, repeat=home))
             add_attempt(target, experiment, executions[row.id], moved)
-        taken[task, home].update(arms)
+        arms_taken[task, home].update(arms)
         for row in rows:
-            for grade in grades_of(source, row.id) if row in new or row.id in stored else ():
-                add_grade(target, grade)
+            if row in new or row.id in ids_in_target:
+                for grade in grades_of(source, row.id):
+                    add_grade(target, grade)
 
 
 def pool(sources: Sequence[tuple[Database, FrozenPlan]], target: Database) -> None:
-    """A record that two databases share counts once. Other trials become further repeats."""
+    """Merge runs into `target`.
+
+    A record that two databases share counts once, and other trials become further repeats.
+    """
     first_db, first = sources[0]
     for db, _ in sources:
         db.require_whole()

@@ -29,6 +29,23 @@ class Earlier(NamedTuple):
     """The row number of the attempt that was really made."""
 
 
+class _Candidate(NamedTuple):
+    """A row of `_CANDIDATES`."""
+
+    task: str
+    arm: str
+    repeat: int
+    id: str
+    origin: str
+    experiment: str
+    model: str | None
+    harness_version: str | None
+    finished: int
+    graders: str | None
+    """The graders that have scored it, joined by commas."""
+    made: int
+
+
 _CANDIDATES = f"""
     SELECT a.task, a.arm, a.repeat, a.id, coalesce(a.origin, a.id), a.experiment, a.model,
            a.harness_version, a.ending = 'finished',
@@ -47,39 +64,58 @@ _BESIDE_A_REDO = """
 
 
 def _candidates(db: Database, plan: Plan) -> list[tuple[Trial, Earlier]]:
-    """The latest first. A task that was run again gives none, since its scores chose it."""
+    """Return the earlier trials that could stand in this plan, the latest first.
+
+    A task that was run again gives none, since its scores chose it.
+    """
     experiment = plan.experiment.id
-    if not (rows := db.rows(_CANDIDATES, experiment, NOT_REUSABLE)):
+    rows = [_Candidate(*row) for row in db.rows(_CANDIDATES, experiment, NOT_REUSABLE)]
+    if not rows:
         return []
     since = first_reusable(db, plan_by_id(db, plan.id))
     redone = db.rows("SELECT experiment, task, coalesce(origin, id) FROM attempts WHERE replaced")
     held = db.rows("SELECT coalesce(origin, id) FROM attempts WHERE experiment = ?", experiment)
-    barred, chosen = {row[-1] for row in (*redone, *held)}, {row[:2] for row in redone}
-    tools = {name: get_fact(db, name, TAKES_TOOLS) for name in {experiment, *(r[5] for r in rows)}}
+    barred = {origin for _, _, origin in redone} | {origin for (origin,) in held}
+    redone_tasks = {(source, task) for source, task, _ in redone}
+    experiments = {experiment, *(row.experiment for row in rows)}
+    takes_tools = {name: get_fact(db, name, TAKES_TOOLS) for name in experiments}
     found = []
-    for task, arm, repeat, id, origin, source, model, version, finished, graders, made in rows:
-        differs = {tools[source], tools[experiment]} == {"yes", "no"}
-        if made >= since and origin not in barred and (source, task) not in chosen and not differs:
-            ungraded = bool(finished) and plan.graders[task] not in (graders or "")
-            earlier = Earlier(id, origin, source, (model, version), ungraded, made)
-            found.append((Trial(task, arm, repeat), earlier))
+    for row in rows:
+        if row.made < since or row.origin in barred or (row.experiment, row.task) in redone_tasks:
+            continue
+        if {takes_tools[row.experiment], takes_tools[experiment]} == {"yes", "no"}:
+            continue
+        is_graded = plan.graders[row.task] in (row.graders or "").split(",")
+        needs_grade = bool(row.finished) and not is_graded
+        maker = (row.model, row.harness_version)
+        earlier = Earlier(row.id, row.origin, row.experiment, maker, needs_grade, row.made)
+        found.append((Trial(row.task, row.arm, row.repeat), earlier))
     return found
 
 
 def own_maker(db: Database, experiment: str) -> Maker | None:
-    """None until a trial that counts has named its model."""
+    """Return what made the experiment's latest trial.
+
+    Return None until a trial that counts has named its model.
+    """
     query = "SELECT model, harness_version FROM attempts WHERE experiment = ? AND ending != 'fault'"
     rows = db.rows(f"{query} AND model IS NOT NULL ORDER BY seq DESC LIMIT 1", experiment)
     return (rows[0][0], rows[0][1]) if rows else None
 
 
 def _is_same(maker: Maker, other: Maker) -> bool:
-    """A refusal by the provider's filter names no model."""
+    """Whether two makers agree wherever both are known.
+
+    A refusal by the provider's filter names no model.
+    """
     return all(a == b or None in (a, b) for a, b in zip(maker, other, strict=True))
 
 
 def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial, Earlier]:
-    """Only the baseline is taken alone. A block's other arms ran side by side, or are all new."""
+    """Find earlier trials that can stand for the wanted ones.
+
+    Only the baseline is taken alone. A block's other arms ran side by side, or are all new.
+    """
     if not (wanted and plan.shares_trials) or plan.experiment.setup.fresh:
         return {}
     missing = set(wanted)
@@ -106,29 +142,33 @@ def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial,
     return found if len({one.origin for one in found.values()}) == len(found) else {}
 
 
+def _columns_except(db: Database, table: str, *left_out: str) -> str:
+    names = [name for _, name, *_ in db.rows(f"PRAGMA table_info({table})")]
+    return ", ".join(name for name in names if name not in left_out)
+
+
 def reuse(db: Database, plan: Plan, found: Mapping[Trial, Earlier]) -> None:
     """Copy the attempts and their grades. A copy's id is the same in any database, for `pool`."""
     experiment = plan.experiment.id
-    attempt, grade = (
-        ", ".join(name for _, name, *_ in db.rows(f"PRAGMA table_info({table})") if name not in own)
-        for table, own in (
-            ("attempts", ("seq", "id", "experiment", "origin")),
-            ("grades", ("seq", "id", "attempt")),
-        )
-    )
+    attempt_columns = _columns_except(db, "attempts", "seq", "id", "experiment", "origin")
+    grade_columns = _columns_except(db, "grades", "seq", "id", "attempt")
     with db.transaction():
         for one in reversed(list(found.values())):
             copy = content_hash([one.origin, experiment])[:16]
             db.rows(
-                f"INSERT INTO attempts (id, experiment, origin, {attempt})"
-                f" SELECT ?, ?, ?, {attempt} FROM attempts WHERE id = ?",
-                *(copy, experiment, one.origin, one.id),
+                f"INSERT INTO attempts (id, experiment, origin, {attempt_columns})"
+                f" SELECT ?, ?, ?, {attempt_columns} FROM attempts WHERE id = ?",
+                copy,
+                experiment,
+                one.origin,
+                one.id,
             )
             db.rows(
-                f"INSERT INTO grades (id, attempt, {grade})"
-                f" SELECT substr(id, 1, 16) || ?1, ?1, {grade} FROM grades"
+                f"INSERT INTO grades (id, attempt, {grade_columns})"
+                f" SELECT substr(id, 1, 16) || ?1, ?1, {grade_columns} FROM grades"
                 " WHERE attempt = ?2 ORDER BY seq",
-                *(copy, one.id),
+                copy,
+                one.id,
             )
         for source in {one.experiment for one in found.values()}:
             if takes_tools := get_fact(db, source, TAKES_TOOLS):
@@ -138,7 +178,7 @@ def reuse(db: Database, plan: Plan, found: Mapping[Trial, Earlier]) -> None:
 
 
 def reused_trials(db: Database, experiment: str) -> dict[Trial, str]:
-    """Each with the execution that made it."""
+    """Return the experiment's reused trials, each with the execution that made it."""
     query = "SELECT task, arm, repeat, execution FROM attempts WHERE experiment = ?"
     rows = db.rows(f"{query} AND origin IS NOT NULL AND NOT replaced", experiment)
     return {Trial(*trial): execution for *trial, execution in rows}

@@ -29,7 +29,10 @@ def _skill_names(plan: FrozenPlan) -> set[str | None]:
 
 
 def _related(db: Database, plan: FrozenPlan) -> Iterator[FrozenPlan]:
-    """Other runs that share a cell with it, or tried its skill and model on a set of its name."""
+    """Yield the other runs that bear on this plan.
+
+    They share a cell with it, or tried its skill and model on a task set of the same name.
+    """
     sharing = db.rows(
         "SELECT DISTINCT other.experiment FROM cells AS own JOIN cells AS other USING (cell)"
         " WHERE own.experiment = ?",
@@ -53,10 +56,11 @@ class _Run(NamedTuple):
     began: dict[str, int]
     """For each task that had a result, its first attempt's row number."""
     ended: int
+    """The row number of its last attempt."""
 
 
 def first_reusable(db: Database, plan: FrozenPlan) -> float:
-    """The row number of the first attempt that the plan may reuse, or infinity.
+    """Return the row number of the first attempt that the plan may reuse, or infinity.
 
     A task that had a result, and is now dropped or changed, bars every trial made until then.
     Reuse begins again with a later run of all the tasks that were tried and are still here.
@@ -76,7 +80,9 @@ def first_reusable(db: Database, plan: FrozenPlan) -> float:
     barred_until = max((run.ended for run in runs if run.began.keys() - run.kept), default=0)
     if not barred_until:
         return 0
-    tried = {task for run in runs for task in run.kept if run.began.get(task, inf) <= barred_until}
+    tried: set[str] = set()
+    for run in runs:
+        tried |= {task for task in run.kept if run.began.get(task, inf) <= barred_until}
     starts = (min(run.began.values()) for run in runs if tried <= run.kept)
     return min((start for start in starts if start > barred_until), default=inf)
 
@@ -88,7 +94,8 @@ def note_second_tries(db: Database, plan: FrozenPlan, sources: Collection[str]) 
         db.rows(
             f"SELECT task, min({MADE}) FROM attempts AS a"
             " WHERE experiment = ? AND arm != ? AND ending != 'fault' GROUP BY task",
-            *(experiment, BASELINE),
+            experiment,
+            BASELINE,
         )
     )
     tries = f"""
@@ -103,14 +110,18 @@ def note_second_tries(db: Database, plan: FrozenPlan, sources: Collection[str]) 
         # These met another version of their skill, as when one skill of a package is edited.
         edited = db.rows(
             f"{tries} AND other.experiment = ? AND other.cell != own.cell",
-            *(experiment, BASELINE, source),
+            experiment,
+            BASELINE,
+            source,
         )
         tasks |= {task for task, made in edited if made < first_made.get(task, inf)}
         inherited = db.rows(
             "SELECT DISTINCT task FROM second_tries JOIN attempts USING (experiment, task)"
             " WHERE experiment = ? AND arm != ?"
             " AND coalesce(origin, id) IN (SELECT origin FROM attempts WHERE experiment = ?)",
-            *(source, BASELINE, experiment),
+            source,
+            BASELINE,
+            experiment,
         )
         tasks |= {task for (task,) in inherited}
     for task in tasks:
@@ -118,7 +129,7 @@ def note_second_tries(db: Database, plan: FrozenPlan, sources: Collection[str]) 
 
 
 def tasks_run_again(db: Database, experiment: str) -> set[str]:
-    """Those that `runs redo` ran again, and those that had new trials beside reused ones."""
+    """Return the tasks that `runs redo` ran again, or that had new trials beside reused ones."""
     rows = db.rows(
         "SELECT task FROM attempts WHERE experiment = ?1 AND replaced"
         " UNION SELECT task FROM second_tries WHERE experiment = ?1",
@@ -131,11 +142,11 @@ class _Graded(NamedTuple):
     task: str
     execution: str
     scores: dict[str, float]
-    """By grader, in the order in which they first scored the attempt."""
+    """The attempt's scores by grader, in the order in which the graders first scored it."""
 
 
 def tasks_graded_again(db: Database, plan: FrozenPlan) -> set[str]:
-    """Those whose scores an edited grader changed, while other tasks kept their graders.
+    """Return the tasks whose scores an edited grader changed, while others kept their graders.
 
     A new judge changes only the judged tasks, so these are compared with each other.
     """
@@ -165,10 +176,11 @@ def tasks_graded_again(db: Database, plan: FrozenPlan) -> set[str]:
     for execution, counts in edits.items():
         # An older answer has been through every edit of the whole set that this one has.
         older = order[: order.index(execution)] if execution in order else []
-        peers = [pair for name in (*older, execution) for pair in edits[name].items()]
+        peers = [(task, n) for name in (*older, execution) for task, n in edits[name].items()]
         fewest = min(count for _, count in peers)
         fewest_judged = min((count for task, count in peers if task in judged), default=0)
         for task, count in counts.items():
-            if count > (fewest_judged if task in judged else fewest):
+            shared_edits = fewest_judged if task in judged else fewest
+            if count > shared_edits:
                 again.add(task)
     return again & moved

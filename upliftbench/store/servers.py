@@ -24,14 +24,18 @@ class Server(NamedTuple):
         return self.listed or self.answers
 
     def has_model_of(self, other: "Server") -> bool:
-        """A listing says more, since a reply may only repeat the name that was asked for."""
+        """Whether both serve one model.
+
+        Listings decide where both have one, since a reply may only repeat the name that was asked
+        for.
+        """
         if self.listed and other.listed:
             return self.listed == other.listed
         return self.answers == other.answers
 
 
 def roles_of(setup: Setup, config: PlanConfig) -> Iterator[tuple[ModelRole, ModelSpec]]:
-    """A plan's models that are on loopback."""
+    """Yield each of a plan's models that is on loopback, with its role."""
     called: list[tuple[ModelRole, ModelSpec | None]] = [
         ("model", setup.model),
         ("counterpart", setup.counterpart),
@@ -44,7 +48,10 @@ def servers_of(db: Database, experiment: str, role: ModelRole, spec: ModelSpec) 
     rows = db.rows(
         "SELECT address, listed, answers, own FROM servers"
         " WHERE (experiment, role, model, served_by) = (?, ?, ?, ?) ORDER BY own DESC",
-        *(experiment, role, spec.id, spec.served_by or ""),
+        experiment,
+        role,
+        spec.id,
+        spec.served_by or "",
     )
     return [Server(address, listed, answers, bool(own)) for address, listed, answers, own in rows]
 
@@ -59,11 +66,19 @@ def put_server(
 ) -> None:
     db.rows(
         "INSERT OR REPLACE INTO servers VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(experiment, role, spec.id, spec.served_by or "", *server),
+        experiment,
+        role,
+        spec.id,
+        spec.served_by or "",
+        *server,
     )
 
 
 def copy_servers(source: Database, target: Database, experiment: str) -> None:
-    """With the other experiments' foreign servers, which may be what leads to this one."""
+    """Copy the record of an experiment's servers.
+
+    Other experiments' foreign servers are copied too, since one of them may be what leads to this
+    experiment.
+    """
     for row in source.rows("SELECT * FROM servers WHERE experiment = ? OR NOT own", experiment):
         target.rows("INSERT OR IGNORE INTO servers VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)

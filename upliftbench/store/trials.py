@@ -52,7 +52,8 @@ class GradeRow(NamedTuple):
 def add_attempt(
     db: Database, experiment: str, execution: str, attempt: Attempt, *, replaced: bool = False
 ) -> None:
-    trial, transcript = attempt.trial, attempt.transcript
+    trial = attempt.trial
+    transcript = attempt.transcript
     row = AttemptRow(
         attempt.id,
         trial.task,
@@ -82,8 +83,8 @@ def add_attempt(
             "experiment": experiment,
             "execution": execution,
             "replaced": replaced,
+            "origin": attempt.origin,
         }
-        owner["origin"] = attempt.origin
         db.insert("attempts", owner | row._asdict() | blobs)
 
 
@@ -93,7 +94,7 @@ def _attempt_rows() -> TypeAdapter[list[AttemptRow]]:
 
 
 def attempt_rows(db: Database, experiment: str, *, replaced: bool = False) -> list[AttemptRow]:
-    """Those that stand, or else those that `runs redo` has replaced."""
+    """Return the attempts that stand or, with `replaced`, those that `runs redo` has replaced."""
     query = f"SELECT {', '.join(AttemptRow._fields)} FROM attempts"
     rows = db.rows(
         f"{query} WHERE experiment = ? AND replaced = ? ORDER BY seq", experiment, replaced
@@ -120,7 +121,7 @@ def _transcript(db: Database, digest: str) -> Transcript:
 
 
 def get_transcript(db: Database, attempt: str) -> Transcript:
-    """The attempt's transcript, without its system prompt."""
+    """Return the attempt's transcript, without its system prompt."""
     [(body,)] = db.rows("SELECT transcript FROM attempts WHERE id = ?", attempt)
     return _transcript(db, body)
 
@@ -135,26 +136,31 @@ def get_attempt(db: Database, attempt: str, *, changes_only: bool = False) -> At
         raise InputError(f'{db.path}: no trial has the id "{attempt}"')
     task, arm, repeat, time, system, body, before, after, origin = rows[0]
     transcript = _transcript(db, body).model_copy(update={"system": get_blob(db, system).decode()})
-    trees = (
-        get_changes(db, before, after)
-        if changes_only
-        else (get_tree(db, before), get_tree(db, after))
-    )
-    return Attempt(Trial(task, arm, repeat), transcript, *trees, attempt, time, origin)
+    if changes_only:
+        old, new = get_changes(db, before, after)
+    else:
+        old, new = get_tree(db, before), get_tree(db, after)
+    return Attempt(Trial(task, arm, repeat), transcript, old, new, attempt, time, origin)
 
 
 def add_grade(db: Database, record: GradeRecord) -> None:
     grade = record.grade
     with db.transaction():
-        body = put_blob(db, grade.model_dump_json().encode())
-        row = {"id": record.id, "attempt": record.attempt, "grader": record.grader}
-        made = {"time": record.time, "revision": record.revision}
-        figures = {"score": grade.score, "outcomes": json.dumps(grade.outcomes)}
-        db.insert("grades", {**row, **figures, **made, "body": body}, once=True)
+        row = {
+            "id": record.id,
+            "attempt": record.attempt,
+            "grader": record.grader,
+            "score": grade.score,
+            "outcomes": json.dumps(grade.outcomes),
+            "time": record.time,
+            "revision": record.revision,
+            "body": put_blob(db, grade.model_dump_json().encode()),
+        }
+        db.insert("grades", row, once=True)
 
 
 def grades_of(db: Database, attempt: str) -> list[GradeRecord]:
-    """Every grade that the attempt was ever given, the oldest first."""
+    """Return every grade that the attempt was ever given, the oldest first."""
     rows = db.rows(
         "SELECT grader, body, id, time, revision FROM grades WHERE attempt = ? ORDER BY seq",
         attempt,
@@ -168,7 +174,10 @@ def grades_of(db: Database, attempt: str) -> list[GradeRecord]:
 def current_grades(
     db: Database, experiment: str, graders: Mapping[str, str]
 ) -> dict[str, GradeRow]:
-    """By attempt, the last score that its task's present grader gave. A fault erases no score."""
+    """Return, by attempt, the last score that its task's present grader gave.
+
+    A later fault erases no score.
+    """
     rows = db.rows(
         "SELECT attempt, task, grader, score, outcomes, revision FROM grades"
         " JOIN attempts ON attempts.id = attempt WHERE experiment = ? ORDER BY grades.seq",
@@ -187,7 +196,7 @@ def current_grades(
 
 
 def find_attempt(db: Database, start: str) -> tuple[str, str]:
-    """The id of the one attempt whose id begins so, and its experiment's."""
+    """Find the one attempt whose id begins with `start`, and return its id and its experiment's."""
     query = "SELECT id, experiment FROM attempts WHERE substr(id, 1, ?) = ? LIMIT 2"
     rows = db.rows(query, len(start), start.lower())
     if len(rows) != 1:
@@ -197,7 +206,10 @@ def find_attempt(db: Database, start: str) -> tuple[str, str]:
 
 
 class Note(NamedTuple):
-    """An analysis's parent is its question, and a follow-up question's is an analysis."""
+    """A note, a question or an analysis.
+
+    An analysis's parent is its question, and a follow-up question's parent is an analysis.
+    """
 
     id: str
     attempt: str | None
