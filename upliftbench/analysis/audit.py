@@ -24,7 +24,7 @@ _NOT_COMPARED = {"flags", "caveats", "caveat_phrases", "cost_usd", "reused", "to
 
 
 def audit_file(card: Card, trials_path: Path) -> str | None:
-    """One line on why the card does not follow from that trial CSV, or None if it does."""
+    """Return one line on why the card does not follow from that trial CSV, or None if it does."""
     if not card.tier1:
         return None
     if not trials_path.is_file():
@@ -34,14 +34,15 @@ def audit_file(card: Card, trials_path: Path) -> str | None:
     except InputError as error:
         return f"its trials cannot be read: {error}"
     faults = [*audit(card.tier1, trials, card.protocol), *_left_unsaid(card, facts)]
-    first, *rest = faults or [""]
+    if not faults:
+        return None
+    first, *rest = faults
     more = f" ({len(rest):,} more differ)" if rest else ""
-    fix = f"write the card and {trials_path.name} again with --save"
-    return f"{first}{more}; {fix}" if first else None
+    return f"{first}{more}; write the card and {trials_path.name} again with --save"
 
 
 def _left_unsaid(card: Card, facts: RunFacts) -> Iterator[str]:
-    """What the CSV says of its run, and the card does not."""
+    """Yield what the CSV says of its run, and the card does not."""
     claimed = RunFacts.of(card)
     if facts.ending and facts.ending != claimed.ending:
         yield f"the run is {claimed.ending or 'not ours'}, but the trials say {facts.ending}"
@@ -51,7 +52,7 @@ def _left_unsaid(card: Card, facts: RunFacts) -> Iterator[str]:
 
 
 def audit(run: Tier1, trials: Sequence[TrialResult], protocol: str = PROTOCOL_VERSION) -> list[str]:
-    """Each way in which the card differs from what the trials give, by its own protocol."""
+    """List each way in which the card differs from what the trials give, by its own protocol."""
     found = list(_faults(run, trials, protocol, partial=False))
     # The flag stands both for an unfinished run, which drops broken blocks, and for a CSV with
     # gaps, which keeps them.
@@ -68,7 +69,8 @@ def _faults(
         expected = _as_format_1_gave_it(expected, run)
     derived = (expected.model_fields_set & run.model_fields_set) - _NOT_COMPARED
     headline = ("uplift_pp", "ci95", "verdict")
-    for name in dict.fromkeys((*headline, *(x for x in Tier1.model_fields if x in derived))):
+    compared = [name for name in Tier1.model_fields if name in derived]
+    for name in dict.fromkeys((*headline, *compared)):
         yield from _differences(f"tier1.{name}", getattr(run, name), getattr(expected, name))
     for flag in expected.flags:
         if flag not in run.flags:
@@ -79,16 +81,23 @@ def _faults(
 
 
 def _as_format_1_gave_it(expected: Tier1, run: Tier1) -> Tier1:
-    """It had no flags for caps and floors, found no effect at the floor, and had one verdict."""
+    """Turn today's figures into those that format 1 would have written.
+
+    It had no flags for caps and floors, and it could find no effect at the floor. Variants had no
+    verdicts of their own, so their lost trials could make the whole run invalid.
+    """
+    fields = ("verdict", "verdict_these_tasks")
     flags = tuple(flag for flag in expected.flags if flag not in ("floor", "caps-decide"))
-    names = ("verdict", "verdict_these_tasks") if expected.is_at_floor else ()
-    verdicts = {name: "no-effect" for name in names if getattr(run, name) == "no-effect"}
+    verdicts = {}
+    if expected.is_at_floor:
+        verdicts = {name: "no-effect" for name in fields if getattr(run, name) == "no-effect"}
     variants = {
-        name: variant.model_copy(update=dict.fromkeys(("verdict", "verdict_these_tasks")))
+        name: variant.model_copy(update=dict.fromkeys(fields, None))
         for name, variant in expected.variants.items()
     }
-    if run.verdict == "invalid" and any(run.arms[arm].errors for arm in run.arms.keys() - {*ARMS}):
-        verdicts = dict.fromkeys(("verdict", "verdict_these_tasks"), "invalid")
+    a_variant_lost_trials = any(arm.errors for name, arm in run.arms.items() if name not in ARMS)
+    if run.verdict == "invalid" and a_variant_lost_trials:
+        verdicts = dict.fromkeys(fields, "invalid")
         flags = tuple(flag for flag in flags if flag != "lost-could-overturn")
     return expected.model_copy(update={"flags": flags, "variants": variants, **verdicts})
 

@@ -1,7 +1,7 @@
 """Cards set against each other: two versions of a skill, or several cards in one table."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 from upliftbench.analysis.cost import against, cost_ratio
 from upliftbench.analysis.edit import Versions, with_every_skill
@@ -22,12 +22,14 @@ from upliftbench.spec.comparison import (
 )
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import BASELINE, DEFAULT_MARGIN, PLACEBO, TREATMENT
-from upliftbench.spec.tier1 import CostRatio, Tier1, Unfit
+from upliftbench.spec.tier1 import Cost, CostRatio, Tier1, Unfit
 from upliftbench.stats import Interval
 from upliftbench.stats.classical import family_level
 from upliftbench.stats.intervals import two_runs_interval
 
 OVERHEAD = ("input_tokens", "output_tokens", "turns", "seconds")
+# A comparison says so if either run does not record one of these.
+_SHOULD_BE_RECORDED: tuple[Setting, ...] = ("model", "harness", "taskset")
 # A score that only drifts across one half has not flipped.
 SMALLEST_FLIP = 0.25
 
@@ -37,37 +39,44 @@ def arm_scores(run: Tier1, arm: str) -> dict[str, Sequence[float]]:
 
 
 def _treated(card: Card, side: str) -> tuple[Tier1, dict[str, Sequence[float]]]:
-    if card.tier1 and card.tier1.kind == "probe":
+    run = card.tier1
+    if run and run.kind == "probe":
         raise InputError(f"the {side} side is a probe, whose trials are not scored; give a run")
-    if (
-        card.tier1
-        and TREATMENT in card.tier1.arms
-        and (scores := arm_scores(card.tier1, TREATMENT))
-    ):
-        return card.tier1, scores
+    if run and TREATMENT in run.arms:
+        scores = arm_scores(run, TREATMENT)
+        if scores:
+            return run, scores
     raise InputError(f"the {side} card has no task scores of a treatment arm; give a run's card")
 
 
 def _settings(run: Tier1) -> dict[Setting, str | None]:
-    digest = run.taskset_digest and f"({run.taskset_digest[:12]})"
+    digest = f"({run.taskset_digest[:12]})" if run.taskset_digest else None
+    judge = None
+    if run.judge:
+        judge = ", ".join(sorted(run.judge.models))
+    elif run.grade:  # only then is it known that there was no judge
+        judge = "none"
     return {
         "model": run.model,
         "harness": run.harness,
         "taskset": " ".join(filter(None, (run.taskset, run.taskset_version, digest))),
         "activation": run.activation,
         "grade": run.grade,
-        "judge": ", ".join(sorted(run.judge.models)) if run.judge else run.grade and "none",
+        "judge": judge,
     }
 
 
 def _mismatches(old: Tier1, new: Tier1) -> Iterator[Mismatch]:
     before, after = _settings(old), _settings(new)
-    ids = [sorted(task.id for task in run.tasks) for run in (old, new)]
-    if not (old.taskset_digest and new.taskset_digest) and ids[0] != ids[1]:
-        before["taskset"], after["taskset"] = (f"{len(x)} ({content_hash(x)[:12]})" for x in ids)
-    for setting, one in before.items():
-        if one and (other := after[setting]) and one != other:
-            yield Mismatch(setting=setting, old=one, new=other)
+    old_ids = sorted(task.id for task in old.tasks)
+    new_ids = sorted(task.id for task in new.tasks)
+    if not (old.taskset_digest and new.taskset_digest) and old_ids != new_ids:
+        before["taskset"] = f"{len(old_ids)} ({content_hash(old_ids)[:12]})"
+        after["taskset"] = f"{len(new_ids)} ({content_hash(new_ids)[:12]})"
+    for setting, was in before.items():
+        now = after[setting]
+        if was and now and was != now:
+            yield Mismatch(setting=setting, old=was, new=now)
 
 
 def _unfit(run: Tier1) -> Unfit | None:
@@ -88,7 +97,8 @@ def _lost_share(run: Tier1) -> float:
 
 def _overhead(old: Tier1, new: Tier1) -> Iterator[tuple[str, Shift]]:
     for name in OVERHEAD:
-        before, after = (getattr(run.arms[TREATMENT], name) for run in (old, new))
+        before = getattr(old.arms[TREATMENT], name)
+        after = getattr(new.arms[TREATMENT], name)
         if before is not None and after is not None:
             yield name, Shift(old=before, new=after, change=rounded(after - before))
 
@@ -96,13 +106,22 @@ def _overhead(old: Tier1, new: Tier1) -> Iterator[tuple[str, Shift]]:
 def _cost_ratio(
     old: Tier1, new: Tier1, tasks: Sequence[str], level: float = 0.95
 ) -> CostRatio | None:
-    """Dollars at two list prices would compare the prices."""
+    """Return the new version's cost over the old one's, if the two can be compared.
+
+    Dollars at two list prices cannot, since the ratio would compare the prices.
+    """
     if not (old.cost and new.cost and old.cost.unit == new.cost.unit):
         return None
     if old.list_price and new.list_price and old.list_price != new.list_price:
         return None
-    before, after = (cost.by_task.get(TREATMENT, {}) for cost in (old.cost, new.cost))
+    before = old.cost.by_task.get(TREATMENT, {})
+    after = new.cost.by_task.get(TREATMENT, {})
     return cost_ratio({task: after[task] for task in tasks if task in after}, before, level)
+
+
+def _per_solved(cost: Cost) -> float | None:
+    arm = cost.arms.get(TREATMENT)
+    return arm.per_solved if arm else None
 
 
 def _costs(old: Tier1, new: Tier1, tasks: Sequence[str], is_fair: bool) -> dict[str, Any]:
@@ -111,25 +130,34 @@ def _costs(old: Tier1, new: Tier1, tasks: Sequence[str], is_fair: bool) -> dict[
         return {}
     if not is_fair:
         ratio = ratio.model_copy(update={"verdict": "inconclusive"})
-    was, now = ((arm := x.arms.get(TREATMENT)) and arm.per_solved for x in (old.cost, new.cost))
+    was, now = _per_solved(old.cost), _per_solved(new.cost)
     solved = Shift(old=was, new=now, change=rounded(now - was, 8)) if was and now else None
     return {"cost": ratio, "cost_unit": new.cost.unit, "cost_per_solved": solved}
 
 
+def _never_loaded(run: Tier1) -> set[str]:
+    return {row.name for row in run.skills if row.verdict == "not-activated"}
+
+
 def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterator[SkillComparison]:
-    """Two finished runs can have no fresh trials, so a loss must show among all the skills."""
+    """Compare each skill of a package.
+
+    Two finished runs can have no fresh trials, so a loss must show among all the skills.
+    """
     before, after = arm_scores(old, TREATMENT), arm_scores(new, TREATMENT)
     rows = new.skills or old.skills
     if len(rows) < 2:
         return
     level = family_level(len(rows))
-    unloaded = [{x.name for x in run.skills if x.verdict == "not-activated"} for run in (old, new)]
+    loaded_in_neither = _never_loaded(old) & _never_loaded(new)
     for row in rows:
-        if not (tasks := [task for task in row.tasks if task in before and task in after]):
+        tasks = [task for task in row.tasks if task in before and task in after]
+        if not tasks:
             continue
-        was_loaded = not all(row.name in names for names in unloaded)
+        was_loaded = row.name not in loaded_in_neither
         versions = Versions([(after[task], before[task]) for task in tasks], lost, was_loaded)
-        alone, unfit = versions.verdict(margin), versions.why_no_loss_could_show
+        alone = versions.verdict(margin)
+        unfit = versions.why_no_loss_could_show
         verdict = versions.verdict(margin, level) if alone == "worse" else alone
         seems_worse = alone == "worse" or versions.difference <= -SUSPECT_LOSS
         yield SkillComparison(
@@ -145,19 +173,29 @@ def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterat
 
 
 def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionComparison:
-    """Also for two cohorts of a study. There is no verdict unless only the skill differs."""
-    (old_run, before), (new_run, after) = _treated(old, "old"), _treated(new, "new")
-    if not (tasks := sorted(before.keys() & after.keys())):
+    """Compare two versions of a skill, or two cohorts of a study.
+
+    There is no verdict unless the skill is all that differs.
+    """
+    old_run, before = _treated(old, "old")
+    new_run, after = _treated(new, "new")
+    tasks = sorted(before.keys() & after.keys())
+    if not tasks:
         raise InputError("the two runs have no task in common; run both on the same task set")
     means = {task: (mean(before[task]), mean(after[task])) for task in tasks}
-    old_mean, new_mean = (mean(side) for side in zip(*means.values(), strict=True))
+    old_mean = mean(was for was, _ in means.values())
+    new_mean = mean(now for _, now in means.values())
     mismatches = tuple(_mismatches(old_run, new_run))
-    lost, margin = _lost_share(old_run) + _lost_share(new_run), margin_pp / 100
+    lost = _lost_share(old_run) + _lost_share(new_run)
+    margin = margin_pp / 100
     was_loaded = any(run.verdict != "not-activated" for run in (old_run, new_run))
     versions = Versions([(after[task], before[task]) for task in tasks], lost, was_loaded)
-    blind = versions.why_no_loss_could_show
     sides: dict[Literal["old", "new"], Tier1] = {"old": old_run, "new": new_run}
-    unfit = {side: why for side, run in sides.items() if (why := _unfit(run) or blind)}
+    no_loss_could_show = versions.why_no_loss_could_show
+    unfit = {}
+    for side, run in sides.items():
+        if why := _unfit(run) or no_loss_could_show:
+            unfit[side] = why
     is_fair = not (mismatches or unfit)
     rows = list(_skill_changes(old_run, new_run, lost, margin)) if is_fair else []
     rows.sort(key=lambda row: (row.verdict != "worse", row.difference_pp, row.name))
@@ -181,38 +219,53 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
         mismatches=mismatches,
         unfit=unfit,
         unchecked=tuple(
-            name for name in get_args(Setting)[:3] if not all(side[name] for side in settings)
+            name for name in _SHOULD_BE_RECORDED if not all(side[name] for side in settings)
         ),
-        flipped=tuple(
-            Flip(task=task, old_pct=points(was), new_pct=points(now))
-            for task, (was, now) in sorted(means.items(), key=lambda x: x[1][1] - x[1][0])
-            if (was > 0.5) != (now > 0.5) and abs(now - was) >= SMALLEST_FLIP
-        ),
+        flipped=tuple(_flips(means)),
         skills=tuple(rows),
         overhead=dict(_overhead(old_run, new_run)),
         **_costs(old_run, new_run, tasks, is_fair),
     )
 
 
+def _flips(means: Mapping[str, tuple[float, float]]) -> Iterator[Flip]:
+    """Yield the tasks that flipped, the worst first. `means` has each one's old and new mean."""
+    changes = {task: now - was for task, (was, now) in means.items()}
+    for task in sorted(changes, key=lambda task: changes[task]):
+        was, now = means[task]
+        if (was > 0.5) != (now > 0.5) and abs(changes[task]) >= SMALLEST_FLIP:
+            yield Flip(task=task, old_pct=points(was), new_pct=points(now))
+
+
+def _joined(parts: Iterable[str | None]) -> str:
+    return " · ".join(part for part in parts if part)
+
+
 def _labels(cards: Sequence[Card], runs: Sequence[Tier1]) -> list[str]:
-    """The model, and as much else as it takes to tell the rows apart."""
-    columns: list[list[str | None]] = [
-        [card.package.name for card in cards],
-        [card.package.commit and card.package.commit[:12] for card in cards],
-        *([getattr(r, key) for r in runs] for key in ("model", "activation", "harness", "taskset")),
-    ]
-    shown = [column for column in columns if len(set(column)) > 1 or column is columns[2]]
-    names = [" · ".join(filter(None, (column[i] for column in shown))) for i in range(len(runs))]
+    """Name each row by its model, and by as much else as it takes to tell the rows apart."""
+    columns: dict[str, list[str | None]] = {
+        "package": [card.package.name for card in cards],
+        "commit": [card.package.commit and card.package.commit[:12] for card in cards],
+        "model": [run.model for run in runs],
+        "activation": [run.activation for run in runs],
+        "harness": [run.harness for run in runs],
+        "taskset": [run.taskset for run in runs],
+    }
+    shown = [column for key, column in columns.items() if key == "model" or len(set(column)) > 1]
+    names = [_joined(row) for row in zip(*shown, strict=True)]
     if len(set(names)) == len(names) and all(names):
         return names
-    return [
-        " · ".join(filter(None, (f"{i + 1}. {name or run.model or card.package.name}", run.date)))
-        for i, (name, run, card) in enumerate(zip(names, runs, cards, strict=True))
-    ]
+    numbered = []
+    for number, (name, run, card) in enumerate(zip(names, runs, cards, strict=True), 1):
+        numbered.append(_joined((f"{number}. {name or run.model or card.package.name}", run.date)))
+    return numbered
 
 
 def _widened(run: Tier1, control: str, these_tasks: bool, level: float) -> Interval | None:
-    """Never narrower than the card's own, so a table can only take a verdict away."""
+    """Return a card's interval, widened to `level`.
+
+    It is never narrower than the card's own, so a table can only take a verdict away.
+    """
     own = run.leading_interval if control == PLACEBO else run.raw_gain_ci95
     scores = {
         arm: {task: dict(enumerate(given)) for task, given in arm_scores(run, arm).items()}
@@ -246,10 +299,10 @@ def _row(label: str, run: Tier1, level: float) -> TableRow:
         control_pct=means.get(control),
         treatment_pct=means.get(TREATMENT),
         difference_pp=run.uplift_pp if control == PLACEBO else run.raw_gain_pp,
-        interval=interval and interval_points(interval),
+        interval=interval_points(interval) if interval else None,
         these_tasks=these_tasks,
         verdict=verdict,
-        cost=run.cost and against(run, run.cost, control, level),
+        cost=against(run, run.cost, control, level) if run.cost else None,
     )
 
 
@@ -258,7 +311,8 @@ def side_by_side(cards: Sequence[Card]) -> CardTable:
     if len(runs) < len(cards):
         name = next(card.package.name for card in cards if not card.tier1)
         raise InputError(f"the card of {name} has no model run to set beside others; leave it out")
-    if len(grades := sorted({run.grade for run in runs if run.grade})) > 1:
+    grades = sorted({run.grade for run in runs if run.grade})
+    if len(grades) > 1:
         raise InputError(f"grades {' and '.join(grades)} never share a table; give one at a time")
     level = family_level(len(runs))
     rows = (_row(label, run, level) for label, run in zip(_labels(cards, runs), runs, strict=True))

@@ -20,8 +20,9 @@ from upliftbench.stats.classical import geometric_mean, ratio_interval
 
 
 def _tokens(trial: TrialResult) -> float | None:
-    known = trial.input_tokens is not None and trial.output_tokens is not None
-    return (trial.input_tokens or 0) + (trial.output_tokens or 0) if known else None
+    if trial.input_tokens is None or trial.output_tokens is None:
+        return None
+    return trial.input_tokens + trial.output_tokens
 
 
 _UNITS: dict[CostUnit, Callable[[TrialResult], float | None]] = {
@@ -40,8 +41,12 @@ class _Spent(NamedTuple):
 
 
 def _spent(by_arm: ByArm, unit: CostUnit) -> dict[str, _Spent]:
-    """The arms whose costs are nearly all known. A cost of 0 was not measured."""
-    found, measure = {}, _UNITS[unit]
+    """Return the costs of the arms whose costs are nearly all known.
+
+    A cost of 0 was not measured.
+    """
+    found = {}
+    measure = _UNITS[unit]
     for arm, trials in by_arm.items():
         counted = [trial for trial in trials if trial.status != "lost"]
         by_task: dict[str, list[float]] = {}
@@ -57,29 +62,38 @@ def _spent(by_arm: ByArm, unit: CostUnit) -> dict[str, _Spent]:
 def cost_ratio(
     first: Mapping[str, float], second: Mapping[str, float], level: float = 0.95, slack: float = 0
 ) -> CostRatio | None:
-    """From each task's mean cost. A verdict needs a ratio that is further from 1 than `slack`."""
-    if not (ratios := [first[task] / second[task] for task in sorted(first) if task in second]):
+    """Compare two arms, given each one's mean cost by task.
+
+    A verdict needs a ratio that is further from 1 than `slack`.
+    """
+    ratios = [first[task] / second[task] for task in sorted(first) if task in second]
+    if not ratios:
         return None
     verdict: CostVerdict = "inconclusive"
     bounds = None
     if interval := ratio_interval(ratios, level):
-        bounds = (_significant(interval.low), _significant(interval.high))
-        if bounds[1] < 1 / (1 + slack) or bounds[0] > 1 + slack:
-            verdict = "cheaper" if bounds[1] < 1 else "dearer"
+        low, high = _significant(interval.low), _significant(interval.high)
+        bounds = (low, high)
+        if high < 1 / (1 + slack) or low > 1 + slack:
+            verdict = "cheaper" if high < 1 else "dearer"
     return CostRatio(ratio=_significant(geometric_mean(ratios)), ci95=bounds, verdict=verdict)
 
 
 def against(run: Tier1, cost: Cost, control: str, level: float = 0.95) -> CostRatio | None:
-    """A run that stopped early makes no claim about tasks like these."""
-    treated, other = (cost.by_task.get(arm, {}) for arm in (TREATMENT, control))
-    found = cost_ratio(treated, other, level, cost.slack * (control == PLACEBO))
+    """Return treatment's cost as a ratio to one control's.
+
+    A run that stopped early gets no interval, since it makes no claim about tasks like these.
+    """
+    treated = cost.by_task.get(TREATMENT, {})
+    slack = cost.slack if control == PLACEBO else 0
+    found = cost_ratio(treated, cost.by_task.get(control, {}), level, slack)
     if found and "stopped-early" in run.flags:
         return CostRatio(ratio=found.ratio, ci95=None, verdict="inconclusive")
     return found
 
 
 def cost_of_tasks(cost: Cost, tasks: Collection[str], level: float) -> Cost:
-    """The ratios on some of a run's tasks."""
+    """Return the cost ratios on some of a run's tasks."""
     treated = cost.by_task.get(TREATMENT, {})
     own = {task: treated[task] for task in tasks if task in treated}
     return Cost(
@@ -91,7 +105,8 @@ def cost_of_tasks(cost: Cost, tasks: Collection[str], level: float) -> Cost:
 
 
 def _arm_cost(run: Tier1, arm: str, spent: _Spent, means: Mapping[str, float]) -> ArmCost:
-    cost, score = mean(means.values()), mean(t.mean_pct[arm] for t in run.tasks if t.id in means)
+    cost = mean(means.values())
+    score = mean(t.mean_pct[arm] for t in run.tasks if t.id in means)
     return ArmCost(
         total=round(fsum(x for task in means for x in spent.by_task[task]), 6),
         per_trial=_significant(cost),
@@ -101,17 +116,20 @@ def _arm_cost(run: Tier1, arm: str, spent: _Spent, means: Mapping[str, float]) -
 
 
 def cost_of(run: Tier1, by_arm: ByArm, prompt_gap: float | None) -> Cost | None:
-    """In dollars, unless more arms have their tokens counted."""
+    """Work out a run's costs in dollars, or in tokens if those are known for more arms."""
     unit: CostUnit = "usd"
-    if len(spent := _spent(by_arm, unit)) < len(by_arm):
-        counted = _spent(by_arm, "tokens")
-        unit, spent = ("tokens", counted) if len(counted) > len(spent) else (unit, spent)
+    spent = _spent(by_arm, unit)
+    if len(spent) < len(by_arm):
+        in_tokens = _spent(by_arm, "tokens")
+        if len(in_tokens) > len(spent):
+            unit = "tokens"
+            spent = in_tokens
     if not spent or run.verdict == "invalid":
         return None
-    means = {
-        arm: {t.id: _significant(mean(own)) for t in run.tasks if (own := one.by_task.get(t.id))}
-        for arm, one in spent.items()
-    }
+    means = {}
+    for arm, (by_task, _) in spent.items():
+        tasks = [task.id for task in run.tasks if task.id in by_task]
+        means[arm] = {task: _significant(mean(by_task[task])) for task in tasks}
     cost = Cost(
         unit=unit,
         vs_placebo=None,

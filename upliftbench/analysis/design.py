@@ -29,17 +29,17 @@ class Design:
     edit: Edit | None = None
     skills: Skills = NO_SKILLS
     flags: Collection[Flag] = ()
-    """Those that do not follow from the trials."""
+    """The flags that do not follow from the trials."""
     out_of_reasoning: Mapping[str, int] = field(default_factory=dict)
     """By arm, how many of the capped trials spent their tokens on reasoning."""
     shared_cap: bool = False
-    """Reasoning counted toward the answer's cap."""
+    """Whether reasoning counted toward the answer's cap."""
     cost_usd: float | None = None
     reused: int = 0
 
     @classmethod
     def of(cls, run: Tier1, protocol: str) -> "Design":
-        """The design that gives this card's figures again from its trials."""
+        """Return the design that gives this card's figures again from its trials."""
         order = None
         if run.sequence and run.experiment:
             order = plan_order(run.experiment, run.sequence.tasks, run.sequence.repeats)

@@ -18,24 +18,31 @@ from upliftbench.stats.betting import STAKES, log_payoffs, rejects, sequence_int
 Order = Sequence[tuple[str, int]]
 """The task and repeat of each planned block."""
 
-# A gain, a loss, no loss past the band, and no gain past it: each a sign, and a mean to beat.
+# The bets are on a gain, a loss, no loss past the band, and no gain past it. Each is the sign that
+# it gives a difference, and the mean that it must beat.
 BETS = ((1, 0.0), (-1, 0.0), (1, -NO_EFFECT_BAND), (-1, -NO_EFFECT_BAND))
 
 
 def plan_order(experiment: str, tasks: Iterable[str], repeats: int) -> list[tuple[str, int]]:
     listed = list(tasks)
-    return [(t, r) for r in range(1, repeats + 1) for t in round_order(experiment, r, listed)]
+    return [
+        (task, repeat)
+        for repeat in range(1, repeats + 1)
+        for task in round_order(experiment, repeat, listed)
+    ]
 
 
 class Monitor:
-    """Blocks may be fed in any order. Each is read only after all that were planned before it.
+    """Bets on each block's result until one bet has won enough for a verdict.
 
-    Quick tasks finish first, and are no fair sample of the set.
+    Blocks may be fed in any order. Each is read only after all that were planned before it,
+    because quick tasks finish first, and are no fair sample of the set.
     With an `edit`, it follows that and not the uplift, and decides once it is safe or worse.
     """
 
     def __init__(self, order: Order, edit: Edit | None = None) -> None:
-        self._order, self._edit = order, edit
+        self._order = order
+        self._edit = edit
         self._bets = ((1, -edit.margin_pp / 100), (-1, 0.0)) if edit else BETS
         self._waiting: dict[tuple[str, int], float | None] = {}
         self._log_wealth = np.zeros((len(self._bets), STAKES.size))
@@ -44,17 +51,22 @@ class Monitor:
         self.decided = False
 
     def feed(self, task: str, repeat: int, difference: float | None) -> None:
-        """Treatment minus the other arm, or None when either trial is lost. A decision is final."""
+        """Take one block's result. A decision, once made, is final.
+
+        `difference` is treatment minus the other arm, or None when either trial is lost.
+        """
         self._waiting[task, repeat] = difference
         while not self.decided and len(self.read) < len(self._order):
-            if (block := self._order[len(self.read)]) not in self._waiting:
+            block = self._order[len(self.read)]
+            if block not in self._waiting:
                 return
             self._bet(self._waiting.pop(block))
 
     def _bet(self, difference: float | None) -> None:
         self.read.append(difference)
         for wealth, (sign, above) in zip(self._log_wealth, self._bets, strict=True):
-            wealth += log_payoffs(np.array(-1 if difference is None else sign * difference), above)
+            outcome = -1 if difference is None else sign * difference  # a lost block loses each bet
+            wealth += log_payoffs(np.array(outcome), above)
         if self._edit:
             self.decided = bool(rejects(self._log_wealth).any())
             return
@@ -69,9 +81,10 @@ class Monitor:
 def block_differences(
     results: Iterable[TrialResult], control: str = PLACEBO
 ) -> dict[tuple[str, int], float | None]:
-    """Treatment minus `control` in each block that has both trials; None when either is lost."""
+    """Return treatment minus `control` in each block that has both; None if either is lost."""
     trials = list(results)
-    treated, other = ([t for t in trials if t.arm == arm] for arm in (TREATMENT, control))
+    treated = [trial for trial in trials if trial.arm == TREATMENT]
+    other = [trial for trial in trials if trial.arm == control]
     first, second = scores_of(treated), scores_of(other)
     differences: dict[tuple[str, int], float | None] = {}
     for task, repeat in {(t.task, t.repeat) for t in treated} & {(t.task, t.repeat) for t in other}:
@@ -81,7 +94,7 @@ def block_differences(
 
 
 def replay(results: Iterable[TrialResult], order: Order, edit: Edit | None = None) -> Monitor:
-    """A monitor that has been fed these trials, and can be fed more."""
+    """Return a monitor that has been fed these trials, and can be fed more."""
     monitor = Monitor(order, edit)
     differences = block_differences(results, edit.against if edit else PLACEBO)
     for (task, repeat), difference in differences.items():
@@ -97,7 +110,7 @@ class Replayed:
     interval: Interval
     summary: SequenceSummary
     blocks_until_the_stop: Order | None
-    """None unless it stopped early."""
+    """The blocks that were read before it stopped, or None if it did not stop early."""
 
 
 def replayed(
@@ -119,10 +132,11 @@ def replayed(
 
 
 class Stopper:
-    """Without --stop-early it never decides."""
+    """Says which trials a run still needs. Without --stop-early, it needs them all."""
 
     def __init__(self, plan: Plan, stored: Sequence[TrialResult]) -> None:
-        experiment, config = plan.experiment, plan.config
+        experiment = plan.experiment
+        config = plan.config
         repeats = config.repeats if config.stop_early else 0
         order = plan_order(experiment.id, experiment.tasks, repeats)
         self._places = {block: place for place, block in enumerate(order)}
@@ -141,17 +155,20 @@ class Stopper:
         return self._monitor.decided
 
     def add(self, trial: Trial, score: float | None) -> None:
-        if (block := (trial.task, trial.repeat)) not in self._places:
+        block = (trial.task, trial.repeat)
+        if block not in self._places:
             return
         scores = self._scores[block]
         scores[trial.arm] = score
-        if trial.arm in (both := {self._control, TREATMENT}) and both <= scores.keys():
+        compared = {self._control, TREATMENT}
+        if trial.arm in compared and compared <= scores.keys():
             treated, control = scores[TREATMENT], scores[self._control]
-            self._monitor.feed(
-                *block, None if treated is None or control is None else treated - control
-            )
+            difference = None if treated is None or control is None else treated - control
+            self._monitor.feed(trial.task, trial.repeat, difference)
 
     def is_needed(self, trial: Trial) -> bool:
-        """Once it is decided, only the blocks that decided it are finished, in every arm."""
-        decided = next((m for m in (self._monitor, self._at_worst) if m.decided), None)
-        return decided is None or self._places[trial.task, trial.repeat] < len(decided.read)
+        """Whether to run a trial. After a decision, only the blocks behind it are finished."""
+        for monitor in (self._monitor, self._at_worst):
+            if monitor.decided:
+                return self._places[trial.task, trial.repeat] < len(monitor.read)
+        return True

@@ -23,7 +23,10 @@ SEQUENCE_COST = 1.9
 
 
 def standing(interval: Interval, margin: float, lost: float = 0) -> Standing:
-    """A loss that is shown to be smaller than the margin is safe. Figures are shares of 1."""
+    """Judge an edit by its interval.
+
+    A loss that is shown to be smaller than the margin is safe. Figures are shares of 1.
+    """
     low, high = interval.low - lost, interval.high + lost
     if low > 0:
         return "better"
@@ -96,13 +99,17 @@ class Versions:
         return "floor" if max(means) < FLOOR else None
 
     def repeats_to_decide(self, margin: float, run: Tier1) -> int | None:
-        """If the estimate is true. None when no run that we allow would do."""
+        """Return the repeats that would give a verdict if the estimate is true.
+
+        Return None when no run that we allow would do.
+        """
 
         def decides(repeats: int) -> bool:
             interval = two_runs_interval(self.pairs, WITH_POWER, repeats=repeats)
             return standing(interval, margin) != "not-shown-safe"
 
-        counts = range(run.repeats + 1, MAX_TRIALS // (run.n_tasks * len(run.arms) or 1) + 1)
+        trials_a_repeat = max(run.n_tasks * len(run.arms), 1)
+        counts = range(run.repeats + 1, MAX_TRIALS // trials_a_repeat + 1)
         first = bisect_left(counts, True, key=decides)
         return counts[first] if first < len(counts) else None
 
@@ -123,7 +130,7 @@ class Versions:
 
 
 def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
-    """Why no verdict can rest on these trials of a run, whatever their scores."""
+    """Say why no verdict can rest on these trials of a run, whatever their scores."""
     if "shared-cap" in run.flags:
         return "shared-cap"
     both = {arm: by_arm.get(arm, ()) for arm in (TREATMENT, edit.against)}
@@ -137,11 +144,15 @@ def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
 def edit_result(
     edit: Edit, by_arm: ByArm, run: Tier1, order: Order | None, protocol: str
 ) -> EditResult | None:
-    """The whole run's edit, given its skills' rows. An `order` asks for a confidence sequence."""
+    """Judge the whole run's edit, given its skills' rows.
+
+    An `order` asks for a confidence sequence.
+    """
     versions = Versions.of(by_arm, edit.against)
     if not versions.pairs:
         return None
-    margin, more = edit.margin_pp / 100, dict[str, object](unedited=edit.unedited)
+    margin = edit.margin_pp / 100
+    more: dict[str, object] = {"unedited": edit.unedited}
     verdict = versions.verdict(margin)
     if order:
         read = replay([trial for trials in by_arm.values() for trial in trials], order, edit).read
@@ -149,24 +160,29 @@ def edit_result(
         # The bets have taken each lost block at its worst.
         verdict = standing(interval, margin)
         more |= {"ci95_these_tasks": interval_points(interval), "lost_pp": 0.0, "blocks": len(read)}
-    blind, undecided = versions.why_no_loss_could_show, versions
+    no_loss_could_show = versions.why_no_loss_could_show
+    undecided = versions
     rows = [(row.edit, set(row.tasks)) for row in run.skills if row.edit]
     if not judges_each_skill(protocol):
-        blind = None if verdict == "not-shown-safe" else blind
+        if verdict == "not-shown-safe":
+            no_loss_could_show = None
     elif rows:
+        edits = [own for own, _ in rows]
         # Each row has its own answer to whether a loss could show, from its fresh trials too.
-        blind = rows[0][0].unfit if all(own.unfit for own, _ in rows) else None
+        no_loss_could_show = edits[0].unfit if all(own.unfit for own in edits) else None
         # A lone row is the same trials as the mean, and one of a package needs confirming.
-        of_the_mean = rows[0][0].verdict or verdict if len(run.skills) == 1 else verdict
-        verdict = with_every_skill(of_the_mean, (own.verdict for own, _ in rows))
+        if len(run.skills) == 1 and edits[0].verdict:
+            verdict = edits[0].verdict
+        verdict = with_every_skill(verdict, (own.verdict for own in edits))
         _, tasks = min(rows, key=lambda row: row[0].ci95_these_tasks[0])
         least_safe = {arm: [t for t in own if t.task in tasks] for arm, own in by_arm.items()}
         undecided = Versions.of(least_safe, edit.against)
-    unfit = why_unfit(edit, by_arm, run) or blind
+    unfit = why_unfit(edit, by_arm, run) or no_loss_could_show
     if verdict == "not-shown-safe" and not unfit:
         repeats = undecided.repeats_to_decide(margin, run)
         if repeats:
-            repeats = ceil(repeats * SEQUENCE_COST) if order else repeats
+            if order:
+                repeats = ceil(repeats * SEQUENCE_COST)
             trials = (repeats - run.repeats) * len(versions.pairs) * len(run.arms)
             more |= {"repeats_to_decide": repeats, "more_trials": trials}
     return versions.result(edit, verdict, unfit).model_copy(update=more)

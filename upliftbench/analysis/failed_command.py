@@ -18,7 +18,7 @@ from upliftbench.store.database import Database
 from upliftbench.store.trials import get_transcript
 
 QUOTED = 200
-# As the builtin harness, Claude Code, Gemini CLI, Codex and Copilot report it.
+# An exit code as the builtin harness, Claude Code, Gemini CLI, Codex and Copilot report it.
 _EXIT_CODE = re.compile(
     r"^(?:\(exit code|Exit [Cc]ode:?|Process exited with code|<shellId: \S+ completed with exit "
     r"code) (-?\d{1,10})[)>]?$",
@@ -39,9 +39,10 @@ class Failure(NamedTuple):
     def kind(self) -> tuple[int, str]:
         """What two alike failures share: all but their numbers and the files that they name."""
         text = self.said or self.command
-        for word in re.findall(r"[\w./-]+", self.command) if self.said else ():
-            if "." in word or "/" in word:
-                text = text.replace(word, "")
+        if self.said:
+            for word in re.findall(r"[\w./-]+", self.command):
+                if "." in word or "/" in word:
+                    text = text.replace(word, "")
         return self.code, re.sub(r"\d+", "", text)
 
 
@@ -55,18 +56,20 @@ def _command_of(call: ToolCall) -> str | None:
 
 
 def _telling_line(output: str) -> str:
-    """The last line that names a cause, or else the last that has words."""
+    """Return the last line that names a cause, or else the last that has words."""
     lines = [
         line.strip()
         for line in _EXIT_CODE.sub("", output).splitlines()
         if any(map(str.isalpha, line)) and not _ADDED_BY_A_CLI.match(line)
     ]
+    if not lines:
+        return ""
     causes = [line for line in lines if _NAMES_A_CAUSE.search(line)]
-    return one_line((causes or lines or [""])[-1], QUOTED)
+    return one_line(causes[-1] if causes else lines[-1], QUOTED)
 
 
 def failures_in(transcript: Transcript) -> Iterator[Failure]:
-    """The commands that failed, apart from those that the agent then got to work."""
+    """Yield the commands that failed, apart from those that the agent then got to work."""
     commands: dict[str | None, str | None] = {}
     last_outputs: dict[str, str] = {}
     for message in transcript.messages:

@@ -12,7 +12,8 @@ from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import Flag, JudgeSummary
 
 # A ceiling: this share of the answers got at least this score.
-CEILING_SHARE, CEILING_SCORE = 0.9, 0.9
+CEILING_SHARE = 0.9
+CEILING_SCORE = 0.9
 
 # For makers whose models go by several names, or whose name seldom comes first in an id.
 _FAMILIES = {
@@ -27,11 +28,13 @@ _FAMILIES = {
 
 
 def family(model: ModelSpec) -> str:
-    """Read from the id, since one address can serve the models of many makers."""
+    """Guess a model's family from its id, since one address can serve the models of many makers."""
     name = model.id.lower()
-    known = (family for family, pattern in _FAMILIES.items() if re.search(pattern, name))
+    for known, pattern in _FAMILIES.items():
+        if re.search(pattern, name):
+            return known
     first_word = re.match(r"[a-z]+", name.rpartition("/")[2])
-    return next(known, first_word[0] if first_word else name)
+    return first_word[0] if first_word else name
 
 
 def _outcomes(results: Sequence[TrialResult], name: str) -> list[float]:
@@ -39,7 +42,7 @@ def _outcomes(results: Sequence[TrialResult], name: str) -> list[float]:
 
 
 def grade_of(agreement: JudgeSummary | None) -> GradeLetter | None:
-    """None while the judges are uncalibrated."""
+    """Return the grade that the judges' agreement earns, or None while they are uncalibrated."""
     if agreement is None or agreement.kappa is None or agreement.samples < MIN_KAPPA_SAMPLES:
         return None
     return "B" if agreement.kappa >= MIN_KAPPA else "C"
@@ -53,8 +56,10 @@ def judged(
     results: Sequence[TrialResult],
 ) -> tuple[GradeLetter, JudgeSummary | None, list[Flag]]:
     if not any(task.needs_judge for task in tasks):
-        return "B" if any(c.judged for task in tasks for c in task.grader) else "A", None, []
-    scores, ranges = _outcomes(results, JUDGE_SCORE), _outcomes(results, JUDGE_DISAGREEMENT)
+        is_judged = any(check.judged for task in tasks for check in task.grader)
+        return ("B" if is_judged else "A"), None, []
+    scores = _outcomes(results, JUDGE_SCORE)
+    ranges = _outcomes(results, JUDGE_DISAGREEMENT)
     at_the_top = fmean(score >= CEILING_SCORE for score in scores) if scores else 0
     grade = grade_of(agreement)
     raised: dict[Flag, bool] = {

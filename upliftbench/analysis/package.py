@@ -33,16 +33,21 @@ from upliftbench.spec.tier1 import SHARED_TASKS, Edit, EditResult, Harm, Screen,
 from upliftbench.stats.betting import log_payoffs, rejects, wealth
 from upliftbench.stats.classical import family_level
 
-# A bet that has doubled, or half of all blocks lost, makes a suspect.
-SUSPECT_WEALTH, SUSPECT_LOSS = 2, 0.5
-BLOCKS_A_LOOK, MOST_FRESH_BLOCKS = 6, 60
+# A skill is a suspect if the bet against it has doubled, or if it does worse by half the scale.
+SUSPECT_WEALTH = 2
+SUSPECT_LOSS = 0.5
+BLOCKS_A_LOOK = 6
+MOST_FRESH_BLOCKS = 60
 # A few blocks may all fail by chance. A gate gives up on a skill only after this many have.
 BLOCKS_AT_THE_FLOOR = 18
 
 
 @dataclass(frozen=True)
 class Skills:
-    """The ids of each skill's tasks. `screen` is None where no verdict needs confirming."""
+    """A package's skills, with the ids of each one's tasks.
+
+    `screen` is None where no verdict needs confirming.
+    """
 
     tasks: Mapping[str, Sequence[str]]
     screen: Screen | None = None
@@ -52,9 +57,13 @@ class Skills:
         return cls({row.name: row.tasks for row in run.skills}, run.screen)
 
     def screened(self, results: Sequence[TrialResult]) -> Sequence[TrialResult]:
-        """Further trials went to the skills that did badly, so they would bias any mean."""
-        last = self.screen and self.screen.repeats
-        return [trial for trial in results if trial.repeat <= last] if last else results
+        """Keep only the planned trials.
+
+        Further trials went to the skills that did badly, so they would bias any mean.
+        """
+        if not (self.screen and self.screen.repeats):
+            return results
+        return [trial for trial in results if trial.repeat <= self.screen.repeats]
 
     def split(self, results: Iterable[TrialResult]) -> dict[str, list[TrialResult]]:
         owners = {task: name for name, tasks in self.tasks.items() for task in tasks}
@@ -76,18 +85,25 @@ def _by_arm(trials: Iterable[TrialResult]) -> ByArm:
 
 
 def _whole_rounds(trials: Sequence[TrialResult], control: str) -> np.ndarray:
-    """Control minus treatment by round and task, NaN where lost. Only whole rounds bet fairly."""
+    """Return control minus treatment by round and task, NaN where lost.
+
+    Rounds that are not whole are left out, since a bet on them would not be fair.
+    """
     rounds: defaultdict[int, list[float | None]] = defaultdict(list)
     for (_, repeat), gap in sorted(block_differences(trials, control).items()):
         rounds[repeat].append(gap)
-    size, whole = len({trial.task for trial in trials}), 0
+    size = len({trial.task for trial in trials})
+    whole = 0
     while size and len(rounds[whole + 1]) == size:
         whole += 1
     return -np.array([rounds[n + 1] for n in range(whole)], dtype=float).reshape(whole, size)
 
 
 def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
-    """A lost block is left out of a suspicion, and counts in full against a confirmation."""
+    """Test a skill for harm, given its losses by round and task.
+
+    A lost block is left out of a suspicion, and counts in full against a confirmation.
+    """
 
     def bet(blocks: np.ndarray, lost: float) -> np.ndarray:
         return np.asarray(log_payoffs(np.nan_to_num(blocks.ravel(), nan=lost), 0).sum(axis=0))
@@ -95,9 +111,9 @@ def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
     first, fresh = losses[: screen.repeats], losses[screen.repeats :]
     if rejects(bet(losses, -1), family_level(screen.skills)):
         return "confirmed"
-    if not first.size or (
-        wealth(bet(first, 0)) < SUSPECT_WEALTH and np.nan_to_num(first).mean() < SUSPECT_LOSS
-    ):
+    if not first.size:
+        return None
+    if wealth(bet(first, 0)) < SUSPECT_WEALTH and np.nan_to_num(first).mean() < SUSPECT_LOSS:
         return None
     is_open = fresh.size < MOST_FRESH_BLOCKS or np.isnan(fresh).any()
     return "suspected" if is_open and wealth(bet(losses, 0)) >= 1 else "unconfirmed"
@@ -106,7 +122,7 @@ def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
 def _harm(
     trials: Sequence[TrialResult], control: str, screen: Screen, margin: float = 0
 ) -> Harm | None:
-    """No fresh trial is spent on what the planned ones have settled."""
+    """Test a skill for harm, spending no fresh trial on what the planned ones have settled."""
     harm = harm_of(_whole_rounds(trials, control), screen)
     if harm is None:
         return None
@@ -122,7 +138,7 @@ def _is_at_floor(trials: Iterable[TrialResult]) -> bool:
 
 
 def _controls(name: str, arms: Collection[str], edit: Edit | None) -> dict[str, float]:
-    """The arms that a skill is tested against, each with the loss that does not matter."""
+    """Return the arms that a skill is tested against, each with the loss that does not matter."""
     controls = {PLACEBO: 0.0} if PLACEBO in arms else {}
     if edit and name not in edit.unedited:
         controls[edit.against] = edit.margin_pp / 100
@@ -132,10 +148,13 @@ def _controls(name: str, arms: Collection[str], edit: Edit | None) -> dict[str, 
 def _last_round_due(
     trials: Sequence[TrialResult], control: str, screen: Screen, margin: float, gated: bool
 ) -> int:
-    """The round of a skill's next look, or 0 if it needs no fresh trials against this control."""
+    """Return the round of a skill's next look, or 0 if this control needs no fresh trials."""
     losses = _whole_rounds(trials, control)
-    rounds, fresh = len(losses), losses[screen.repeats :]
-    compared = trials if control == PLACEBO else [t for t in trials if t.arm not in ARMS[:2]]
+    rounds = len(losses)
+    fresh = losses[screen.repeats :]
+    compared = trials
+    if control != PLACEBO:
+        compared = [trial for trial in trials if trial.arm not in (BASELINE, PLACEBO)]
     may_pass_yet = gated and 0 < losses.size < BLOCKS_AT_THE_FLOOR and _is_at_floor(compared)
     if not may_pass_yet and _harm(trials, control, screen, margin) != "suspected":
         return 0
@@ -153,9 +172,10 @@ def to_confirm(
     edit: Edit | None = None,
     gated: bool = False,
 ) -> list[Trial]:
-    """Each suspect's fresh trials so far, and those up to its next look."""
+    """List each suspect's fresh trials so far, and those up to its next look."""
     due: list[Trial] = []
-    if not (screen := skills.screen):
+    screen = skills.screen
+    if not screen:
         return due
     for name, trials in skills.split(results).items():
         tasks = sorted({trial.task for trial in trials})
@@ -170,50 +190,58 @@ def to_confirm(
 def planned_repeats(
     results: Sequence[TrialResult], skills: Skills, arms: Collection[str], edit: Edit | None
 ) -> int:
-    """A longer or a pooled run has more rounds than the plan's screen, and they count too."""
-    assert skills.screen
-    planned, by_skill = skills.screen.repeats, skills.split(results)
+    """Return how many rounds count as planned.
+
+    A longer or a pooled run has more rounds than the plan's screen, and they count too.
+    """
+    screen = skills.screen
+    assert screen
+    by_skill = skills.split(results)
     # Fresh trials have no baseline. Without that arm, only a skill that got none can tell.
     if BASELINE not in arms:
-        first = skills.split(skills.screened(results))
-        by_skill = {
-            name: trials
-            for name, trials in by_skill.items()
-            if not any(
-                _last_round_due(first[name], control, skills.screen, margin, gated=True)
+        screened = skills.split(skills.screened(results))
+
+        def was_suspect(name: str) -> bool:
+            return any(
+                _last_round_due(screened[name], control, screen, margin, gated=True)
                 for control, margin in _controls(name, arms, edit).items()
             )
-        }
+
+        by_skill = {name: trials for name, trials in by_skill.items() if not was_suspect(name)}
+    counted_arm = BASELINE if BASELINE in arms else TREATMENT
     rounds: defaultdict[str, int] = defaultdict(int)
     for trials in by_skill.values():
         for trial in trials:
-            if trial.arm == (BASELINE if BASELINE in arms else TREATMENT):
+            if trial.arm == counted_arm:
                 rounds[trial.task] += 1
-    return max(planned, min(rounds.values(), default=0))
+    return max(screen.repeats, min(rounds.values(), default=0))
 
 
 def confirmation(trials: Sequence[TrialResult], screen: Screen | None) -> Confirmation | None:
-    """The test for harm, on all the trials of one skill."""
+    """Test one skill for harm, on all of its trials."""
     return Confirmation(_harm(trials, PLACEBO, screen), screen.skills) if screen else None
 
 
 def _row_edit(
     edit: Edit, trials: Sequence[TrialResult], skills: Skills, run: Tier1
 ) -> EditResult | None:
-    by_arm, screen = _by_arm(skills.screened(trials)), skills.screen
-    versions, margin = Versions.of(by_arm, edit.against), edit.margin_pp / 100
+    by_arm = _by_arm(skills.screened(trials))
+    screen = skills.screen
+    versions = Versions.of(by_arm, edit.against)
+    margin = edit.margin_pp / 100
     if not (versions.pairs and screen):
         return None
-    verdict, harm = versions.verdict(margin), _harm(trials, edit.against, screen, margin)
+    verdict = versions.verdict(margin)
+    harm = _harm(trials, edit.against, screen, margin)
     if harm == "confirmed":
         verdict = "worse"
     elif verdict == "worse" and screen.skills > 1:
         verdict = "not-shown-safe"
-    blind = versions.why_no_loss_could_show
+    no_loss_could_show = versions.why_no_loss_could_show
     fresh = (t for t in trials if t.repeat > screen.repeats and t.arm in (TREATMENT, edit.against))
-    if blind == "floor" and not _is_at_floor(fresh):
-        blind = None
-    return versions.result(edit, verdict, why_unfit(edit, by_arm, run) or blind, harm)
+    if no_loss_could_show == "floor" and not _is_at_floor(fresh):
+        no_loss_could_show = None
+    return versions.result(edit, verdict, why_unfit(edit, by_arm, run) or no_loss_could_show, harm)
 
 
 def _row(
@@ -224,37 +252,42 @@ def _row(
     edit: Edit | None,
     protocol: str,
 ) -> SkillResult:
-    screened, screen = skills.screened(trials), skills.screen
+    screened = skills.screened(trials)
+    screen = skills.screen
     by_arm: dict[str, list[TrialResult]] = {
         arm: [t for t in screened if t.arm == arm] for arm in ARMS if arm in run.arms
     }
     scores = {arm: scores_of(own) for arm, own in by_arm.items()}
     tasks = [task for task in skills.tasks[name] if all(task in own for own in scores.values())]
-    gap, gain = (difference(scores, TREATMENT, arm, tasks, protocol) for arm in (PLACEBO, BASELINE))
+    uplift = difference(scores, TREATMENT, PLACEBO, tasks, protocol)
+    raw_gain = difference(scores, TREATMENT, BASELINE, tasks, protocol)
     loaded = {t.activated for t in by_arm.get(TREATMENT, ()) if t.status != "lost"}
-    few = len(tasks) < MIN_TASKS
+    these_tasks_lead = len(tasks) < MIN_TASKS
     evidence = Evidence(
         Contrast(by_arm, PLACEBO, protocol=protocol),
-        uplift=gap,
-        raw_gain=gain,
+        uplift=uplift,
+        raw_gain=raw_gain,
         twin_matched=is_twin_matched(run, name),
         never_loaded=loaded == {False},
         every_arm_fails=_is_at_floor(screened),
-        these_tasks_lead=few,
+        these_tasks_lead=these_tasks_lead,
         confirmation=confirmation(trials, screen),
     )
     level = family_level(screen.skills if screen else 1)
+    interval = None
+    if uplift:
+        interval = uplift.interval_these_tasks if these_tasks_lead else uplift.interval
     return SkillResult(
         name=name,
         n_tasks=len(tasks),
-        uplift_pp=gap and points(gap.estimate),
-        interval=gap and interval_points(gap.interval_these_tasks if few else gap.interval),
-        verdict=conclude(evidence).verdicts.leading(few),
+        uplift_pp=points(uplift.estimate) if uplift else None,
+        interval=interval_points(interval) if interval else None,
+        verdict=conclude(evidence).verdicts.leading(these_tasks_lead),
         harm=evidence.confirmation.harm if evidence.confirmation else None,
         fresh_trials=len(trials) - len(screened),
         floor=bool(trials) and _is_at_floor(trials),
         edit=_row_edit(edit, trials, skills, run) if edit and name not in edit.unedited else None,
-        cost=run.cost and cost_of_tasks(run.cost, tasks, level),
+        cost=cost_of_tasks(run.cost, tasks, level) if run.cost else None,
         tasks=tuple(skills.tasks[name]),
     )
 
@@ -269,14 +302,19 @@ def is_twin_matched(run: Tier1, skill: str) -> bool:
 def skill_rows(
     results: Sequence[TrialResult], skills: Skills, run: Tier1, edit: Edit | None, protocol: str
 ) -> Iterator[SkillResult]:
-    """The worst first."""
-    rows = (_row(*one, skills, run, edit, protocol) for one in skills.split(results).items())
+    """Yield a row for each skill, the worst first."""
+    rows = (
+        _row(name, trials, skills, run, edit, protocol)
+        for name, trials in skills.split(results).items()
+    )
     order: dict[str | None, int] = {"hurts": 0, "suspected": 1, "invalid": 2, "not-activated": 3}
 
     def place(row: SkillResult) -> tuple[bool, int, float, float, str]:
-        own = row.edit if judges_each_skill(protocol) else None
-        is_worse, change = bool(own and own.verdict == "worse"), own.difference_pp if own else 0
-        kind = min(order.get(x, 4) for x in (row.verdict, row.harm, own.harm if own else None))
-        return not is_worse, kind, change, row.uplift_pp or 0, row.name
+        edited = row.edit if judges_each_skill(protocol) else None
+        is_worse = edited is not None and edited.verdict == "worse"
+        change = edited.difference_pp if edited else 0
+        findings = (row.verdict, row.harm, edited.harm if edited else None)
+        gravest = min(order.get(finding, len(order)) for finding in findings)
+        return not is_worse, gravest, change, row.uplift_pp or 0, row.name
 
     yield from sorted(rows, key=place)

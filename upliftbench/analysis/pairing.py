@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import fsum
+from math import copysign, fsum
 
 from upliftbench.spec.protocol import PROTOCOL_VERSION, major
 from upliftbench.spec.records import TrialResult
@@ -22,8 +22,11 @@ def points(share: float) -> float:
 
 
 def _bound(share: float) -> float:
-    """Never rounded to zero, since the side of zero that a bound is on is the verdict."""
-    return points(share) or 0.01 * ((share > 0) - (share < 0))
+    """Give a bound in points. It is never rounded to zero, since its sign decides the verdict."""
+    bound = points(share)
+    if bound == 0 and share != 0:
+        return copysign(0.01, share)
+    return bound
 
 
 def interval_points(interval: Interval) -> tuple[float, float]:
@@ -35,25 +38,31 @@ Scores = Mapping[str, Mapping[int, float]]
 
 
 def mean(values: Iterable[float]) -> float:
-    """Summed exactly, so the order of the values cannot matter."""
+    """Return the mean. It is summed exactly, so the order of the values cannot matter."""
     listed = list(values)
     return fsum(listed) / len(listed)
 
 
 def whole_blocks(results: Sequence[TrialResult], arms: Sequence[str]) -> list[TrialResult]:
-    """The trials of the blocks that were attempted in every arm."""
+    """Keep the trials of the blocks that were attempted in every arm."""
     wanted = [result for result in results if result.arm in arms]
     attempted = Counter((result.task, result.repeat) for result in wanted)
     return [result for result in wanted if attempted[result.task, result.repeat] == len(arms)]
 
 
 def scores_of(trials: Iterable[TrialResult], lost_as: float | None = None) -> Scores:
-    """Lost trials are left out, unless `lost_as` supposes a score for them."""
+    """Gather trials' scores.
+
+    Lost trials are left out, unless `lost_as` supposes a score for them.
+    """
     scores: dict[str, dict[int, float]] = {}
     for trial in trials:
-        score = (
-            trial.score if trial.status == "graded" else lost_as if trial.status == "lost" else 0.0
-        )
+        if trial.status == "graded":
+            score = trial.score
+        elif trial.status == "lost":
+            score = lost_as
+        else:
+            score = 0.0
         if score is not None:
             scores.setdefault(trial.task, {})[trial.repeat] = score
     return scores
@@ -104,14 +113,17 @@ class Difference:
 
     @cached_property
     def is_graded(self) -> bool:
-        """Version 1 of the protocol took all scores for passes and fails."""
+        """Whether any score lies between 0 and 1.
+
+        Version 1 of the protocol took all scores for passes and fails.
+        """
         arms = (self.first, self.second)
         scores = (x for arm in arms for task in self.tasks for x in arm[task].values())
         return major(self.protocol) > 1 and any(0 < score < 1 for score in scores)
 
     @cached_property
     def extremes(self) -> Extremes:
-        """Another task may score as any of these does."""
+        """How far the difference could go on another task, which may score as any of these does."""
         return graded_extremes(self._means, ()) if self.is_graded else WIDEST
 
     @cached_property
@@ -131,7 +143,7 @@ class Difference:
     interval_these_tasks = cached_property(these_tasks)
 
     def intervals(self, level: float) -> tuple[Interval, Interval]:
-        """For tasks like these, and for exactly these."""
+        """Return the interval for tasks like these, and the one for exactly these."""
         if level == 0.95:
             return self.interval, self.interval_these_tasks
         return self.like_these(level), self.these_tasks(level)
@@ -144,7 +156,7 @@ def difference(
     tasks: Sequence[str],
     protocol: str = PROTOCOL_VERSION,
 ) -> Difference | None:
-    """None when either arm is absent, or they share none of the tasks."""
+    """Return one arm minus another, or None if either is absent or they share none of the tasks."""
     one, other = scores.get(first, {}), scores.get(second, {})
     shared = [task for task in tasks if task in one and task in other]
     return Difference(one, other, shared, protocol) if shared else None

@@ -31,7 +31,10 @@ def _variance(values: Sequence[float]) -> float:
 
 
 def spread_of(by_task: Sequence[Sequence[float]]) -> Spread:
-    """By the method of moments. One repeat cannot split the variance, so it splits as assumed."""
+    """Split the variance into that between tasks and that within them, by the method of moments.
+
+    One repeat cannot split it, so it then splits as assumed.
+    """
     of_means = _variance([fmean(values) for values in by_task])
     repeated = [_variance(values) for values in by_task if len(values) > 1]
     if not repeated:
@@ -42,30 +45,41 @@ def spread_of(by_task: Sequence[Sequence[float]]) -> Spread:
 
 
 def population_of(earlier: Sequence[TrialResult]) -> tuple[Population, str, int]:
-    """The population, what it rests on, and how many tasks that had."""
+    """Return the population, what it rests on, and how many tasks that had."""
     arms = (PLACEBO, BASELINE, TREATMENT)
     scores = {arm: scores_of(t for t in earlier if t.arm == arm) for arm in arms}
-    control = max(arms[:2], key=lambda arm: len(scores[arm]))
+    control = max((PLACEBO, BASELINE), key=lambda arm: len(scores[arm]))
     by_task = [list(repeats.values()) for repeats in scores[control].values()]
     if len(by_task) < MIN_EARLIER_TASKS:
         return ASSUMED, "assumption", 0
-    mean, spread = fmean(map(fmean, by_task)), spread_of(by_task)
+    mean = fmean(map(fmean, by_task))
+    spread = spread_of(by_task)
     gap = difference(scores, TREATMENT, control, sorted(scores[control]))
     if gap and len(gap.tasks) >= MIN_EARLIER_TASKS:
         return Population(mean, spread, spread_of(gap.blocks).between), "earlier-run", len(by_task)
     return Population(mean, spread), "calibration", len(by_task)
 
 
+def _in_points(share: float | None) -> float | None:
+    return None if share is None else round(100 * share, 1)
+
+
 def plan_power(
     n_tasks: int, repeats: int, earlier: Sequence[TrialResult] = (), *, stop_early: bool = False
 ) -> Power:
-    """For the verdict that would lead the card. `earlier` are trials of this set and model."""
+    """Work out what a plan can detect, for the verdict that would lead its card.
+
+    `earlier` are trials of this task set and model.
+    """
     population, rests_on, earlier_tasks = population_of(earlier)
     these_tasks = stop_early or n_tasks < MIN_TASKS
-    now, with_tasks, with_repeats = (
-        population.smallest_uplift(Design(n, r, these_tasks, stop_early))
-        for n, r in ((n_tasks, repeats), (2 * n_tasks, repeats), (n_tasks, 2 * repeats))
-    )
+
+    def smallest_uplift(tasks: int, times: int) -> float | None:
+        return population.smallest_uplift(Design(tasks, times, these_tasks, stop_early))
+
+    now = smallest_uplift(n_tasks, repeats)
+    with_tasks = smallest_uplift(2 * n_tasks, repeats)
+    with_repeats = smallest_uplift(n_tasks, 2 * repeats)
     if now is None and population.mean > 0.8:
         advice = "harder-tasks"
     elif now and with_tasks and with_repeats and now - with_repeats >= AS_GOOD * (now - with_tasks):
@@ -73,9 +87,9 @@ def plan_power(
     else:
         advice = "either" if these_tasks else "more-tasks"
     return Power(
-        detectable_pp=now and round(100 * now, 1),
-        twice_the_tasks_pp=with_tasks and round(100 * with_tasks, 1),
-        twice_the_repeats_pp=with_repeats and round(100 * with_repeats, 1),
+        detectable_pp=_in_points(now),
+        twice_the_tasks_pp=_in_points(with_tasks),
+        twice_the_repeats_pp=_in_points(with_repeats),
         these_tasks=these_tasks,
         advice=advice,
         rests_on=rests_on,
@@ -85,8 +99,12 @@ def plan_power(
 
 
 def to_decide(uplift: Difference, run: Tier1) -> ToDecide | None:
-    """More repeats where these tasks lead the card, and more tasks otherwise."""
-    these_tasks, size = run.leads_with_these_tasks, abs(uplift.estimate)
+    """Find the smallest run that would probably give a verdict.
+
+    It has more repeats where these tasks lead the card, and more tasks otherwise.
+    """
+    these_tasks = run.leads_with_these_tasks
+    size = abs(uplift.estimate)
     spread = spread_of(uplift.blocks)
 
     def plan(count: int) -> tuple[int, int]:
@@ -109,17 +127,20 @@ def to_decide(uplift: Difference, run: Tier1) -> ToDecide | None:
     counts = range(done + 1, MAX_TRIALS // (other * len(run.arms)) + 1)
     to_a_side = bisect_left(counts, POWER, key=lambda count: chance(size, count, against))
     to_the_band = bisect_left(counts, POWER, key=within_band)
-    if (first := min(to_a_side, to_the_band)) == len(counts):
+    first = min(to_a_side, to_the_band)
+    if first == len(counts):
         return None
     n_tasks, repeats = plan(counts[first])
     more = (counts[first] - done) * other * len(run.arms)
     paid = sum(arm.trials + arm.errors for arm in run.arms.values()) - run.reused
-    unknown = run.cost_usd is None or paid <= 0
+    more_cost = None
+    if run.cost_usd is not None and paid > 0:
+        more_cost = round(run.cost_usd * more / paid, 4)
     side = "helps" if uplift.estimate > 0 else "hurts"
     return ToDecide(
         verdict=side if first == to_a_side else "no-effect",
         n_tasks=n_tasks,
         repeats=repeats,
         more_trials=more,
-        more_cost_usd=None if unknown else round((run.cost_usd or 0) * more / paid, 4),
+        more_cost_usd=more_cost,
     )

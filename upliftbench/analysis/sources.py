@@ -1,4 +1,4 @@
-"""Whatever a command takes as SOURCE, as cards and the trials behind them."""
+"""Read whatever a command takes as SOURCE into cards and the trials behind them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,26 +29,46 @@ from upliftbench.store.plans import FrozenPlan, latest_plan, plans_by_recency
 MAX_CARDS = 50
 # What one skill's card takes from its package's. A part of a locked set is not locked.
 _OF_THE_RUN = (
-    *("experiment", "date", "model", "harness", "harness_version", "taskset", "taskset_version"),
-    *("taskset_digest", "taskset_url", "grade", "judge", "list_price", "command"),
-    *("caveats", "caveat_phrases", "unedited_since", "kind"),
+    "experiment",
+    "date",
+    "model",
+    "harness",
+    "harness_version",
+    "taskset",
+    "taskset_version",
+    "taskset_digest",
+    "taskset_url",
+    "grade",
+    "judge",
+    "list_price",
+    "command",
+    "caveats",
+    "caveat_phrases",
+    "unedited_since",
+    "kind",
 )
 _FLAGS_OF_THE_RUN = (
-    *("shared-cap", "body-only", "no-sandbox", "redone", "generated-tasks", "demo"),
-    *("judge-uncalibrated", "judge-same-family"),
+    "shared-cap",
+    "body-only",
+    "no-sandbox",
+    "redone",
+    "generated-tasks",
+    "demo",
+    "judge-uncalibrated",
+    "judge-same-family",
 )
 _GIVE = "give a run database, a card, a trial CSV or another tool's results"
 
 
 class Source(NamedTuple):
-    """`trials` is None for a card with no trial CSV beside it."""
+    """A card and its trials. `trials` is None for a card with no trial CSV beside it."""
 
     card: Card
     trials: Sequence[TrialResult] | None
     failed: str | None = None
     """The experiment of a later run that failed, and that this card is therefore not of."""
     plan: FrozenPlan | None = None
-    """For a run database."""
+    """The card's plan, if it came from a run database."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +110,9 @@ def _selected(path: Path, cohorts: list[Cohort], selection: Selection) -> list[C
 
 def _too_many(path: Path, cohorts: Sequence[Cohort]) -> InputError:
     choices = {flag: _listed(cohorts, flag) for flag in _names(cohorts[0])}
-    flags = [f"--{flag} ({', '.join(x[:10])})" for flag, x in choices.items() if len(x) > 1]
+    flags = [
+        f"--{flag} ({', '.join(names[:10])})" for flag, names in choices.items() if len(names) > 1
+    ]
     fix = f"pick one with {' and '.join(flags)}" if flags else "save each in a file of its own"
     problem = f"holds {len(cohorts):,} sets of results, which are never averaged"
     return InputError.at(path, None, f"{problem}; in `card` or `compare`, {fix}")
@@ -106,12 +128,13 @@ def _from_trial_csv(path: Path, selection: Selection, most: int) -> list[Source]
     if len(cohorts) == 1 and cohorts[0].facts == UNKNOWN_RUN:
         # Earlier releases saved these facts only in the card beside the CSV.
         with suppress(InputError, FileNotFoundError):
-            cohorts = [replace(cohorts[0], facts=RunFacts.of(read_card(path.with_suffix(".json"))))]
+            facts = RunFacts.of(read_card(path.with_suffix(".json")))
+            cohorts = [replace(cohorts[0], facts=facts)]
     return _sources(path, cohorts, selection, most)
 
 
 def stored_csv(db: Database, plan: FrozenPlan) -> str:
-    """The trial CSV of a stored run, even one that has too few trials for a card."""
+    """Write the trial CSV of a stored run, even one that has too few trials for a card."""
     try:
         card, trials = stored_card(db, plan)
     except NothingToReport:
@@ -121,7 +144,8 @@ def stored_csv(db: Database, plan: FrozenPlan) -> str:
 
 
 def _sources(path: Path, cohorts: list[Cohort], selection: Selection, most: int) -> list[Source]:
-    if len(cohorts := _selected(path, cohorts, selection)) > most:
+    cohorts = _selected(path, cohorts, selection)
+    if len(cohorts) > most:
         raise _too_many(path, cohorts)
     return [Source(c.card(), c.results if c.is_worth_a_csv else None) for c in cohorts]
 
@@ -129,13 +153,12 @@ def _sources(path: Path, cohorts: list[Cohort], selection: Selection, most: int)
 def _our_own(path: Path, experiment: str | None) -> Source:
     if is_database(path):
         with Database(path) as db:
-            plan, last = (
-                latest_plan(db, experiment, partial(has_result, db)),
-                plans_by_recency(db, experiment)[0][0],
-            )
+            plan = latest_plan(db, experiment, partial(has_result, db))
+            last, _ = plans_by_recency(db, experiment)[0]
             failed = None if last.id == plan.id else last.experiment
             return Source(*stored_card(db, plan), failed, plan)
-    card, beside = card_of_today(read_card(path)), path.with_suffix(".csv")
+    card = card_of_today(read_card(path))
+    beside = path.with_suffix(".csv")
     return Source(card, trial_csv.read_trials(beside) if card.tier1 and beside.is_file() else None)
 
 
@@ -145,13 +168,14 @@ def load_sources(
     selection: Selection = EVERYTHING,
     most: int = MAX_CARDS,
 ) -> list[Source]:
-    """One for each model, cohort and activation that the file holds."""
+    """Read a source for each model, cohort and activation that the file holds."""
     if not path.exists():
         raise InputError.at(path, None, f"no such file; {_GIVE}")
     stored = path.is_file() and is_database(path)
     if experiment and not stored:
         raise InputError.at(path, None, "is not a run database, so leave --experiment out")
-    if not stored and (cohorts := foreign_cohorts(path, selection.outcome)):
+    cohorts = None if stored else foreign_cohorts(path, selection.outcome)
+    if cohorts:
         return _sources(path, cohorts, selection, most)
     if not path.is_file():
         raise InputError.at(path, None, f"is a folder with no results; {_GIVE}")
@@ -177,8 +201,9 @@ def _lacks_planned_trials(run: Tier1, skills: Skills, trials: Sequence[TrialResu
 
 
 def skill_source(source: Source, name: str) -> Source:
-    """The card of one skill of a package, with its trials."""
-    card, run = source.card, source.card.tier1
+    """Return the card of one skill of a package, with its trials."""
+    card = source.card
+    run = source.card.tier1
     rows = {row.name: row for row in run.skills} if run else {}
     if not (run and source.trials and name in rows):
         has = f"it has {', '.join(sorted(rows)[:10])}" if rows else ONE_SKILL

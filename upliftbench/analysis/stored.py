@@ -41,7 +41,8 @@ from upliftbench.tasks.agreement import names_hash
 
 REASONING_FLAG = "--max-reasoning-tokens"
 MOST_NAMED = 10
-REASONS_READ, REASON_END = 10, 100
+REASONS_READ = 10
+REASON_END = 100
 
 
 class NothingToReport(InputError):
@@ -49,13 +50,15 @@ class NothingToReport(InputError):
 
 
 def _list_price(plan: FrozenPlan) -> tuple[float, float] | None:
-    if (model := plan.setup.model).provider == "local":
+    model = plan.setup.model
+    if model.provider == "local":
         return None
     if model.price:
         return model.price if any(model.price) else None
     from upliftbench.models.prices import price_of  # slow to import
 
-    return price.per_million if (price := price_of(model)) else None
+    price = price_of(model)
+    return price.per_million if price else None
 
 
 def _results(
@@ -64,26 +67,35 @@ def _results(
     attempts: defaultdict[tuple[str, int, str], list[AttemptRow]] = defaultdict(list)
     for row in rows:
         attempts[row.task, row.repeat, row.arm].append(row)
-    on_demand, results = plan.setup.activation != "forced", []
+    on_demand = plan.setup.activation != "forced"
+    results = []
     price = _list_price(plan)
     for _, tries in sorted(attempts.items()):
-        row, faults = tries[-1], []
+        row = tries[-1]
+        faults = []
         for attempt in tries:  # at most one is not a fault
-            row = row if attempt.ending == "fault" else attempt
+            if attempt.ending != "fault":
+                row = attempt
             faults += attempt.faults.split()
         score: float | None = None
         status: Status = "lost"
         outcomes: dict[str, float] = {}
         if row.ending == "capped" or row.ending == "refused":
-            score, status = 0.0, row.ending
+            score = 0.0
+            status = row.ending
         elif row.ending == "finished":
-            if (grade := grades.get(row.id)) is None:
+            grade = grades.get(row.id)
+            if grade is None:
                 continue  # stopped before grading: not lost, only not done
-            score, status = grade.score, "lost" if grade.score is None else "graded"
+            score = grade.score
+            status = "lost" if score is None else "graded"
             faults += ["grader-fault"] * grade.faults
             outcomes = {} if grade.outcomes == "{}" else json.loads(grade.outcomes)
-        counted, helped = row.first_prompt_tokens is not None, row.needed_human_help
-        cost = price and (row.input_tokens * price[0] + row.output_tokens * price[1]) / 1e6
+        counted = row.first_prompt_tokens is not None
+        helped = row.needed_human_help
+        cost = None
+        if price:
+            cost = (row.input_tokens * price[0] + row.output_tokens * price[1]) / 1e6
         results.append(
             TrialResult(
                 task=row.task,
@@ -109,7 +121,7 @@ def _results(
 
 
 def stored_results(db: Database, plan: FrozenPlan) -> list[TrialResult]:
-    """Every trial of the plan's experiment, however many repeats this plan asked for."""
+    """Return every trial of the plan's experiment, however many repeats this plan asked for."""
     grades = current_grades(db, plan.experiment, plan.graders)
     return _results(plan, attempt_rows(db, plan.experiment), grades)
 
@@ -143,7 +155,7 @@ def _flags(db: Database, plan: FrozenPlan, redone: bool) -> list[Flag]:
 
 
 def _flag_of_cap(transcript: Transcript, shared_cap: bool) -> str | None:
-    """The flag that would lift the cap. None does for a full context or workspace."""
+    """Return the flag that would lift the cap. There is none for a full context or workspace."""
     cap = transcript.cap
     if cap and cap.kind == "output_tokens" and _was_spent_on_reasoning(transcript, shared_cap):
         return REASONING_FLAG
@@ -164,7 +176,7 @@ def _was_spent_on_reasoning(transcript: Transcript, shared_cap: bool) -> bool:
 def _caps_hit(
     db: Database, plan: FrozenPlan, results: Sequence[TrialResult]
 ) -> list[tuple[str, str]]:
-    """For each capped trial that a flag would help, its arm and that flag."""
+    """List the arm of each capped trial that a flag would help, with that flag."""
     found = []
     for trial in results:
         if trial.status == "capped":
@@ -182,12 +194,15 @@ def task_caveats(tasks: Sequence[Task]) -> list[Phrase]:
     }
     caveats = [phrase(f"caveat.{what}", n=count) for what, count in counts.items() if count]
     stubs = sorted({name for task in tasks for name in task.stubs})
-    return caveats + [phrase("caveat.stubs", names=", ".join(stubs))] * bool(stubs)
+    if stubs:
+        caveats.append(phrase("caveat.stubs", names=", ".join(stubs)))
+    return caveats
 
 
 def named_tasks(tasks: Iterable[str]) -> Phrase:
     ids = sorted(set(tasks))
-    names, more = ", ".join(ids[:MOST_NAMED]), len(ids) - MOST_NAMED
+    names = ", ".join(ids[:MOST_NAMED])
+    more = len(ids) - MOST_NAMED
     if more > 0:
         return phrase("caveat.tasks-and-more", names=names, more=more)
     return phrase("caveat.tasks", names=names, n=len(ids))
@@ -217,19 +232,26 @@ def _history_caveats(
 
 
 def why_it_failed(db: Database, plan: FrozenPlan, trial: TrialResult) -> str:
-    """What the checks that it failed have to say, or else how it ended."""
+    """Return what the checks that a trial failed have to say, or else how it ended."""
     if trial.status in ("capped", "refused") or not trial.id:
-        return f"{trial.status}: {get_transcript(db, trial.id or '').detail}".removesuffix(": ")
-    given = [g.grade for g in grades_of(db, trial.id) if g.grader == plan.graders[trial.task]]
+        detail = get_transcript(db, trial.id or "").detail
+        return f"{trial.status}: {detail}" if detail else trial.status
+    grader = plan.graders[trial.task]
+    given = [record.grade for record in grades_of(db, trial.id) if record.grader == grader]
     if scored := [grade for grade in given if grade.score is not None]:
         return "\n".join(check.log for check in scored[-1].checks if check.score < 1).strip()
-    return (given[-1].fault or "") if given else get_transcript(db, trial.id).detail
+    if given:
+        return given[-1].fault or ""
+    return get_transcript(db, trial.id).detail
 
 
 def _reasons(
     db: Database, plan: FrozenPlan, run: Tier1, results: Sequence[TrialResult]
 ) -> dict[str, str]:
-    """The commonest one of each task. A test runner's log says most at its end."""
+    """Return the commonest reason why each of the worst tasks failed.
+
+    A long one keeps both its ends, since a test runner's log says most at its end.
+    """
     reasons = {}
     for task in run.failing_tasks[:MOST_REASONS]:
         own = (t for t in results if t.task == task.id and t.arm == TREATMENT)
@@ -241,10 +263,15 @@ def _reasons(
     return reasons
 
 
+def _has_a_whole_block(trials: Iterable[TrialResult], arms: int) -> bool:
+    block_sizes = Counter((trial.task, trial.repeat) for trial in trials)
+    return arms in block_sizes.values()
+
+
 def has_result(db: Database, plan: FrozenPlan) -> bool:
-    core = plan.arms.keys() & {*ARMS}
+    core = plan.arms.keys() & set(ARMS)
     scored = (t for t in stored_results(db, plan) if t.status != "lost" and t.arm in core)
-    return len(core) in Counter((trial.task, trial.repeat) for trial in scored).values()
+    return _has_a_whole_block(scored, len(core))
 
 
 def _commonest(values: Counter[str | None]) -> str | None:
@@ -252,18 +279,22 @@ def _commonest(values: Counter[str | None]) -> str | None:
 
 
 def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) -> Skills:
-    """An early stop reads all tasks as one, and so has no verdict for a part of them."""
-    known = {
+    """Group a run's tasks by the skill that each one tests.
+
+    An early stop reads all tasks as one, and so has no verdict for a part of them.
+    """
+    config = plan.config
+    tasks: dict[str, list[str]] = {}
+    if plan.kind != "run" or config.stop_early:
+        return Skills(tasks)
+    names_by_alias = {
         alias: skill.name or alias
         for skill in plan.arms.get(TREATMENT, ())
         for alias in (skill.path.rpartition("/")[2], skill.name)
     }
-    config, tasks = plan.config, dict[str, list[str]]()
-    if plan.kind != "run" or config.stop_early:
-        return Skills(tasks)
     for frozen in plan.tasks:
         name = frozen.task.skill or SHARED_TASKS
-        tasks.setdefault(known.get(name) or name, []).append(frozen.task.id)
+        tasks.setdefault(names_by_alias.get(name) or name, []).append(frozen.task.id)
     is_screened = config.gated or get_fact(db, plan.experiment, SCREENED)
     if tasks.keys() == {SHARED_TASKS}:
         skills = plan.arms.get(TREATMENT, ())
@@ -280,11 +311,14 @@ def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) ->
 
 
 def _agreement(db: Database, plan: FrozenPlan) -> JudgeSummary | None:
-    """None if it was measured on another model that answered under a judge's name."""
+    """Return the judges' agreement with reference labels.
+
+    Return None if it was measured on another model that answered under a judge's name.
+    """
     config = plan.config
-    servers = (
-        x for judge in config.judges for x in servers_of(db, plan.experiment, "judge", judge)
-    )
+    servers = []
+    for judge in config.judges:
+        servers += servers_of(db, plan.experiment, "judge", judge)
     graded_by = names_hash(server.name for server in servers if server.own)
     if graded_by and config.agreement_served_by not in (None, graded_by):
         return None
@@ -292,7 +326,7 @@ def _agreement(db: Database, plan: FrozenPlan) -> JudgeSummary | None:
 
 
 def _whole_cost(db: Database, plan: FrozenPlan, spent: Spending) -> float | None:
-    """None if some calls were made with no known price."""
+    """Return what the run has cost, or None if some calls were made with no known price."""
     models = filter(None, (plan.setup.model, plan.setup.counterpart, *plan.config.judges))
     is_free = all(model.provider == "local" or model.price == (0, 0) for model in models)
     if is_free or (spent.calls and not get_fact(db, plan.experiment, UNPRICED)):
@@ -306,14 +340,16 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     everything = _results(plan, rows, grades)
     skills = skills_of(db, plan, everything)
     results = skills.screened(everything)
-    if len(plan.arms) not in Counter((result.task, result.repeat) for result in results).values():
+    if not _has_a_whole_block(results, len(plan.arms)):
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
 
-    setup, config = plan.setup, plan.config
+    setup = plan.setup
+    config = plan.config
     tasks = [frozen.task for frozen in plan.tasks]
     spent = spending(db, plan.experiment)
     reused = reused_trials(db, plan.experiment)
-    redone, regraded = tasks_run_again(db, plan.experiment), tasks_graded_again(db, plan)
+    redone = tasks_run_again(db, plan.experiment)
+    regraded = tasks_graded_again(db, plan)
     caps = _caps_hit(db, plan, results)
     agreement = _agreement(db, plan)
     grade, judge, judge_flags = judged(tasks, setup.model, config.judges, agreement, results)

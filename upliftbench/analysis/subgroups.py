@@ -76,7 +76,10 @@ def variant_comparisons(
     design: Design,
     context: RunOutcome,
 ) -> dict[str, Comparison]:
-    """An A/A check is no rival of the others, so it stays out of their family."""
+    """Set treatment against each variant.
+
+    An A/A check is no rival of the others, so it stays out of their family.
+    """
     names = [arm for arm in scores if arm not in ARMS]
     rivals = [name for name in names if name not in design.same_as_treatment]
     found = {}
@@ -92,7 +95,7 @@ def variant_comparisons(
 def domain_summaries(
     scores: Mapping[str, Scores], tasks: Sequence[str], design: Design, stopped_early: bool
 ) -> dict[str, DomainSummary]:
-    """Nothing for a lone domain that is the whole set, or for too many to compare."""
+    """Summarize each domain, unless one is the whole set or there are too many to compare."""
     members: dict[str, list[str]] = {}
     for task in tasks:
         if task in design.domains:
@@ -100,7 +103,8 @@ def domain_summaries(
     if len(members) > MAX_DOMAINS or list(members.values()) == [list(tasks)]:
         return {}
     control = PLACEBO if PLACEBO in scores else BASELINE
-    level, found = family_level(len(members) or 1), {}
+    level = family_level(len(members) or 1)
+    found = {}
     for domain, ids in sorted(members.items()):
         if gap := difference(scores, TREATMENT, control, ids, design.protocol):
             found[domain] = DomainSummary(

@@ -1,4 +1,4 @@
-"""Trials in, the measured part of a card out. The order of the trials never matters."""
+"""Turn trials into the measured part of a card. The order of the trials never matters."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,8 +57,11 @@ from upliftbench.stats import Interval, percentile_interval
 from upliftbench.stats.bootstrap import DECIMALS
 
 _INTERVALS = (
-    *("ci95", "ci95_these_tasks", "ci95_percentile"),
-    *("raw_gain_ci95", "raw_gain_ci95_these_tasks"),
+    "ci95",
+    "ci95_these_tasks",
+    "ci95_percentile",
+    "raw_gain_ci95",
+    "raw_gain_ci95_these_tasks",
 )
 
 
@@ -73,7 +76,8 @@ def _by_arm(results: Sequence[TrialResult], arms: Sequence[str] | None, partial:
     given = {result.arm for result in results} if arms is None else set(arms)
     names = [*(arm for arm in ARMS if arm in given), *sorted(given - set(ARMS))]
     by_arm: dict[str, list[TrialResult]] = {arm: [] for arm in names}
-    for result in whole_blocks(results, names) if partial else results:
+    counted = whole_blocks(results, names) if partial else results
+    for result in counted:
         if result.arm in by_arm:
             by_arm[result.arm].append(result)
     return by_arm
@@ -124,15 +128,22 @@ def _arm_summary(
 
 
 def _task_summary(task: str, scores: Mapping[str, Scores], domain: str | None) -> TaskSummary:
-    means, counts, given = {}, {}, {}
-    flaky, saturated = False, True
+    means = {}
+    counts = {}
+    given = {}
+    flaky = False
+    saturated = True
     for arm, tasks in scores.items():
         if repeats := tasks.get(task):
             values = [repeats[repeat] for repeat in sorted(repeats)]
-            means[arm], counts[arm] = points(mean(values)), len(values)
+            means[arm] = points(mean(values))
+            counts[arm] = len(values)
             given[arm] = tuple([round(value, 6) for value in values])
-            flaky |= (lowest := min(values)) != max(values)
-            saturated &= lowest == 1
+            lowest = min(values)
+            if lowest != max(values):
+                flaky = True
+            if lowest != 1:
+                saturated = False
     return TaskSummary(
         id=task,
         domain=domain,
@@ -170,7 +181,7 @@ def _fewest_repeats(by_arm: ByArm, core: Sequence[str], tasks: Sequence[str]) ->
 
 
 def _lone_confirmation(everything: Sequence[TrialResult], skills: Skills) -> Confirmation | None:
-    """One skill's card must claim what its row does, and no more."""
+    """Test a run's only skill for harm. Its card must claim what its row does, and no more."""
     if len(skills.tasks) != 1:
         return None
     (trials,) = skills.split(everything).values()
@@ -188,7 +199,7 @@ def _reasoning_flag(design: Design, arms: Mapping[str, ArmSummary], caps_decide:
 def _intervals(
     uplift: Difference | None, raw_gain: Difference | None, sequence: Replayed | None
 ) -> dict[str, Any]:
-    """The card's intervals, by field. A run that stopped early has only its sequence's."""
+    """Return the card's intervals, by field. A run that stopped early has only its sequence's."""
     found: dict[str, Interval] = {}
     if not (sequence and sequence.found.stopped_early):
         if uplift:
@@ -204,7 +215,7 @@ def _intervals(
 
 
 def _whole_run(everything: Sequence[TrialResult], by_arm: ByArm, design: Design) -> Tier1:
-    """The figures, verdicts and flags of all tasks together."""
+    """Work out the figures, verdicts and flags of all tasks together."""
     scores = {arm: scores_of(trials) for arm, trials in by_arm.items()}
     # A named variant never narrows the tasks that the uplift is taken on.
     core = [arm for arm in by_arm if arm in ARMS] or list(by_arm)
@@ -240,7 +251,8 @@ def _whole_run(everything: Sequence[TrialResult], by_arm: ByArm, design: Design)
         )
     )
 
-    twin, gap = design.twin, prompt_gap(by_arm)
+    twin = design.twin
+    gap = prompt_gap(by_arm)
     if twin and gap is not None:
         twin = twin.model_copy(update={"prompt_gap_pct": points(gap)})
     raised: dict[Flag, bool] = {
@@ -294,11 +306,13 @@ def _to_decide(run: Tier1, by_arm: ByArm, protocol: str) -> ToDecide | None:
 
 
 def summarize(results: Sequence[TrialResult], design: Design = PLAIN_RUN) -> Tier1:
-    """Every field and flag that follows from the trials.
+    """Work out every field and flag that follows from the trials.
 
     The whole run comes first. Each later step reads what is there, and only adds a field.
     """
-    edit, order, protocol = design.edit, design.stop_early_order, design.protocol
+    edit = design.edit
+    order = design.stop_early_order
+    protocol = design.protocol
     screened = design.skills.screened(results)
     if not _ran_in_full(screened, design.arms, order):
         design = replace(design, partial=True)

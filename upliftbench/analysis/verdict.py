@@ -40,12 +40,12 @@ class Verdicts(NamedTuple):
         return self.these_tasks if these_tasks_lead else self.like_these
 
     def at_the_floor(self) -> "Verdicts":
-        """Where every arm fails, nothing was measured, so no effect is ruled out."""
+        """Take back "no-effect". Where every arm fails, nothing was measured or ruled out."""
         return Verdicts(*("inconclusive" if one == "no-effect" else one for one in self))
 
 
 def interval_verdict(interval: Interval, raw_gain: float | None = None) -> Verdict:
-    """What an interval for the uplift shows. Figures are shares of 1, unrounded."""
+    """Say what an interval for the uplift shows. Figures are shares of 1, unrounded."""
     if interval.low > 0:
         return "placebo-harm" if raw_gain is not None and raw_gain <= 0 else "helps"
     if interval.high < 0:
@@ -83,10 +83,9 @@ class Contrast:
         return Verdicts(*(interval_verdict(bounds, gain) for bounds in gap.intervals(self.level)))
 
     def _supposing(self, scores: Mapping[str, Scores], tasks: Sequence[str]) -> Verdicts:
-        controls = (self.control, BASELINE)
-        return self.verdicts(
-            *(difference(scores, TREATMENT, arm, tasks, self.protocol) for arm in controls)
-        )
+        gap = difference(scores, TREATMENT, self.control, tasks, self.protocol)
+        raw_gain = difference(scores, TREATMENT, BASELINE, tasks, self.protocol)
+        return self.verdicts(gap, raw_gain)
 
     def despite_lost_trials(self, verdicts: Verdicts) -> Verdicts:
         """Keep a verdict only if it stands with every lost trial against the skill, and for it."""
@@ -156,7 +155,8 @@ def conclude(evidence: Evidence) -> Conclusion:
     """Apply the protocol's rules in their order. Nothing changes a verdict after this."""
     if overriding := _overriding_verdict(evidence):
         return Conclusion(Verdicts(overriding, overriding))
-    contrast, lead = evidence.contrast, evidence.these_tasks_lead
+    contrast = evidence.contrast
+    lead = evidence.these_tasks_lead
     measured = contrast.verdicts(evidence.uplift, evidence.raw_gain)
     verdicts = contrast.despite_lost_trials(measured)
     lost_could_overturn = verdicts != measured
@@ -183,7 +183,7 @@ def conclude(evidence: Evidence) -> Conclusion:
 
 
 def _overriding_verdict(evidence: Evidence) -> Verdict | None:
-    """The verdict that applies whatever the scores are, if there is one."""
+    """Return the verdict that applies whatever the scores are, if there is one."""
     if not (evidence.twin_matched and evidence.contrast.is_valid):
         return "invalid"
     if PLACEBO not in evidence.contrast.by_arm:
@@ -194,7 +194,10 @@ def _overriding_verdict(evidence: Evidence) -> Verdict | None:
 def _by_the_sequence(
     verdicts: Verdicts, sequential: Sequential, raw_gain: Difference | None
 ) -> Verdicts:
-    """The sequence judges these tasks even if it never stopped: two tests would err more often."""
+    """Let the confidence sequence judge these tasks.
+
+    It does so even if it never stopped the run, since two tests would err more often than one.
+    """
     these_tasks = sequential.verdict
     if these_tasks == "helps" and raw_gain and points(raw_gain.estimate) <= 0:
         these_tasks = "placebo-harm"
@@ -203,7 +206,10 @@ def _by_the_sequence(
 
 
 def _as_confirmed(verdicts: Verdicts, found: Confirmation, these_tasks_lead: bool) -> Verdicts:
-    """A confirmed harm decides the verdict that leads. Among several skills, no other harm does."""
+    """Apply the test for harm.
+
+    A confirmed harm decides the verdict that leads. Among several skills, no other harm does.
+    """
     if found.harm == "confirmed":
         return Verdicts(verdicts.like_these if these_tasks_lead else "hurts", "hurts")
     if found.skills > 1:
@@ -221,16 +227,14 @@ def can_reach_verdict(n_tasks: int, repeats: int) -> bool:
 MANY_CAPPED = 0.10
 
 
+def _first_prompts(trials: Sequence[TrialResult]) -> dict[tuple[str, int], int]:
+    return {(t.task, t.repeat): t.first_prompt_tokens for t in trials if t.first_prompt_tokens}
+
+
 def prompt_gap(by_arm: ByArm) -> float | None:
-    """How much longer placebo's first prompts are than treatment's, as a share of treatment's."""
-    placebo, treatment = (
-        {
-            (t.task, t.repeat): t.first_prompt_tokens
-            for t in by_arm.get(arm, ())
-            if t.first_prompt_tokens
-        }
-        for arm in (PLACEBO, TREATMENT)
-    )
+    """Return how much longer placebo's first prompts are, as a share of treatment's."""
+    placebo = _first_prompts(by_arm.get(PLACEBO, ()))
+    treatment = _first_prompts(by_arm.get(TREATMENT, ()))
     blocks = placebo.keys() & treatment.keys()
     if not blocks:
         return None
@@ -238,7 +242,10 @@ def prompt_gap(by_arm: ByArm) -> float | None:
 
 
 def _faults_are_uneven(by_arm: ByArm) -> bool:
-    """A sign test within blocks, so an outage that hits every arm counts for nothing."""
+    """Whether one arm met more faults than another.
+
+    This is a sign test within blocks, so an outage that hits every arm counts for nothing.
+    """
     faults = [
         {(t.task, t.repeat): len(t.faults) or int(t.status == "lost") for t in trials}
         for trials in by_arm.values()

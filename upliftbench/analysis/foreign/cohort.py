@@ -41,7 +41,8 @@ class Cohort:
 
     @property
     def design(self) -> Design:
-        facts, saved = self.facts, self.facts.design
+        facts = self.facts
+        saved = self.facts.design
         order = None
         if saved.experiment and saved.stop_early_repeats:
             order = plan_order(saved.experiment, facts.planned_tasks, saved.stop_early_repeats)
