@@ -40,23 +40,37 @@ def _named_by(taskset: TaskSet) -> Iterator[str]:
 
 
 def _taskset_patterns(folder: Path, name: str, file: File) -> Iterator[str]:
-    """The file, its lock and judges' record, and the graders, examples and fixtures it names."""
+    """Yield patterns for all that belongs to this file, if it is a task set.
+
+    That is the file, its lock and judges' record, and the graders, examples and fixtures it names.
+    """
     with suppress(InputError, ValidationError):
         taskset = TaskSet.model_validate(parse_yaml(folder / name, text_of(file) or "").data)
         path = PurePosixPath(name)
-        yield from (re.escape(str(path.with_suffix(x))) for x in (path.suffix, ".lock", ".judges"))
+        for suffix in (path.suffix, ".lock", ".judges"):
+            yield re.escape(str(path.with_suffix(suffix)))
         for named in _named_by(taskset):
-            if (target := (folder / name).parent.joinpath(named).resolve()).is_relative_to(folder):
+            target = (folder / name).parent.joinpath(named).resolve()
+            if target.is_relative_to(folder):
                 yield re.escape(target.relative_to(folder).as_posix()) + "(/.*)?"
 
 
+def _is_a_run_database(file: File) -> bool:
+    application_id = file.data[68:72]  # its place in SQLite's header
+    return file.data.startswith(b"SQLite") and application_id == APPLICATION_ID.to_bytes(4)
+
+
 def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
-    """`db` is named since it may hold no page yet. Any other database is known by its header."""
-    folder, ours = (package / skill.path).resolve(), db.resolve()
+    """Hide a skill's own task sets and run databases from the agent.
+
+    `db` is named since it may hold no page yet. Any other database is known by its header.
+    """
+    folder = (package / skill.path).resolve()
+    ours = db.resolve()
     databases = [ours.relative_to(folder).as_posix()] if ours.is_relative_to(folder) else []
     patterns: list[str] = []
     for name, file in skill.resources.items():
-        if file.data.startswith(b"SQLite") and file.data[68:72] == APPLICATION_ID.to_bytes(4):
+        if _is_a_run_database(file):
             databases.append(name)
         elif all(key in file.data.lower() for key in _TASKSET_KEYS):
             patterns += _taskset_patterns(folder, name, file)
@@ -68,13 +82,14 @@ def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
         ]
     if not patterns:
         return skill
-    hidden = set(filter(re.compile("|".join(set(patterns))).fullmatch, skill.resources))
+    is_hidden = re.compile("|".join(set(patterns))).fullmatch
+    hidden = {name for name in skill.resources if is_hidden(name)}
     files = {name: file for name, file in skill.files.items() if name not in hidden}
     return replace(skill, files=files, hidden=(*skill.hidden, *sorted(hidden)))
 
 
 def as_installed(skill: Skill, package: Path, db: Path) -> Skill:
-    """The skill as an arm holds it."""
+    """Return the skill as an arm holds it."""
     return without_hooks(without_evaluations(skill, package, db))
 
 
@@ -84,7 +99,7 @@ Skills = dict[str, tuple[Skill, ...]]
 def chosen_skills(
     path: Path, options: RunOptions, package: Package | None = None
 ) -> tuple[Skill, ...]:
-    """`package` saves reading the path again."""
+    """Return the skills that --select chooses. Giving their `package` saves reading it again."""
     skills = (package or read_package(path, options.exclude)).skills
     for name in options.select:
         if not any(name in skill.aliases for skill in skills):
@@ -107,7 +122,10 @@ def check_names_of_variants(options: RunOptions) -> None:
 
 
 def variants_of(options: RunOptions) -> Skills:
-    """Whole packages, to compare descriptions. A revision with no skills gives no variant."""
+    """Read each variant as a whole package, so that descriptions can be compared.
+
+    A revision with no skills gives no variant.
+    """
     check_names_of_variants(options)
     variants = {name: chosen_skills(path, options) for name, path in options.variant.items()}
     if options.against and options.skill:
@@ -128,7 +146,7 @@ def plugins_to_install(found: Survey, skills: Sequence[Skill], db: Path) -> tupl
 def arms_without_placebo(
     treatment: Payload, options: RunOptions, *, with_plugins: bool
 ) -> dict[str, Arm]:
-    """The placebo arm, if it is wanted, is there but empty."""
+    """Build the arms that were asked for. The placebo arm, if it is wanted, is there but empty."""
     wanted = {arm.lower() for arm in options.arms}
     if not wanted or not wanted <= set(ARMS):
         raise InputError(f"--arms takes any of {','.join(ARMS)}; add other arms with --variant")
@@ -150,8 +168,10 @@ def placebo_of(
     for number, skill in enumerate(treatment.skills, 1):
         step(f"writing twin {number:,} of {len(treatment.skills):,}")
         twins.append(twin_of(skill))
-    skills, plugins = tuple(twin.skill for twin in twins), []
-    first, sandbox = experiment.taskset.tasks[0], experiment.setup.sandbox_name
+    skills = tuple(twin.skill for twin in twins)
+    plugins = []
+    first = experiment.taskset.tasks[0]
+    sandbox = experiment.setup.sandbox_name
     for plugin in treatment.plugins:
         with ExitStack() as stack:
             workspace = None
@@ -161,9 +181,11 @@ def placebo_of(
                     first.task, first.fixture, sandbox, threading.Event(), with_setup=False
                 )
                 workspace = stack.enter_context(opened)
-            made = plugin_twin(plugin, treatment.skills, twin_of, first.task.prompt, workspace)
-        plugins.append(made[0])
-        twins += made[1]
+            placebo_plugin, its_twins = plugin_twin(
+                plugin, treatment.skills, twin_of, first.task.prompt, workspace
+            )
+        plugins.append(placebo_plugin)
+        twins += its_twins
     summary = summarize(twins)
     # A plugin's own parts reach every task, so a fault in their twins is every skill's.
     if len(skills) > 1 and all(twin.summary.matched for twin in twins[len(skills) :]):

@@ -21,15 +21,17 @@ from upliftbench.store.ledger import StoredLedger
 
 
 class Asker:
-    """All of one asker's calls share --max-cost. With an `account`, so do earlier ones under it.
+    """Asks models questions, with all its calls under one --max-cost.
 
-    `sharing_cap` names experiments whose spending counts too.
+    With an `account`, earlier calls under it count toward the cap too. So does the spending of the
+    experiments in `sharing_cap`.
     """
 
     def __init__(
         self, runner: Runner, account: str | None = None, sharing_cap: Sequence[str] = ()
     ) -> None:
-        options, stop = runner.options, threading.Event()
+        options = runner.options
+        stop = threading.Event()
         self._runner = runner
         self.ledger = StoredLedger(
             runner.db, account or new_id(), options.max_cost, (1, 1), stop, sharing_cap
@@ -54,7 +56,7 @@ class Asker:
         json_schema: Mapping[str, Any] | None = None,
         output_tokens: int = 4096,
     ) -> str:
-        """The reply's text. `turns` alternate between user and assistant, the user first."""
+        """Return the reply's text. `turns` alternate between user and assistant, the user first."""
         messages = tuple(
             Message(role="assistant" if index % 2 else "user", text=text)
             for index, text in enumerate(turns)

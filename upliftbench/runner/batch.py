@@ -63,7 +63,8 @@ from upliftbench.store.plans import (
 )
 from upliftbench.store.reuse import own_maker, reuse
 
-REMOTE_CONCURRENCY, LOCAL_CONCURRENCY = 8, 3
+REMOTE_CONCURRENCY = 8
+LOCAL_CONCURRENCY = 3
 
 
 K = TypeVar("K")
@@ -75,7 +76,7 @@ class Outcome:
     incomplete: str | None = None
     """Why some of this run's trials are not done, if any."""
     halted: bool = False
-    """The cap or an outage ended it, and would end the next plan too."""
+    """Whether the cap or an outage ended it, and would end the next plan too."""
     no_tools: NoToolsError | None = None
     not_reused: int = 0
     """Trials still to run, because the model proved not to be the one that had made them."""
@@ -97,7 +98,9 @@ class Runner(ExitStack):
         self, options: RunOptions, say: Callable[[str], None], terminal: Terminal = Terminal()
     ) -> None:
         super().__init__()
-        self.options, self.say, self.terminal = options, say, terminal
+        self.options = options
+        self.say = say
+        self.terminal = terminal
         self.hosts = self.enter_context(Hosts(options, say, terminal.keyless))
         self.planning = Planning(say)
 
@@ -110,7 +113,10 @@ class Runner(ExitStack):
         return Servers(self.db, self.hosts, self.options, self.say)
 
     def concurrency(self, *models: ModelSpec, arms: int = LOCAL_CONCURRENCY) -> int:
-        """A local model reads a prompt once for each slot, so more slots than arms only slow it."""
+        """Return how many trials to run at once.
+
+        A local model reads a prompt once for each slot, so more slots than arms only slow it.
+        """
         local = any(model.provider == "local" for model in models)
         default = min(arms, LOCAL_CONCURRENCY) if local else REMOTE_CONCURRENCY
         return self.options.concurrency or default
@@ -142,8 +148,13 @@ class Batch(Generic[K]):
         trials: Sequence[Trial] = (),
         warn: bool = True,
     ) -> None:
-        self._runner, self._regrade, self._redo, self._trials = runner, regrade, redo, trials
-        self.options, self.say, self._sharing_cap = runner.options, runner.say, sharing_cap
+        self._runner = runner
+        self._regrade = regrade
+        self._redo = redo
+        self._trials = trials
+        self.options = runner.options
+        self.say = runner.say
+        self._sharing_cap = sharing_cap
         self._plans: dict[K, Plan] = {}
         self._sizes: dict[str, PromptSizes] = {}
         self.estimates: dict[K, Estimate] = {}
@@ -153,7 +164,8 @@ class Batch(Generic[K]):
                 self._sizes[plan.id] = self._check(plan, warn)
                 runner.planning.step("storing the plan and estimating its cost")
                 self._take(name, plan, runner.servers.as_known(plan, judges_only=bool(regrade)))
-        cost, cap = sum(one.cost_usd or 0 for one in self.estimates.values()), self.options.max_cost
+        cost = sum(one.cost_usd or 0 for one in self.estimates.values())
+        cap = self.options.max_cost
         if warn and cap is not None and cost > cap:
             self.say(
                 f"warning: the estimate, ${cost:,.2f}, is over --max-cost {cap:g}, so the run will "
@@ -189,12 +201,14 @@ class Batch(Generic[K]):
         return outcomes
 
     def _confirming(self, plan: Plan, outcome: Outcome) -> Outcome:
-        """Fresh trials for a package's suspects. A shard sees too little to know any."""
+        """Run fresh trials of a package's suspects. A shard sees too little to know of any."""
         if self.options.shard != (1, 1) or self._regrade or self._redo:
             return outcome
         asked: set[Trial] = set()
-        frozen, arms = outcome.plan, plan.experiment.arms
-        edit, gated = plan.config.edit, plan.config.gated
+        frozen = outcome.plan
+        arms = plan.experiment.arms
+        edit = plan.config.edit
+        gated = plan.config.gated
         while not (outcome.halted or outcome.no_tools) and skills_of(self.db, frozen, ()).screen:
             results = stored_results(self.db, frozen)
             due = to_confirm(results, skills_of(self.db, frozen, results), arms, edit, gated)
@@ -210,11 +224,13 @@ class Batch(Generic[K]):
         return outcome
 
     def _pending(self, plan: Plan, instead: Sequence[Trial] = ()) -> Pending:
-        shard, regrade = self.options.shard, self._regrade
+        shard = self.options.shard
+        regrade = self._regrade
         return pending(self.db, plan, shard, regrade=regrade, redo=self._redo, instead=instead)
 
     def _check(self, plan: Plan, warn: bool) -> PromptSizes:
-        hosts, sizes = self._runner.hosts, {}
+        hosts = self._runner.hosts
+        sizes = {}
         if self._redo and plan.config.stop_early:
             raise InputError("a run with --stop-early chose when to stop; start a new --db")
         if self._regrade:
@@ -223,19 +239,21 @@ class Batch(Generic[K]):
         else:
             sizes = prompt_sizes(plan.experiment, hosts.facts(plan.experiment.setup.model).count)
             check_plan(plan, self.options, hosts, sizes)
-            for warning in warnings_for(plan) if warn else ():
-                self.say(f"warning: {warning}")
+            if warn:
+                for warning in warnings_for(plan):
+                    self.say(f"warning: {warning}")
         return sizes
 
     def _take(self, name: K, asked: Plan, plan: Plan) -> None:
-        """`plan` is the one that was asked for, as the servers that answer it will run it."""
+        """Freeze and price `plan`, which is the `asked` one with the models that really answer."""
         if self._redo and plan.experiment.id != asked.experiment.id:
             raise InputError(
                 "another model answers at this run's address; give its `run` command again with "
                 "the --base-url of its own server, and then this one"
             )
         freeze(self.db, plan)
-        self._plans[name], self._sizes[plan.id] = plan, self._sizes[asked.id]
+        self._plans[name] = plan
+        self._sizes[plan.id] = self._sizes[asked.id]
         self.estimates[name] = self._estimate(plan, self._trials)
 
     def _stopper(self, plan: Plan) -> Stopper:
@@ -250,14 +268,20 @@ class Batch(Generic[K]):
         return estimate(self.db, plan, work, self._sizes[plan.id], flex=self.options.flex)
 
     def _identify_servers(self) -> None:
-        """Before the cost is confirmed, since another model needs all its trials."""
+        """Find out which models answer.
+
+        This comes before the cost is confirmed, since another model needs all its trials.
+        """
         for name, asked in self._plans.items():
             plan = self._runner.servers.identified(asked, judges_only=bool(self._regrade))
             if plan is not asked:
                 self._take(name, asked, plan)
 
     def _execute(self, plan: Plan, instead: Sequence[Trial] = ()) -> Outcome:
-        """If the first answer rules out the reuse that was priced, the rest is confirmed anew."""
+        """Run a plan.
+
+        If the first answer rules out the reuse that was priced, the rest is confirmed anew.
+        """
         outcome = self._execute_as_priced(plan, instead)
         if not outcome.not_reused:
             return outcome
@@ -269,7 +293,8 @@ class Batch(Generic[K]):
         return self._execute_as_priced(plan, instead)
 
     def _execute_as_priced(self, plan: Plan, instead: Sequence[Trial]) -> Outcome:
-        db, experiment = self.db, plan.experiment
+        db = self.db
+        experiment = plan.experiment
         with db.holding(experiment.id, self.say):
             work = self._pending(plan, instead)
             stored = work.planned - len(work.to_attempt) - len(work.to_reuse)
@@ -286,7 +311,8 @@ class Batch(Generic[K]):
             if work.to_attempt:
                 require_todays_terms(experiment)
             if work and not self.options.cluster:
-                hosts, image = self._runner.hosts, self.options.image
+                hosts = self._runner.hosts
+                image = self.options.image
                 check_machine(plan, hosts, image, self.say, agents=bool(work.to_attempt))
             begun = begin_execution(db, plan)
             frozen = plan_by_id(db, plan.id)
@@ -324,7 +350,8 @@ class Batch(Generic[K]):
     def _work(
         self, execution: Execution, frozen: FrozenPlan, work: Pending, stopper: Stopper
     ) -> Outcome:
-        options, experiment = self.options, execution.plan.experiment.id
+        options = self.options
+        experiment = execution.plan.experiment.id
         own = (plan.experiment.id for plan in self._plans.values())
         others = [*self._sharing_cap, *own, SERVERS_ACCOUNT]
         ledger = StoredLedger(
@@ -335,13 +362,12 @@ class Batch(Generic[K]):
         progress = Progress(
             len(work), options.call_timeout, self.say, self._runner.terminal.bar, slow
         )
-        allowance = execution.plan.experiment.setup.reasoning_tokens if options.plan else None
+        reasoning_tokens = options.reasoning_tokens
+        frozen_allowance = execution.plan.experiment.setup.reasoning_tokens
+        if options.plan and frozen_allowance is not None:
+            reasoning_tokens = frozen_allowance
         rules = CallRules(
-            ledger,
-            options.retries,
-            execution.stop,
-            progress.report,
-            options.reasoning_tokens if allowance is None else allowance,
+            ledger, options.retries, execution.stop, progress.report, reasoning_tokens
         )
 
         def tick() -> None:
@@ -367,9 +393,10 @@ class Batch(Generic[K]):
         if not loop.lost:
             return Outcome(frozen, not_reused=loop.not_reused)
         tasks = english(named_tasks(loop.lost))
+        last_fault = list(loop.lost.values())[-1]
         incomplete = (
             f"{progress.lost + loop.given_up} trials were lost, in {tasks}; "
-            f"the last to {[*loop.lost.values()][-1]}"
+            f"the last to {last_fault}"
         )
         return Outcome(frozen, incomplete, not_reused=loop.not_reused)
 
@@ -377,10 +404,10 @@ class Batch(Generic[K]):
         self, execution: Execution, work: Pending, executor: Executor
     ) -> dict[str, str]:
         experiment = execution.plan.experiment
-        at_once = execution.concurrency if self.options.cluster else os.cpu_count() or 1
-        broken = broken_graders(
-            experiment, work.tasks, executor, min(at_once, execution.concurrency)
-        )
+        at_once = execution.concurrency
+        if not self.options.cluster:
+            at_once = min(at_once, os.cpu_count() or 1)
+        broken = broken_graders(experiment, work.tasks, executor, at_once)
         for why in dict.fromkeys(broken.values()):
             tasks = [task for task, problem in broken.items() if problem == why]
             problem = f"{english(named_tasks(tasks))} cannot be graded: {why}"

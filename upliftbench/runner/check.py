@@ -57,7 +57,7 @@ _INTERPRETER = re.compile(r"#! ?(?:\S*/env +(?:-S +)?|\S*/)([\w.+-]+)")
 
 
 def starting_files(loaded: LoadedTask, context: GradingContext) -> Tree:
-    """The workspace as the agent finds it."""
+    """Return the workspace as the agent finds it."""
     task = loaded.task
     if not task.setup:
         return loaded.fixture
@@ -82,14 +82,17 @@ def why_not_full(result: Grade) -> str:
 
 @dataclass(frozen=True)
 class GraderCheck:
-    """A job: grade the reference solution, or else the untouched workspace. Gives what is wrong."""
+    """A job that tries a task's grader, and returns what is wrong with it.
+
+    It grades the reference solution, or else the untouched workspace.
+    """
 
     loaded: LoadedTask
     sandbox: str
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        """Those that run a program. Without a solution, a browser has nothing to open."""
+        """The checks that run a program. Without a solution, a browser has nothing to open."""
         grader = self.loaded.task.grader
         if self.loaded.reference:
             kinds = TestsCheck | VerifierCheck | PageCheck
@@ -112,7 +115,8 @@ class GraderCheck:
 
     def __call__(self, services: Services) -> str | None:
         context = GradingContext((), self.sandbox, services.rules.stop)
-        loaded, example = self.loaded, self.loaded.reference or Example()
+        loaded = self.loaded
+        example = self.loaded.reference or Example()
         try:
             files = with_example(starting_files(loaded, context), example, loaded.solution)
         except SetupError as error:
@@ -134,7 +138,7 @@ class GraderCheck:
 def broken_graders(
     experiment: Experiment, tasks: Iterable[str], executor: Executor, concurrency: int
 ) -> dict[str, str]:
-    """By task, why no answer could be graded fairly where the trials will run."""
+    """Say, by task, why no answer could be graded fairly where the trials will run."""
     jobs = {
         name: GraderCheck(experiment.tasks[name], experiment.setup.sandbox_name) for name in tasks
     }
@@ -142,15 +146,23 @@ def broken_graders(
     problems = dict(
         as_they_end(executor, {key: jobs[name] for name, key in keys.items()}, concurrency)
     )
-    return {name: problem for name, key in keys.items() if (problem := problems[key])}
+    broken = {}
+    for name, key in keys.items():
+        if problem := problems[key]:
+            broken[name] = problem
+    return broken
 
 
 def _lacking(skill: Skill, *, sandboxed: bool) -> Iterator[tuple[str, str]]:
-    """Each need, with the file that names it. Commands get our Python and the system's programs."""
+    """Yield each need of the skill that its commands will lack, with the file that names it.
+
+    Commands get our Python and the system's programs.
+    """
     packages = [sysconfig.get_path("purelib")]
     own = {part.removesuffix(".py") for path in skill.files for part in path.split("/")}
     for path, file in skill.resources.items():
-        name, text = PurePosixPath(path).name, text_of(file) or ""
+        name = PurePosixPath(path).name
+        text = text_of(file) or ""
         needs: list[str] = []
         if name == "requirements.txt":
             named = _REQUIREMENT.findall(text)
@@ -164,18 +176,22 @@ def _lacking(skill: Skill, *, sandboxed: bool) -> Iterator[tuple[str, str]]:
             needs += sorted(
                 module for module in modules if not PathFinder.find_spec(module, packages)
             )
-        if program := _INTERPRETER.match(text):
-            is_ours = program[1] in ("python", "python3", "node")
-            if not shutil.which(program[1], path=PATH if sandboxed and not is_ours else None):
-                needs += [] if program[1].startswith("python") else [program[1]]
-        yield from ((need, f"{skill.name}/{path}") for need in needs)
+        if shebang := _INTERPRETER.match(text):
+            program = shebang[1]
+            is_ours = program in ("python", "python3", "node")
+            found = shutil.which(program, path=PATH if sandboxed and not is_ours else None)
+            if not found and not program.startswith("python"):
+                needs.append(program)
+        for need in needs:
+            yield need, f"{skill.name}/{path}"
 
 
 def skill_warnings(experiment: Experiment) -> Iterator[str]:
+    if images_of(experiment):  # what an image holds cannot be seen from here
+        return
     tasks = (loaded.task for loaded in experiment.tasks.values())
     with_shell = {task.skill for task in tasks if "bash" in task.offered_tools}
-    # What an image holds cannot be seen from here.
-    for skill in () if images_of(experiment) else experiment.skills_of(TREATMENT):
+    for skill in experiment.skills_of(TREATMENT):
         if with_shell.isdisjoint({None, *skill.aliases}):
             continue
         if needs := dict(_lacking(skill, sandboxed=experiment.setup.sandboxed)):
@@ -190,7 +206,7 @@ PromptSizes = dict[tuple[str, str], int]
 
 
 def prompt_sizes(experiment: Experiment, count: Callable[[str], int]) -> PromptSizes:
-    """Tokens of the first prompt, by task and arm, as the builtin harness would write it."""
+    """Count the first prompt's tokens, by task and arm, as the builtin harness would write it."""
 
     @cache
     def tokens(system: str) -> int:
@@ -199,15 +215,16 @@ def prompt_sizes(experiment: Experiment, count: Callable[[str], int]) -> PromptS
             return count(system)
         return count_tokens(system)
 
-    tokens_of_prompt, arms = cache(count_tokens), {arm: arm for arm in experiment.arms}
+    tokens_of_prompt = cache(count_tokens)
+    sized_like = {arm: arm for arm in experiment.arms}
     if experiment.lacks_twin:
-        arms[PLACEBO] = TREATMENT
-    return {
-        (name, arm): tokens(system_prompt(assignment_for(experiment, loaded.task, like), SKILLS))
-        + tokens_of_prompt(loaded.task.prompt)
-        for name, loaded in experiment.tasks.items()
-        for arm, like in arms.items()
-    }
+        sized_like[PLACEBO] = TREATMENT
+    sizes = {}
+    for name, loaded in experiment.tasks.items():
+        for arm, like in sized_like.items():
+            system = system_prompt(assignment_for(experiment, loaded.task, like), SKILLS)
+            sizes[name, arm] = tokens(system) + tokens_of_prompt(loaded.task.prompt)
+    return sizes
 
 
 def require_price(spec: ModelSpec, options: RunOptions) -> None:
@@ -220,7 +237,8 @@ def require_price(spec: ModelSpec, options: RunOptions) -> None:
 
 def _check_harness(experiment: Experiment) -> None:
     setup = experiment.setup
-    can, flag = harness_for(setup.harness).CAPABILITIES, f"--harness {setup.harness}"
+    can = harness_for(setup.harness).CAPABILITIES
+    flag = f"--harness {setup.harness}"
     sandbox_for(setup.sandbox_name)
     if setup.model.provider not in can.providers:
         raise InputError(
@@ -233,10 +251,9 @@ def _check_harness(experiment: Experiment) -> None:
         raise InputError("a context file is always on; leave --activation out")
     if setup.use_login and not can.logins:
         raise InputError(f"{flag} has no login; --use-login is for claude-code or codex")
-    if parts := {part for arm in experiment.arms.values() for part in arm.payload.parts} - {
-        *can.parts
-    }:
-        raise InputError(f"{flag} cannot install {min(parts)}; choose another harness")
+    parts = {part for arm in experiment.arms.values() for part in arm.payload.parts}
+    if unsupported := parts.difference(can.parts):
+        raise InputError(f"{flag} cannot install {min(unsupported)}; choose another harness")
 
 
 def _check_twins(experiment: Experiment) -> None:
@@ -246,12 +263,20 @@ def _check_twins(experiment: Experiment) -> None:
 
 
 def _check_calls(experiment: Experiment) -> None:
-    """Even a failed call of the skill's own script would pass, and only in the skill's arm."""
-    for loaded in experiment.tasks.values() if TREATMENT in experiment.arms else ():
+    """Refuse a check that looks for a call of the skill's own script.
+
+    Even a failed call would pass it, and only in the skill's arm.
+    """
+    if TREATMENT not in experiment.arms:
+        return
+    for loaded in experiment.tasks.values():
         task = loaded.task
-        sought = [x.pattern for x in task.grader if x.kind == "calls" and x.called and x.pattern]
-        for skill in experiment.payload_for(TREATMENT, task).skills if sought else ():
-            given = "\n".join([task.prompt, *loaded.fixture])
+        calls = [check for check in task.grader if check.kind == "calls"]
+        sought = [check.pattern for check in calls if check.called and check.pattern]
+        if not sought:
+            continue
+        given = "\n".join([task.prompt, *loaded.fixture])
+        for skill in experiment.payload_for(TREATMENT, task).skills:
             if script := script_in(" ".join(sought), script_names(skill.files), given):
                 raise InputError(
                     f'task "{task.id}" expects a call of {script}, which no control arm has; '
@@ -260,7 +285,10 @@ def _check_calls(experiment: Experiment) -> None:
 
 
 def _check_answers(experiment: Experiment) -> None:
-    """A grader's file in a skill is an answer key, unless the skill tells the agent to use it."""
+    """Refuse a skill that holds a grader's file.
+
+    That is an answer key, unless the skill tells the agent to use it.
+    """
     trees = (tree for loaded in experiment.tasks.values() for tree in loaded.files.values())
     graders = {file.digest for tree in trees for file in tree.values() if file.data.strip()}
     for arm in experiment.arms.keys() - {PLACEBO}:
@@ -277,18 +305,17 @@ def _is_used(skill: Skill, path: str) -> bool:
     name = PurePosixPath(path)
     if _BOILERPLATE.match(name.name):
         return True
-    # Python imports a module without its suffix.
-    imported = (
-        rf"|(?:import|from) [\w., ]*\b{re.escape(name.stem)}\b" if name.suffix == ".py" else ""
-    )
-    mention = re.compile(re.escape(name.name) + imported)
+    pattern = re.escape(name.name)
+    if name.suffix == ".py":  # Python imports a module without its suffix
+        pattern += rf"|(?:import|from) [\w., ]*\b{re.escape(name.stem)}\b"
+    mention = re.compile(pattern)
     return any(
         mention.search(text_of(file) or "") for at, file in skill.files.items() if at != path
     )
 
 
 def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes) -> None:
-    """The checks that a dry run makes too."""
+    """Refuse a plan that is bound to fail. A dry run makes these checks too."""
     _check_harness(plan.experiment)
     _check_twins(plan.experiment)
     _check_calls(plan.experiment)
@@ -296,8 +323,9 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
         _check_answers(plan.experiment)
     model = plan.experiment.setup.model
     context = hosts.facts(model).context
-    if context is None and not model.base_url and (listing := listed_model(model)):
-        context = listing.context_window
+    if context is None and not model.base_url:
+        listing = listed_model(model)
+        context = listing.context_window if listing else None
     (task, arm), size = max(sizes.items(), key=lambda item: item[1])
     if context and size >= context:
         raise InputError(
@@ -311,7 +339,8 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
     control = plan.config.edit.against if plan.config.edit else PLACEBO
     if plan.config.stop_early and not {control, TREATMENT} <= set(plan.experiment.arms):
         raise InputError("--stop-early follows the uplift, so it needs placebo and treatment")
-    if options.shard[0] > (blocks := len(plan.experiment.tasks) * plan.config.repeats):
+    blocks = len(plan.experiment.tasks) * plan.config.repeats
+    if options.shard[0] > blocks:
         raise InputError(f"this shard would be empty; tasks × repeats allow {blocks} at most")
     if plan.config.stop_early and options.shard != (1, 1):
         raise InputError(
@@ -320,7 +349,7 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
 
 
 def require_todays_terms(experiment: Experiment) -> None:
-    """A stored experiment gets no new trial in which its agent would meet something else."""
+    """Refuse new trials to a stored experiment if its agent would now meet something else."""
     if experiment.setup.has_shared_cap:
         raise InputError(
             f"experiment {experiment.id} had one cap for reasoning and answer, so it gets no more "
@@ -335,9 +364,11 @@ def require_todays_terms(experiment: Experiment) -> None:
 
 
 def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agents: bool) -> None:
-    """The checks of the machine that will run the trials, or only grade them."""
-    setup, tasks = plan.experiment.setup, [t.task for t in plan.experiment.taskset.tasks]
-    for spec in plan.models if agents else plan.config.judges:
+    """Check that this machine can run the trials or, without `agents`, only grade them."""
+    setup = plan.experiment.setup
+    tasks = [t.task for t in plan.experiment.taskset.tasks]
+    called = plan.models if agents else plan.config.judges
+    for spec in called:
         if not setup.use_login or spec in (setup.counterpart, *plan.config.judges):
             require_access(hosts.endpoint(spec))
     checks = [check for task in tasks for check in task.grader]
@@ -347,7 +378,8 @@ def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agen
         check_images(plan.experiment, image, say)
     if not agents:
         return
-    (harness := harness_for(setup.harness)).require(setup)
+    harness = harness_for(setup.harness)
+    harness.require(setup)
     if program := getattr(harness, "program", None):
         for one in images_of(plan.experiment):
             program.version(setup.sandbox_name, one)
@@ -370,7 +402,8 @@ def _left_out(taskset: LoadedTaskSet) -> Iterator[str]:
 
 
 def warnings_for(plan: Plan) -> Iterator[str]:
-    experiment, config = plan.experiment, plan.config
+    experiment = plan.experiment
+    config = plan.config
     yield from (one_line(line, None) for line in _left_out(experiment.taskset))
     warnings = list(skill_warnings(experiment))
     yield from warnings[:MOST_OF_A_KIND]

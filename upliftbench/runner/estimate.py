@@ -21,43 +21,59 @@ from upliftbench.store.plans import FrozenPlan, plans_run
 from upliftbench.store.trials import attempt_rows, get_transcript
 
 # Guesses, used until the experiment has trials of its own.
-OUTPUT_A_TURN, REASONING_A_TURN = 400, 1000
-TURNS_TO_READ, TURNS_TO_WORK = 2, 8
+OUTPUT_A_TURN = 400
+REASONING_A_TURN = 1000
+TURNS_TO_READ = 2
+TURNS_TO_WORK = 8
 GROWTH_A_TURN = 800
 JUDGE_PASS = Usage(input_tokens=1500, output_tokens=300)
 JUDGE_PASSES = 2
 COUNTERPART_TURN = Usage(input_tokens=1000, output_tokens=100)
 # Providers cache no shorter prefix.
-LEAST_CACHED, LEAST_CACHED_HAIKU = 1024, 4096
+LEAST_CACHED = 1024
+LEAST_CACHED_HAIKU = 4096
 TRIALS_READ = 100
 
 
 def _guessed_reasoning(model: ModelSpec, allowance: int | None) -> int:
-    """Until replies tell, a model is taken to reason, as most do."""
+    """Guess a call's reasoning tokens.
+
+    Until replies tell, a model is taken to reason, as most do.
+    """
     is_off = model.effort == "none" or (model.provider == "local" and not model.effort)
     return 0 if is_off else min(REASONING_A_TURN, allowance or 0)
 
 
 def _guess(plan: Plan, trial: Trial, sizes: PromptSizes, *, first_of_its_prefix: bool) -> Usage:
-    experiment, setup = plan.experiment, plan.experiment.setup
+    experiment = plan.experiment
+    setup = plan.experiment.setup
     task = experiment.tasks[trial.task].task
-    turns = (
-        TURNS_TO_WORK if task.offered_tools else TURNS_TO_READ if experiment.tools_for(task) else 1
-    )
-    turns = min(turns + (task.counterpart.turns if task.counterpart else 0), task.limits.turns)
+    if task.offered_tools:
+        turns = TURNS_TO_WORK
+    elif experiment.tools_for(task):
+        turns = TURNS_TO_READ
+    else:
+        turns = 1
+    if task.counterpart:
+        turns += task.counterpart.turns
+    turns = min(turns, task.limits.turns)
     first = sizes[trial.task, trial.arm] + harness_for(setup.harness).CAPABILITIES.prompt_tokens
     prompts = [first + GROWTH_A_TURN * turn for turn in range(turns)]
-    # A call can read the one before it from the cache, and the first can read the skill.
     least = LEAST_CACHED_HAIKU if "haiku-4-5" in setup.model.id else LEAST_CACHED
-    prefix, *earlier = (n * (n >= least) for n in (first - count_tokens(task.prompt), *prompts))
-    read = prefix * (not first_of_its_prefix) + sum(earlier[:-1])
+
+    def cached(tokens: int) -> int:
+        return tokens if tokens >= least else 0
+
+    # A call can read the one before it from the cache, and the first can read the skill.
+    prefix = cached(first - count_tokens(task.prompt))
+    cached_before = 0 if first_of_its_prefix else prefix
+    cached_after = prefix if turns == 1 else cached(prompts[-1])
     reasoning = turns * _guessed_reasoning(setup.model, setup.reasoning_tokens)
     return Usage(
         input_tokens=sum(prompts),
         output_tokens=turns * min(OUTPUT_A_TURN, task.limits.output_tokens) + reasoning,
-        cache_read_tokens=read,
-        cache_write_tokens=(prefix if turns == 1 else earlier[-1])
-        - prefix * (not first_of_its_prefix),
+        cache_read_tokens=cached_before + sum(map(cached, prompts[:-1])),
+        cache_write_tokens=cached_after - cached_before,
         reasoning_tokens=reasoning,
     )
 
@@ -67,9 +83,8 @@ def _scaled(usage: Usage, factor: float) -> Usage:
 
 
 def _means_by_arm(db: Database, plan: Plan) -> dict[str, Usage]:
-    rows = [
-        r for r in attempt_rows(db, plan.experiment.id) if r.ending != "fault" and r.input_tokens
-    ]
+    rows = attempt_rows(db, plan.experiment.id)
+    rows = [row for row in rows if row.ending != "fault" and row.input_tokens]
     means = {}
     for arm in plan.experiment.arms:
         if latest := [row.id for row in rows if row.arm == arm][-TRIALS_READ:]:
@@ -83,23 +98,24 @@ def _expected(plan: Plan, work: Pending, sizes: PromptSizes, means: Mapping[str,
     prefixes = set()
     for trial in work.to_attempt:
         prefix = (trial.arm, plan.experiment.tasks[trial.task].task.skill)
-        kinds[replace(trial, repeat=1), prefix not in prefixes] += 1
+        is_first = prefix not in prefixes
+        kinds[replace(trial, repeat=1), is_first] += 1
         prefixes.add(prefix)
-    each = (
-        _scaled(
-            means.get(trial.arm) or _guess(plan, trial, sizes, first_of_its_prefix=first), count
-        )
-        for (trial, first), count in kinds.items()
-    )
-    return sum(each, Usage())
+    total = Usage()
+    for (trial, is_first), count in kinds.items():
+        each = means.get(trial.arm) or _guess(plan, trial, sizes, first_of_its_prefix=is_first)
+        total += _scaled(each, count)
+    return total
 
 
 def _cost(plan: Plan, usage: Usage, work: Pending, flex: bool) -> float | None:
-    """Priced by the trial, since rates rise with the size of one prompt."""
+    """Price the work one trial at a time, since rates rise with the size of one prompt."""
     tasks = plan.experiment.tasks
     judged = sum(tasks[t.task].task.needs_judge for t in (*work.to_attempt, *work.ungraded))
     trials = len(work.to_attempt)
-    bills = [(plan.experiment.setup.model, _scaled(usage, 1 / trials), trials)] if trials else []
+    bills = []  # each is a model, the usage of one trial or call, and how many there are
+    if trials:
+        bills.append((plan.experiment.setup.model, _scaled(usage, 1 / trials), trials))
 
     def with_reasoning(model: ModelSpec, call: Usage) -> Usage:
         return call + Usage(output_tokens=_guessed_reasoning(model, REASONING_A_TURN))
@@ -112,7 +128,8 @@ def _cost(plan: Plan, usage: Usage, work: Pending, flex: bool) -> float | None:
         bills.append((judge, with_reasoning(judge, JUDGE_PASS), judged * JUDGE_PASSES))
     total = 0.0
     for spec, each, times in bills:
-        if (price := price_of(spec)) is None:
+        price = price_of(spec)
+        if price is None:
             return None
         total += price.cost(each) * times * (FLEX_SHARE if flex and spec.may_have_flex else 1)
     return round(total, 6)
@@ -121,7 +138,8 @@ def _cost(plan: Plan, usage: Usage, work: Pending, flex: bool) -> float | None:
 def estimate(
     db: Database, plan: Plan, work: Pending, sizes: PromptSizes, *, flex: bool
 ) -> Estimate:
-    experiment, means = plan.experiment, _means_by_arm(db, plan)
+    experiment = plan.experiment
+    means = _means_by_arm(db, plan)
     usage = _expected(plan, work, sizes, means)
     skills = experiment.skills_of(TREATMENT)
     return Estimate(
@@ -148,7 +166,10 @@ def estimate(
 
 
 def power_of(db: Database, plan: Plan) -> Power:
-    """From the fullest earlier run or calibration of these tasks on this model, if there is one."""
+    """Work out what the plan can detect.
+
+    This rests on the fullest earlier run or calibration of these tasks on this model, if any.
+    """
     experiment = plan.experiment
 
     def is_alike(earlier: FrozenPlan) -> bool:
@@ -157,5 +178,6 @@ def power_of(db: Database, plan: Plan) -> Power:
         return same_agent and earlier.parts["tasks"] == experiment.parts["tasks"]
 
     runs = [stored_results(db, earlier) for earlier in plans_run(db) if is_alike(earlier)]
-    config, fullest = plan.config, max(runs, key=len, default=[])
+    config = plan.config
+    fullest = max(runs, key=len, default=[])
     return plan_power(len(experiment.tasks), config.repeats, fullest, stop_early=config.stop_early)

@@ -14,13 +14,16 @@ from upliftbench.spec.transcript import Transcript
 
 LOST_IN_A_ROW = 9
 # A fault is everywhere once it has hit so many tasks in a row: any, or ones that had worked.
-TASKS_LOST, WORKING_TASKS_LOST, TASKS_REFUSED = 20, 5, 5
-UNANSWERED_TO_HALT, OPENING_TRIALS = 3, 12
+TASKS_LOST = 20
+WORKING_TASKS_LOST = 5
+TASKS_REFUSED = 5
+UNANSWERED_TO_HALT = 3
+OPENING_TRIALS = 12
 _MORE_CONTEXT = "shorten the skill, lower --effort, or use a --model with a longer context"
 
 
 class HaltPolicy:
-    """It is told how each trial ends. The methods that may halt the run return the reason."""
+    """Watches how each trial ends. The methods that may halt the run return the reason."""
 
     def __init__(self, experiment: Experiment, scored: Collection[tuple[str, str]]) -> None:
         """`scored` has each task and arm that already has a score."""
@@ -43,7 +46,7 @@ class HaltPolicy:
 
     @property
     def failing_tasks(self) -> set[str] | None:
-        """The tasks that have just failed, if everything seems to. Otherwise None."""
+        """The tasks that have just failed, or None unless everything seems to be failing."""
         if len(self._lost_in_a_row) >= LOST_IN_A_ROW or self.only_refusal:
             return {trial.task for trial in self._lost_in_a_row}
         return None
@@ -56,13 +59,14 @@ class HaltPolicy:
         self._lost_in_a_row.clear()
 
     def after_attempt(self, trial: Trial, transcript: Transcript, total: int) -> InputError | None:
-        """If most of the first trials end before any answer, in every arm, the cap is to blame."""
+        """Halt if most of the first trials hit a cap before any answer, in every arm."""
         if not (transcript.cap and transcript.capped_before_answering):
             if transcript.ending != "fault":
                 self._answered += 1
             return None
         self._unanswered.append(trial)
-        count, experiment = len(self._unanswered), self._experiment
+        count = len(self._unanswered)
+        experiment = self._experiment
         are_most = self._answered < min(count, OPENING_TRIALS)
         in_every_arm = {one.arm for one in self._unanswered} >= experiment.arms.keys() - {BASELINE}
         # One hard task says nothing of the settings.

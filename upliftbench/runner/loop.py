@@ -32,7 +32,10 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 @contextmanager
 def signals_set(*events: threading.Event) -> Iterator[None]:
-    """A second signal interrupts at once. Only the main thread can catch signals."""
+    """Set these events on SIGINT or SIGTERM.
+
+    A second signal interrupts at once. Only the main thread can catch signals.
+    """
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -71,15 +74,17 @@ class Execution:
     interrupted: threading.Event
     body_only: bool = False
     note_server: Callable[[ModelRole, str | None], None] = lambda *_: None
-    """Told whose work was stored and, for the agent, which model the reply named."""
+    """It is told whose work was stored and, for the agent, which model the reply named."""
 
 
 class Loop:
     def __init__(
         self, execution: Execution, executor: Executor, progress: Progress, stopper: Stopper
     ) -> None:
-        self._execution, self._executor = execution, executor
-        self._progress, self._stopper = progress, stopper
+        self._execution = execution
+        self._executor = executor
+        self._progress = progress
+        self._stopper = stopper
         self._running: dict[Future[Any], Trial | Attempt] = {}
         self._ended: SimpleQueue[Future[Any]] = SimpleQueue()
         self._trials: deque[Trial] = deque()
@@ -98,10 +103,14 @@ class Loop:
         self.halt: Halt | InputError | None = None
 
     def run(self, pending: Pending, broken: Mapping[str, str], tick: Callable[[], None]) -> None:
-        """The tasks in `broken` cannot be graded, so their trials are lost at no cost."""
+        """Do the pending work.
+
+        The tasks in `broken` cannot be graded, so their trials are lost at no cost.
+        """
         self._policy = HaltPolicy(self._execution.plan.experiment, pending.scored)
         self._broken = broken
-        self._to_replace, self._to_reuse = pending.to_replace, list(pending.to_reuse)
+        self._to_replace = pending.to_replace
+        self._to_reuse = list(pending.to_reuse)
         self._queue(pending)
         while not self._execution.interrupted.is_set():
             while self._trials and len(self._running) < self._room():
@@ -129,7 +138,7 @@ class Loop:
         order = [*pending.to_grade, *pending.to_attempt]
         if not self._execution.plan.config.stop_early:
             # What failed before goes last, so that it cannot keep the rest from their turn.
-            order.sort(key=pending.losses.__getitem__)
+            order.sort(key=lambda trial: pending.losses[trial])
         for trial in order:
             if trial.task in self._broken:
                 self._give_up(trial, self._broken[trial.task])
@@ -137,16 +146,18 @@ class Loop:
                 self._trials.append(trial)
 
     def _sample_the_model(self) -> None:
-        """No new trial has named the model, so one block that could be reused is run instead."""
-        first, self._has_sampled = self._to_reuse[0], True
+        """Run one block that could be reused, since no new trial has named the model."""
+        first = self._to_reuse[0]
+        self._has_sampled = True
         block = [t for t in self._to_reuse if (t.task, t.repeat) == (first.task, first.repeat)]
         self._to_reuse = [trial for trial in self._to_reuse if trial not in block]
         self._progress.total += len(block)
         self._queue(Pending(len(block), block, {}))
 
     def _reuse(self) -> None:
-        """It waits for a first answer, which tells whether the model is still the same."""
-        wanted, self._to_reuse = self._to_reuse, []
+        """Take the reusable trials, now that a first answer has shown if the model is the same."""
+        wanted = self._to_reuse
+        self._to_reuse = []
         left = take_reused(self._execution.db, self._execution.plan, wanted)
         self.not_reused = len(left.to_attempt)
         left = replace(left, to_attempt=[])
@@ -154,15 +165,22 @@ class Loop:
         self._queue(left)
 
     def _room(self) -> int:
-        """The first call goes alone, so that a bad key or prompt costs one call."""
+        """Return how many jobs may run now.
+
+        The first call goes alone, so that a bad key or prompt costs one call.
+        """
         if self.halt or self._execution.interrupted.is_set():
             return 0
         opened = self._progress.has_heard or self._progress.seconds > FIRST_CALL_SECONDS
         return self._execution.concurrency if opened and not self._policy.is_in_doubt else 1
 
     def _next(self) -> Trial:
-        """While all fails, another task shows soonest whether the fault is everywhere."""
-        if (failing := self._policy.failing_tasks) is not None:
+        """Take the next trial.
+
+        While all fails, another task shows soonest whether the fault is everywhere.
+        """
+        failing = self._policy.failing_tasks
+        if failing is not None:
             failing |= {_trial(subject).task for subject in self._running.values()}
             if other := next((t for t in self._trials if t.task not in failing), None):
                 self._trials.remove(other)
@@ -186,7 +204,8 @@ class Loop:
             experiment, loaded.task, trial.arm, body_only=self._execution.body_only
         )
         self._tries[trial] += 1
-        tests = loaded.files[verifier.files] if (verifier := loaded.task.verifier) else {}
+        verifier = loaded.task.verifier
+        tests = loaded.files[verifier.files] if verifier else {}
         job = AgentJob(given, loaded.task, loaded.fixture, tests)
         self._watch(self._executor.submit(job), trial)
 
@@ -261,7 +280,8 @@ class Loop:
         )
 
     def _keep_attempt(self, trial: Trial, result: AgentResult) -> None:
-        attempt, transcript = self._store_attempt(trial, result), result.transcript
+        attempt = self._store_attempt(trial, result)
+        transcript = result.transcript
         names_model = transcript.model or self._has_sampled
         if self._to_reuse and transcript.ending != "fault" and names_model:
             self._reuse()
@@ -270,9 +290,10 @@ class Loop:
             self._grade(attempt)
         elif result.again and self._tries[trial] < ATTEMPTS_IN_ONE_RUN:
             self._trials.appendleft(trial)
+        elif transcript.ending == "fault":
+            self._count(trial, None, transcript.detail)
         else:
-            lost = transcript.ending == "fault"
-            self._count(trial, None if lost else 0, transcript.detail if lost else None)
+            self._count(trial, 0, None)
 
     def _keep_grade(self, attempt: Attempt, result: Grade) -> None:
         self._store_grade(attempt.id, attempt.trial.task, result)

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upliftbench.spec.experiment import Plan, Trial, blocks
+from upliftbench.spec.tasks import Task
 from upliftbench.store.database import Database
 from upliftbench.store.reuse import Earlier, reusable, reuse
-from upliftbench.store.trials import attempt_rows, current_grades
+from upliftbench.store.trials import GradeRow, attempt_rows, current_grades
 
 # `stale` leaves alone what today's judging code has scored, and `all` pays for that again too.
 Regrade = Literal["stale", "all"]
@@ -43,9 +44,33 @@ class Pending:
         if not self.to_attempt:
             return self
         first = max(self.to_attempt, key=lambda trial: sizes[trial.task, trial.arm])
-        block = (first.task, first.repeat)
-        order = sorted(self.to_attempt, key=lambda t: (t != first, (t.task, t.repeat) != block))
+
+        def place(trial: Trial) -> int:
+            if trial == first:
+                return 0
+            return 1 if (trial.task, trial.repeat) == (first.task, first.repeat) else 2
+
+        order = sorted(self.to_attempt, key=place)
         return replace(self, to_attempt=order)
+
+
+def _needs_new_grade(task: Task, grade: GradeRow, regrade: Regrade | None) -> bool:
+    """Whether an attempt that has a score is to be graded again."""
+    is_stale = grade.revision < task.grader_revision
+    if regrade == "all":
+        return True
+    if regrade:
+        return is_stale or not task.needs_judge
+    # Unasked, no judge is paid, and no test is run on a machine that may have changed.
+    return is_stale and task.has_only_exact_checks
+
+
+def _trials_of_blocks(plan: Plan, wanted: Collection[tuple[str, int]]) -> list[Trial]:
+    """List these blocks' trials in plan order, even those beyond the plan's own repeats."""
+    repeats = max((repeat for _, repeat in wanted), default=0)
+    longer = replace(plan, config=plan.config.model_copy(update={"repeats": repeats}))
+    trials = (trial for block in blocks(longer) for trial in block)
+    return [trial for trial in trials if (trial.task, trial.repeat) in wanted]
 
 
 def pending(
@@ -57,25 +82,26 @@ def pending(
     redo: Collection[str] = (),
     instead: Sequence[Trial] = (),
 ) -> Pending:
-    """With `regrade`, no attempt is made. With `redo`, only those tasks are run, from the start.
+    """Work out what is left to attempt, to grade and to reuse.
 
+    With `regrade`, no attempt is made. With `redo`, only those tasks are run, from the start.
     `instead` takes the place of the plan's own trials.
     """
     experiment = plan.experiment
-    rows, grades = attempt_rows(db, experiment.id), current_grades(db, experiment.id, plan.graders)
+    rows = attempt_rows(db, experiment.id)
+    grades = current_grades(db, experiment.id, plan.graders)
     losses = Counter(row.trial for row in rows if row.ending == "fault")
-    to_grade, scored = {}, set()
+    to_grade = {}
+    scored = set()
     for row in rows:
-        grade, task = grades.get(row.id), experiment.tasks[row.task].task
+        grade = grades.get(row.id)
+        task = experiment.tasks[row.task].task
         if row.ending == "finished" and (grade is None or grade.score is None):
             to_grade[row.trial] = row.id
             losses[row.trial] += grade.faults if grade else 0
         elif row.ending != "fault":
             scored.add((row.task, row.arm))
-            is_stale = grade is not None and grade.revision < task.grader_revision
-            # Unasked, no judge is paid, and no test is run on a machine that may have changed.
-            asked = regrade == "all" or (regrade and (is_stale or not task.needs_judge))
-            if grade and (asked or (is_stale and task.has_only_exact_checks)):
+            if grade and _needs_new_grade(task, grade, regrade):
                 to_grade[row.trial] = row.id
     attempted = {row.trial for row in rows if row.ending != "fault"}
     replaced = [row.trial for row in attempt_rows(db, experiment.id, replaced=True)]
@@ -88,32 +114,35 @@ def pending(
         ungraded = {trial for trial, attempt in to_grade.items() if attempt not in grades}
         begun = [trial for trial in replaced if trial.task in redo]
         is_whole = all(trial in attempted and trial not in ungraded for trial in begun)
-        afresh = set(redo) - {trial.task for trial in begun if not is_whole}
+        afresh = set(redo)
+        if not is_whole:
+            afresh -= {trial.task for trial in begun}
         old = [row for row in rows if row.task in afresh]
-        to_replace, again = [row.id for row in old], {row.trial for row in old}
+        to_replace = [row.id for row in old]
+        again = {row.trial for row in old}
         attempted -= again
         to_grade = {t: id for t, id in to_grade.items() if t.task in redo and t not in again}
         stored = {(t.task, t.repeat) for t in (*replaced, *again) if t.task in redo}
-        most = plan.config.model_copy(update={"repeats": max((n for _, n in stored), default=0)})
-        whole = blocks(replace(plan, config=most))
-        planned = [
-            trial for block in whole for trial in block if (trial.task, trial.repeat) in stored
-        ]
+        planned = _trials_of_blocks(plan, stored)
     to_attempt = [] if regrade else [trial for trial in planned if trial not in attempted]
     found = {} if redo else reusable(db, plan, to_attempt)
     return Pending(
-        0 if regrade else len(planned),
-        [trial for trial in to_attempt if trial not in found],
-        to_grade,
-        losses,
-        frozenset(scored),
-        tuple(to_replace),
-        {trial: found[trial] for trial in to_attempt if trial in found},
+        planned=0 if regrade else len(planned),
+        to_attempt=[trial for trial in to_attempt if trial not in found],
+        to_grade=to_grade,
+        losses=losses,
+        scored=frozenset(scored),
+        to_replace=tuple(to_replace),
+        to_reuse={trial: found[trial] for trial in to_attempt if trial in found},
     )
 
 
 def take_reused(db: Database, plan: Plan, wanted: Collection[Trial]) -> Pending:
-    """Gives what is left to do of them: grading, or all where the model is no longer the same."""
-    reuse(db, plan, found := reusable(db, plan, wanted))
+    """Reuse the wanted trials, and return what is left to do of them.
+
+    That is their grading, or all of the work where the model is no longer the same.
+    """
+    found = reusable(db, plan, wanted)
+    reuse(db, plan, found)
     to_grade = {t: id for t, id in pending(db, plan).to_grade.items() if t in found}
     return Pending(len(wanted), [trial for trial in wanted if trial not in found], to_grade)

@@ -1,4 +1,4 @@
-"""From what a user asked for to a plan, or to a stored one with new graders. No model is called."""
+"""Make a plan from what a user asked for, or give a stored one new graders. No model is called."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -49,7 +49,10 @@ def model_of(options: RunOptions) -> ModelSpec:
 
 
 def _signed_in(spec: ModelSpec, first: ModelSpec, options: RunOptions) -> ModelSpec:
-    """A login serves the first model's host, and another maker's own if that has no key."""
+    """Mark a model as called through the user's login, if it is.
+
+    A login serves the first model's host, and another maker's own if that has no key.
+    """
     same_host = (spec.provider, spec.base_url) == (first.provider, first.base_url)
     wanted = options.use_login and spec.provider in LOGIN_HARNESSES
     if wanted and (same_host or not (spec.base_url or find_key(spec))):
@@ -79,9 +82,11 @@ def _tasks_to_run(
         for alias in set(skill.aliases):
             names[alias].append(skill.path)
     ids = [loaded.task.id for loaded in taskset.tasks]
-    chosen, tasks = matching_tasks(ids, options.task) if options.task else set(ids), []
+    chosen = matching_tasks(ids, options.task) if options.task else set(ids)
+    tasks = []
     for loaded in taskset.tasks:
-        if (task := loaded.task).id not in chosen:
+        task = loaded.task
+        if task.id not in chosen:
             continue
         foreign = bool(skills) and task.skill is not None and task.skill not in names
         if foreign and not options.select:
@@ -89,7 +94,8 @@ def _tasks_to_run(
                 f'task "{task.id}" is for the skill "{task.skill}", which {options.skill} lacks; '
                 "change the task's `skill`, or run only some skills' tasks with --select"
             )
-        if len(folders := names.get(task.skill or "", [])) > 1:
+        folders = names.get(task.skill or "", [])
+        if len(folders) > 1:
             raise InputError(
                 f'task "{task.id}" is for "{task.skill}", which is both {folders[0]} and '
                 f"{folders[1]}; rename one, or leave it out with --exclude"
@@ -111,7 +117,7 @@ def _with_placebo(experiment: Experiment, treatment: Payload, runner: Runner) ->
 
 
 def _stored_alike(runner: Runner, asked: Experiment) -> Iterator[tuple[Experiment, int]]:
-    """Stored runs that differ from `asked` at most in their twin and their room to reason.
+    """Yield the stored runs that differ from `asked` at most in their twin and room to reason.
 
     Each comes with its number of trials.
     """
@@ -135,7 +141,10 @@ def _stored_alike(runner: Runner, asked: Experiment) -> Iterator[tuple[Experimen
 
 
 def _twin_still_fits(stored: Experiment, runner: Runner) -> bool:
-    """A server that names another tokenizer than before has been given another model."""
+    """Whether a stored run's twin was made for the model that is served now.
+
+    A server that names another tokenizer than before has been given another model.
+    """
     model = stored.setup.model
     if PLACEBO not in stored.arms or not model.may_be_self_hosted:
         return True
@@ -153,12 +162,14 @@ def _begun(runner: Runner, asked: Experiment, any_allowance: bool) -> Experiment
     """
     if not runner.options.db.is_file():
         return None
-    best, best_rank = None, (False, 0)
+    best = None
+    best_rank = (False, 0)
     for stored, trials in _stored_alike(runner, asked):
         is_exact = stored.setup == asked.setup
         is_allowed = is_exact or (any_allowance and stored.setup.has_shared_cap)
         if is_allowed and (is_exact, trials) > best_rank and _twin_still_fits(stored, runner):
-            best, best_rank = stored, (is_exact, trials)
+            best = stored
+            best_rank = (is_exact, trials)
     return best
 
 
@@ -181,9 +192,10 @@ def make_plan(
     variants: Mapping[str, Payload] = {},
     plugins: tuple[PluginFiles, ...] | None = None,
 ) -> Plan:
-    """`about` gives the package and Tier 0 parts of the card to come.
+    """Plan a run of these skills on this task set.
 
-    With no `plugins`, a variant's are left out too.
+    `about` gives the package and Tier 0 parts of the card to come. With no `plugins`, a variant's
+    are left out too.
     """
     model = model_of(options)
     taskset = _tasks_to_run(taskset, skills, options)
@@ -218,8 +230,8 @@ def make_plan(
     if PLACEBO in experiment.arms and TREATMENT not in experiment.arms:
         # Nothing stored says which skill such a run's twin was made for, so it is built first.
         experiment = with_wording(_with_placebo(experiment, treatment, runner))
-        for pair in zip(skills, experiment.skills_of(PLACEBO), strict=True):
-            require_own_wording(*pair)
+        for skill, twin in zip(skills, experiment.skills_of(PLACEBO), strict=True):
+            require_own_wording(skill, twin)
     if not without_twin:
         experiment = with_twin(runner, experiment, options.max_reasoning_tokens is None)
     config = PlanConfig(
@@ -235,12 +247,12 @@ def make_plan(
 
 
 def invoked_by(plan: Plan, invocation: Invocation) -> Plan:
-    """The same plan, as one that this command made."""
+    """Return the same plan, as one that this command made."""
     return replace(plan, config=plan.config.model_copy(update={"invocation": invocation}))
 
 
 def stored_plan(db: Database, plan_id: str, options: RunOptions) -> Plan:
-    """A frozen plan, with the price and pace of `options`, which do not change what it measures."""
+    """Load a frozen plan, with the price and pace of `options`, which change nothing measured."""
     plan = thaw(db, plan_by_id(db, plan_id))
     for model in plan.models:
         if model.provider == "local" and parse_model(f"local:{model.source or ''}").id != model.id:
@@ -256,7 +268,7 @@ def stored_plan(db: Database, plan_id: str, options: RunOptions) -> Plan:
         same = (spec.provider, spec.id) == (setup.model.provider, setup.model.id)
         return spec.model_copy(update={"price": options.price}) if same else spec
 
-    other = setup.counterpart and repriced(setup.counterpart)
+    other = repriced(setup.counterpart) if setup.counterpart else None
     priced = setup.model_copy(update={"model": repriced(setup.model), "counterpart": other})
     config = plan.config.model_copy(update={"judges": tuple(map(repriced, plan.config.judges))})
     return Plan(replace(plan.experiment, setup=priced), config)
@@ -269,7 +281,8 @@ def _with_graders_of(ran: LoadedTaskSet, edited: LoadedTaskSet) -> LoadedTaskSet
         new = by_id.get(old.task.id)
         # The run's caps may have come from flags, and it filled in the image's digest.
         kept = {"limits": old.task.limits, "image_id": old.task.image_id}
-        new = new and replace(new, task=new.task.model_copy(update=kept))
+        if new:
+            new = replace(new, task=new.task.model_copy(update=kept))
         if new is None or new.visible_digest != old.visible_digest:
             raise InputError(
                 f'task "{old.task.id}" is not in {edited.name} as the agent saw it; '
@@ -282,14 +295,16 @@ def _with_graders_of(ran: LoadedTaskSet, edited: LoadedTaskSet) -> LoadedTaskSet
 
 
 def regrading_plan(plan: Plan, options: RunOptions) -> Plan:
-    taskset, config = plan.experiment.taskset, plan.config
+    taskset = plan.experiment.taskset
+    config = plan.config
     if options.taskset:
         given = [arm.payload for name, arm in plan.experiment.arms.items() if name != PLACEBO]
         taskset = _with_graders_of(taskset, without_copies(read_taskset(options.taskset), given))
     judges = config.judges
     if options.judge or not judges:
         judges = judges_of(options, plan.experiment.setup.model)
-    judges = judges if any(loaded.task.needs_judge for loaded in taskset.tasks) else ()
+    if not any(loaded.task.needs_judge for loaded in taskset.tasks):
+        judges = ()
     changed: dict[str, object] = {"judges": judges}
     if options.taskset:
         file = find_taskset(options.taskset)

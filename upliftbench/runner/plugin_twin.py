@@ -38,17 +38,27 @@ def hooks_of(plugin: PluginFiles) -> list[Hook]:
 
 
 def _sample(hook: Hook, root: str, prompt: str, workspace: Workspace) -> tuple[str, bool]:
-    """The text that it adds, and whether it gives that as JSON."""
+    """Run a hook, and return the text that it adds and whether it gives that as JSON."""
     matched = hook.matcher.partition("|")[0].strip("^$()*.")
     event = {
-        **{"session_id": "sample", "transcript_path": "/dev/null", "cwd": workspace.root},
-        **{"hook_event_name": hook.event, "source": matched or "startup", "prompt": prompt},
-        **{"tool_name": matched or "Bash", "tool_input": {}, "tool_response": {}},
+        "session_id": "sample",
+        "transcript_path": "/dev/null",
+        "cwd": workspace.root,
+        "hook_event_name": hook.event,
+        "source": matched or "startup",
+        "prompt": prompt,
+        "tool_name": matched or "Bash",
+        "tool_input": {},
+        "tool_response": {},
     }
-    env = {"CLAUDE_PLUGIN_ROOT": root, "CLAUDE_PROJECT_DIR": workspace.root}
-    env["CLAUDE_PLUGIN_DATA"] = workspace.state
+    env = {
+        "CLAUDE_PLUGIN_ROOT": root,
+        "CLAUDE_PROJECT_DIR": workspace.root,
+        "CLAUDE_PLUGIN_DATA": workspace.state,
+    }
     command = hook.command
-    if isinstance(arguments := hook.settings.get("args"), list):
+    arguments = hook.settings.get("args")
+    if isinstance(arguments, list):
         command = shlex.join([command, *map(str, arguments)])
         command = command.replace("${CLAUDE_PLUGIN_ROOT}", root)
     argv = ["bash", "-c", 'bash -c "$0" 2>"$CLAUDE_PLUGIN_DATA/errors"', command]
@@ -59,17 +69,19 @@ def _sample(hook: Hook, root: str, prompt: str, workspace: Workspace) -> tuple[s
     except OverBound as over:
         problem = f"it passes {over}"
     else:
-        is_needed = hook.event in _PLAIN_TEXT_EVENTS
-        if done.code in _CANNOT_RUN or (is_needed and done.code not in (0, 2)):
+        adds_plain_text = hook.event in _PLAIN_TEXT_EVENTS
+        if done.code in _CANNOT_RUN or (adds_plain_text and done.code not in (0, 2)):
             said = output_tail(workspace.read_file(f"{workspace.state}/errors"))
-            problem = problem if done.timed_out else said or f"exit {done.code}"
+            if not done.timed_out:
+                problem = said or f"exit {done.code}"
         elif done.code:
             return "", False
         else:
             with suppress(ValueError, AttributeError, RecursionError):
                 specific = json.loads(done.output).get("hookSpecificOutput") or {}
                 return str(specific.get("additionalContext") or ""), True
-            return done.output.strip() * is_needed, False
+            text = done.output.strip() if adds_plain_text else ""
+            return text, False
     raise InputError(
         f"the plugin's {hook.event} hook fails in the sandbox ({problem}); install what it needs, "
         "or measure skills alone with --select"
@@ -83,8 +95,12 @@ def plugin_twin(
     prompt: str,
     workspace: Workspace | None,
 ) -> tuple[PluginFiles, list[Twin]]:
-    """`workspace` is where its hooks are run, on this `prompt`."""
-    files, twins = {PLUGIN_MANIFEST: plugin.files[PLUGIN_MANIFEST]}, []
+    """Return a plugin's twin, and the twins of its texts.
+
+    `workspace` is where its hooks are run, on this `prompt`.
+    """
+    files = {PLUGIN_MANIFEST: plugin.files[PLUGIN_MANIFEST]}
+    twins = []
 
     def placebo(name: str, file: File, path: str) -> File:
         twins.append(twin_of(replace(parse_skill({SKILL_FILE: file}, path), name=name)))
@@ -92,10 +108,12 @@ def plugin_twin(
 
     for path in (*plugin.listed("commands"), *plugin.listed("agents")):
         files[path] = placebo(path, plugin.files[path], ".")
-    if not (workspace and (hooks := hooks_of(plugin))):
+    hooks = hooks_of(plugin) if workspace else []
+    if not (workspace and hooks):
         return replace(plugin, files=files), twins
     tree = installed_tree(plugin, skills)
-    workspace.put(workspace.skills_root, {f"{plugin.name}/{at}": x for at, x in tree.items()})
+    files_in_place = {f"{plugin.name}/{path}": file for path, file in tree.items()}
+    workspace.put(workspace.skills_root, files_in_place)
     printing = []
     for number, hook in enumerate(hooks):
         text, is_json = _sample(hook, f"{workspace.skills_root}/{plugin.name}", prompt, workspace)
@@ -105,7 +123,7 @@ def plugin_twin(
         if text and is_json:
             said = {"hookEventName": hook.event, "additionalContext": files[path].data.decode()}
             files[path] = File(json.dumps({"hookSpecificOutput": said}).encode())
-        settings = {name: x for name, x in hook.settings.items() if name != "args"}
+        settings = {name: value for name, value in hook.settings.items() if name != "args"}
         settings["command"] = f'cat "${{CLAUDE_PLUGIN_ROOT}}/{path}"'
         printing.append(hook._replace(settings=settings))
     return replace(plugin, files=files | {PLUGIN_HOOKS: hooks_file(printing)}), twins

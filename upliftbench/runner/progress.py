@@ -19,14 +19,16 @@ from upliftbench.models.caller import CallOutcome
 LOG_EVERY = 20
 THROTTLED_FOR = 10
 HUNG_AFTER = 60
-PLANNING_QUIET_FOR, PLANNING_EVERY = 4, 10
+PLANNING_QUIET_FOR = 4
+PLANNING_EVERY = 10
 
 
 class Planning:
-    """While it is entered, says what planning is doing, once that has taken a few seconds."""
+    """Says what planning is doing while it is entered, once that has taken a few seconds."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
-        self._say, self._doing = say, "reading the plan"
+        self._say = say
+        self._doing = "reading the plan"
 
     def step(self, doing: str) -> None:
         self._doing = doing
@@ -51,10 +53,14 @@ class Progress:
     def __init__(
         self, total: int, timeout: float, say: Callable[[str], None], bar: bool, slow: bool = False
     ) -> None:
-        """`slow`: a call may rightly take minutes."""
-        self.total, self.done, self.lost, self.spent = total, 0, 0, 0.0
+        """With `slow`, a call may rightly take minutes."""
+        self.total = total
+        self.done = 0
+        self.lost = 0
+        self.spent = 0.0
         self.has_heard = False
-        self._hung_after, self.say = min(math.inf if slow else HUNG_AFTER, timeout / 2), say
+        self._hung_after = min(math.inf if slow else HUNG_AFTER, timeout / 2)
+        self.say = say
         self._began = self._last_sign = self._last_line = time.monotonic()
         self._last_throttle = -float("inf")
         self._logged_state = "working"
@@ -78,22 +84,28 @@ class Progress:
         return time.monotonic() - self._began
 
     def report(self, outcome: CallOutcome) -> None:
-        self.has_heard, self._last_sign = True, time.monotonic()
+        self.has_heard = True
+        self._last_sign = time.monotonic()
         if outcome == "throttled":
             self._last_throttle = self._last_sign
 
     def advance(self, *, lost: bool) -> None:
-        self.done, self.lost = self.done + 1, self.lost + lost
-        self.has_heard, self._last_sign = True, time.monotonic()
+        self.done += 1
+        if lost:
+            self.lost += 1
+        self.has_heard = True
+        self._last_sign = time.monotonic()
 
     def refresh(self) -> None:
-        state, now = self._state(), time.monotonic()
+        state = self._state()
+        now = time.monotonic()
         if self._live:
             row = Table.grid(padding=(0, 2))
             row.add_row(ProgressBar(self.total, self.done, width=20), Text(self._line(state)))
             self._live.update(row)
         elif state != self._logged_state or now - self._last_line > LOG_EVERY:
-            self._logged_state, self._last_line = state, now
+            self._logged_state = state
+            self._last_line = now
             self.say(self._line(state))
 
     def _state(self) -> str:
@@ -105,9 +117,8 @@ class Progress:
 
     def _counts(self) -> str:
         lost = f", {self.lost} lost" if self.lost else ""
-        return f"{self.done}/{self.total} trials{lost}" + (
-            f", ${self.spent:.2f}" * bool(self.spent)
-        )
+        spent = f", ${self.spent:.2f}" if self.spent else ""
+        return f"{self.done}/{self.total} trials{lost}{spent}"
 
     def _line(self, state: str) -> str:
         if state == "hung":
@@ -116,6 +127,8 @@ class Progress:
             state = "throttled: backing off"
         elif not self.has_heard:
             state = "waiting for the first reply"
-        left = round(self.seconds / self.done * (self.total - self.done)) if self.done else None
-        pace = "" if left is None else f", {timedelta(seconds=left)} left"
+        pace = ""
+        if self.done:
+            left = round(self.seconds / self.done * (self.total - self.done))
+            pace = f", {timedelta(seconds=left)} left"
         return f"{self._counts()}{pace}, {state}"

@@ -24,14 +24,18 @@ def runs_commands(task: Task) -> bool:
 def choose_sandbox(
     asked: str | None, tasks: Sequence[Task], *, own_program: bool = False, image: str | None = None
 ) -> str:
-    """A plain chat needs none, and so has one id on every machine."""
+    """Name the sandbox for these tasks.
+
+    A plain chat needs none, so it gets the default, and has one id on every machine.
+    """
     task = next((task for task in tasks if task.image or task.dockerfile), None)
     if task or image:
         because = f'task "{task.id}" names an image' if task else "--image is for containers"
         if asked not in (None, CONTAINER):
             raise InputError(f"{because}; leave out --sandbox and --no-sandbox")
         asked = CONTAINER
-    if asked == CONTAINER and (problem := sandbox_problem(CONTAINER)):
+    problem = sandbox_problem(CONTAINER) if asked == CONTAINER else None
+    if problem:
         raise InputError(f"this run needs containers, but {problem}")
     is_needed = not asked and (own_program or any(map(runs_commands, tasks)))
     if is_needed and sandbox_problem() and not sandbox_problem(CONTAINER):
@@ -58,12 +62,13 @@ def _fetched(loaded: LoadedTask, default: str | None, say: Say) -> str:
 def with_images(
     tasks: Sequence[LoadedTask], default: str | None, say: Say
 ) -> tuple[LoadedTask, ...]:
-    """Each with the digest of its image, which is built or pulled if need be."""
+    """Give each task the digest of its image, which is built or pulled if need be."""
     known: dict[tuple[str | None, ...], str] = {}
     ready = []
     for loaded in tasks:
         task = loaded.task
-        if (key := (task.image, task.dockerfile, task.image_id)) not in known:
+        key = (task.image, task.dockerfile, task.image_id)
+        if key not in known:
             known[key] = _fetched(loaded, default, say)
             defaults_of(known[key])
         ready.append(replace(loaded, task=task.model_copy(update={"image_id": known[key]})))
@@ -76,16 +81,21 @@ def images_of(experiment: Experiment) -> set[str]:
 
 def _copies(experiment: Experiment, image: str) -> Iterator[str]:
     given = [skill for arm in experiment.arms.values() for skill in arm.payload.skills]
-    bodies, names = {x.body for x in given if x.body}, {x.name for x in given if not x.is_context}
+    bodies = {skill.body for skill in given if skill.body}
+    names = {skill.name for skill in given if not skill.is_context}
     for path, text in files_called(image, (SKILL_FILE, *CONTEXT_FILES)).items():
-        folder = path.rpartition("/")[2 if is_context_file(path) else 0]
-        found = parse_skill({SKILL_FILE: File(text.encode())}, folder)
+        folder, _, name = path.rpartition("/")
+        own_path = name if is_context_file(path) else folder
+        found = parse_skill({SKILL_FILE: File(text.encode())}, own_path)
         if found.body in bodies or found.name in names:
             yield path
 
 
 def check_images(experiment: Experiment, default: str | None, say: Say) -> None:
-    """A frozen plan may have come from another machine."""
+    """Get the tasks' images, and refuse one that holds the skill.
+
+    They may be missing, since a frozen plan may have come from another machine.
+    """
     with_images(experiment.taskset.tasks, default, say)
     for image in images_of(experiment):
         if path := next(_copies(experiment, image), None):

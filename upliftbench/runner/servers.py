@@ -43,8 +43,12 @@ def _host(address: str | None) -> str:
 
 
 def _with_model(plan: Plan, role: ModelRole, spec: ModelSpec, other: ModelSpec) -> Plan:
-    """A model that is also its own counterpart or judge changes in those roles too."""
-    setup, config = plan.experiment.setup, plan.config
+    """Put `other` in the place of `spec`.
+
+    A model that is also its own counterpart or judge changes in those roles too.
+    """
+    setup = plan.experiment.setup
+    config = plan.config
     if role != "judge":
         changed = {key: other for key in ("model", "counterpart") if getattr(setup, key) == spec}
         setup = setup.model_copy(update=changed)
@@ -61,22 +65,28 @@ class Servers:
     def __init__(
         self, db: Database, hosts: Hosts, options: RunOptions, say: Callable[[str], None]
     ) -> None:
-        self._db, self._hosts, self._options, self._say = db, hosts, options, say
+        self._db = db
+        self._hosts = hosts
+        self._options = options
+        self._say = say
         self._heard: dict[tuple[str | None, str], str | None] = {}
         self._stored_plans: dict[str, str | None] = {}
         self._noted: dict[tuple[str, ModelRole, ModelSpec], Server] = {}
         self._said: set[str] = set()
 
     def as_known(self, plan: Plan, *, judges_only: bool = False) -> Plan:
-        """The plan for the models that are known to answer at its addresses. It makes no call."""
+        """Return the plan for the models known to answer at its addresses. It makes no call."""
         return self._for_its_servers(plan, judges_only, may_call=False)
 
     def identified(self, plan: Plan, *, judges_only: bool = False) -> Plan:
-        """The same, with one call to each address that is new to its stored results."""
+        """Do as `as_known` does, with one call to each address new to the stored results."""
         return self._for_its_servers(plan, judges_only, may_call=True)
 
     def name_at(self, spec: ModelSpec, account: str, answering: str | None = None) -> str:
-        """The model at a loopback address. A call is made unless a listing or `answering` tells."""
+        """Name the model at a loopback address.
+
+        A call is made unless a listing or `answering` tells.
+        """
         return self._listed(spec) or answering or self._ask(spec, account) or spec.id
 
     def note(
@@ -116,10 +126,11 @@ class Servers:
         return plan
 
     def _here(self, experiment: str, role: ModelRole, spec: ModelSpec) -> Server | None:
-        """What is known of this address, unless its server now lists another model."""
+        """Return what is known of this address, unless its server now lists another model."""
         known = servers_of(self._db, experiment, role, spec)
         here = [server for server in known if server.address == spec.base_url]
-        if any(server.listed for server in here) and (listed := self._listed(spec)):
+        listed = self._listed(spec) if any(server.listed for server in here) else ""
+        if listed:
             here = [server for server in here if server.listed == listed]
         return here[0] if here else None
 
@@ -127,18 +138,21 @@ class Servers:
         self, plan: Plan, role: ModelRole, spec: ModelSpec, may_call: bool
     ) -> Server | None:
         """Compare a new server with those of the plan's own results, and of any it would reuse."""
-        db, experiment = self._db, plan.experiment.id
+        db = self._db
+        experiment = plan.experiment.id
         self._stored_plans.setdefault(plan.id, plan_body(db, plan.id))
         freeze(db, plan)
         sources = {earlier.experiment for earlier in pending(db, plan).to_reuse.values()}
-        makers = {
-            name: own
-            for name in (experiment, *sorted(sources))
-            if (own := [one for one in servers_of(db, name, role, spec) if one.own])
-        }
+        makers = {}  # by experiment, the servers whose work it holds
+        for name in (experiment, *sorted(sources)):
+            if own := [one for one in servers_of(db, name, role, spec) if one.own]:
+                makers[name] = own
         if not makers:
             return None
-        seen = {name: one for name in makers if (one := self._here(name, role, spec))}
+        seen = {}  # by experiment, what it already knows of this address
+        for name in makers:
+            if known := self._here(name, role, spec):
+                seen[name] = known
         if seen:
             server = next(iter(seen.values()))
         elif may_call:
@@ -164,8 +178,10 @@ class Servers:
         return "" if name == TOKENIZER else name
 
     def _ask(self, spec: ModelSpec, experiment: str) -> str | None:
-        if (key := (spec.base_url, spec.id)) not in self._heard:
-            options, stop = self._options, threading.Event()
+        key = (spec.base_url, spec.id)
+        if key not in self._heard:
+            options = self._options
+            stop = threading.Event()
             ledger = StoredLedger(
                 self._db, SERVERS_ACCOUNT, options.max_cost, (1, 1), stop, [experiment]
             )

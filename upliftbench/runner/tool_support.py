@@ -21,7 +21,11 @@ _QUESTION = "What is today's date?"
 
 
 def takes_tools(caller: Caller) -> bool:
-    """Told from the prompt's size with and without a tool: a model may decline to call one."""
+    """Whether tools reach the model.
+
+    This is told from the prompt's size with and without a tool, since a model may decline to call
+    one.
+    """
 
     def ask(text: str, *tools: Tool) -> Reply:
         request = Request("", (Message(role="user", text=text),), 16, tools)
@@ -63,15 +67,21 @@ class ToolSupportJob:
 
 
 def is_body_only(db: Database, plan: Plan, executor: Executor, say: Callable[[str], None]) -> bool:
-    """The answer is stored, so that a resumed run treats every trial alike."""
-    experiment, setup, model = plan.experiment, plan.experiment.setup, plan.experiment.setup.model
+    """Whether the model gets the skill's body alone, because it takes no tools.
+
+    The answer is stored, so that a resumed run treats every trial alike.
+    """
+    experiment = plan.experiment
+    setup = plan.experiment.setup
+    model = plan.experiment.setup.model
     tasks = [loaded.task for loaded in experiment.taskset.tasks]
     offers_tools = any(map(experiment.tools_for, tasks))
     own_program = harness_for(setup.harness).CAPABILITIES.own_program
     if own_program or not model.may_be_self_hosted or not offers_tools:
         return False
     answer = get_fact(db, experiment.id, TAKES_TOOLS)
-    answer = answer or ("yes" if executor.submit(ToolSupportJob(model)).result() else "no")
+    if not answer:
+        answer = "yes" if executor.submit(ToolSupportJob(model)).result() else "no"
     if answer == "no":
         if setup.activation != "forced" or any(task.offered_tools for task in tasks):
             raise NoToolsError(

@@ -74,7 +74,10 @@ class Dialogue:
             self.agent.send(task.lifeline.reply)
 
     def _interview(self, person: Counterpart, caller: Caller) -> None:
-        """The counterpart hears only what the agent says to it, so it cannot tell the arm."""
+        """Let the agent question the counterpart.
+
+        The counterpart hears only what the agent says to it, so it cannot tell the arm.
+        """
         facts = "\n".join(f"- {fact}" for fact in person.facts)
         system = COUNTERPART_ROLE.format(role=person.role, prompt=self.task.prompt, facts=facts)
         heard: list[Message] = []
@@ -145,12 +148,14 @@ class AgentJob:
     """Its verifier's files, which the workspace gets once the agent has ended."""
 
     def __call__(self, services: Services) -> AgentResult:
-        setup, task = self.assignment.setup, self.task
+        setup = self.assignment.setup
+        task = self.task
         agent = services.caller(setup.model, setup)
         other = services.caller(setup.counterpart) if setup.counterpart else None
         done = task.lifeline.done if task.lifeline else ()
         checking = sum(check.seconds for check in done if isinstance(check, TestsCheck))
-        checking += task.verifier.seconds if task.verifier else 0
+        if task.verifier:
+            checking += task.verifier.seconds
 
         def attempt() -> AgentResult:
             with self._workspace(services) as workspace:
@@ -169,7 +174,8 @@ class AgentJob:
             return lost_attempt(str(ending_of(error)))
 
     def _workspace(self, services: Services) -> AbstractContextManager[Workspace | None]:
-        assignment, task = self.assignment, self.task
+        assignment = self.assignment
+        task = self.task
         own_program = harness_for(assignment.setup.harness).CAPABILITIES.own_program
         if not (own_program or assignment.tools or task.setup or task.verifier):
             return nullcontext()
@@ -184,10 +190,12 @@ class AgentJob:
     def _attempt(
         self, workspace: Workspace | None, caller: Caller, other: Caller | None
     ) -> AgentResult:
-        setup, stop = self.assignment.setup, caller.rules.stop
+        setup = self.assignment.setup
+        stop = caller.rules.stop
         context_files = ContextFiles(self.assignment)
         before = after = context_files.install(workspace) if workspace else self.fixture
-        recording, end = Recording(self.assignment.limits, caller), Ended("finished", "")
+        recording = Recording(self.assignment.limits, caller)
+        end = Ended("finished", "")
         try:
             with harness_for(setup.harness).start(self.assignment, workspace, recording) as agent:
                 context = GradingContext((), setup.sandbox_name, stop)
@@ -200,7 +208,8 @@ class AgentJob:
         try:
             if workspace:
                 after = recording.blanked(context_files.without_context(workspace.snapshot()))
-            if workspace and end.ending == "finished" and (verifier := self.task.verifier):
+            verifier = self.task.verifier
+            if workspace and verifier and end.ending == "finished":
                 from upliftbench.graders.verifier import verify
 
                 reward = verify(verifier, self.tests, workspace)

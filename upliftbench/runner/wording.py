@@ -55,7 +55,7 @@ def _texts(harness: str) -> dict[str, object]:
 
 
 def changed_texts(harness: str) -> dict[str, str]:
-    """The hash of each text that differs from its first version, by name."""
+    """Return the hash of each text that differs from its first version, by name."""
     hashes = {name: content_hash(text)[:12] for name, text in _texts(harness).items()}
     return {name: now for name, now in hashes.items() if now != _FIRST_TEXTS.get(name)}
 
@@ -66,7 +66,8 @@ def _met_in(experiment: Experiment, task: Task) -> Iterator[str]:
     yield from ("role", "harness")
     if task.counterpart:
         yield "counterpart"
-    if has_our_tools and (tools := experiment.tools_for(task)):
+    tools = experiment.tools_for(task) if has_our_tools else ()
+    if tools:
         yield "tool-results"
         yield from (f"tool:{name}" for name in tools)
     for arm in experiment.arms:
@@ -86,12 +87,12 @@ def _met_in(experiment: Experiment, task: Task) -> Iterator[str]:
 
 
 def texts_met(experiment: Experiment) -> set[str]:
-    """The names of the texts that the agent meets in any task and arm."""
+    """Return the names of the texts that the agent meets in any task and arm."""
     return {name for one in experiment.tasks.values() for name in _met_in(experiment, one.task)}
 
 
 def wording_of(experiment: Experiment) -> int:
-    """The `Setup.wording` that this experiment has if it is run today."""
+    """Return the `Setup.wording` that this experiment has if it is run today."""
     changed = changed_texts(experiment.setup.harness)
     names = changed.keys() & texts_met(experiment) if changed else set()
     if not names:

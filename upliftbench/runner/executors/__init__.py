@@ -1,4 +1,4 @@
-"""Who runs the jobs: threads here, or Dask workers in dask.py."""
+"""Executors run the jobs: threads in this file, or Dask workers in dask.py."""
 
 import threading
 from collections import deque
@@ -26,7 +26,8 @@ class Connections:
     """One connection for each model, made when it is first asked for."""
 
     def __init__(self, endpoint: Callable[[ModelSpec], Endpoint], concurrency: int) -> None:
-        self._endpoint, self._concurrency = endpoint, concurrency
+        self._endpoint = endpoint
+        self._concurrency = concurrency
         self._made: dict[ModelSpec, Connection] = {}
         self._lock = threading.Lock()
 
@@ -34,7 +35,8 @@ class Connections:
         with self._lock:
             if spec not in self._made:
                 made = connect(self._endpoint(spec), price_of(spec), self._concurrency)
-                made.model = CliModel(made.endpoint) if spec.login else made.model
+                if spec.login:
+                    made.model = CliModel(made.endpoint)
                 self._made[spec] = made
             return self._made[spec]
 
@@ -50,7 +52,10 @@ class ThreadExecutor:
 def as_they_end(
     executor: Executor, jobs: Mapping[K, Callable[[Services], T]], most: int
 ) -> Iterator[tuple[K, T]]:
-    """For jobs that are no trials. After an error none is begun, and those under way still end."""
+    """Run jobs that are not trials, and yield each one's key and result as it ends.
+
+    After an error no job is begun, and those under way still end.
+    """
     waiting = deque(jobs)
     running: dict[Future[T], K] = {}
     error: BaseException | None = None

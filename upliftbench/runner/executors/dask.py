@@ -85,14 +85,17 @@ class _Remote:
 
 def _stop_worker(run: str) -> None:
     if state := _worker_state.pop(run, None):
-        state[1].set()
+        _, stop = state
+        stop.set()
 
 
 class DaskExecutor:
     def __init__(
         self, client: Any, rules: CallRules, timeout: float, concurrency: int, flex: bool
     ) -> None:
-        self._client, self._rules, self.run = client, rules, new_id()
+        self._client = client
+        self._rules = rules
+        self.run = new_id()
         self._limits = (timeout, rules.retries, rules.reasoning_tokens, concurrency, flex)
         self._dask = client.get_executor(pure=False)
         self._requests = distributed.Queue(self.run, client=client)
@@ -105,7 +108,8 @@ class DaskExecutor:
         def pass_on(future: Future[T]) -> None:
             self._abandon(remote.job)
             # Dask cancels every job when it loses the scheduler. That is no arm's fault.
-            if error := Halt(SCHEDULER_LOST) if future.cancelled() else future.exception():
+            error = Halt(SCHEDULER_LOST) if future.cancelled() else future.exception()
+            if error:
                 outcome.set_exception(error)
             else:
                 outcome.set_result(future.result())
@@ -117,7 +121,10 @@ class DaskExecutor:
         return outcome
 
     def listen(self) -> None:
-        """Waits with no timeout, since the scheduler logs a traceback for each one that expires."""
+        """Answer the workers' requests.
+
+        It waits with no timeout, since the scheduler logs a traceback for each one that expires.
+        """
         while request := self._requests.get():
             # A reservation may wait for another call to settle, so each gets a thread.
             in_background(partial(self._answer, *request))
@@ -126,7 +133,7 @@ class DaskExecutor:
         self._requests.put([])
 
     def _abandon(self, job: str) -> None:
-        """The calls of a worker that died stay charged."""
+        """Close a job's open charges. The calls of a worker that died stay charged."""
         for charge in self._open.pop(job, ()):
             self._rules.ledger.settle(charge, None)
 
