@@ -47,9 +47,11 @@ from upliftbench.store.ledger import spending
 from upliftbench.store.plans import TAKES_TOOLS, freeze, get_fact, put_fact
 from upliftbench.store.trials import get_transcript
 
-TRIALS_A_TASK, LEAST_DEFAULT_TRIALS = 20, 600
+TRIALS_A_TASK = 20
+LEAST_DEFAULT_TRIALS = 600
 MOST_FILES = 6
-SWAPPED, ORIGINAL = "swapped", "original"
+SWAPPED = "swapped"
+ORIGINAL = "original"
 _STATUS: dict[int, SectionStatus] = {1: "needed", -1: "harmful", 0: "not-seen"}
 # The screen's other flags are about its verdict, which an ablation does not report.
 _FLAGS = ("body-only", "no-sandbox", "many-capped", "generated-tasks", "judge-uncalibrated")
@@ -72,14 +74,18 @@ class Ablator:
         trims: bool,
         dry_run: bool = False,
     ) -> None:
-        self._runner, self._dry_run, self._may_spend = runner, dry_run, False
+        self._runner = runner
+        self._dry_run = dry_run
+        self._may_spend = False
         options = runner.options
         alone = options.model_copy(update={"arms": (TREATMENT,)})
         everything = plan_for(runner, request, alone)
-        skills, tasks = everything.experiment.skills_of(TREATMENT), everything.experiment.tasks
+        skills = everything.experiment.skills_of(TREATMENT)
+        tasks = everything.experiment.tasks
         if len(skills) != 1:
             raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
-        self.skill, self.sections = skills[0], sections_of(skills[0])
+        self.skill = skills[0]
+        self.sections = sections_of(skills[0])
         if not self.sections:
             raise InputError(f"{self.skill.name} has no instructions to ablate; write some first")
         held_out = [one for one in tasks.values() if one.task.split == "held-out"]
@@ -95,7 +101,9 @@ class Ablator:
         if not least_trials(count) <= self._budget <= MAX_TRIALS:
             limits = f"from {least_trials(count):,} to {MAX_TRIALS:,}"
             raise InputError(f"--trials is {self._budget:,}; on {count:,} tasks, give {limits}")
-        self._trim_trials = trims * 2 * options.repeats * len(self._held_out or self._tasks)
+        self._trim_trials = 0
+        if trims:
+            self._trim_trials = 2 * options.repeats * len(self._held_out or self._tasks)
         self._files: list[str] = []
         self._arms: dict[tuple[bool, ...], tuple[Skill, FileCount]] = {}
         self._results: dict[str, list[TrialResult]] = {}
@@ -103,19 +111,25 @@ class Ablator:
 
     def run(self) -> Ablation:
         self._base = self._on_its_server(self._base)
-        db, base, tasks = self._runner.db, self._base.experiment, self._tasks
+        db = self._runner.db
+        base = self._base.experiment
+        tasks = self._tasks
         screen = self._plan(base.arms, tasks, screen_repeats(len(tasks), self._budget))
         whole, none = self._scores(screen, "Screening the tasks", TREATMENT, PLACEBO)
-        pairs = (~np.isnan(whole - none)).sum(axis=1)
-        change = np.nansum(whole - none, axis=1) / np.maximum(pairs, 1)
+        gains = whole - none
+        pairs = (~np.isnan(gains)).sum(axis=1)
+        change = np.nansum(gains, axis=1) / np.maximum(pairs, 1)
         self._files = self._files_read(self._results[base.id])
         units = [(one.heading, self.skill.main_name, one.line, one.text) for one in self.sections]
         units += [(path, path, 1, text_of(self.skill.files[path]) or "") for path in self._files]
         run = stored_card(db, freeze(db, screen))[0].tier1
         assert run and base.twin
-        unfit: Literal["floor", "not-activated"] | None = "floor" if run.is_at_floor else None
+        unfit: Literal["floor", "not-activated"] | None = None
         if run.verdict == "not-activated":
-            unfit, change = "not-activated", 0 * change
+            unfit = "not-activated"
+            change = np.zeros_like(change)
+        elif run.is_at_floor:
+            unfit = "floor"
         findings = ablate(len(units), change, self, self._budget)
         searched = tasks_to_search(len(units), change, self._budget)
         open_tasks = np.flatnonzero((np.abs(change) >= SMALLEST_CHANGE) | (pairs == 0))
@@ -125,6 +139,9 @@ class Ablator:
             "model-changed": len({trial.model for trial in trials if trial.model}) > 1,
             "twin-unmatched": not (base.twin.matched and all(one.matched for one in counts)),
         }
+        flags = [flag for flag in run.flags if flag in _FLAGS]
+        flags += [flag for flag, is_raised in raised.items() if is_raised]
+        gaps = [base.twin.worst_gap_pct, *(count.gap_pct for count in counts)]
         return Ablation(
             skill=self.skill.name,
             skill_digest=self.skill.digest,
@@ -136,12 +153,12 @@ class Ablator:
             uplift_pp=run.uplift_pp,
             trials=len(trials),
             prompts=2 + len(self._arms),
-            worst_gap_pct=round(max([base.twin.worst_gap_pct, *(x.gap_pct for x in counts)]), 2),
+            worst_gap_pct=round(max(gaps), 2),
             lost_tasks=tuple(sorted({trial.task for trial in trials if trial.status == "lost"})),
             unsearched_tasks=tuple(tasks[n].task.id for n in open_tasks if n not in searched),
             unfit=None if any(found.sign for found in findings) else unfit,
             cost_usd=None if run.cost_usd is None else self.spent,
-            flags=(*(f for f in run.flags if f in _FLAGS), *(f for f in raised if raised[f])),
+            flags=tuple(flags),
             command=self._base.config.invocation.public_line or "",
             sections=tuple(
                 SectionEffect(
@@ -163,9 +180,11 @@ class Ablator:
         return round(sum(spending(self._runner.db, name).usd for name in self._results), 6)
 
     def trim(self, found: Ablation, folder: Path) -> Trim | None:
-        """Write the shorter skill, and test it. None if there is nothing to take out."""
-        db, options = self._runner.db, self._runner.options
-        if not (short := shorter(self.skill, self.sections, found.sections, options)):
+        """Write the shorter skill, and test it. Return None if there is nothing to take out."""
+        db = self._runner.db
+        options = self._runner.options
+        short = shorter(self.skill, self.sections, found.sections, options)
+        if not short:
             return None
         if not self._dry_run:
             write_skill(short.to_ship, folder)
@@ -177,10 +196,11 @@ class Ablator:
         self._budget = 0
         self._scores(plan, "Testing the trimmed skill against the original")
         card, trials = stored_card(db, freeze(db, plan))
-        if not (card.tier1 and (test := card.tier1.edit)):
+        if not (card.tier1 and card.tier1.edit):
             raise IncompleteRunError(
                 "no task has a trial of both the trimmed skill and the original"
             )
+        test = card.tier1.edit
         return Trim(
             tokens_before=count_tokens(self.skill.body),
             tokens_after=count_tokens(short.to_test.body),
@@ -197,41 +217,50 @@ class Ablator:
         )
 
     def masked(self, kept: Sequence[bool], tasks: Sequence[int], repeats: int) -> Floats:
-        """A plan of its own, so that its trials follow each other and share a cached prefix."""
+        """Score the skill with only the parts that are `kept`.
+
+        Each such version is a plan of its own, so that its trials follow each other and share a
+        cached prefix.
+        """
         chosen = [self._tasks[index] for index in tasks]
-        plan = self._plan(_arms({SWAPPED: self._with(kept)}), chosen, repeats)
+        plan = self._plan(_arms({SWAPPED: self._keeping(kept)}), chosen, repeats)
         return self._scores(plan, f"Searching, with version {len(self._arms)}", SWAPPED)[0]
 
     def paired(self, part: int, tasks: Sequence[int], repeats: int) -> Floats:
         names = [*map(_section_name, self.sections), *map(one_line, self._files)]
-        without = self._with([index != part for index in range(len(names))])
+        without = self._keeping([index != part for index in range(len(names))])
         arms = _arms({TREATMENT: self.skill, SWAPPED: without})
         plan = self._plan(arms, [self._tasks[index] for index in tasks], repeats)
         whole, swapped = self._scores(plan, f"Confirming {names[part]}", *arms)
         return whole - swapped
 
-    def _with(self, kept: Sequence[bool]) -> Skill:
-        if (key := tuple(kept)) not in self._arms:
+    def _keeping(self, kept: Sequence[bool]) -> Skill:
+        """Return the skill with placebo text in place of each section and file that is not kept."""
+        key = tuple(kept)
+        if key not in self._arms:
             base = self._base.experiment
             facts = self._runner.hosts.facts(base.setup.model)
+            tokenizer = base.twin.tokenizer if base.twin else None
             # Another tokenizer would give other prose, and so new trials to pay for.
-            if (name := base.twin and base.twin.tokenizer) not in (TOKENIZER, facts.tokenizer):
+            if tokenizer not in (TOKENIZER, facts.tokenizer):
                 fix = "check that its server is running, then run the same command again"
-                raise InputError(f"the tokenizer of {name} does not answer; {fix}")
+                raise InputError(f"the tokenizer of {tokenizer} does not answer; {fix}")
             texts = [(one.text, keep) for one, keep in zip(self.sections, kept, strict=False)]
             files = zip(self._files, kept[len(texts) :], strict=True)
             self._arms[key] = partly_swapped(
                 self.skill,
                 texts,
                 {path: base.skills_of(PLACEBO)[0].files[path] for path, keep in files if not keep},
-                count_tokens if name == TOKENIZER else facts.count,
+                count_tokens if tokenizer == TOKENIZER else facts.count,
             )
         return self._arms[key][0]
 
     def _files_read(self, screened: Sequence[TrialResult]) -> list[str]:
         texts = self._base.experiment.skills_of(PLACEBO)[0].resources
+        if not texts:
+            return []
         reads: Counter[str] = Counter()
-        for trial in screened if texts else ():
+        for trial in screened:
             if trial.arm == TREATMENT and trial.id:
                 messages = get_transcript(self._runner.db, trial.id).messages
                 asked = " ".join(call.arguments for one in messages for call in one.tool_calls)
@@ -247,7 +276,10 @@ class Ablator:
         )
 
     def _on_its_server(self, plan: Plan) -> Plan:
-        """A stage that is done never reaches a batch, which would see to this."""
+        """Return the plan for the models that answer at its addresses.
+
+        A batch would see to this, but a stage that is done never reaches one.
+        """
         servers = self._runner.servers
         return servers.as_known(plan) if self._dry_run else servers.identified(plan)
 
@@ -258,21 +290,31 @@ class Ablator:
         that were chosen from it, and so pay for them again. That holds too when a later stage
         adds repeats to the same experiment, so it runs only those.
         """
-        db, experiment, repeats = self._runner.db, plan.experiment, plan.config.repeats
-        frozen, planned = freeze(db, plan), len(experiment.tasks) * len(experiment.arms) * repeats
+        db = self._runner.db
+        experiment = plan.experiment
+        repeats = plan.config.repeats
+        frozen = freeze(db, plan)
+        planned = len(experiment.tasks) * len(experiment.arms) * repeats
         is_screen = experiment.id == self._base.experiment.id
-        read = max((trial.repeat for trial in self._results.get(experiment.id, ())), default=0)
+        earlier = self._results.get(experiment.id, ())
+        repeats_done = max((trial.repeat for trial in earlier), default=0)
+        if plan.config.edit:
+            # Nothing is chosen from the trim's test, so its lost trials can be tried again.
+            may_lose = 0.0
+        elif is_screen:
+            may_lose = MAX_LOST_SHARE
+        else:
+            may_lose = 0.5
 
         def is_done() -> bool:
             results = [trial for trial in stored_results(db, frozen) if trial.repeat <= repeats]
             self._results[experiment.id] = results
             lost = sum(trial.status == "lost" for trial in results)
-            # Nothing is chosen from the trim's test, so its lost trials can be tried again.
-            share = 0 if plan.config.edit else MAX_LOST_SHARE if is_screen else 0.5
-            return len(results) == planned and lost <= share * planned
+            return len(results) == planned and lost <= may_lose * planned
 
         if not is_done():
-            new = [trial for block in blocks(plan) for trial in block if trial.repeat > read]
+            trials = (trial for block in blocks(plan) for trial in block)
+            new = [trial for trial in trials if trial.repeat > repeats_done]
             batch = Batch(
                 self._runner, {0: plan}, sharing_cap=[*self._results], trials=new, warn=is_screen
             )
@@ -299,7 +341,9 @@ class Ablator:
             return
         total = self._budget + self._trim_trials
         done = sum(map(len, self._results.values()))
-        left = max(total - done, stage.trials_to_run) if self._budget else stage.trials_to_run
+        left = stage.trials_to_run
+        if self._budget:
+            left = max(total - done, left)
         times = left / stage.trials_to_run if stage.trials_to_run else 1
         counts = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
         most = stage.model_copy(
@@ -307,7 +351,7 @@ class Ablator:
                 **{name: round(getattr(stage, name) * times) for name in counts},
                 "trials": done + left,
                 "trials_to_run": left,
-                "cost_usd": stage.cost_usd and round(stage.cost_usd * times, 6),
+                "cost_usd": None if stage.cost_usd is None else round(stage.cost_usd * times, 6),
             }
         )
         if self._dry_run:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 from pathlib import Path
 
 from upliftbench.placebo.frontmatter import with_body
@@ -24,7 +23,10 @@ _POINTER = {"en": "Read {link} when the task needs more", "zh": "任务需要更
 
 @dataclass(frozen=True)
 class Shorter:
-    """`to_ship` also has what a run keeps from the agent: hooks, and files under --exclude."""
+    """A trimmed skill.
+
+    `to_ship` also has what a run keeps from the agent: hooks, and files under --exclude.
+    """
 
     to_test: Skill
     to_ship: Skill
@@ -35,41 +37,63 @@ class Shorter:
 
 def _as_shipped(skill: Skill, options: RunOptions) -> Skill:
     assert options.skill
-    back = [pattern for pattern in options.exclude if pattern.startswith("!")]
-    whole = next(one for one in read_package(options.skill, back).skills if one.path == skill.path)
+    brought_back = [pattern for pattern in options.exclude if pattern.startswith("!")]
+    package = read_package(options.skill, brought_back)
+    whole = next(one for one in package.skills if one.path == skill.path)
     return without_evaluations(whole, package_folder(options.skill), options.db)
+
+
+def _free_name(stem: str, skill: Skill) -> str:
+    """Return the first of STEM.md, STEM-2.md and so on that is not a file of the skill."""
+    taken = {path.lower() for path in skill.files}
+    name = f"{stem}.md"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{stem}-{number}.md"
+    return name
 
 
 def shorter(
     skill: Skill, sections: Sequence[Section], effects: Sequence[SectionEffect], options: RunOptions
 ) -> Shorter | None:
-    """None if no section is harmful and moving the unneeded ones would save no tokens."""
+    """Trim the skill.
+
+    Return None if no section is harmful and moving the unneeded ones would save no tokens.
+    """
     shipped = _as_shipped(skill, options)
     harmful = [effect for effect in effects if effect.status == "harmful"]
-    left = [pair for pair in zip(sections, effects, strict=False) if pair[1] not in harmful]
-    # One that looked needed when the trials ran out is safer where it is.
+    left = [
+        (section, effect)
+        for section, effect in zip(sections, effects, strict=False)
+        if effect not in harmful
+    ]
+    # A section that looked needed when the trials ran out is safer where it is.
     moved = [
         section
         for section, effect in left
         if effect.status == "not-seen" and not (effect.undecided and effect.effect_pp > 0)
     ]
-    # Beside SKILL.md, so that the links in it still lead where they did.
-    stem = "AGENTS.reference" if skill.is_context else "reference"
-    names = (f"{stem}{f'-{n}' * (n > 1)}.md" for n in count(1))
-    name = next(name for name in names if name not in map(str.lower, shipped.files))
+    # The new file lies beside SKILL.md, so that the links in it still lead where they did.
+    name = _free_name("AGENTS.reference" if skill.is_context else "reference", shipped)
     kept = [section for section, _ in left if section not in moved]
     pointer = _POINTER[language_of(without_code(skill.body))].format(link=f"[{name}]({name})")
     topics = "; ".join(dict.fromkeys(section.heading for section in moved if section.heading))
-    body = f"{joined(kept)}\n\n{pointer}{f': {topics}' * bool(topics)}.".strip()
-    if count_tokens(body) >= count_tokens(unmoved := joined([section for section, _ in left])):
-        body, moved = unmoved, []
+    if topics:
+        pointer += f": {topics}"
+    body = f"{joined(kept)}\n\n{pointer}.".strip()
+    unmoved = joined([section for section, _ in left])
+    if count_tokens(body) >= count_tokens(unmoved):
+        body = unmoved
+        moved = []
     if not (moved or harmful):
         return None
     gone = {effect.file for effect in harmful} - {skill.main_name}
 
     def trimmed(one: Skill) -> Skill:
         files = {path: file for path, file in one.files.items() if path not in gone}
-        files |= {name: File(f"{joined(moved)}\n".encode())} if moved else {}
+        if moved:
+            files[name] = File(f"{joined(moved)}\n".encode())
         return with_body(replace(one, files=files), body)
 
     return Shorter(
@@ -81,18 +105,19 @@ def check_folder(folder: Path, given: Path, skill: Skill) -> None:
     """Refuse an unfit --trim folder. A skill in it is allowed: an earlier try may have left it."""
     main = given.name if is_context_file(given.name) else SKILL_FILE
     within = skill.path if main == SKILL_FILE else "."
-    inside, original = folder.resolve(), (package_folder(given) / within).resolve()
-    is_read = inside.is_relative_to(original) and not inside.is_relative_to(
-        original / DEFAULT_DB.parent
-    )
-    if inside == original or (main == SKILL_FILE and is_read):
+    target = folder.resolve()
+    original = (package_folder(given) / within).resolve()
+    never_read = original / DEFAULT_DB.parent
+    is_read = target.is_relative_to(original) and not target.is_relative_to(never_read)
+    if target == original or (main == SKILL_FILE and is_read):
         raise InputError.at(folder, None, "is within the original; give --trim a folder outside it")
     if folder.exists() and any(folder.iterdir()) and not (folder / main).is_file():
         raise InputError.at(folder, None, "holds other files; give --trim a new or empty folder")
 
 
 def write_skill(skill: Skill, folder: Path) -> None:
-    if not (folder.exists() and (held := read_tree(folder))):
+    held = read_tree(folder) if folder.exists() else {}
+    if not held:
         write_tree(skill.files_as_named, folder)
     elif held != skill.files_as_named:
         fix = "remove it or give --trim another folder, and the stored trials are used again"
