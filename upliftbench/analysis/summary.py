@@ -248,6 +248,7 @@ def _whole_run(everything: Sequence[TrialResult], by_arm: ByArm, design: Design)
             these_tasks_lead=len(tasks) < MIN_TASKS or sequence is not None,
             sequential=sequence.found if sequence else None,
             confirmation=_lone_confirmation(everything, design.skills),
+            weighs_caps=True,
         )
     )
 

@@ -141,6 +141,8 @@ class Evidence:
     these_tasks_lead: bool
     sequential: Sequential | None = None
     confirmation: Confirmation | None = None
+    weighs_caps: bool = False
+    """Whether to work the verdict out again without the capped trials."""
 
 
 class Conclusion(NamedTuple):
@@ -171,7 +173,7 @@ def conclude(evidence: Evidence) -> Conclusion:
         verdicts = verdicts.at_the_floor()
 
     without_capped = None
-    if contrast.has_capped_trials:
+    if evidence.weighs_caps and contrast.has_capped_trials:
         other = contrast.without_capped_trials().leading(lead)
         # Lost trials and an early stop move the verdict too, and that is not the caps' doing.
         if other not in (measured.leading(lead), verdicts.leading(lead)):

@@ -32,6 +32,7 @@ from upliftbench.runner.check import (
     require_price,
     require_todays_terms,
     warnings_for,
+    why_no_more_trials,
 )
 from upliftbench.runner.estimate import estimate
 from upliftbench.runner.executors import Connections, Executor, ThreadExecutor
@@ -204,6 +205,8 @@ class Batch(Generic[K]):
         """Run fresh trials of a package's suspects. A shard sees too little to know of any."""
         if self.options.shard != (1, 1) or self._regrade or self._redo:
             return outcome
+        if why_no_more_trials(plan.experiment):
+            return outcome  # its card names the suspects, and no gate passes them
         asked: set[Trial] = set()
         frozen = outcome.plan
         arms = plan.experiment.arms

@@ -348,19 +348,25 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
         )
 
 
-def require_todays_terms(experiment: Experiment) -> None:
-    """Refuse new trials to a stored experiment if its agent would now meet something else."""
+def why_no_more_trials(experiment: Experiment) -> str | None:
+    """A stored experiment gets no new trials if its agent would now meet something else."""
     if experiment.setup.has_shared_cap:
-        raise InputError(
+        return (
             f"experiment {experiment.id} had one cap for reasoning and answer, so it gets no more "
             "trials; `upliftbench card` shows it, and --max-reasoning-tokens "
             f"{DEFAULT_REASONING_TOKENS} starts a new run"
         )
     if experiment.setup.wording != wording_of(experiment):
-        raise InputError(
+        return (
             f"experiment {experiment.id} was made with other prompts of ours, so it gets no more "
             "trials; give its first command again for a new run, or use the release that began it"
         )
+    return None
+
+
+def require_todays_terms(experiment: Experiment) -> None:
+    if reason := why_no_more_trials(experiment):
+        raise InputError(reason)
 
 
 def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agents: bool) -> None:

@@ -1,6 +1,6 @@
 """Fill in the values that earlier releases stored as English, or elsewhere, or not at all.
 
-Every stored plan, transcript and card is read through here, so other code meets only today's.
+Stored plans and transcripts, and the cards that commands take as sources, are read through here.
 """
 
 import json
@@ -96,13 +96,12 @@ def transcript_of_today(stored: Transcript) -> Transcript:
     filled: dict[str, object] = {}
     if stored.ending == "capped" and stored.cap is None:
         filled["cap"] = _cap(stored.detail)
-    if any("thinking" not in message.model_fields_set for message in stored.messages):
-        # Format 1 stored a reply with its thinking tags.
-        filled["messages"] = tuple(
-            message.without_thinking_tags() if message.role == "assistant" else message
-            for message in stored.messages
-        )
-    return stored.model_copy(update=filled) if filled else stored
+    # Format 1 stored a reply with its thinking tags, and format 2 pooled it so.
+    filled["messages"] = tuple(
+        one.without_thinking_tags() if one.role == "assistant" and not one.thinking else one
+        for one in stored.messages
+    )
+    return stored.model_copy(update=filled)
 
 
 def _cap(detail: str) -> Cap:
