@@ -10,7 +10,7 @@ import pytest
 from tests.support.cli import unwrapped
 from tests.support.files import commit, write
 from tests.support.in_process import cli
-from tests.support.packages import FILLER, GUTTED, body, knows, skill, tasks, taskset, topics
+from tests.support.packages import FILLER, GUTTED, body, evals, knows, skill, tasks, taskset, topics
 from tests.support.runs import DB
 from tests.support.stand_in import Error, Say, StandIn
 from upliftbench import load_card
@@ -232,6 +232,27 @@ def test_a_table_of_cards_reads_each_cards_rows(server):
     assert "easy (hurts)" in cli("card", "old.db", "new.db", "--fail-on", "hurts", code=1).err
 
 
+def test_a_cost_that_is_far_higher_on_too_few_tasks_does_not_pass(server):
+    def wordy(call):
+        is_dear = "secret of a." in call.system
+        return Say(knows(call), output_tokens=300 * 8 ** int(call.prompt[-1]) if is_dear else 10)
+
+    server.script = wordy
+    for name in "abcd":
+        skill(name)
+    done = run(server, "--fail-on", "dearer", "--max-output-tokens", 99_000, code=2)
+    assert "of a seems dearer" in done.err
+
+
+def test_fresh_trials_count_for_a_skill_whose_tasks_alone_changed(server):
+    skill("a", count=1)
+    commit()
+    write(Path("a"), {"evals/evals.json": evals("a", 1).replace("Ask a 0", "Ask a again")})
+    calls = count()
+    server.script = lambda call: knows(call) if next(calls) >= 9 else "no"
+    run(server, "--changed", "main", "--fail-on", "worse", "--concurrency", 1)
+
+
 def test_an_edit_that_the_model_could_only_partly_meet_passes_no_gate(server):
     write(skill("a"), {"more.md": "More rules follow."})
     commit()
@@ -240,3 +261,5 @@ def test_an_edit_that_the_model_could_only_partly_meet_passes_no_gate(server):
     server.script = lambda call: Say(knows(call), input_tokens=len(call.system + call.prompt))
     done = run(server, "--against", "HEAD", *EDITS_ONLY, "--fail-on", "worse", code=2)
     assert "met only SKILL.md" in done.err
+    assert "met only SKILL.md" in run(server, "--fail-on", "hurts", code=2).err
+    run(server, "--fail-on", "hurts", "--exclude", "more.md")

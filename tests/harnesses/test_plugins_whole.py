@@ -131,6 +131,8 @@ def test_an_earlier_revision_brings_its_own_hooks_and_a_broken_hook_is_refused(c
     write(Path("port"), {"notes/advice.txt": "Ring the bell."})
     with streaming_stand_in(lambda seen: "heliotrope") as server:
         upliftbench(*claude, "--base-url", server.url, "--against=HEAD", "--arms=treatment")
+        done = upliftbench(*claude, "--base-url", server.url, "--changed=HEAD", "--dry-run")
+        assert "Changed since HEAD" in done.stderr and "not install" not in done.stderr
         write(Path("port"), {"hooks/start": "absent-program"})
         assert "SessionStart hook fails" in refusal(*claude, "--base-url", server.url)
     found = sorted((ADVICE in seen.text, "Ring the bell" in seen.text) for seen in server.seen)

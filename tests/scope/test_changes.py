@@ -356,8 +356,10 @@ def test_a_skill_that_git_ignores_is_not_called_unchanged(server):
 def test_a_changed_hook_is_named_where_no_harness_runs_it(server):
     hooks = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "hooks/go"}]}]}}
     files = {".claude-plugin/plugin.json": '{"name": "port"}', "hooks/go": "echo One."}
+    files["package.json"] = '{"version": "1.0.0"}'
     write(Path(), {**files, "hooks/hooks.json": json.dumps(hooks)})
     two_skills()
+    write(Path(), {"package.json": '{"version": "1.1.0"}'})
     assert changed() == []
     write(Path(), {"hooks/go": "echo Two."})
     assert "plugin:port has changed in hooks" in run(server, *PULL_REQUEST, code=2).err
@@ -404,3 +406,77 @@ def test_planning_that_takes_a_while_says_what_it_is_doing(server, monkeypatch):
     monkeypatch.setattr(scope, "read_whole", read_slowly)
     run(server, "--dry-run")
     assert said.is_set()
+
+
+@pytest.mark.parametrize("how", ["--changed", "--against"])
+def test_tasks_that_name_no_skill_cannot_clear_one_of_several(server, how):
+    for name in "ab":
+        skill(f"skills/{name}", count=0)
+    write(Path(), {"tasks.yaml": taskset([*tasks("a"), *tasks("b")])})
+    commit()
+    skill("skills/a", GUTTED, count=0)
+    flags = ["--taskset", "tasks.yaml", how, "main", "--fail-on", "worse"]
+    assert "give its tasks `skill: a`" in run(server, *flags, code=2).err
+    assert not server.calls
+    run(server, *flags, "--select", "a", code=1)
+
+
+@pytest.mark.parametrize("flags", [["--split", "held-out"], ["--task", "b*"]])
+def test_no_filter_of_tasks_drops_a_changed_skill(server, flags):
+    for name in "ab":
+        skill(f"skills/{name}", count=0)
+    listed = [*tasks("a", skill="a"), *tasks("b", skill="b", split="held-out")]
+    write(Path(), {"tasks.yaml": taskset(listed)})
+    commit()
+    skill("skills/a", GUTTED, count=0)
+    skill("skills/b", f"{body('b')} More.", count=0)
+    done = run(server, "--taskset", "tasks.yaml", *PULL_REQUEST, *flags, code=2)
+    assert "a has changed, but --split or --task" in done.err
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("description: ", "description: Never use this. "),
+        lambda text: text.replace("description: ", "disable-model-invocation: true\ndescription: "),
+    ],
+)
+def test_a_forced_run_cannot_clear_an_edit_of_what_loads_the_skill(server, edit):
+    two_skills()
+    main = Path("skills/a/SKILL.md")
+    main.write_text(edit(main.read_text()))
+    assert "--activation auto" in run(server, *PULL_REQUEST, code=2).err
+    assert changed("--untested", "description:*") == []
+    assert (changed("--activation", "auto"), server.calls) == (["a"], [])
+    main.write_text(main.read_text().replace(body("a"), GUTTED))
+    run(server, *PULL_REQUEST, "--untested", "description:*", code=1)
+
+
+def test_a_built_file_that_was_brought_back_is_not_called_unchanged(server):
+    write(Path(), {".gitignore": "dist/\n.uplift/", "skills/a/dist/rules.md": "One."})
+    two_skills()
+    write(Path(), {"skills/a/dist/rules.md": "Two."})
+    flags = [*PULL_REQUEST, "--exclude", "!dist/rules.md"]
+    assert "skills/a/dist/rules.md is ignored by git" in run(server, *flags, code=2).err
+    run(server, *flags, "--untested", "*/dist/*")
+
+
+@pytest.mark.parametrize("link", ["c", "a/rules.md"])
+def test_a_change_behind_a_link_out_of_the_package_is_not_passed(server, link):
+    skill("skills/a")
+    skill("src/c")
+    Path("skills", link).symlink_to("../src/c" if link == "c" else "../../src/c/SKILL.md")
+    commit()
+    flags = ["run", "--skill", "skills", *server.flags()]
+    cli(*flags, *PULL_REQUEST)
+    skill("src/c", GUTTED)
+    assert f"{link} is a symlink" in cli(*flags, *PULL_REQUEST, code=2).err
+    cli(*flags, "--fail-on", "hurts", code=2 if link == "c" else 0)
+
+
+def test_a_stray_copy_does_not_stand_for_a_skill_that_git_ignores(server):
+    skill("backup/aa")
+    skill(".claude/skills/aa", f"Always say wrong. {FILLER}")
+    write(Path(), {".gitignore": ".claude/"})
+    commit()
+    assert ".claude/skills/aa is ignored by git" in run(server, "--fail-on", "hurts", code=2).err

@@ -25,7 +25,7 @@ GATES = (
 layouts = st.lists(
     st.tuples(
         st.sampled_from(HOMES),
-        st.sampled_from(("evals.json", "taskset.yaml", "parallel", "configured")),
+        st.sampled_from(("evals.json", "taskset.yaml", "parallel", "configured", "unnamed")),
         st.integers(1, 3),
     ),
     min_size=1,
@@ -42,8 +42,8 @@ class Repository:
             topic = f"s{number}"
             folder = self.folders[topic] = Path(home, topic)
             self.write_skill(topic)
-            if kind == "configured":
-                configured += tasks(topic, count, skill=topic)
+            if kind in ("configured", "unnamed"):
+                configured += tasks(topic, count, skill=topic if kind == "configured" else None)
                 self.evals[topic] = Path("tasks.yaml")
             elif kind == "taskset.yaml":
                 fixture = os.path.relpath("shared", folder / "evals")
@@ -129,8 +129,9 @@ def test_a_gutted_skill_passes_no_gate(server, layout, before, victim, after, is
         done = gated(server, gate)
         event(f"exit {done.code}")
         assert done.code != 0, done.err
-        # With no other edit, it must also be able to tell.
-        assert before or after or done.code == 1, done.err
+        # With no other edit, and tasks that name their skills, it must also be able to tell.
+        is_plain = not (before or after) and all(kind != "unnamed" for _, kind, _ in layout)
+        assert not is_plain or done.code == 1, done.err
 
 
 @settings(QUICK, max_examples=20)

@@ -21,17 +21,18 @@ from upliftbench.spec.protocol import (
     BASELINE,
     COST_WORDS,
     EDIT_WORDS,
-    FLOOR,
     PLACEBO,
     TREATMENT,
     Verdict,
 )
-from upliftbench.spec.tier1 import Cost, CostRatio, LeftOut, Standing, Tier1, Unfit
+from upliftbench.spec.tier1 import Cost, CostRatio, LeftOut, SkillResult, Standing, Tier1, Unfit
 from upliftbench.stats.betting import sequence_interval
 
 # These say that there is no result. The other verdicts need one.
 _NO_RESULT = {"invalid", "no-placebo", "not-activated"}
 _RESULTS = set(get_args(Verdict)) - _NO_RESULT
+# A few tasks give a wide interval, so a cost this far from its control's does not pass unconfirmed.
+SUSPECT_RATIO = 2
 _RESUME = "resume the run."
 _MORE_REPEATS = "run it again with more --repeats."
 _NO_RATIO = "it needs both arms' costs or tokens on two tasks, in a valid run with no early stop"
@@ -68,11 +69,23 @@ def _named(names: Sequence[str]) -> str:
     return one_line(listed(names), None)
 
 
+def _rows_of(run: Tier1) -> Sequence[SkillResult]:
+    """A lone skill's row says the same as the mean, so it is not read again."""
+    return run.skills if len(run.skills) > 1 else ()
+
+
 def _skills_fail(
     verdicts: Sequence[tuple[str, str | None]], words: Collection[str]
 ) -> list[Ruling]:
     failed = [f"{name} ({verdict})" for name, verdict in verdicts if verdict in words]
     return [_fails(f"{len(failed):,} of the skills: {_named(failed)}")] if failed else []
+
+
+def _edits_fail(verdicts: Sequence[tuple[str, str | None]], words: Collection[str]) -> list[Ruling]:
+    """Name the skills that are worse or, if none is, those that are not shown safe."""
+    if worse := _skills_fail(verdicts, {"worse"}):
+        return worse
+    return _skills_fail(verdicts, words)
 
 
 def _left_out(left_out: Sequence[LeftOut]) -> Iterator[Ruling]:
@@ -87,6 +100,9 @@ def _unfinished(run: Tier1) -> Iterator[Ruling]:
     # An early stop took each lost block at its worst, and no resume would run those again.
     elif "lost-trials" in run.flags and "stopped-early" not in run.flags:
         yield _needs_trials("some trials are lost", _RESUME)
+    if "body-only" in run.flags:
+        fix = "use one that does, or --exclude the skill's other files"
+        yield _cannot_tell(f"the model takes no tools, so it met only SKILL.md; {fix}")
     if "shared-cap" in run.flags:
         yield _cannot_tell("reasoning used up the cap that it shared with the answer; run it anew")
 
@@ -104,7 +120,7 @@ def _is_too_small(run: Tier1, for_an_edit: bool) -> bool:
 
 
 def _scores(run: Tier1, words: Collection[str], verdict: Verdict) -> Iterator[Ruling]:
-    rows = run.skills if len(run.skills) > 1 else ()
+    rows = _rows_of(run)
     yield from _skills_fail([(row.name, row.verdict) for row in rows], words)
     if verdict in words:
         yield _fails(f"the verdict is {verdict}")
@@ -143,17 +159,16 @@ def _edit(run: Tier1, words: Collection[str]) -> Iterator[Ruling]:
     edit, failing = run.edit, _failing_standings(words)
     # A skill that is the same in both arms cannot be worse, but a change may break its tasks.
     same = {row.name for row in run.skills if not edit or row.name in edit.unedited}
-    scores = {task.id: task.mean_pct.get(TREATMENT, 0) for task in run.tasks}
-    for row in run.skills if "partial" not in run.flags else ():
-        if row.name in same and all(scores.get(task, 0) < 100 * FLOOR for task in row.tasks):
+    for row in run.skills:
+        if row.name in same and row.always_fails and "partial" not in run.flags:
             yield _cannot_tell(f"{_named([row.name])} was not edited, but fails all of its tasks")
     if not edit:
         if not (run.unedited_since or {"partial", "lost-trials"}.intersection(run.flags)):
             yield _cannot_tell("there is no edit to judge; it needs a run with --against REF")
         return
-    rows = [row for row in run.skills if row.name not in same] if len(run.skills) > 1 else []
+    rows = [row for row in _rows_of(run) if row.name not in same]
     verdicts = [(row.name, row.edit.verdict if row.edit else None) for row in rows]
-    yield from _skills_fail(verdicts, {"worse"}) or _skills_fail(verdicts, failing)
+    yield from _edits_fail(verdicts, failing)
     if edit.verdict in failing:
         yield _fails(f"the edit is {edit.verdict}")
     yield from _unfit("the edit", edit.unfit or ("floor" if _is_all_floor(run) else None))
@@ -162,8 +177,6 @@ def _edit(run: Tier1, words: Collection[str]) -> Iterator[Ruling]:
             yield from _unfit(f"the edit of {_named([row.name])}", row.edit.unfit)
         elif not {"partial", "lost-trials"}.intersection(run.flags):
             yield _cannot_tell("this card has no edit for each skill; give the run's database")
-    if "body-only" in run.flags:
-        yield _cannot_tell("the model takes no tools, so it met only SKILL.md; use one that does")
     if suspects := [x.name for x in run.skills if x.edit and x.edit.harm == "suspected"]:
         yield _needs_trials(f"it is not yet known whether {_named(suspects)} got worse", _RESUME)
     if _is_too_small(run, for_an_edit=True):
@@ -185,6 +198,11 @@ def _cost(whose: str, ratio: CostRatio | None, word: str) -> Iterator[Ruling]:
         yield _cannot_tell(f"there is no cost ratio with an interval{whose}; {_NO_RATIO}")
     elif ratio.verdict == verdict:
         yield _fails(f"the cost{whose} is {verdict}, at a ratio of {ratio.ratio:.2f}")
+    elif (ratio.ratio if verdict == "dearer" else 1 / ratio.ratio) >= SUSPECT_RATIO:
+        yield _cannot_tell(
+            f"the cost{whose} seems {verdict}, at a ratio of {ratio.ratio:.2f}, but too few tasks "
+            "show it; add tasks"
+        )
 
 
 def _of_card(card: Card, words: Collection[str], row: TableRow | None = None) -> Iterator[Ruling]:
@@ -200,7 +218,7 @@ def _of_card(card: Card, words: Collection[str], row: TableRow | None = None) ->
             yield _cannot_tell("a run with --stop-early has no verdict in a table; give it alone")
     for word in (word for word in COST_WORDS if word in words):
         yield from _cost("", row.cost if row else _ratio(run.cost, word, run), word)
-        for skill in run.skills if len(run.skills) > 1 else ():
+        for skill in _rows_of(run):
             yield from _cost(f" of {_named([skill.name])}", _ratio(skill.cost, word, run), word)
     if set(words).intersection(EDIT_WORDS):
         yield from _edit(run, words)
@@ -220,11 +238,9 @@ def _of_comparison(change: VersionComparison, words: Collection[str]) -> Iterato
             yield from _cost(f" of {_named([row.name])}", row.cost, "dearer")
     if not set(words).intersection(EDIT_WORDS):
         return
-    verdicts, failing = (
-        [(row.name, row.verdict) for row in change.skills],
-        _failing_standings(words),
-    )
-    yield from _skills_fail(verdicts, {"worse"}) or _skills_fail(verdicts, failing)
+    verdicts = [(row.name, row.verdict) for row in change.skills]
+    failing = _failing_standings(words)
+    yield from _edits_fail(verdicts, failing)
     if change.verdict in failing:
         yield _fails(f"the new version is {change.verdict}")
     for row in change.skills:

@@ -286,6 +286,7 @@ def _row(
         harm=evidence.confirmation.harm if evidence.confirmation else None,
         fresh_trials=len(trials) - len(screened),
         floor=bool(trials) and _is_at_floor(trials),
+        always_fails=_is_at_floor(trial for trial in trials if trial.arm == TREATMENT),
         edit=_row_edit(edit, trials, skills, run) if edit and name not in edit.unedited else None,
         cost=cost_of_tasks(run.cost, tasks, level) if run.cost else None,
         tasks=tuple(skills.tasks[name]),

@@ -34,10 +34,10 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Payload
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import EDIT_WORDS
-from upliftbench.spec.skill import PluginFiles, Skill
+from upliftbench.spec.skill import SKILL_FILE, PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTaskSet
 from upliftbench.spec.tier1 import LeftOut
-from upliftbench.tasks.read import find_taskset, read_taskset
+from upliftbench.tasks.read import find_taskset, matching_tasks, read_taskset
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,12 @@ def scope_of(
         return _Choice(options, request, say, revisions).scope(step)
 
 
+def _mains_in(folder: Path) -> Iterator[Path]:
+    """The main files in the usual places below a folder, which may be too large to search."""
+    for place in (SKILL_FILE, f"*/{SKILL_FILE}", f"skills/*/{SKILL_FILE}"):
+        yield from folder.glob(place)
+
+
 class _Choice:
     """Narrows a package down to a `Scope`, and notes what falls out on the way."""
 
@@ -109,7 +115,8 @@ class _Choice:
             is_the_same = options.against == options.changed
             against = since if is_the_same else self._changes(options.against, merge_base=False)
         # Tasks that name no skill meet them all, so then the package is edited as one.
-        together = not since and any(None in skills_named_in(file) for file in files)
+        together = bool(against and not since) and any(None in skills_named_in(x) for x in files)
+        self._leave_out(*self._unseen_skills(skills, since or against))
         for changes in filter(None, dict.fromkeys((since, against))):
             skills = self._with_a_history(skills, changes)
         if against:
@@ -121,6 +128,8 @@ class _Choice:
         step("reading the tasks")
         self._refuse_unclear_copies(skills)
         skills, taskset, file = self._with_tasks(skills, files)
+        if changes_since := against or since:
+            self._leave_out(*self._without_a_row(skills, taskset, changes_since))
         plugins = self._plugins(skills, taskset, since or against)
         earlier, unedited = None, tuple[str, ...]()
         if against:
@@ -152,6 +161,30 @@ class _Choice:
         every_one = bool(options.changed or options.against)
         skills = self._found.package.skills
         return task_files(self._root, skills, self._request.configured, every_one=every_one)
+
+    def _unseen_skills(self, skills: Sequence[Skill], changes: Changes | None) -> Iterator[LeftOut]:
+        """Skills that an agent would load from this package, and that were not read."""
+        found = self._found
+        for link, end in found.listing.links.items():
+            place = self._root / link
+            is_a_skill = end is None and (place.name == SKILL_FILE or any(_mains_in(place)))
+            is_asked_about = not self._options.select and (not changes or changes.has_touched(link))
+            if is_a_skill and is_asked_about:
+                yield LeftOut(name=link, why="symlink")
+        # A stray copy must not stand for the one that agents load, where git ignores that one.
+        strays = {
+            skill.aliases[1]: found.main_files[skill.path]
+            for skill in skills
+            if not (
+                found.main_files[skill.path].is_where_agents_look or skill.path in found.shipped
+            )
+        }
+        for folder in found.package.private:
+            for main in _mains_in(self._root / folder):
+                stray = strays.get(main.parent.name)
+                if stray and main.read_bytes().split() != stray.file.data.split():
+                    name = main.parent.relative_to(self._root).as_posix()
+                    yield LeftOut(name=name, why="ignored-copy", detail=stray.folder)
 
     # What has changed
 
@@ -324,6 +357,29 @@ class _Choice:
         for name in sorted(filter(None, tested - known - explained)):
             if not self._options.select:
                 yield LeftOut(name=name, why="unknown-skill")
+
+    def _without_a_row(
+        self, skills: Sequence[Skill], taskset: LoadedTaskSet, changes: Changes
+    ) -> Iterator[LeftOut]:
+        """Changed skills whose loss no row would show, although the set has tasks for them."""
+        options = self._options
+        tasks = [loaded.task for loaded in taskset.tasks]
+        ids = matching_tasks([task.id for task in tasks], options.task) if options.task else None
+        before_filters = {task.skill for task in tasks}
+        tested = {
+            task.skill
+            for task in tasks
+            if options.split in (None, task.split) and (ids is None or task.id in ids)
+        }
+        others = [x for x in self._found.package.skills if not self._is_untested(*x.aliases)]
+        is_alone = len(others) <= 1 or len(options.select) == 1
+        for skill in skills:
+            if tested.intersection(skill.aliases) or (is_alone and None in tested):
+                continue
+            if before_filters.intersection(skill.aliases):
+                yield LeftOut(name=skill.name, why="filtered", skill=skill.name)
+            elif None in tested and changes.is_edited(skill):
+                yield LeftOut(name=skill.name, why="shared-tasks", skill=skill.name)
 
     # The arms
 

@@ -3,6 +3,7 @@
 Skills, plugins and tasks are read by the same code at both revisions, and then compared.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from upliftbench.runner.arms import as_installed, plugins_to_install
 from upliftbench.scope.tasks import TaskFile, Tasks, evals_of, read_tasks
+from upliftbench.skills.listing import join
 from upliftbench.skills.plugins import definitions, plugin_hooks, plugins_of, servers
 from upliftbench.skills.read import Survey, package_folder, read_package
 from upliftbench.skills.revision import Revision
@@ -20,8 +22,11 @@ from upliftbench.spec.options import RunOptions
 from upliftbench.spec.skill import SKILL_FILE, PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask
 from upliftbench.spec.tier1 import LeftOut
-from upliftbench.spec.tree import tree_digest
+from upliftbench.spec.tree import File, Tree, tree_digest
 from upliftbench.tasks.read import named_files, parse_taskset
+
+# These decide when an agent loads a skill. A forced skill is loaded whatever they say.
+_LOADING_FIELDS = ("description", "when_to_use", "disable-model-invocation")
 
 
 class Changes:
@@ -98,8 +103,17 @@ class Changes:
         return replace(installed, name=skill.name, path=skill.path)
 
     def is_edited(self, skill: Skill) -> bool:
+        """Whether the run's agent would meet something else than before."""
         old = self.earlier(skill)
-        return old is None or old.digest != skill.digest
+        if old is None:
+            return True
+        if self._loads_differently(old, skill):
+            return _as_forced(old) != _as_forced(skill)
+        return old.digest != skill.digest
+
+    def _loads_differently(self, old: Skill, new: Skill) -> bool:
+        """Whether the fields that a forced run cannot measure have changed."""
+        return self._options.activation == "forced" and _loading(old) != _loading(new)
 
     def is_ignored(self, skill: Skill) -> bool:
         return self._revision.is_ignored(self._root / self._found.main_files[skill.path].path)
@@ -119,15 +133,15 @@ class Changes:
         """Changes that bear on these skills, and that no run can measure."""
         as_read = {skill.path: skill for skill in self._found.package.skills}
         for skill in skills:
-            old, hooks = (
-                self._old_selves.get(skill.path),
-                as_read[skill.path].frontmatter.get("hooks"),
-            )
             if self.is_ignored(skill):
                 yield LeftOut(name=skill.name, why="ignored", skill=skill.name)
-            elif hooks != (old.frontmatter.get("hooks") if old else None):
-                yield LeftOut(name=f"hooks:{skill.name}", why="not-installed", skill=skill.name)
+            else:
+                yield from self._unmeasured_in(as_read[skill.path])
         paths = {skill.path for skill in skills}
+        for link, end in self._found.listing.links.items():
+            is_theirs = self._found.skill_of(link) in paths
+            if end is None and is_theirs and self._revision.touches(self._root / link):
+                yield LeftOut(name=link, why="symlink")
         for copy, kept in self._found.copies:
             folder = self._root / copy.folder
             is_used = copy.is_where_agents_look or self._found.set_aside[copy.path] == "translation"
@@ -135,6 +149,21 @@ class Changes:
                 files = read_package(folder, self._options.exclude).skills[0].files
                 if files != as_read[kept.folder].files:
                     yield LeftOut(name=copy.folder, why="copy", detail=kept.folder, skill=kept.name)
+
+    def _unmeasured_in(self, skill: Skill) -> Iterator[LeftOut]:
+        old = self._old_selves.get(skill.path)
+        if skill.frontmatter.get("hooks") != (old.frontmatter.get("hooks") if old else None):
+            yield LeftOut(name=f"hooks:{skill.name}", why="not-installed", skill=skill.name)
+        if old and self._loads_differently(old, skill):
+            yield LeftOut(name=f"description:{skill.name}", why="description", skill=skill.name)
+        if any(pattern.startswith("!") for pattern in self._options.exclude):
+            for name in skill.resources:
+                path = join(skill.path, name)
+                if self._revision.is_ignored(self._root / path):
+                    yield LeftOut(name=path, why="ignored", skill=skill.name)
+
+    def has_touched(self, path: str) -> bool:
+        return self._revision.touches(self._root / path)
 
     def left_their_tasks(self) -> Iterator[LeftOut]:
         """A skill may be lost by accident, say to a manifest or a misspelt SKILL.md."""
@@ -150,7 +179,7 @@ class Changes:
 
     def _installed(self, found: Survey) -> dict[str, str]:
         plugins = plugins_to_install(found, found.package.skills, self._options.db)
-        return {plugin.folder: tree_digest(plugin.files) for plugin in plugins}
+        return {plugin.folder: tree_digest(_without_version(plugin.files)) for plugin in plugins}
 
     @cached_property
     def edited_plugins(self) -> set[str]:
@@ -207,6 +236,23 @@ class Changes:
         if not old.path.is_file() or self._revision.touches(*_files_behind(old, self._old_root)):
             return []
         return self._read(old, self._old_root).runnable
+
+
+def _loading(skill: Skill) -> list[list[str]]:
+    return [str(skill.frontmatter.get(field) or "").split() for field in _LOADING_FIELDS]
+
+
+def _as_forced(skill: Skill) -> tuple[str, str, dict[str, object]]:
+    settings = {key: x for key, x in skill.frontmatter.items() if key not in _LOADING_FIELDS}
+    return skill.body, tree_digest(skill.resources), settings
+
+
+def _without_version(files: Tree) -> Tree:
+    """A release raises the version in package.json, which changes nothing that a hook does."""
+    if manifest := files.get("package.json"):
+        data = re.sub(rb'"version"\s*:\s*"[^"]*"', b"", manifest.data, count=1)
+        return {**files, "package.json": File(data)}
+    return files
 
 
 def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:

@@ -30,6 +30,11 @@ Unfit = Literal[
 Omission = Literal[
     "no-tasks",
     "starter-tasks",  # it has only the two examples that `init` wrote
+    "shared-tasks",  # it was edited, and its only tasks are those of the whole package
+    "filtered",  # it changed, and --split or --task leaves out all of its tasks
+    "description",  # what makes an agent load it has changed, and the run forces it
+    "symlink",  # it lies behind a link that leads out of the package
+    "ignored-copy",  # agents load this copy, but git ignores it and another is measured
     "unreadable",  # its file of evals cannot be read
     "lacks",  # a task that cannot run
     "unknown-skill",  # tasks name it, but the package has no such skill
@@ -249,6 +254,7 @@ class SkillResult(Value):
     harm: Harm | None = Field(None, description="`suspected` while fresh trials are still due.")
     fresh_trials: int = 0
     floor: bool = Field(False, description="No trial of any arm scored 5%.")
+    always_fails: bool = Field(False, description="No trial with the skill scored 5%.")
     edit: EditResult | None = Field(None, description="Null unless this skill was edited.")
     cost: Cost | None = Field(None, description="Its intervals hold together over all the rows.")
     tasks: tuple[str, ...] = Field((), description="Every planned task, run or not.")
