@@ -59,6 +59,7 @@ on:
       ANTHROPIC_API_KEY: {required: false}
       GEMINI_API_KEY: {required: false}
       UPLIFT_API_KEY: {required: false}
+      UPLIFT_JUDGE_API_KEY: {required: false}
 
 permissions:
   actions: read
@@ -123,6 +124,7 @@ jobs:
           AGAINST: ${{ inputs.against }}
           # A server of one's own may want its key to count tokens.
           UPLIFT_API_KEY: ${{ secrets.UPLIFT_API_KEY }}
+          UPLIFT_JUDGE_API_KEY: ${{ secrets.UPLIFT_JUDGE_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
           refuse() { echo "::error::$1"; exit 2; }
@@ -175,6 +177,7 @@ jobs:
         env:
           PLAN: ${{ steps.plan.outputs.id }}
           UPLIFT_API_KEY: ${{ secrets.UPLIFT_API_KEY }}
+          UPLIFT_JUDGE_API_KEY: ${{ secrets.UPLIFT_JUDGE_API_KEY }}
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: |
           upliftbench run --plan "$PLAN" --db "$RUNNER_TEMP/plan.db" --max-cost="$MAX_COST" \
@@ -247,6 +250,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
           UPLIFT_API_KEY: ${{ secrets.UPLIFT_API_KEY }}
+          UPLIFT_JUDGE_API_KEY: ${{ secrets.UPLIFT_JUDGE_API_KEY }}
         # The runner signals only the step's own process, hence exec. Only the pooled card is gated.
         run: |
           exec upliftbench run --plan "$PLAN" --db "$RUNNER_TEMP/runs.db" --yes \

@@ -13,6 +13,7 @@ from tests.support.cli import COMMAND, refusal, upliftbench
 from tests.support.runs import reader, run, setup, transcripts
 from tests.support.stand_in import KEY, Error, StandIn
 from upliftbench import IncompleteRunError
+from upliftbench.models.names import find_key, parse_model, parse_second_model
 
 
 def in_a_terminal(words, typed):
@@ -73,3 +74,25 @@ def test_an_echoed_key_is_blanked_however_it_is_escaped(slash, monkeypatch):
         run(server, repeats=1, retries=0)
     stored = f"{transcripts()} {raised.value}"
     assert "0123456789abcdef" not in stored and stored.count("[key]") >= 3
+
+
+@pytest.mark.parametrize(
+    ("address", "chosen", "gets_it"),
+    [
+        (None, None, True),
+        ("https://eu.api.openai.com/v1", None, True),
+        ("http://localhost:4000/v1", None, True),
+        ("https://proxy.invalid/v1", "https://proxy.invalid/v1", True),
+        ("https://router.invalid/v1", "https://proxy.invalid/v1", False),
+        ("https://api.openai.com.invalid/v1", None, False),
+    ],
+)
+def test_a_providers_key_goes_to_no_other_company(monkeypatch, address, chosen, gets_it):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", chosen or "")
+    model = parse_model("openai:m", address)
+    judge = parse_second_model("openai:m", parse_model("anthropic:m"), address)
+    assert find_key(model) == find_key(judge) == (KEY if gets_it else None)
+    monkeypatch.setenv("UPLIFT_API_KEY", "the-models")
+    monkeypatch.setenv("UPLIFT_JUDGE_API_KEY", "the-judges")
+    assert (find_key(model), find_key(judge)) == ("the-models", "the-judges" if address else KEY)

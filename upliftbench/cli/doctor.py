@@ -11,7 +11,7 @@ import click
 
 from upliftbench import __version__
 from upliftbench.graders.chromium import HOW_TO_GET, find_chromium
-from upliftbench.models.names import KEY_VARIABLES, SHARED_KEY
+from upliftbench.models.names import JUDGE_KEY, KEY_VARIABLES, SHARED_KEY
 from upliftbench.plugins import HARNESSES
 from upliftbench.spec.protocol import CONTAINER, REPOSITORY
 from upliftbench.workspace.sandbox import sandbox_problem
@@ -68,7 +68,8 @@ def _agents() -> Iterator[Check]:
 
 def _keys() -> Iterator[Check]:
     uses = {f"--model {provider}:ID": names for provider, names in KEY_VARIABLES.items() if names}
-    uses["any provider, in place of its own"] = (SHARED_KEY,)
+    uses["--base-url, or any provider"] = (SHARED_KEY,)
+    uses["a judge at --judge-base-url"] = (JUDGE_KEY,)
     for needed_for, names in uses.items():
         found = [name for name in names if os.environ.get(name, "").strip()]
         shown = found[0] if found else names[0]

@@ -20,6 +20,7 @@ KEY_VARIABLES = {
     "local": (),
 }
 SHARED_KEY = "UPLIFT_API_KEY"
+JUDGE_KEY = "UPLIFT_JUDGE_API_KEY"
 # A shorter key is a dummy, such as "ollama", and may well be part of an address.
 SHORTEST_KEY = 16
 # llama.cpp's own default, 0.8, makes models this small ramble.
@@ -35,7 +36,10 @@ def _checked_url(url: str, provider: str) -> str | None:
     if not usable:
         raise InputError("--base-url must look like http://localhost:8080/v1")
     queried = {name.lower() for name, _ in parse_qsl(parts.query, keep_blank_values=True)}
-    keys = (os.environ.get(name, "").strip() for name in (SHARED_KEY, *KEY_VARIABLES[provider]))
+    keys = (
+        os.environ.get(name, "").strip()
+        for name in (SHARED_KEY, JUDGE_KEY, *KEY_VARIABLES[provider])
+    )
     holds_key = any(len(key) >= SHORTEST_KEY and key in unquote(url) for key in keys)
     has_other_query = bool(queried - {"api-version"})
     if parts.username or parts.password or parts.fragment or holds_key or has_other_query:
@@ -92,10 +96,22 @@ def answering_model(name: str | None) -> str | None:
     return without_folders(name) if name else name
 
 
+def _gets_providers_key(spec: ModelSpec) -> bool:
+    """Whether the address is the provider's, on this machine, or set in the provider's variable."""
+    if not spec.base_url or spec.is_on_loopback:
+        return True
+    host = urlsplit(spec.base_url).hostname or ""
+    own = urlsplit(DEFAULT_URLS[spec.provider]).hostname
+    chosen = urlsplit(os.environ.get(f"{spec.provider.upper()}_BASE_URL", "")).hostname
+    return host in (own, chosen) or host.endswith(f".{own}")
+
+
 def _key_variables(spec: ModelSpec) -> tuple[str, ...]:
-    if spec.own_key:
-        return KEY_VARIABLES[spec.provider]
-    return (SHARED_KEY, *KEY_VARIABLES[spec.provider])
+    """The variables whose key may go to this address, the first choice first."""
+    if spec.own_key and not spec.base_url:
+        return KEY_VARIABLES[spec.provider] or (JUDGE_KEY,)
+    ours = JUDGE_KEY if spec.own_key else SHARED_KEY
+    return (ours, *KEY_VARIABLES[spec.provider]) if _gets_providers_key(spec) else (ours,)
 
 
 def key_variable(spec: ModelSpec) -> str:
@@ -104,8 +120,7 @@ def key_variable(spec: ModelSpec) -> str:
     for name in names:
         if os.environ.get(name, "").strip():
             return name
-    usual = KEY_VARIABLES[spec.provider] or names
-    return usual[0]
+    return next((name for name in names if name in KEY_VARIABLES[spec.provider]), names[0])
 
 
 def find_key(spec: ModelSpec) -> str | None:

@@ -83,3 +83,4 @@ jobs:
       ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
       UPLIFT_API_KEY: ${{ secrets.UPLIFT_API_KEY }}
+      UPLIFT_JUDGE_API_KEY: ${{ secrets.UPLIFT_JUDGE_API_KEY }}
