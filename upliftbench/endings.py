@@ -43,7 +43,8 @@ def ending_of(error: Exception, turns: int = 0) -> Ended:
         case OverBound():
             return Capped(error.cap)
         case TreeTooLargeError():
-            return Capped(Cap(kind="workspace"))
+            # The limit is on what we store. No flag sets it, and the agent was not told of it.
+            return Ended("fault", f"the workspace is too large to store: {error}")
         case PromptTooLong(context=context):
             is_near = context is not None and error.tokens >= NEAR_CONTEXT * context
             if not turns:

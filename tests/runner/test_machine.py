@@ -406,3 +406,15 @@ def test_any_fault_in_one_arm_and_a_resume_give_the_figures_of_no_fault(
         server.script = worker
         run(server, "anthropic", repeats=1)
         assert figures(load_card(".uplift/runs.db").tier1) == without_faults
+
+
+def test_a_workspace_that_is_too_large_to_store_is_not_scored_as_a_failure(monkeypatch):
+    monkeypatch.setattr("upliftbench.workspace.trees.MAX_TREE_BYTES", 5000)
+    setup(1, tools=["write_file"])
+    install = tool("write_file", path="node_modules/a.js", content="x" * 6000)
+    with (
+        StandIn(lambda call: "heliotrope" if call.tool_results else install) as server,
+        pytest.raises(IncompleteRunError, match="too large to store"),
+    ):
+        run(server, **ONE_CALL)
+    assert counted() == []

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 _KEY_FILE = re.compile(
     r"""(?:^|/)(?:
         \.(?: env | ssh | aws | gnupg | kube | config/gcloud | config/gh ) (?:/|$)
-      | (?: \.env\.(?!(?:example|sample|template)$)[^/]* | \.envrc | \.dev\.vars | secrets?\.env
+      | (?: \.env[._-](?!(?:example|sample|template)$)[^/]* | \.envrc | \.dev\.vars
+          | (?!(?:example|sample|template)\.)[^/]+\.env | \.claude/settings\.local\.json
           | [._]netrc | \.pypirc | \.git-credentials | \.pgpass | \.my\.cnf | \.s3cfg | \.boto
           | \.vault-token | \.dockercfg | \.docker/config\.json | \.credentials\.json
           | \.(?:cargo|gem|terraform\.d)/credentials[^/]* | \.codex/auth\.json
@@ -38,8 +39,8 @@ _KEY_UNLESS_PUBLIC = re.compile(r"\.(?:pem|key|p8)$", re.I)
 _PUBLIC = re.compile(rb"-----BEGIN [A-Z ]*(?:CERTIFICATE|PUBLIC KEY|PARAMETERS)|\APK\x03\x04")
 # Projects need these, and most hold only settings.
 _KEY_IF_IT_HOLDS_ONE = re.compile(
-    r"""(?:^|/)(?: \.npmrc | \.yarnrc(?:\.yml)? | [^/.]*[_-]key
-        | (?: credentials | secrets? | token | auth | client_secret[^/]*
+    r"""(?:^|/)(?: \.npmrc | \.yarnrc(?:\.yml)? | [^/.]*[_-]key | [^/]*\.tfvars
+        | (?: credentials | database | secrets? | token | auth | client_secret[^/]*
             | [^/]*service[_-]?account[^/]* ) \.(?:json|ya?ml|toml) )$""",
     re.I | re.X,
 )
