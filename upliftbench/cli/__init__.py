@@ -18,29 +18,34 @@ EXIT_BAD_INPUT = 2
 EXIT_INCOMPLETE = 3
 EXIT_INTERRUPTED = 130
 
-COMMANDS = (
-    "demo",
-    "init",
-    "doctor",
-    "probe",
-    "placebo",
-    "taskset",
-    "run",
-    "card",
-    "view",
-    "ablate",
-    "compare",
-    "pool",
-    "runs",
-    "study",
-    "badge",
-    "site",
-    "pr-comment",
-    "prices",
-)
+# Each summary stands here, so that --help need import no command.
+COMMANDS = {
+    "demo": "Show a card of a bundled skill.",
+    "init": "Write upliftbench.yaml, a starter task set and the workflows.",
+    "doctor": "Say what is installed, and how to get the rest.",
+    "probe": "Count a skill's tokens and check its shape, at no cost.",
+    "placebo": "Write a skill's twin, which teaches nothing.",
+    "taskset": "Write, import and check task sets.",
+    "run": "Measure a skill against its placebo.",
+    "card": "Print the card of a run, or of another tool's results.",
+    "view": "Write one page with every answer of a run.",
+    "ablate": "Find which sections the tasks need.",
+    "compare": "Compare two runs of a skill on the tasks that both have.",
+    "pool": "Join shards, or independent runs of one experiment.",
+    "runs": "Inspect, export, annotate, regrade and redo stored trials.",
+    "study": "Study a skill on models of several sizes.",
+    "badge": "Write a badge for a card.",
+    "site": "Build the leaderboard.",
+    "pr-comment": "In GitHub Actions, probe a path and comment on the pull request.",
+    "prices": "Show models' prices.",
+}
 
 
 class _Configured(LazyGroup):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -55,7 +60,7 @@ class _Configured(LazyGroup):
 @click.group(
     cls=_Configured,
     package=__name__,
-    names=COMMANDS,
+    names=list(COMMANDS),
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="upliftbench")

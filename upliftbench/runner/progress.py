@@ -8,12 +8,6 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Self
 
-from rich.console import Console
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
-
 from upliftbench.models.caller import CallOutcome
 
 LOG_EVERY = 20
@@ -49,6 +43,25 @@ class Planning:
             wait = PLANNING_EVERY
 
 
+class _Bar:
+    """Only a terminal gets one, so only then is rich's slow console imported."""
+
+    def __init__(self) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        self.live = Live(console=Console(stderr=True), transient=True)
+
+    def show(self, total: int, done: int, line: str) -> None:
+        from rich.progress_bar import ProgressBar
+        from rich.table import Table
+        from rich.text import Text
+
+        row = Table.grid(padding=(0, 2))
+        row.add_row(ProgressBar(total, done, width=20), Text(line))
+        self.live.update(row)
+
+
 class Progress:
     def __init__(
         self, total: int, timeout: float, say: Callable[[str], None], bar: bool, slow: bool = False
@@ -64,19 +77,18 @@ class Progress:
         self._began = self._last_sign = self._last_line = time.monotonic()
         self._last_throttle = -float("inf")
         self._logged_state = "working"
-        interactive = bar and sys.stderr.isatty()
-        self._live = Live(console=Console(stderr=True), transient=True) if interactive else None
+        self._bar = _Bar() if bar and sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
         self._began = self._last_sign = time.monotonic()
         self.has_heard = False
-        if self._live:
-            self._live.start()
+        if self._bar:
+            self._bar.live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
-            self._live.stop()
+        if self._bar:
+            self._bar.live.stop()
         self.say(f"{self._counts()} in {timedelta(seconds=round(self.seconds))}")
 
     @property
@@ -99,10 +111,8 @@ class Progress:
     def refresh(self) -> None:
         state = self._state()
         now = time.monotonic()
-        if self._live:
-            row = Table.grid(padding=(0, 2))
-            row.add_row(ProgressBar(self.total, self.done, width=20), Text(self._line(state)))
-            self._live.update(row)
+        if self._bar:
+            self._bar.show(self.total, self.done, self._line(state))
         elif state != self._logged_state or now - self._last_line > LOG_EVERY:
             self._logged_state = state
             self._last_line = now

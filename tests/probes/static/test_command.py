@@ -59,3 +59,13 @@ def test_the_static_path_imports_no_heavy_library(skill):
     )
     done = subprocess.run([sys.executable, "-c", script, skill], capture_output=True, text=True)
     assert "link-broken" in done.stdout and done.stdout.endswith("set()\n")
+
+
+def test_help_imports_no_command():
+    script = (
+        "import sys; from upliftbench.cli import cli\n"
+        "cli.main(['--help'], standalone_mode=False)\n"
+        "print({'pydantic', 'upliftbench.cli.run'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "Measure a skill" in done.stdout and done.stdout.endswith("set()\n")
