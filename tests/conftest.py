@@ -1,9 +1,14 @@
+import gc
 import os
+import threading
+from collections import Counter
+from contextlib import suppress
 
 import pytest
 from hypothesis import settings
 
-from tests.support.needs import note_marks
+from tests.support.cli import forget_the_machine
+from tests.support.needs import need_local_model, note_marks
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -15,21 +20,67 @@ for name in list(os.environ):
         del os.environ[name]
 # No test may fall back on this machine's own engine, which would pull an image.
 os.environ["UPLIFT_ENGINE"] = "no-engine"
+# Each collection scans all that the tests have imported.
+gc.set_threshold(50_000)
 
 
-SLOWEST_FILES = ("test_web_guidance.py", "test_benchmark.py", "test_resume.py")
+def needs_programs(item):
+    return any(mark.name in ("system", "local_model") for mark in item.iter_markers())
 
 
 def pytest_collection_modifyitems(items):
-    """Begin with the slowest, so that no worker is left to finish alone."""
-    items.sort(key=lambda item: item.path.name not in SLOWEST_FILES)
+    """Begin with the files that run other programs, so that no worker is left to finish alone."""
+    slow = {item.path for item in items if needs_programs(item)}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     note_marks(item)
+    if item.get_closest_marker("local_model"):
+        need_local_model()
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Give each reason for a skip once; `-rs` repeats it for every test."""
+    skipped = terminalreporter.stats.get("skipped", ())
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, count in reasons.most_common():
+        terminalreporter.write_line(f"{count} skipped: {reason}", yellow=True)
 
 
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _with_nothing_remembered(request, tmp_path, monkeypatch):
+    """The user's cache may hold newer prices. It also holds the models and Playwright's browser."""
+    forget_the_machine()
+    if not needs_programs(request.node):
+        monkeypatch.setenv("XDG_CACHE_HOME", f"{tmp_path}-cache")
+
+
+def _move_threads_to(cores):
+    for thread in threading.enumerate():
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.native_id or 0, cores)
+
+
+@pytest.fixture(autouse=True)
+def _on_one_core(request):
+    """Python's threads take turns, and do so a third faster on one core than across two."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if not worker or needs_programs(request.node) or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    _move_threads_to([cores[int(worker.removeprefix("gw")) % len(cores)]])
+    yield
+    _move_threads_to(cores)
+
+
+@pytest.fixture(autouse=True)
+def _with_short_backoffs(monkeypatch):
+    monkeypatch.setattr("upliftbench.models.caller.FIRST_BACKOFF", 0.002)

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_clis import use_own_clis
+from tests.support.cli import cli
 from tests.support.files import commit, git, write, write_skill
-from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.needs import ROOT
 from tests.support.runs import DB, RULE, query, reader

@@ -10,7 +10,7 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from tests.support.in_process import invoke
+from tests.support.cli import invoke
 from tests.support.needs import ROOT, program
 from tests.support.stand_in import StandIn, tool
 from upliftbench import probe

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import write
 from tests.support.needs import ROOT
 from tests.support.runs import reader, setup
@@ -41,11 +41,13 @@ def test_an_outside_harness_and_sandbox_run_an_experiment(env):
     check = {"kind": "tests", "command": 'test "$MARK" && grep -q heliotrope "$ANSWER_FILE"'}
     with StandIn(reader) as server:
         words = [*setup(2, grader=check), *server.flags(), "--harness=one-shot", "--sandbox=marked"]
-        card = json.loads(upliftbench("run", *words, "--format=json", env=env).stdout)["tier1"]
-        assert "needs --activation forced" in refusal("run", *words, "--activation=auto", env=env)
+        card = json.loads(cli("run", *words, "--format=json", env=env, process=True).out)["tier1"]
+        assert "needs --activation forced" in refusal(
+            "run", *words, "--activation=auto", env=env, process=True
+        )
     assert (card["harness"], card["uplift_pp"], card["flags"]) == ("one-shot", 100, ["no-sandbox"])
 
 
 def test_an_unknown_name_lists_the_known_ones(env):
-    line = refusal("run", *setup(1), "--model=x", "--harness=two-shot", env=env)
+    line = refusal("run", *setup(1), "--model=x", "--harness=two-shot", env=env, process=True)
     assert "builtin, claude-code, codex, gemini-cli, opencode, copilot, acp:, one-shot" in line

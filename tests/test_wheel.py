@@ -6,7 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.needs import ROOT
 from tests.support.runs import reader
 from tests.support.stand_in import StandIn
@@ -29,8 +29,8 @@ def test_the_wheel_holds_its_skill_vocabulary_and_task_sets():
     with StandIn(reader) as server:
         skill = "upliftbench/bundled/house-rules"
         flags = ["--skill", skill, *server.flags(), "--taskset", "web-guidance", "--dry-run"]
-        assert "32 tasks" in upliftbench("run", *flags, cwd="installed").stdout
+        assert "32 tasks" in cli("run", *flags, cwd="installed", process=True).out
     where = [sys.executable, "-c", "import upliftbench.tasks.read as r; print(r.SHIPPED)"]
     assert b"/installed/" in subprocess.check_output(where, cwd="installed")
-    card = json.loads(upliftbench("demo", "--format", "json", cwd="installed").stdout)
+    card = json.loads(cli("demo", "--format", "json", cwd="installed", process=True).out)
     assert card["tier0"]["skills"][0]["tokens"]["activation"] > 300

@@ -7,9 +7,8 @@ import pytest
 
 from tests.support import needs, streaming
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
-from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench.placebo.twin import partly_swapped
@@ -77,7 +76,7 @@ def test_it_names_each_sections_tasks_and_pays_once():
     with StandIn(reader) as server:
         found = ablate(server, *flags)
         paid = len(server.calls)
-        text = upliftbench(*flags, *server.flags()).stdout
+        text = cli(*flags, *server.flags()).out
         assert ablate(server, *flags) == found
     assert findings(found) == FOUND
     tags, secrets = found["sections"][1], found["sections"][4]
@@ -252,10 +251,8 @@ def test_it_works_in_the_agent_clis(harness, tmp_path, monkeypatch):
     keys = {"UPLIFT_API_KEY": KEY}
     with streaming.streaming_stand_in(lambda seen: answer(str(seen.body), "Name tag")) as server:
         flags += ["--harness", harness, "--model", MODELS[harness], "--base-url", server.url]
-        done = upliftbench(
-            *flags, "--trials", "102", "--max-cost", "50", "--format", "json", env=keys
-        )
-    assert findings(json.loads(done.stdout)) == {"Tags": "needed"}
+        done = cli(*flags, "--trials", "102", "--max-cost", "50", "--format", "json", env=keys)
+    assert findings(json.loads(done.out)) == {"Tags": "needed"}
 
 
 @pytest.mark.slow

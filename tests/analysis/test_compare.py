@@ -4,7 +4,7 @@ import pytest
 
 from tests.analysis.runs import card, lose, saved, trials
 from tests.render.cards import HOSTILE
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from upliftbench.analysis.compare import compare, side_by_side
 from upliftbench.render.comparison import render_comparison
 from upliftbench.spec.errors import InputError
@@ -55,8 +55,8 @@ def test_only_shared_tasks_count_and_without_a_digest_others_are_a_mismatch():
 
 def test_the_command_gates_and_names_the_flipped_tasks(tmp_path):
     old, new = saved(tmp_path / "old.json", GOOD), saved(tmp_path / "new.json", BROKEN)
-    done = upliftbench("compare", old, new, "--fail-on", "worse", "--format", "json", code=1)
-    change = json.loads(done.stdout)
+    done = cli("compare", old, new, "--fail-on", "worse", "--format", "json", code=1)
+    change = json.loads(done.out)
     assert change["difference_pp"] == -20
     assert [flip["task"] for flip in change["flipped"]] == [f"t00{i}" for i in range(6)]
 

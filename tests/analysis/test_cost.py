@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import needs
-from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import write
-from tests.support.in_process import invoke
 from tests.support.runs import DB, RULE, run, setup
 from tests.support.stand_in import Say, StandIn
 from upliftbench import load_card
@@ -64,7 +63,7 @@ def test_the_lead_sentence_gives_the_cost_when_the_score_is_inconclusive():
     ("word", "code"), [("dearer", 0), ("cheaper", 1), ("dearer-than-baseline", 1)]
 )
 def test_a_gate_reads_the_cost(word, code):
-    upliftbench("card", table(), "--fail-on", word, code=code)
+    cli("card", table(), "--fail-on", word, code=code)
 
 
 def test_a_gate_on_a_cost_that_nobody_measured_is_refused():
@@ -81,8 +80,8 @@ def test_a_gate_that_could_never_close_is_refused_before_any_call():
 
 def test_compare_gives_new_over_old():
     old, new = table("old.csv"), table("new.csv", (0.8, 1.1, 1.2, 1))
-    done = upliftbench("compare", old, new, "--fail-on", "dearer", "--format", "json", code=1)
-    assert json.loads(done.stdout)["cost"]["ratio"] == pytest.approx(2.03, abs=0.01)
+    done = cli("compare", old, new, "--fail-on", "dearer", "--format", "json", code=1)
+    assert json.loads(done.out)["cost"]["ratio"] == pytest.approx(2.03, abs=0.01)
     assert "cheaper" in invoke("compare", new, old, "--fail-on", "dearer")
 
 

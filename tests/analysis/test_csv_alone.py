@@ -9,8 +9,8 @@ import pytest
 
 from tests.analysis.runs import card, trials
 from tests.runner.test_package import obeys, package
+from tests.support.cli import cli
 from tests.support.files import commit, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import DB, reader, setup
 from tests.support.stand_in import StandIn
 from upliftbench import load_card

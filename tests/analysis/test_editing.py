@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, unwrapped
+from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import commit, write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.runs import BODY, DB, RULE, reader, run, setup
 from tests.support.stand_in import Error, StandIn
 from upliftbench.analysis.audit import audit_file

@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_clis import MODELS, Trial, need_sandbox, shell, use_own_clis
-from tests.support.cli import unwrapped
+from tests.support.cli import cli, unwrapped
 from tests.support.files import write
-from tests.support.in_process import cli
 from tests.support.runs import DB, RULE, setup
 from tests.support.stand_in import StandIn, tool
 from tests.support.streaming import steps

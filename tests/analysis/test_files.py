@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.analysis.runs import FIVE, as_csv, trials
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.files import write
 from tests.support.needs import shared
 from upliftbench import load_card
@@ -88,7 +88,7 @@ def test_an_older_study_has_no_revision_and_its_own_outcome(tmp_path):
 
 def test_card_prints_a_table_whatever_model_the_defaults_would_run(tmp_path):
     write(tmp_path, {"data.csv": STUDY, "upliftbench.yaml": "model: local\nactivation: forced\n"})
-    table = json.loads(upliftbench("card", "data.csv", "--cohort", "r1", "--format", "json").stdout)
+    table = json.loads(cli("card", "data.csv", "--cohort", "r1", "--format", "json").out)
     assert [(row["label"], row["measure"], row["difference_pp"]) for row in table["rows"]] == [
         ("s-1 · auto", "raw-gain", 50),
         ("s-1 · told", "uplift", 75),

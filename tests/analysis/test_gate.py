@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import unwrapped
+from tests.support.cli import cli, unwrapped
 from tests.support.files import commit, write
-from tests.support.in_process import cli
 from tests.support.packages import FILLER, GUTTED, body, knows, skill, tasks, taskset, topics
 from tests.support.runs import DB
 from tests.support.stand_in import Error, Say, StandIn

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal
+from tests.support.cli import invoke, refusal
 from tests.support.files import write
-from tests.support.in_process import invoke
 from upliftbench import load_card
 
 

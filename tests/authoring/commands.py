@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from tests.support.cli import cli
 from tests.support.files import write
-from tests.support.in_process import cli
 from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.graders.tool_calls import example_calls
 from upliftbench.render.labels import labels

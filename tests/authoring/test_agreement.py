@@ -3,15 +3,13 @@ import re
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.files import write_skill
 from tests.support.judges import answer_in, verdicts
 from tests.support.needs import ROOT
 from tests.support.stand_in import Say, StandIn
 from upliftbench import run
-from upliftbench.cli import cli
 from upliftbench.models.names import parse_model
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.tasks import read_taskset
@@ -51,7 +49,7 @@ def command(server, *flags):
 
 def measure(server, *flags):
     arguments = command(server, "--format", "json", *flags)
-    return json.loads(CliRunner().invoke(cli, arguments, catch_exceptions=False).stdout)
+    return json.loads(cli(*arguments, code=None).out)
 
 
 def found(*judges):
@@ -62,7 +60,7 @@ def found(*judges):
 def test_kappa_is_printed_and_recorded_outside_the_lock():
     write_lock(read_taskset(FILE), FILE)
     with StandIn(fair) as server:
-        printed = upliftbench(*command(server, *labels(20, 5, 10, 15))).stdout
+        printed = cli(*command(server, *labels(20, 5, 10, 15))).out
     assert "judge: Cohen's κ = 0.40 on 50 answers.\nGrade C" in printed
     assert "labelled pass           20            5" in printed
     assert "note, line 22: labelled pass, scored 0.00" in printed
@@ -168,8 +166,8 @@ def test_a_run_is_judged_blind_and_its_card_carries_the_kappa(tmp_path):
         measure(server, *labels(20, 5, 10, 15))
         server.calls.clear()
         flags = ("--judge", "judge", "--repeats", "1", "--format", "json", "--yes")
-        done = upliftbench("run", "--skill", skill, "--taskset", ".", *server.flags(), *flags)
-    tier1 = json.loads(done.stdout)["tier1"]
+        done = cli("run", "--skill", skill, "--taskset", ".", *server.flags(), *flags)
+    tier1 = json.loads(done.out)["tier1"]
     assert (tier1["grade"], tier1["judge"]["kappa"], tier1["uplift_pp"]) == ("C", 0.4, 100)
     assert tier1["arms"]["treatment"]["outcomes"]["judge_score"] == 1
     seen = [str(call.body) for call in server.calls if call.body["model"] == "judge"]

@@ -2,8 +2,8 @@ import json
 from itertools import cycle
 
 from tests.authoring.commands import taskset, write_tasks
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.stand_in import Error, Say, StandIn
 
 DOMAINS = {"easy": "ops", "hard": "ops", "coin": "docs", "long": "docs"}

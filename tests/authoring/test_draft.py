@@ -5,9 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.commands import refused, score, taskset
-from tests.support.cli import unwrapped, upliftbench
+from tests.support.cli import cli, unwrapped
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 from tests.support.stand_in import Error, StandIn, tool
 from upliftbench.authoring.draft import SMALL, Drafter
 from upliftbench.authoring.proposals import EXAMPLES
@@ -109,11 +108,11 @@ def worker(call):
 def test_three_commands_lead_from_no_tasks_to_a_flagged_card():
     write_sections()
     with StandIn(worker) as server:
-        upliftbench("init")
-        drafted = upliftbench("taskset", "draft", "--count=3", *server.flags()).stdout
+        cli("init")
+        drafted = cli("taskset", "draft", "--count=3", *server.flags()).out
         words = drafted.partition("Next: upliftbench ")[2].split()
         assert words == ["run", *server.flags()]
-        run = json.loads(upliftbench(*words, "--format=json").stdout)["tier1"]
+        run = json.loads(cli(*words, "--format=json").out)["tier1"]
     assert (run["n_tasks"], run["uplift_pp"], "generated-tasks" in run["flags"]) == (3, 100, True)
     assert "done\n" in [call.last for call in server.calls]
 

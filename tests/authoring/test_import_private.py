@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import commit, write, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, reader
 from tests.support.stand_in import StandIn
 from upliftbench.authoring.importers import import_tasks

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.commands import own_taskset, taskset
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.stand_in import StandIn
 from upliftbench.spec.errors import InputError
 

@@ -4,11 +4,11 @@ from pathlib import Path
 import click
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import write
 from tests.support.runs import reader, setup
 from tests.support.stand_in import StandIn
-from upliftbench.cli import cli
+from upliftbench.cli import cli as root
 
 
 def configure(text):
@@ -24,9 +24,9 @@ def test_the_file_gives_defaults_and_flags_win():
             "repeats: 9\r\nprice: [1, 2]\r\narms: [placebo, treatment]\r\nbudget: 7\r\n"
             "fail-on: error\r\nformat: json\r\nrun: {repeats: 2}\r\n"
         )
-        assert json.loads(upliftbench("run", "--dry-run").stdout)["trials"] == 24
-        assert json.loads(upliftbench("run", "--dry-run", "--repeats", "1").stdout)["trials"] == 12
-        assert json.loads(upliftbench("probe", "releases").stdout)["tier0"]["budget"] == 7
+        assert json.loads(cli("run", "--dry-run").out)["trials"] == 24
+        assert json.loads(cli("run", "--dry-run", "--repeats", "1").out)["trials"] == 12
+        assert json.loads(cli("probe", "releases").out)["tier0"]["budget"] == 7
     assert not server.calls
 
 
@@ -50,6 +50,6 @@ def test_a_mistake_is_named_with_its_line(text, words):
 
 def test_the_probes_keys_reach_the_action():
     configure("probe: {budget: 7, against: main}\nmargin: 3\n")
-    with click.Context(cli) as ctx:
-        cli.resolve_command(ctx, ["pr-comment"])
+    with click.Context(root) as ctx:
+        root.resolve_command(ctx, ["pr-comment"])
     assert ctx.default_map == {"pr-comment": {"budget": "7"}}

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.files import commit, write, write_skill
-from tests.support.in_process import cli
 from tests.support.needs import program
 from tests.support.runs import BODY, reader, write_tasks
 from tests.support.stand_in import StandIn
@@ -28,16 +27,16 @@ def planned(*flags):
 @pytest.mark.parametrize("place", [".", "skills/发布 #1"])
 def test_what_init_writes_is_enough_to_plan_a_run_and_stays_hidden(tmp_path, place):
     write_skill(tmp_path / place, "Tag each release as rel-MM.N.")
-    upliftbench("init")
+    cli("init")
     plan = json.loads(planned().out)
     assert plan["tasks"] == 2
     assert not [name for name in plan["visible"] if name.endswith((".yml", ".yaml"))]
 
 
 def test_the_starter_tasks_are_valid(tmp_path):
-    assert "no SKILL.md" in upliftbench("init").stderr
+    assert "no SKILL.md" in cli("init").err
     write_skill(tmp_path / "tags", "Tag each release.")
-    upliftbench("taskset", "validate", "evals")
+    cli("taskset", "validate", "evals")
 
 
 def test_nothing_is_overwritten(tmp_path):
@@ -45,11 +44,11 @@ def test_nothing_is_overwritten(tmp_path):
     (tmp_path / "evals").mkdir()
     (tmp_path / "evals/taskset.yaml").symlink_to("elsewhere.yaml")
     before = contents(tmp_path)
-    assert upliftbench("init").stdout.count("Kept") == 2
+    assert cli("init").out.count("Kept") == 2
     after = contents(tmp_path)
     assert before.items() <= after.items()
     assert {path.parent.name for path in after.keys() - before} == {"workflows"}
-    assert "Wrote" not in upliftbench("init").stdout
+    assert "Wrote" not in cli("init").out
     assert contents(tmp_path) == after
 
 
@@ -62,14 +61,14 @@ def test_nothing_is_overwritten(tmp_path):
 )
 def test_gitignore_gains_one_line_in_its_own_style(tmp_path, before, after):
     write(tmp_path, {".gitignore": before})
-    upliftbench("init")
+    cli("init")
     assert (tmp_path / ".gitignore").read_bytes() == after
 
 
 def test_git_ignores_the_runs_and_a_subfolder_gets_a_warning(tmp_path):
     subprocess.run([program("git"), "init", "--quiet"], check=True)
     folder = write_skill(tmp_path / "tags", "Tag each release.")
-    assert "repository's top" in upliftbench("init", cwd=folder).stderr
+    assert "repository's top" in cli("init", cwd=folder).err
     subprocess.run(["git", "check-ignore", "--quiet", "tags/.uplift/runs.db"], check=True)
 
 
@@ -81,7 +80,7 @@ def test_the_starter_tasks_do_not_replace_a_skills_own_evals(tmp_path):
 
 def test_with_no_skill_the_context_file_is_named_and_the_examples_are_warned_of():
     write(Path(), {"AGENTS.md": BODY})
-    assert not upliftbench("init").stderr
+    assert not cli("init").err
     with StandIn(reader) as server:
         done = cli("run", *server.flags())
     assert done.out.splitlines()[0].endswith("AGENTS.md")

@@ -1,37 +1,28 @@
 """Where a key goes, and where it must not."""
 
 import json
-import os
-import pty
-import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 
-from tests.support.cli import COMMAND, refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.runs import reader, run, setup, transcripts
 from tests.support.stand_in import KEY, Error, StandIn
 from upliftbench import IncompleteRunError
 
 
 def in_a_terminal(words, typed):
-    ours, theirs = pty.openpty()
-    os.write(ours, typed.encode())
-    env = {**os.environ, "XDG_STATE_HOME": str(Path("state").absolute()), "OPENAI_API_KEY": KEY}
-    done = subprocess.run(
-        [*COMMAND, *words], stdin=theirs, env=env | {"CI": ""}, capture_output=True, text=True
-    )
-    os.close(ours), os.close(theirs)
-    return done
+    env = {"XDG_STATE_HOME": str(Path("state").absolute()), "OPENAI_API_KEY": KEY, "CI": ""}
+    return cli(*words, env=env, typed=typed, code=None)
 
 
 def test_a_dry_run_sends_no_key_to_a_host_that_only_the_file_names():
     with StandIn(reader) as server:
         Path("upliftbench.yaml").write_text(f"base-url: {server.url()}\nmodel: m\n")
-        upliftbench("run", *setup(1), "--dry-run", env={"OPENAI_API_KEY": KEY})
+        cli("run", *setup(1), "--dry-run", env={"OPENAI_API_KEY": KEY})
         assert server.asked and KEY not in str(server.asked)
-        upliftbench("run", *setup(1), "--dry-run", *server.flags(), env={"OPENAI_API_KEY": KEY})
+        cli("run", *setup(1), "--dry-run", *server.flags(), env={"OPENAI_API_KEY": KEY})
         assert KEY in str(server.asked)
 
 
@@ -42,10 +33,10 @@ def test_a_risk_that_only_the_file_names_is_confirmed_once(setting):
         Path("upliftbench.yaml").write_text(f"{line}\nmodel: m\nyes: true\n")
         words = ["run", *setup(1), *(server.flags() if setting == "no-sandbox" else ())]
         refused = in_a_terminal(words, "n\n")
-        assert (refused.returncode, server.calls, server.asked) == (2, [], [])
+        assert (refused.code, server.calls, server.asked) == (2, [], [])
         allowed, again = in_a_terminal(words, "y\n"), in_a_terminal(words, "n\n")
-    assert ("Allow?" in allowed.stderr, "Allow?" in again.stderr) == (True, False)
-    assert allowed.returncode == again.returncode == 0
+    assert ("Allow?" in allowed.err, "Allow?" in again.err) == (True, False)
+    assert allowed.code == again.code == 0
 
 
 @pytest.mark.parametrize("line", ["base-url: https://models.invalid/v1", "no-sandbox: true"])

@@ -6,8 +6,8 @@ import click
 import pytest
 
 from tests.analysis.runs import saved, trials
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.runs import DB, reader, setup
 from tests.support.stand_in import StandIn
 from tests.test_docs import every_command

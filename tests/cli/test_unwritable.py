@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import write
-from tests.support.in_process import cli
 from tests.support.runs import DB, reader, setup, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench.tasks import read_taskset

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.in_process import invoke
+from tests.support.cli import invoke
 from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import Say, StandIn
 from upliftbench import load_card, run

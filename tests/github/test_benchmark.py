@@ -2,15 +2,14 @@
 
 import json
 import shutil
-from importlib.util import find_spec
 
 import pytest
 
 from tests.github.act import act
 from tests.github.storage_actions import storage_actions
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.files import write, write_skill
-from tests.support.needs import ROOT, missing
+from tests.support.needs import ROOT
 from tests.support.stand_in import KEY, Say, StandIn
 
 pytestmark = pytest.mark.system
@@ -29,7 +28,7 @@ WORKFLOW = ".github/workflows/benchmark.yml"
 def dispatch(repo, github, tmp_path):
     write(repo.origin, {"evals/taskset.yaml": TASKS})
     repo.push()
-    upliftbench("init", cwd=repo.checkout)
+    cli("init", cwd=repo.checkout)
     ours = write(tmp_path / "ours", {WORKFLOW: (ROOT / WORKFLOW).read_bytes()})
     actions = {**storage_actions(tmp_path / "actions"), "upliftbench/upliftbench@main": ours}
 
@@ -66,8 +65,6 @@ def result(tmp_path, number):
 
 @pytest.mark.local_model
 def test_plan_shards_and_pool_on_the_embedded_model(dispatch, github, tmp_path):
-    if not find_spec("xllamacpp"):
-        missing("the local extra is not installed")
     run = dispatch({"model": "local:135M", "shards": "2", "max-cost": "0", "pull-request": "7"})
     assert len(list(tmp_path.glob("artifacts/1/*-shard-*/*.db"))) == 2
     assert [arm["trials"] for arm in result(tmp_path, 1)["arms"].values()] == [2, 2, 2]

@@ -5,15 +5,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
 
 from tests.github.repository import BROKEN
 from tests.github.stand_in import BOT, REPOSITORY, TOKEN, GitHub
-from tests.support.cli import refusal
+from tests.support.cli import cli, refusal
 from tests.support.files import about, git, write, write_skill
-from upliftbench.cli import cli
 from upliftbench.github import api
-from upliftbench.spec.errors import InputError
 
 GRANT = "allowed-tools: Bash"
 
@@ -39,18 +36,12 @@ def pr_comment(repo, github, tmp_path, monkeypatch):
             "GITHUB_OUTPUT": str(files / "output"),
             "RUNNER_TEMP": str(tmp_path),
         }
-        done = CliRunner().invoke(
-            cli,
-            ["pr-comment", *args],
-            env=env | variables,
-            catch_exceptions=False,
-            standalone_mode=False,
-        )
-        assert done.return_value == code
+        done = cli("pr-comment", *args, env=env | variables, code=code)
         outputs = (files / "output").read_text().splitlines()
         return SimpleNamespace(
-            log=done.stdout,
-            commands=[line for line in done.stdout.splitlines() if line.lstrip().startswith("::")],
+            log=done.out,
+            error=done.err,
+            commands=[line for line in done.out.splitlines() if line.lstrip().startswith("::")],
             summary=(files / "summary").read_text("utf-8"),
             outputs=dict(line.split("=", 1) for line in outputs),
         )
@@ -166,15 +157,14 @@ def test_a_new_branch_has_no_base(repo, pr_comment):
 def test_a_gate_on_new_findings_never_passes_without_a_base(repo, pr_comment, tmp_path, gate):
     repo.skill("tags", BROKEN)
     for event in (repo.push() | {"before": "0" * 40}, {"schedule": "0 0 * * *"}):
-        with pytest.raises(InputError, match="cannot gate: this event has no base"):
-            pr_comment(event, "--fail-on", gate)
+        run = pr_comment(event, "--fail-on", gate, code=2)
+        assert "cannot gate: this event has no base" in run.error
         summary = (tmp_path / "summary").read_text("utf-8")
         assert "link-broken" in summary and "could not tell" in summary
         pr_comment(event, "--fail-on", gate, "--fail-on", "warning", code=1)
     event = repo.pull_request()
     shutil.rmtree(repo.origin)
-    with pytest.raises(InputError, match="fetch-depth: 0"):
-        pr_comment(event, "--fail-on", gate)
+    assert "fetch-depth: 0" in pr_comment(event, "--fail-on", gate, code=2).error
 
 
 def test_the_comment_says_that_install_scripts_were_not_checked(
@@ -182,8 +172,8 @@ def test_the_comment_says_that_install_scripts_were_not_checked(
 ):
     monkeypatch.setattr("upliftbench.workspace.sandbox.sandbox_problem", lambda: "no bubblewrap")
     write(repo.origin, {"install.sh": "touch ~/.left"})
-    with pytest.raises(InputError, match="install scripts were not checked"):
-        pr_comment(repo.pull_request(), "--fail-on", "new-warning")
+    run = pr_comment(repo.pull_request(), "--fail-on", "new-warning", code=2)
+    assert "install scripts were not checked" in run.error
     assert "could not tell" in github.ours[0]
 
 
@@ -192,13 +182,15 @@ def test_a_gate_does_not_pass_on_the_target_branch_in_place_of_the_change(repo, 
     pr_comment(event, "--fail-on", "error", **name)
     git(repo.checkout, "fetch", "--depth=1", "origin", "main")
     git(repo.checkout, "checkout", "FETCH_HEAD")
-    with pytest.raises(InputError, match="does not hold the pull request"):
-        pr_comment(event, "--fail-on", "error", **name)
+    run = pr_comment(event, "--fail-on", "error", code=2, **name)
+    assert "does not hold the pull request" in run.error
 
 
 def test_posting_a_file_is_no_gate(repo, pr_comment):
-    with pytest.raises(InputError, match="leave out --fail-on"):
-        pr_comment(repo.pull_request(), "--markdown", "skills/tags/SKILL.md", "--fail-on", "error")
+    run = pr_comment(
+        repo.pull_request(), "--markdown", "skills/tags/SKILL.md", "--fail-on", "error", code=2
+    )
+    assert "leave out --fail-on" in run.error
 
 
 def test_a_full_clone_keeps_its_history(repo, pr_comment):
@@ -209,8 +201,7 @@ def test_a_full_clone_keeps_its_history(repo, pr_comment):
 
 
 def test_a_mistyped_path_is_not_taken_for_a_deleted_skill(repo, pr_comment):
-    with pytest.raises(InputError, match="skils/tags: "):
-        pr_comment(repo.pull_request(), "skils/tags")
+    assert "skils/tags: " in pr_comment(repo.pull_request(), "skils/tags", code=2).error
 
 
 def test_old_findings_are_pinned_only_when_they_fail_the_job(repo, pr_comment):
@@ -268,8 +259,9 @@ def test_a_long_markdown_file_is_cut_outside_its_code_block(github, repo, pr_com
 )
 def test_a_markdown_file_that_cannot_be_posted_is_an_error(repo, pr_comment, args, token, said):
     write(repo.checkout, {"compare.md": "Better."})
-    with pytest.raises(InputError, match=said):
-        pr_comment({}, "--markdown", "compare.md", *args, GITHUB_TOKEN=token)
+    assert (
+        said in pr_comment({}, "--markdown", "compare.md", *args, GITHUB_TOKEN=token, code=2).error
+    )
 
 
 def test_outside_a_job_it_points_to_probe():

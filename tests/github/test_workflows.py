@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.needs import ROOT, program
 from upliftbench.github.shards import has_run
 from upliftbench.store.database import Database
@@ -27,7 +27,7 @@ def passes(*command, env=None):
 
 
 def test_actionlint_passes_on_ours_and_on_those_that_init_writes(tmp_path):
-    upliftbench("init")
+    cli("init")
     written = sorted(tmp_path.glob(".github/workflows/*.yml"))
     assert len(written) == 2
     passes(program("actionlint"), *OURS, *written)

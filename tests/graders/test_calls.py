@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from tests.authoring.commands import taskset, write_tasks
 from tests.support.agent_clis import Trial, load, shell, use_own_clis
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.judges import judge, submission, verdicts
 from tests.support.runs import BODY, RULE, run
 from tests.support.runs import write_tasks as write_releases

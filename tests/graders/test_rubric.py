@@ -1,10 +1,8 @@
 import re
-from importlib.util import find_spec
 
 import pytest
 
 from tests.support.judges import answer_in, judge, questions, submission, verdicts
-from tests.support.needs import missing
 from tests.support.stand_in import Error, Say, StandIn
 from upliftbench.graders import GradingContext, grade
 from upliftbench.graders.judges import MAX_FILE_BYTES
@@ -174,8 +172,6 @@ def test_a_file_that_is_left_out_is_named():
 
 @pytest.mark.local_model
 def test_the_embedded_model_gives_a_readable_verdict():
-    if not find_spec("xllamacpp"):
-        missing("the local extra is not installed")
     with Runner(RunOptions(), lambda _: None) as runner:
         context = GradingContext((Asker(runner).caller(parse_model("local:135M")),))
         result = grade(submission(TWO, "Move on 4 May."), context)

@@ -25,7 +25,7 @@ from tests.support.agent_clis import (
     use_own_clis,
     write_file,
 )
-from tests.support.cli import COMMAND, upliftbench
+from tests.support.cli import COMMAND, cli
 from tests.support.containers import WITH_CLIS, use_containers
 from tests.support.files import write
 from tests.support.processes import running_with, wait_until
@@ -122,7 +122,7 @@ def attempts():
 
 
 def scores(done):
-    return {name: arm["mean_pct"] for name, arm in json.loads(done.stdout)["tier1"]["arms"].items()}
+    return {name: arm["mean_pct"] for name, arm in json.loads(done.out)["tier1"]["arms"].items()}
 
 
 def without_skill(seen):
@@ -143,7 +143,7 @@ def test_arms_differ_in_the_skills_text_alone_and_nothing_ambient_gets_in(harnes
         return "done" if seen.results else shell(harness, f"ls docs; echo {tag} > tag.txt")
 
     with model_for(harness, script) as server:
-        done = upliftbench(*command(*server.flags))
+        done = cli(*command(*server.flags), process=True)
 
     assert scores(done) == {"baseline": 0, "placebo": 0, "treatment": 100}
     first = [seen for seen in server.seen if not seen.results]
@@ -178,9 +178,9 @@ def test_on_demand_both_skills_are_listed_alike_even_without_a_sandbox(harness, 
         return load(harness) if "how tags are" in seen.text and not seen.results else "done"
 
     with model_for(harness, script) as server:
-        done = upliftbench(*command(*server.flags, "--activation", "auto", "--no-sandbox"))
+        done = cli(*command(*server.flags, "--activation", "auto", "--no-sandbox"), process=True)
 
-    tier1 = json.loads(done.stdout)["tier1"]
+    tier1 = json.loads(done.out)["tier1"]
     assert (tier1["harness"], tier1["activation_rate"]) == (harness, 1)
     assert "no-sandbox" in tier1["flags"]
     assert sorted(len(seen.results) for seen in server.seen) == [0, 0, 0, 1, 1]
@@ -196,7 +196,7 @@ def test_an_acp_agent_loads_a_skill_edits_a_file_and_is_graded(harness, project)
     with model_for(
         harness, steps(load(harness), write_file(harness, "tag.txt", "heron"), "Done.")
     ) as server:
-        done = upliftbench(*command(*server.flags, "--activation=auto", "--arms=treatment"))
+        done = cli(*command(*server.flags, "--activation=auto", "--arms=treatment"))
 
     assert scores(done) == {"treatment": 100}
     first, last = server.seen[0].text, server.seen[-1].text
@@ -221,7 +221,7 @@ def test_a_cli_loads_the_arms_context_file_itself_and_never_the_fixtures(harness
     write(project, {"CLAUDE.md": "Follow @rules/tags.md at all times.", "rules/tags.md": BODY})
     arms = "--arms=treatment" + ",placebo,baseline" * (harness == "claude-code")
     with model_for(harness, steps("v1")) as server:
-        upliftbench(*[word.replace("tags", "CLAUDE.md") for word in command(*server.flags, arms)])
+        cli(*[word.replace("tags", "CLAUDE.md") for word in command(*server.flags, arms)])
     texts = sorted((seen.text for seen in server.seen), key=lambda text: "word heron" in text)
     assert [text.count("word heron") for text in texts] == [0] * (len(texts) - 1) + [1]
     assert "<project_instructions>" not in texts[-1]
@@ -234,7 +234,7 @@ def test_an_api_error_and_an_empty_result_are_faults_not_zeros(harness):
         return Error(500) if "word heron" in seen.text else "" if "<skill " in seen.text else "v1"
 
     with model_for(harness, script) as server:
-        upliftbench(*command(*server.flags, "--retries", "0"), code=3)
+        cli(*command(*server.flags, "--retries", "0"), code=3)
     assert sorted(attempts()) == [
         ("baseline", "finished", ""),
         ("placebo", "fault", "empty-reply"),
@@ -260,7 +260,8 @@ def test_an_agent_finds_no_grader_eval_key_arm_network_or_ambient_text(
             f"bash -c 'echo > /dev/tcp/127.0.0.1/{host.getsockname()[1]}' || echo heron >tag.txt"
         )
         with agent_that_runs(harness, f"{reach}; bash search {real}") as (flags, outputs):
-            done = upliftbench(*command(*flags, *where))
+            # Only a new process has the key in /proc/PID/environ.
+            done = cli(*command(*flags, *where), process=harness == "builtin")
     assert scores(done) == {"treatment": 100}
     (request,) = outputs()
     assert re.findall(r"found: ([^$]*?) \.", request) == ["VISIBLE-note"]

@@ -6,7 +6,7 @@ import pytest
 from tests.authoring.test_draft import GOOD
 from tests.support import runs
 from tests.support.agent_clis import MODELS, Trial, load, shell, skill, skill_md, use_own_clis
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.files import write
 from tests.support.streaming import Call, Error, steps, streaming_stand_in
 from upliftbench.harnesses import claude_code
@@ -141,8 +141,8 @@ def test_a_subscriber_runs_judges_and_drafts_with_no_key_and_no_token_is_stored(
     with streaming_stand_in(script) as server:
         model = ["--model", MODELS[HARNESS], "--base-url", server.url, "--use-login"]
         given = [*flags, *model, "--harness", HARNESS, "--arms=treatment", "--repeats=1", "--yes"]
-        upliftbench("run", *given)
-        upliftbench("taskset", "draft", "releases", "--count=1", "--out=drafted", *model)
+        cli("run", *given)
+        cli("taskset", "draft", "releases", "--count=1", "--out=drafted", *model)
     assert runs.counted() == [("t0", "treatment", 1, 1)]
     assert {seen.headers["authorization"] for seen in server.seen} == {f"Bearer {TOKEN}"}
     assert all(seen.headers["user-agent"].startswith("claude-cli") for seen in server.seen)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agent_clis import BODY, KEY, MODELS, skill_md, use_own_clis
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import commit, write
 from tests.support.runs import run, write_tasks
 from tests.support.stand_in import StandIn
@@ -97,9 +97,9 @@ def test_hooks_commands_and_agents_reach_treatment_and_their_twins_reach_placebo
 
     with streaming_stand_in(script) as server:
         command = [*claude, "--activation=auto", "--base-url", server.url, "--concurrency=1"]
-        result = json.loads(upliftbench(*command).stdout)["tier1"]
+        result = json.loads(cli(*command).out)["tier1"]
         made = len(server.seen)
-        upliftbench(*command)
+        cli(*command)
     assert len(server.seen) == made
     starts = [seen for seen in server.seen if "codeword" in seen.text and not seen.results]
     baseline, placebo, treatment = sorted(
@@ -130,7 +130,7 @@ def test_an_earlier_revision_brings_its_own_hooks_and_a_broken_hook_is_refused(c
     commit("port")
     write(Path("port"), {"notes/advice.txt": "Ring the bell."})
     with streaming_stand_in(lambda seen: "heliotrope") as server:
-        upliftbench(*claude, "--base-url", server.url, "--against=HEAD", "--arms=treatment")
+        cli(*claude, "--base-url", server.url, "--against=HEAD", "--arms=treatment")
         write(Path("port"), {"hooks/start": "absent-program"})
         assert "SessionStart hook fails" in refusal(*claude, "--base-url", server.url)
     found = sorted((ADVICE in seen.text, "Ring the bell" in seen.text) for seen in server.seen)

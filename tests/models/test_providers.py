@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.runs import ONE_CALL, reader, run, setup
 from tests.support.stand_in import KEY, Say, StandIn
 from upliftbench.models.base import Endpoint
@@ -103,7 +103,7 @@ def test_one_burst_of_refusals_halves_concurrency_once():
 
 
 def test_prices_are_shown_and_an_unknown_one_is_refused():
-    line = upliftbench("prices", "claude-haiku-4-5").stdout.splitlines()[1]
+    line = cli("prices", "claude-haiku-4-5").out.splitlines()[1]
     assert line.split() == ["claude-haiku-4-5", "1", "0.1", "5"]
     assert "--price" in refusal("prices", "no-such-model")
 
@@ -115,5 +115,5 @@ def test_updated_prices_are_kept(tmp_path):
     cache = {"XDG_CACHE_HOME": str(tmp_path)}
     with StandIn(reader, pages={"/v1/prices.json": table}) as server:
         assert "could not update" in refusal("prices", "--update", "--url", server.url(), env=cache)
-        upliftbench("prices", "--update", "--url", f"{server.url()}/prices.json", env=cache)
-    assert upliftbench("prices", "brand-new", env=cache).stdout.split()[-3:] == ["7", "7", "9"]
+        cli("prices", "--update", "--url", f"{server.url()}/prices.json", env=cache)
+    assert cli("prices", "brand-new", env=cache, process=True).out.split()[-3:] == ["7", "7", "9"]

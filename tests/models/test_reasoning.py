@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.cli import unwrapped
-from tests.support.in_process import invoke
+from tests.support.cli import invoke, unwrapped
 from tests.support.judges import judge, submission
 from tests.support.needs import ROOT
 from tests.support.runs import ONE_CALL, RULE, counted, reader, run, setup, transcripts

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.cli import invoke
 from tests.support.files import write_skill
-from tests.support.in_process import invoke
 from tests.support.needs import ROOT
 from tests.support.runs import BODY, ONE_CALL, reader, run, setup, transcripts
 from tests.support.stand_in import KEY, Error, Say, StandIn, chat_completion, reasoning, tool

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, ONE_CALL, counted, reader, run, setup, transcripts
 from tests.support.stand_in import Error, Say, StandIn, chat_completion, tool
 from upliftbench import InputError

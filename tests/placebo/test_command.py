@@ -1,6 +1,5 @@
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 
 BODY = "# Releases\n\nTag a release only after its changelog is merged. See `notes.md`."
 
@@ -12,7 +11,7 @@ def contents(folder):
 def test_out_becomes_the_twins_folder(tmp_path):
     files = {"notes.md": BODY, "logo.png": b"\0\xff", "draft.md": BODY, "evals/evals.json": "{}"}
     skill = write_skill(tmp_path / "releases", BODY, files)
-    printed = upliftbench("placebo", skill, "--out", "twin", "--exclude", "draft.md").stdout
+    printed = cli("placebo", skill, "--out", "twin", "--exclude", "draft.md").out
     assert contents(tmp_path / "twin").keys() == {"SKILL.md", "notes.md"}
     for words in ("notes.md", "left out: logo.png", "Matched", "o200k_base"):
         assert words in printed
@@ -21,14 +20,15 @@ def test_out_becomes_the_twins_folder(tmp_path):
 def test_the_seed_alone_decides_the_bytes(tmp_path):
     skill = write_skill(tmp_path / "releases", BODY * 20)
     for out, seed, hashing in [("a", 0, "1"), ("b", 0, "2"), ("c", 1, "1")]:
-        upliftbench("placebo", skill, "--out", out, "--seed", seed, env={"PYTHONHASHSEED": hashing})
+        env = {"PYTHONHASHSEED": hashing}
+        cli("placebo", skill, "--out", out, "--seed", seed, env=env, process=True)
     assert contents(tmp_path / "a") == contents(tmp_path / "b") != contents(tmp_path / "c")
 
 
 def test_each_skill_of_a_package_gets_a_twin(tmp_path):
     for name in ("tags", "notes"):
         write_skill(tmp_path / "package/skills" / name, f"{BODY} {name}")
-    upliftbench("placebo", "package", "--out", "twins")
+    cli("placebo", "package", "--out", "twins")
     assert contents(tmp_path / "twins").keys() == {"tags/SKILL.md", "notes/SKILL.md"}
 
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, unwrapped, upliftbench
+from tests.support.cli import cli, refusal, unwrapped
 from tests.support.files import commit, write, write_skill
-from tests.support.in_process import cli
 from tests.support.needs import program
 from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import IncompleteRunError, probe
@@ -87,13 +86,13 @@ def test_descriptions_are_compared_on_the_same_queries():
     flags = ["notes", "--only", "trigger-precision", "--triggers", queries(), "--repeats", "1"]
     flags += ["--against", "HEAD", "--variant", "same=same/notes"]
     with StandIn(by_description) as server:
-        done = upliftbench("probe", *flags, *server.flags(), "--format", "json")
-        text = upliftbench("probe", *flags, *server.flags()).stdout
-    ((name, old),) = json.loads(done.stdout)["probes"]["trigger-precision"]["variants"].items()
+        done = cli("probe", *flags, *server.flags(), "--format", "json")
+        text = cli("probe", *flags, *server.flags()).out
+    ((name, old),) = json.loads(done.out)["probes"]["trigger-precision"]["variants"].items()
     assert (name, old["precision"], old["recall"], old["broken"]) == ("HEAD", 0.5, 1, [])
     assert old["fixed"] == [f"Name my cat {n}" for n in range(10)]
     assert old["right"]["ci95"][0] > 0
-    assert "The descriptions are the same in same" in done.stderr
+    assert "The descriptions are the same in same" in done.err
     assert "HEAD has a precision of 0.50" in unwrapped(text)
 
 
@@ -216,7 +215,7 @@ def test_all_four_are_drawn_everywhere_and_rules_are_not_published():
     assert "<b>&#34;" not in render(card, "html") and "delve" in render(card, "html")
     saved, _ = save(card, None, Path("results"))
     assert "delve" not in saved.read_text() and "stand-in" in saved.name
-    upliftbench("site")
+    cli("site")
     assert all(name in Path("site/index.html").read_text() for name in card.probes)
 
 
@@ -279,14 +278,14 @@ def test_the_command_calls_a_model_only_when_given_one():
     write_skill(Path("notes"), CLEAN)
     with StandIn(loads("release|cat")) as server:
         ambient = {"UPLIFT_MODEL": "x", "UPLIFT_BASE_URL": server.url()}
-        card = json.loads(upliftbench("probe", "notes", "--format", "json", env=ambient).stdout)
+        card = json.loads(cli("probe", "notes", "--format", "json", env=ambient).out)
         assert {result["status"] for result in card["probes"].values()} == {"not-measured"}
         assert "--model" in refusal("probe", "notes", "--only", "trigger-precision")
         flags = ["probe", "notes", *server.flags("anthropic"), "--repeats", "1"]
-        assert "drafts 20 requests" in upliftbench(*flags, "--dry-run").stdout
+        assert "drafts 20 requests" in cli(*flags, "--dry-run").out
         assert not server.calls
         flags += ["--only", "trigger-precision", "--triggers", queries(), "--fail-on", "warning"]
-        assert "Name my cat 3" in upliftbench(*flags, code=1).stdout
+        assert "Name my cat 3" in cli(*flags, code=1).out
 
 
 @pytest.mark.parametrize(
@@ -326,7 +325,7 @@ def test_a_file_of_drafts_is_announced_once():
     write_skill(Path("notes"), 'Never say "delve". Never say "synergy".')
     with StandIn(drafting(lambda call: "Well.")) as server:
         flags = ["--only", "constraint-following", "--repeats", "1", *server.flags()]
-        assert upliftbench("probe", "notes", *flags).stderr.count("notes.constraints.json") == 1
+        assert cli("probe", "notes", *flags).err.count("notes.constraints.json") == 1
 
 
 def test_a_context_file_is_refused_before_any_call():

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.render.runs import RATES, card_of, trials
-from tests.support.cli import upliftbench
+from tests.support.cli import cli
 from tests.support.runs import reader
 from tests.support.runs import setup as write_experiment
 from tests.support.stand_in import StandIn
@@ -40,9 +40,9 @@ def test_a_saved_card_with_gaps_and_a_variant_follows(tmp_path, partial):
 def test_a_run_is_saved_as_a_card_that_follows_and_drawn_with_a_tasks_trials(tmp_path):
     with StandIn(reader) as server:
         flags = [*write_experiment(12), *server.flags(), "--stop-early", "--format", "html"]
-        page = upliftbench("run", *flags, "--save").stdout
+        page = cli("run", *flags, "--save").out
     assert "heliotrope" not in page
-    page = upliftbench("card", ".uplift/runs.db", "--format", "html", "--task", "t0").stdout
+    page = cli("card", ".uplift/runs.db", "--format", "html", "--task", "t0").out
     assert page.count("<article ") == 3
     assert "heliotrope" in page
     (table,) = (tmp_path / "results").glob("*.csv")
@@ -93,10 +93,10 @@ def test_a_card_without_a_later_field_still_follows(honest):
 def test_check_fails_on_a_stale_site_and_on_changed_or_missing_trials(tmp_path):
     results = trials()
     card, table, _ = save(card_of(results), trials_csv(results), tmp_path / "results")
-    upliftbench("site")
-    assert "up to date" in upliftbench("site", "--check").stdout
+    cli("site")
+    assert "up to date" in cli("site", "--check").out
     table.write_text(trials_csv([replace(results[0], score=0.5), *results[1:]]))
-    audit_line, stale_line = upliftbench("site", "--check", code=1).stdout.splitlines()
+    audit_line, stale_line = cli("site", "--check", code=1).out.splitlines()
     assert f"{card.name}: tier1.arms.baseline.mean_pct" in audit_line
     assert f"{table.name}: stale" in stale_line
     table.unlink()

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.render.cards import hostile, measured, static
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from upliftbench.files.cards import read_card
 from upliftbench.render.badge import COLORS, badge_of
 from upliftbench.render.figures import VERDICT_TONES
@@ -46,8 +46,8 @@ def test_a_static_card_shows_token_cost():
 def test_the_command_writes_svg_and_endpoint_and_prints_the_line(tmp_path):
     source, _ = save(hostile(), None, tmp_path)
     source = source.rename("card.json")
-    done = upliftbench("badge", source, "--out", "card.svg", "--link", "https://a.test/b (1)")
-    assert done.stdout == "[![UpliftBench: uplift](card.svg)](https://a.test/b%20%281%29)\n"
+    done = cli("badge", source, "--out", "card.svg", "--link", "https://a.test/b (1)")
+    assert done.out == "[![UpliftBench: uplift](card.svg)](https://a.test/b%20%281%29)\n"
     message = "+36.0 pp [+24.0, +48.0] · helps · N=30"
     assert ElementTree.parse("card.svg").getroot().get("aria-label") == f"uplift: {message}"
     endpoint = json.loads((tmp_path / "card.shields.json").read_bytes())

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.render.cards import hostile, measured, static
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import write
 from tests.support.needs import ROOT
 from upliftbench.files.cards import read_card
@@ -107,7 +107,7 @@ def test_every_link_is_relative_and_leads_to_a_file(entries):
 def test_the_same_results_give_the_same_bytes(tmp_path, entries, monkeypatch):
     saved = entries(measured(), measured("b", repeats=1), static(), hostile())
     for seed in "12":
-        upliftbench("site", "--out", seed, env={"PYTHONHASHSEED": seed, "TZ": f"UTC+{seed}"})
+        cli("site", "--out", seed, env={"PYTHONHASHSEED": seed, "TZ": f"UTC+{seed}"}, process=True)
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
     monkeypatch.setattr(pages, "MANY_CARDS", 1)
     assert stale_files(site_files(saved), tmp_path / "1") == []

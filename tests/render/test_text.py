@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 from tests.render.cards import HOSTILE, hostile, measured, static
-from tests.support.cli import unwrapped, upliftbench
+from tests.support.cli import cli, unwrapped
 from tests.support.files import write
 from upliftbench import probe
 from upliftbench.render import render
@@ -91,7 +91,7 @@ def test_validation_as_json_cannot_drive_a_terminal_or_a_ci_log():
     grader = {"kind": "exact", "contains": "##[error]\u202e"}
     task = {"id": "a", "prompt": "Go.", "grader": grader, "examples": {"solution": "y"}}
     write(Path(), {"taskset.yaml": json.dumps({"name": "a", "tasks": [task]})})
-    output = upliftbench("taskset", "validate", ".", "--format", "json", code=1).stdout
+    output = cli("taskset", "validate", ".", "--format", "json", code=1).out
     assert "##[error]" in str(json.loads(output))
     assert not re.search(r"\u202e|##\[", output)
 

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.ablation import test_ablate as ablation
-from tests.support.cli import refusal
-from tests.support.in_process import invoke
+from tests.support.cli import invoke, refusal
 from tests.support.runs import DB, RULE, reader, run, setup
 from tests.support.stand_in import StandIn, tool
 

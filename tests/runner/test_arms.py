@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import unwrapped, upliftbench
+from tests.support.cli import cli, unwrapped
 from tests.support.files import commit, write, write_skill
 from tests.support.runs import BODY, RULE, query, reader, run, setup, write_tasks
 from tests.support.stand_in import Say, StandIn
@@ -14,8 +14,8 @@ from upliftbench.render import render
 
 def test_a_skill_that_holds_the_answer_helps():
     with StandIn(reader) as server:
-        done = upliftbench("run", *setup(30), *server.flags(), "--format", "json")
-    card = json.loads(done.stdout)
+        done = cli("run", *setup(30), *server.flags(), "--format", "json")
+    card = json.loads(done.out)
     result = card["tier1"]
     assert (result["verdict"], result["uplift_pp"], result["placebo_effect_pp"]) == (
         "helps",
@@ -26,7 +26,7 @@ def test_a_skill_that_holds_the_answer_helps():
         ("baseline", "placebo", "treatment"), 90
     )
     assert (card["protocol"], card["tier0"]["skills"][0]["name"]) == ("2.1.0", "releases")
-    assert f"127.0.0.1:{server.server_port}" in done.stderr
+    assert f"127.0.0.1:{server.server_port}" in done.err
     assert query("SELECT protocol FROM plans") == [("2.1.0",)]
 
 
@@ -52,9 +52,9 @@ def test_one_task_and_one_repeat_never_helps(caplog):
 
 def test_a_harmful_skill_fails_the_gate():
     with StandIn(lambda call: "no" if RULE in call.system else "heliotrope") as server:
-        done = upliftbench("run", *setup(), *server.flags(), "--fail-on", "hurts", code=1)
-    assert "Hurts" in done.stdout
-    upliftbench("card", ".uplift/runs.db", "--fail-on", "helps,invalid")
+        done = cli("run", *setup(), *server.flags(), "--fail-on", "hurts", code=1)
+    assert "Hurts" in done.out
+    cli("card", ".uplift/runs.db", "--fail-on", "helps,invalid")
 
 
 def test_arms_rotate_within_blocks_and_rounds_are_shuffled():
@@ -129,14 +129,14 @@ def test_a_dry_run_calls_no_model_and_its_plan_outlives_the_files():
     write(Path("releases"), {"evals/evals.json": "[]", "notes.md": "x", "private.md": "x"})
     with StandIn(reader) as server:
         flags += [*server.flags(), "--price", "1,2", "--exclude", "private.md", "--dry-run"]
-        text = upliftbench("run", *flags).stdout
-        estimate = json.loads(upliftbench("run", *flags, "--format", "json").stdout)
+        text = cli("run", *flags).out
+        estimate = json.loads(cli("run", *flags, "--format", "json").out)
         assert not server.calls
         write_skill(Path("releases"), "Everything has changed.")
         Path("tasks.yaml").unlink()
-        upliftbench("run", "--plan", estimate["plan"], "--repeats", "9", code=2)
-        done = upliftbench("run", "--plan", estimate["plan"], "--format", "json")
-    assert json.loads(done.stdout)["tier1"]["uplift_pp"] == 100
+        cli("run", "--plan", estimate["plan"], "--repeats", "9", code=2)
+        done = cli("run", "--plan", estimate["plan"], "--format", "json")
+    assert json.loads(done.out)["tier1"]["uplift_pp"] == 100
     assert (estimate["trials"], estimate["visible"]) == (
         54,
         ["releases/SKILL.md", "releases/notes.md"],

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.billing import Bill, body_of
+from tests.support.cli import invoke
 from tests.support.files import write_skill
-from tests.support.in_process import invoke
 from tests.support.runs import BODY, ONE_CALL, reader, run, setup
 from tests.support.stand_in import Error, Say, StandIn, chat_completion, tool
 

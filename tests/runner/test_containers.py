@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.containers import BASE, podman, use_containers
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, RULE, counted, query, setup
 from tests.support.stand_in import StandIn, tool
 
@@ -38,7 +37,7 @@ def _containers(monkeypatch):
 @pytest.fixture
 def harbor():
     write_skill(write(Path("task"), TASK) / "environment/skills/releases", BODY)
-    upliftbench("taskset", "import", "task", "--out", "set")
+    cli("taskset", "import", "task", "--out", "set")
     return ["run", "--skill=task/environment/skills", "--taskset=set", "--repeats=1", "--yes"]
 
 
@@ -58,17 +57,15 @@ def printer(log):
 
 
 def test_a_harbor_task_is_verified_in_its_container_and_its_skill_reaches_no_control(harbor):
-    (report,) = json.loads(upliftbench("taskset", "validate", "set", "--format=json").stdout)[
-        "tasks"
-    ]
+    (report,) = json.loads(cli("taskset", "validate", "set", "--format=json").out)["tasks"]
     assert report["scores"] == {"solution": 1, "empty": 0}
     with StandIn(searcher) as server:
-        assert "Building" not in upliftbench(*harbor, *server.flags()).stderr
+        assert "Building" not in cli(*harbor, *server.flags()).err
     assert [row[1::2] for row in counted()] == [("baseline", 0), ("placebo", 0), ("treatment", 1)]
     seen = server.calls[-1].tool_results[0]
     assert (seen.startswith("/root\n"), seen.count("No such file")) == (True, 2)
     ((attempt,),) = query("SELECT id FROM attempts WHERE arm = 'treatment'")
-    assert "b/notes.txt" in upliftbench("runs", "show", attempt).stdout
+    assert "b/notes.txt" in cli("runs", "show", attempt).out
 
 
 @pytest.mark.parametrize(
@@ -89,7 +86,7 @@ def test_a_verifier_that_fails_in_a_trial_loses_it(harbor):
     broken = f"test -e notes.txt && {{ echo 'curl: (6) no host'; rm /etc/codeword; }}\n{VERIFIER}"
     write(Path("set"), {"graders/task/test.sh": broken})
     with StandIn(searcher) as server:
-        upliftbench(*harbor, *server.flags(), "--arms=treatment", code=3)
+        cli(*harbor, *server.flags(), "--arms=treatment", code=3)
     assert query("SELECT ending FROM attempts") == [("fault",)]
 
 
@@ -132,7 +129,7 @@ def test_another_image_is_another_cell_and_one_that_holds_the_skill_is_refused()
     with StandIn(lambda call: "Done.") as server:
         for source, trials in (("tasks.yaml", 1), ("tasks.yaml", 1), ("Dockerfile", 2)):
             build(source)
-            upliftbench("run", *flags, *server.flags())
+            cli("run", *flags, *server.flags())
             assert [row[3] for row in counted()] == [1] * trials
         assert "names an image" in refusal("run", *flags, *server.flags(), "--no-sandbox")
         build("releases")
@@ -151,10 +148,10 @@ def test_a_dockerfile_beside_the_tasks_is_built_without_their_graders():
     files["checks/check.sh"] = 'test -e a && test "$(echo /app/*)" = "/app/Dockerfile /app/data"'
     files["taskset.yaml"] = json.dumps({"name": "s", "dockerfile": "Dockerfile", "tasks": [task]})
     write(Path("set"), files)
-    upliftbench("taskset", "validate", "set")
-    upliftbench("taskset", "lock", "set")
+    cli("taskset", "validate", "set")
+    cli("taskset", "lock", "set")
     write(Path("set"), {"data": "changed"})
-    assert "is locked" in upliftbench("taskset", "validate", "set", code=1).stdout
+    assert "is locked" in cli("taskset", "validate", "set", code=1).out
 
 
 def test_containers_are_chosen_where_bubblewrap_is_missing_and_commands_must_run(monkeypatch):

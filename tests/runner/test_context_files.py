@@ -8,7 +8,7 @@ import pytest
 from tests.ablation.test_ablate import FILLER, SECTIONS, ablate, body_of, findings
 from tests.ablation.test_ablate import reader as section_reader
 from tests.ablation.test_ablate import setup as ablation
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import commit, write
 from tests.support.runs import BODY, DB, RULE, reader, run, write_tasks
 from tests.support.stand_in import StandIn, tool
@@ -18,7 +18,7 @@ from upliftbench.store.trials import get_attempt
 
 
 def probe(*arguments):
-    return json.loads(upliftbench("probe", *arguments, "--format", "json").stdout)["tier0"]
+    return json.loads(cli("probe", *arguments, "--format", "json").out)["tier0"]
 
 
 @pytest.mark.parametrize("name", ["AGENTS.md", "CLAUDE.md", "GEMINI.md", "agents.md"])

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import commit, write, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, RULE, reader, run, write_tasks
 from tests.support.stand_in import StandIn, tool
 from upliftbench.skills.plugins import read_plugins

@@ -1,13 +1,10 @@
 import json
-import os
-import pty
-import subprocess
 import zlib
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import COMMAND, upliftbench
+from tests.support.cli import cli
 from tests.support.runs import query, reader, run, setup
 from tests.support.stand_in import KEY, Error, Say, StandIn
 from upliftbench import IncompleteRunError
@@ -55,9 +52,9 @@ def test_each_shard_gets_its_share_of_the_cap():
 def test_a_capped_run_exits_3_with_a_partial_card():
     with StandIn(costly) as server:
         flags = [*setup(), *server.flags(), "--price", "1000,2000", "--max-output-tokens", "100"]
-        done = upliftbench("run", *flags, "--format", "json", env={"UPLIFT_MAX_COST": "4"}, code=3)
-    assert "partial" in json.loads(done.stdout)["tier1"]["flags"]
-    assert "raise --max-cost" in done.stderr
+        done = cli("run", *flags, "--format", "json", env={"UPLIFT_MAX_COST": "4"}, code=3)
+    assert "partial" in json.loads(done.out)["tier1"]["flags"]
+    assert "raise --max-cost" in done.err
 
 
 def test_a_cost_that_is_partly_unknown_is_not_reported():
@@ -67,17 +64,12 @@ def test_a_cost_that_is_partly_unknown_is_not_reported():
         assert run(server, repeats=2, price=(1, 1)).cost_usd is None
 
 
-@pytest.mark.parametrize(("typed", "code", "calls"), [(b"n\n", 3, 0), (b"y\n", 0, 9)])
+@pytest.mark.parametrize(("typed", "code", "calls"), [("n\n", 3, 0), ("y\n", 0, 9)])
 def test_a_terminal_is_asked_before_an_uncapped_run(typed, code, calls):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, typed)
     with StandIn(reader) as server:
-        command = [*COMMAND, "run", *setup(1), *server.flags(), "--price", "100,100"]
-        done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=120)
-    os.close(keyboard)
-    os.close(terminal)
-    assert (done.returncode, len(server.calls)) == (code, calls)
-    assert "about $" in done.stderr and "Go on?" in done.stderr
+        done = cli("run", *setup(1), *server.flags(), "--price", "100,100", typed=typed, code=code)
+    assert len(server.calls) == calls
+    assert "about $" in done.err and "Go on?" in done.err
 
 
 def test_no_key_reaches_a_file_or_a_log():
@@ -86,13 +78,13 @@ def test_no_key_reaches_a_file_or_a_log():
 
     with StandIn(leaky) as server:
         flags = [*setup(3), *server.flags(), "--retries", "0", "--save", "--format", "html"]
-        done = upliftbench("run", *flags, env={"OPENAI_API_KEY": KEY}, code=3)
+        done = cli("run", *flags, env={"OPENAI_API_KEY": KEY}, code=3, process=True)
     assert server.calls[0].headers["authorization"] == f"Bearer {KEY}"
     stored = [zlib.decompress(data) for (data,) in query("SELECT data FROM blobs")]
     stored += [path.read_bytes() for path in Path().rglob("*") if path.is_file()]
     assert any(b"Your key is" in data for data in stored)
     assert not any(KEY.encode() in data for data in stored)
-    assert KEY not in done.stdout + done.stderr
+    assert KEY not in done.out + done.err
 
 
 def test_the_judge_and_the_counterpart_draw_on_the_cap_and_are_in_the_cost():

@@ -5,15 +5,11 @@ from collections import Counter
 
 import pytest
 
-from tests.support.cli import upliftbench
+from tests.support.cli import cli, logged_so_far
+from tests.support.processes import wait_until
 from tests.support.runs import RULE, counted, figures, query, reader, run, setup
 from tests.support.stand_in import Error, Say, StandIn
 from upliftbench import IncompleteRunError
-
-
-@pytest.fixture(autouse=True)
-def _short_waits(monkeypatch):
-    monkeypatch.setattr("upliftbench.models.caller.FIRST_BACKOFF", 0.002)
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google"])
@@ -112,12 +108,14 @@ def test_a_spent_quota_stops_the_run_at_once(provider, error):
     assert {arm.trials for arm in raised.value.card.tier1.arms.values()} == {2}
 
 
-def test_a_log_tells_throttled_from_hung():
+def test_a_log_tells_throttled_from_hung(monkeypatch):
     def slow(call):
-        time.sleep(3 * (call.number == 1))
-        return Error(429, headers={"retry-after": 1}) if call.number == 2 else reader(call)
+        if awaited := {1: "hung?", 3: "throttled"}.get(call.number):
+            wait_until(lambda: awaited in logged_so_far())
+        return Error(429) if call.number == 2 else reader(call)
 
+    monkeypatch.setattr("upliftbench.runner.progress.HUNG_AFTER", 0.2)
     with StandIn(slow) as server:
-        flags = ["--repeats", "1", "--timeout", "4", "--concurrency", "1"]
-        log = upliftbench("run", *setup(1), *server.flags(), *flags).stderr
+        flags = ["--repeats", "1", "--concurrency", "1"]
+        log = cli("run", *setup(1), *server.flags(), *flags).err
     assert log.index("hung?") < log.index("throttled") < log.index("3/3 trials")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli, invoke
 from tests.support.files import write
-from tests.support.in_process import cli, invoke
 from tests.support.runs import reader, run, setup
 from tests.support.stand_in import StandIn
 

@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
 from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,10 +18,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.agent_clis import need_sandbox
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, cli, invoke
 from tests.support.files import write, write_skill
-from tests.support.in_process import invoke
 from tests.support.needs import program
+from tests.support.processes import wait_until
 from tests.support.runs import (
     BODY,
     ONE_CALL,
@@ -226,9 +225,7 @@ def test_what_the_skills_scripts_lack_is_named_before_anything_is_spent():
     }
     write_skill(Path("releases"), BODY, files)
     with StandIn(worker) as server:
-        log = subprocess.run(
-            [*COMMAND, "run", *flags, *server.flags(), "--dry-run"], capture_output=True, text=True
-        ).stderr
+        log = cli("run", *flags, *server.flags(), "--dry-run").err
     assert "`setup`: no-such-package, no_such_module, no-such-language\n" in log
 
 
@@ -335,18 +332,13 @@ def kill_the_next_sandbox():
     def kill():
         for child in psutil.Process().children():
             with suppress(psutil.Error):
-                if "sleep 0.3" in " ".join(child.cmdline()):
+                if "sleep 60.3" in " ".join(child.cmdline()):
                     child.kill()
                     return True
         return False
 
-    def watch():
-        deadline = time.monotonic() + 2
-        while time.monotonic() < deadline and not kill():
-            time.sleep(0.01)
-
-    threading.Thread(target=watch).start()
-    return tool("bash", command="sleep 0.3")
+    threading.Thread(target=wait_until, args=[kill], daemon=True).start()
+    return tool("bash", command="sleep 60.3")
 
 
 REPLIES = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.in_process import cli
+from tests.support.cli import cli
 from tests.support.judges import verdicts
 from tests.support.runs import DB, query, reader, run, setup, write_tasks
 from tests.support.stand_in import KEY, Error, Say, StandIn, chat_completion

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, invoke, refusal
 from tests.support.files import about, commit, write, write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card, planning
@@ -44,10 +43,10 @@ def by_skill(server):
 def test_one_broken_skill_of_100_is_named_and_fails_the_gate():
     with StandIn(obeys) as server:
         flags = [*package(100), *server.flags(), "--fail-on", "hurts"]
-        done = upliftbench(*flags, code=1)
+        done = cli(*flags, code=1)
     run = load_card(DB).tier1
-    assert "1 of 100 skills hurts" in done.stdout.split("\n\n")[1]
-    assert "s1 (hurts)" in done.stderr
+    assert "1 of 100 skills hurts" in done.out.split("\n\n")[1]
+    assert "s1 (hurts)" in done.err
     assert [row.name for row in run.skills if row.verdict == "hurts"] == [run.skills[0].name]
     assert (run.skills[0].n_tasks, run.skills[0].uplift_pp, run.verdict) == (3, -100, "no-effect")
     assert set(by_skill(server).values()) == {27, 27 + run.skills[0].fresh_trials}

@@ -11,9 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import COMMAND, upliftbench
+from tests.support.cli import COMMAND, cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, DB, counted, figures, query, reader, run, setup, write_tasks
 from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card
@@ -184,5 +183,5 @@ def test_a_full_disk_is_named_and_the_run_resumes():
         assert (process.returncode, "disk may be full" in log) == (2, True), log
         assert "Traceback" not in log
         assert 0 < len(counted()) < 270
-        upliftbench("card", DB)
+        cli("card", DB)
         assert figures(run(server)) == figures(run(server, db="fresh.db"))

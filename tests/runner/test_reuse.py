@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.runs import BODY, DB, RIGHT, reader, run, setup, write_tasks
 from tests.support.stand_in import Error, Say, StandIn
@@ -179,11 +179,8 @@ def test_nothing_is_reused_once_the_provider_reports_another_model(server):
 def test_trials_that_were_priced_as_reused_are_not_paid_for_unasked(server, monkeypatch):
     write_tasks(11)
     server.script = lambda call: Say(reader(call), model="stand-in-2")
-    answers = iter([True, False])
-    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
-    monkeypatch.setattr("click.confirm", lambda *_, **__: next(answers))
     flags = ["--skill=releases", "--taskset=tasks.yaml", "--price=1,1", *server.flags()]
-    said = cli("run", *flags, code=3).err
+    said = cli("run", *flags, code=3, typed="y\nn\n").err
     assert said.index("9 trials to do") < said.index("90 trials to do")
     assert (len(server.calls), paid(server)[0]) == (90 + 9, 90)
 

@@ -1,6 +1,6 @@
 """What Dask's scheduler does to a crew, with no worker."""
 
-import time
+from queue import SimpleQueue
 
 import pytest
 from distributed import LocalCluster
@@ -17,10 +17,18 @@ def scheduler():
 
 
 def test_a_waiting_crew_leaves_no_errors_in_the_schedulers_log(scheduler, monkeypatch):
-    logged = []
+    logged, timeouts, handlers = [], SimpleQueue(), scheduler.scheduler.handlers
+    get = handlers["queue_get"]
+
+    async def watched_get(name, timeout=None, batch=False):
+        timeouts.put(timeout)
+        return await get(name=name, timeout=timeout, batch=batch)
+
+    monkeypatch.setitem(handlers, "queue_get", watched_get)
     monkeypatch.setattr("distributed.core.logger.exception", lambda *words: logged.append(words))
     with dask_executor(scheduler.scheduler_address, CallRules(None), 5, 1):
-        time.sleep(0.6)
+        # The scheduler logs a traceback for each wait that expires.
+        assert timeouts.get(timeout=60) is None
     assert not logged
 
 

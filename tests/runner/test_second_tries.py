@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from tests.support.cli import cli
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.runs import BODY, DB, RIGHT, query, reader, run
 from tests.support.stand_in import Error, StandIn

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import about, commit, git, write, write_skill
-from tests.support.in_process import cli
 from tests.support.packages import (
     FILLER,
     GUTTED,

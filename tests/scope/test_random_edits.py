@@ -10,8 +10,8 @@ import pytest
 from hypothesis import HealthCheck, assume, event, given, settings
 from hypothesis import strategies as st
 
+from tests.support.cli import cli
 from tests.support.files import about, commit, git, write
-from tests.support.in_process import cli
 from tests.support.packages import GUTTED, body, evals, knows, tasks, taskset
 from tests.support.stand_in import StandIn
 

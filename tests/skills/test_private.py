@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import commit, git, write, write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, DB, reader, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench.skills.plugins import read_plugins

@@ -5,8 +5,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from upliftbench import probe
 from upliftbench.skills.read import parse_skill
 from upliftbench.skills.sections import MOST_SECTIONS, joined, sections_of

@@ -1,7 +1,7 @@
 from pathlib import Path
 
+from tests.support.cli import invoke
 from tests.support.files import write
-from tests.support.in_process import invoke
 from tests.support.runs import DB, reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench import load_card, probe

@@ -6,16 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, invoke, refusal
 from tests.support.files import write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.runs import counted, figures, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench import InputError, load_card
 
 
 def pooled(*args, code=0):
-    return json.loads(upliftbench("pool", *args, "--format", "json", code=code).stdout)["tier1"]
+    return json.loads(cli("pool", *args, "--format", "json", code=code).out)["tier1"]
 
 
 def test_three_shards_give_the_single_runs_trials():

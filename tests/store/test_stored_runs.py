@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import COMMAND
+from tests.support.cli import COMMAND, cli
 from tests.support.files import DESCRIPTION, write
-from tests.support.in_process import cli
 from tests.support.judges import verdicts
 from tests.support.needs import ROOT, program
 from tests.support.runs import BODY, DB, RULE, counted, query, reader, run, setup

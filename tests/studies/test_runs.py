@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli, invoke
 from tests.support.files import write
-from tests.support.in_process import cli, invoke
 from tests.support.needs import program
 from tests.support.runs import DB, figures, query, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn, tool

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli, invoke
 from tests.support.files import write, write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.runs import BODY, query, reader, setup, write_tasks
 from tests.support.stand_in import Say, StandIn, tool
 from upliftbench.studies.data import data_csv, read_records

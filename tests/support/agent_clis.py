@@ -72,7 +72,7 @@ def cli_path():
             command = [program("npm"), "install", "--prefix", folder, "--ignore-scripts", *pins]
             done = subprocess.run([*command, "--no-audit"], capture_output=True, text=True)
             if done.returncode:
-                missing(f"npm cannot install the agent CLIs: {done.stderr[-300:]}")
+                missing(f"the agent CLIs need a connection to npm: {done.stderr[-300:]}")
             for name, script in {
                 "claude-code": "install.cjs",
                 "opencode": "postinstall.mjs",

@@ -4,6 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
+from tests.support.needs import program
+
 DESCRIPTION = (
     "Gives the team's conventions for naming and tagging releases. "
     "Use when the user asks how a release is named."
@@ -30,7 +32,7 @@ def write_skill(folder, body, files=None, description=DESCRIPTION):
 
 def git(folder, *arguments):
     identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    command = ["git", "-C", folder, *identity, *arguments]
+    command = [program("git"), "-C", folder, *identity, *arguments]
     env = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
     return subprocess.check_output(command, env=env, text=True).strip()
 

@@ -11,8 +11,10 @@ from upliftbench.spec.tree import File
 
 def need_chromium():
     require_mark()
-    if not (find_spec("playwright") and find_chromium()):
-        missing("Chromium or Playwright is not installed")
+    if not find_spec("playwright"):
+        missing("the browser extra is not installed; install it with: pip install -e '.[browser]'")
+    if not find_chromium():
+        missing("Chromium is not installed; install it with: .venv/bin/playwright install chromium")
 
 
 def tree(files):

@@ -1,7 +1,7 @@
 """A scriptable model on loopback, in OpenAI's, Gemini's and Anthropic's wire formats.
 
     with StandIn(lambda call: "42" if "rule" in call.system else "no idea") as server:
-        upliftbench("run", ..., *server.flags())
+        cli("run", ..., *server.flags())
 
 A script gets a Call, and returns text, Say(...), tool(...), Error(...) or a whole JSON reply.
 """

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import commit, git, write
-from tests.support.in_process import cli
 from tests.support.runs import reader, setup, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench.spec.errors import InputError

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from tests.probes.static.probing import probe, rules
+from tests.support.cli import invoke
 from tests.support.files import DESCRIPTION, commit, git, write, write_skill
-from tests.support.in_process import invoke
 
 RANDOM = hashlib.sha256(b"not a key").hexdigest()
 TOKEN = f"ghp_{RANDOM[:36]}"

@@ -3,12 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
 from tests.probes.static.probing import probe, rules
-from tests.support.cli import refusal, unwrapped
+from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import write, write_skill
-from upliftbench.cli.probe import command
 from upliftbench.spec.errors import InputError
 
 
@@ -17,23 +15,19 @@ def skill(tmp_path):
     return write_skill(tmp_path / "tags", "See [a](gone.md)")
 
 
-def invoke(*arguments):
-    return CliRunner().invoke(command, list(map(str, arguments)), standalone_mode=False)
-
-
 def test_fail_on(skill):
-    assert invoke(skill).return_value == 0
-    assert invoke(skill, "--fail-on", "error").return_value == 0
-    assert invoke(skill, "--fail-on", "warning").return_value == 1
-    assert invoke(skill, "--fail-on", "warning", "--ignore", "link-broken").return_value == 0
+    cli("probe", skill)
+    cli("probe", skill, "--fail-on", "error")
+    cli("probe", skill, "--fail-on", "warning", code=1)
+    cli("probe", skill, "--fail-on", "warning", "--ignore", "link-broken")
     write(skill, {"SKILL.md": "No frontmatter."})
-    assert invoke(skill, "--fail-on", "error").return_value == 1
+    cli("probe", skill, "--fail-on", "error", code=1)
 
 
 def test_only(skill):
     assert rules(skill, only=["static-cost"], budget=1) == ["over-budget"]
     card = json.loads(
-        invoke(skill, "--only", "skill-shape, Static-Cost", "--format", "json").stdout
+        invoke("probe", skill, "--only", "skill-shape, Static-Cost", "--format", "json")
     )
     assert card["tier0"]["probes"] == ["static-cost", "skill-shape"]
     assert card["tier0"]["uninstall"] == "not-run"
@@ -41,7 +35,7 @@ def test_only(skill):
 
 @pytest.mark.parametrize(("lang", "text"), [("en", "clean by construction"), ("zh-CN", "安装脚本")])
 def test_the_card_says_where_and_why(skill, lang, text):
-    output = invoke(skill, "--lang", lang).stdout
+    output = invoke("probe", skill, "--lang", lang)
     assert "SKILL.md:6" in output and text in unwrapped(output)
 
 

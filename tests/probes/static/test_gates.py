@@ -8,9 +8,8 @@ import pytest
 import yaml
 
 from tests.probes.static.probing import probe
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, invoke, refusal
 from tests.support.files import about, commit, git, write, write_skill
-from tests.support.in_process import cli, invoke
 from tests.support.needs import ROOT
 
 
@@ -40,7 +39,7 @@ def test_a_finding_is_silenced_for_one_skill_or_path(entry, left):
 def test_the_config_file_silences_too(ignore):
     skill("tea"), skill("coffee")
     write(Path(), {"upliftbench.yaml": f"ignore: {ignore}"})
-    static = json.loads(upliftbench("probe", "--format=json").stdout)["tier0"]
+    static = json.loads(cli("probe", "--format=json").out)["tier0"]
     assert [found["file"] for found in static["findings"]] == ["skills/coffee/SKILL.md"]
 
 
@@ -54,12 +53,12 @@ def test_a_gate_on_new_findings_lets_old_ones_pass():
     skill("tea")
     commit(Path())
     gate = ["probe", "--against=HEAD", "--fail-on"]
-    upliftbench(*gate, "new-warning")
-    upliftbench(*gate, "warning", code=1)
+    cli(*gate, "new-warning")
+    cli(*gate, "warning", code=1)
     skill("coffee")
-    upliftbench(*gate, "new-warning", code=1)
-    upliftbench(*gate, "new-error")
-    upliftbench(*gate, "new-warning", "--ignore=link-broken:coffee")
+    cli(*gate, "new-warning", code=1)
+    cli(*gate, "new-error")
+    cli(*gate, "new-warning", "--ignore=link-broken:coffee")
 
 
 def test_a_configured_gate_on_new_findings_never_passes_without_a_revision(monkeypatch, tmp_path):
@@ -112,9 +111,9 @@ def test_the_pre_commit_hook_stops_only_a_commit_that_brings_a_finding():
     command = [*shlex.split(hook["entry"])[1:], *hook["args"]]
     git(Path(), "init")
     skill("milk", "Pour.")
-    upliftbench(*command)  # There is no HEAD before the first commit.
+    cli(*command)  # There is no HEAD before the first commit.
     skill("tea")
-    upliftbench(*command, code=1)
+    cli(*command, code=1)
     commit(Path())
     skill("milk", "Pour it.")
-    upliftbench(*command)
+    cli(*command)

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, invoke, refusal
 from tests.support.files import DESCRIPTION, about, write, write_skill
-from tests.support.in_process import invoke
 from upliftbench.skills.tokens import count_tokens
 
 
@@ -58,7 +57,7 @@ def test_duplicates_and_collisions_are_named(home):
         ("description-collision", "~/.codex/skills/chai/SKILL.md"),
         ("name-duplicate", "~/.codex/skills/tea/SKILL.md"),
     ]
-    upliftbench("probe", "--installed", "--fail-on=warning", code=1)
+    cli("probe", "--installed", "--fail-on=warning", code=1)
 
 
 def test_a_variable_moves_an_agents_folder(home, monkeypatch):

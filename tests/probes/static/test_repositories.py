@@ -5,9 +5,8 @@ import json
 import pytest
 
 from tests.probes.static.probing import probe, rules
-from tests.support.cli import unwrapped, upliftbench
+from tests.support.cli import cli, invoke, unwrapped
 from tests.support.files import DESCRIPTION, about, commit, git, write, write_skill
-from tests.support.in_process import invoke
 from upliftbench.skills.tokens import count_tokens
 
 
@@ -28,8 +27,8 @@ def test_skills_beside_a_marketplace_are_counted_with_their_errors(tmp_path):
     plugin(tmp_path, "kit", "tags")
     write_skill(tmp_path / "skills/notes", "Go.", description=about("notes"))
     write(tmp_path, {"skills/bare/SKILL.md": "Stop."})
-    done = upliftbench("probe", tmp_path, "--format=json", "--fail-on=error", code=1)
-    static = json.loads(done.stdout)["tier0"]
+    done = cli("probe", tmp_path, "--format=json", "--fail-on=error", code=1)
+    static = json.loads(done.out)["tier0"]
     assert sorted(skill["name"] for skill in static["skills"]) == ["bare", "notes", "tags"]
     errors = [(x["rule"], x["file"]) for x in static["findings"] if x["severity"] == "error"]
     assert errors == [("frontmatter-missing", "skills/bare/SKILL.md")]
