@@ -7,7 +7,7 @@ import sys
 from contextlib import chdir
 from pathlib import Path
 
-from tests.support.in_process import cli
+from tests.support.cli import cli
 from tests.support.needs import ROOT
 from tests.support.runs import DB, RULE, query, reader, setup
 from tests.support.stand_in import Error, Say, StandIn, reasoning, tool

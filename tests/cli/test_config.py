@@ -4,12 +4,12 @@ from pathlib import Path
 import click
 import pytest
 
-from tests.support.cli import refusal, upliftbench
+from tests.support.cli import cli, refusal
 from tests.support.files import write
 from tests.support.runs import reader, setup
 from tests.support.stand_in import StandIn
 from tests.test_docs import every_command
-from upliftbench.cli import cli
+from upliftbench.cli import cli as root
 
 
 def configure(text):
@@ -25,9 +25,9 @@ def test_the_file_gives_defaults_and_flags_win():
             "repeats: 9\r\nprice: [1, 2]\r\narms: [placebo, treatment]\r\nbudget: 7\r\n"
             "fail-on: error\r\nformat: json\r\nrun: {repeats: 2}\r\n"
         )
-        assert json.loads(upliftbench("run", "--dry-run").stdout)["trials"] == 24
-        assert json.loads(upliftbench("run", "--dry-run", "--repeats", "1").stdout)["trials"] == 12
-        assert json.loads(upliftbench("probe", "releases").stdout)["tier0"]["budget"] == 7
+        assert json.loads(cli("run", "--dry-run").out)["trials"] == 24
+        assert json.loads(cli("run", "--dry-run", "--repeats", "1").out)["trials"] == 12
+        assert json.loads(cli("probe", "releases").out)["tier0"]["budget"] == 7
     assert not server.calls
 
 
@@ -52,8 +52,8 @@ def test_a_mistake_is_named_with_its_line(text, words):
 
 def test_the_probes_keys_reach_the_action():
     configure("probe: {budget: 7, against: main}\nmargin: 3\n")
-    with click.Context(cli) as ctx:
-        cli.resolve_command(ctx, ["pr-comment"])
+    with click.Context(root) as ctx:
+        root.resolve_command(ctx, ["pr-comment"])
     assert ctx.default_map == {"pr-comment": {"budget": "7"}}
 
 
@@ -66,8 +66,8 @@ SHARED = {
 
 
 def defaults_of(*words):
-    with click.Context(cli) as ctx:
-        cli.resolve_command(ctx, list(words))
+    with click.Context(root) as ctx:
+        root.resolve_command(ctx, list(words))
     found = ctx.default_map or {}
     for word in words:
         found = found.get(word, {})
@@ -97,8 +97,8 @@ def test_a_key_under_a_commands_name_is_its_own():
 def test_keys_for_other_commands_break_none():
     setup(2, examples={"solution": "heliotrope", "wrong": "No."})
     configure("only: static-cost\nformat: sarif\nselect: releases\n")
-    upliftbench("taskset", "validate", "tasks.yaml")
+    cli("taskset", "validate", "tasks.yaml")
     with StandIn(reader) as server:
-        upliftbench("run", "--skill", "releases", "--taskset", "tasks.yaml", *server.flags())
+        cli("run", "--skill", "releases", "--taskset", "tasks.yaml", *server.flags())
     for words in (["runs", "list"], ["card", ".uplift/runs.db"]):
-        assert "releases" in upliftbench(*words).stdout
+        assert "releases" in cli(*words).out

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.cli import cli
 from tests.support.files import write_skill
-from tests.support.in_process import cli
 from tests.support.runs import BODY, DB, figures, reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench import load_card

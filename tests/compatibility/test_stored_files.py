@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.in_process import cli, invoke
+from tests.support.cli import cli, invoke
 from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import Say, StandIn
 from upliftbench import InputError, load_card, run

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.in_process import cli
+from tests.support.cli import cli
 from tests.support.runs import reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench.harnesses import builtin, prompts
