@@ -98,7 +98,8 @@ def test_a_package_is_safe_only_if_each_edited_skill_is(server):
 def test_tasks_that_name_no_skill_have_a_row_too(server):
     skill("skills/a", count=0)
     skill("skills/b", count=0)
-    write(Path(), {"tasks.yaml": taskset(tasks("a", 40, skill="a") + tasks("b", 1))})
+    listed = [*tasks("a", 40, skill="a"), *tasks("easy", 1, skill="b"), *tasks("b", 1)]
+    write(Path(), {"tasks.yaml": taskset(listed)})
     commit()
     skill("skills/b", GUTTED, count=0)
     flags = ["--taskset", "tasks.yaml", "--changed", "main", "--fail-on", "worse", *EDITS_ONLY]

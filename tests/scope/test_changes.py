@@ -80,7 +80,7 @@ def test_a_renamed_skill_is_compared_with_its_old_self(server, flags):
     two_skills()
     Path("skills/a").rename("skills/renamed")
     write_skill(Path("skills/renamed"), GUTTED, description=about("something"))
-    run(server, *flags, code=1)
+    run(server, *flags, "--untested", "description:*", code=1)
     assert load_card(DB).tier1.edit.difference_pp == -100
 
 

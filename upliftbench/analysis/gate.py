@@ -216,10 +216,11 @@ def _of_card(card: Card, words: Collection[str], row: TableRow | None = None) ->
         yield from _scores(run, words, row.verdict if row else run.leading_verdict)
         if row and run.sequence:
             yield _cannot_tell("a run with --stop-early has no verdict in a table; give it alone")
-    for word in (word for word in COST_WORDS if word in words):
-        yield from _cost("", row.cost if row else _ratio(run.cost, word, run), word)
-        for skill in _rows_of(run):
-            yield from _cost(f" of {_named([skill.name])}", _ratio(skill.cost, word, run), word)
+    for word in COST_WORDS:
+        if word in words:
+            for skill in _rows_of(run):
+                yield from _cost(f" of {_named([skill.name])}", _ratio(skill.cost, word, run), word)
+            yield from _cost("", row.cost if row else _ratio(run.cost, word, run), word)
     if set(words).intersection(EDIT_WORDS):
         yield from _edit(run, words)
 
