@@ -92,7 +92,8 @@ def _as_it_ran(options: RunOptions, request: Request, scope: Scope) -> RunOption
 
 
 def _plan_of(runner: Runner, options: RunOptions, scope: Scope, dry_run: bool) -> Plan:
-    package, skills = scope.found.package, scope.skills
+    package = scope.found.package
+    skills = scope.skills
     is_large = len(package.skills) > 1 and _size(package.skills) > LARGE_BYTES
     # Without twins, no earlier trial could be counted as reused.
     is_first = not (options.db.is_file() and experiments(runner.db))
@@ -138,6 +139,7 @@ def _about(options: RunOptions, package: Package, chosen: Sequence[Skill], is_la
         card = static_card(options.skill, StaticOptions(exclude=options.exclude, run_scripts=False))
     if len(chosen) == len(package.skills):
         return card
-    name, paths = "+".join(skill.name for skill in chosen), {skill.path for skill in chosen}
+    name = "+".join(skill.name for skill in chosen)
+    paths = {skill.path for skill in chosen}
     name = name if len(chosen) <= MOST_IN_A_NAME else f"{len(chosen)} skills"
     return card.narrowed(name, lambda skill: skill.path in paths)

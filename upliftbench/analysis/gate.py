@@ -156,7 +156,8 @@ def _unfit(whose: str, why: Unfit | None) -> Iterator[Ruling]:
 
 
 def _edit(run: Tier1, words: Collection[str]) -> Iterator[Ruling]:
-    edit, failing = run.edit, _failing_standings(words)
+    edit = run.edit
+    failing = _failing_standings(words)
     # A skill that is the same in both arms cannot be worse, but a change may break its tasks.
     same = {row.name for row in run.skills if not edit or row.name in edit.unedited}
     for row in run.skills:
@@ -270,7 +271,8 @@ def gate(result: Card | CardTable | VersionComparison, words: Collection[str]) -
 
 
 def _of_plan(plan: Plan, words: Collection[str]) -> Iterator[Ruling]:
-    config, arms = plan.config, plan.experiment.arms
+    config = plan.config
+    arms = plan.experiment.arms
     yield from _left_out(config.left_out)
     if TREATMENT not in arms:
         yield _cannot_tell("the run has no treatment arm; add it to --arms")

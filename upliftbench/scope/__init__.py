@@ -94,8 +94,12 @@ class _Choice:
         self, options: RunOptions, request: Request, say: Callable[[str], None], stack: ExitStack
     ) -> None:
         assert options.skill
-        self._options, self._request, self._say, self._stack = options, request, say, stack
-        self._path, self._root = options.skill, package_folder(options.skill)
+        self._options = options
+        self._request = request
+        self._say = say
+        self._stack = stack
+        self._path = options.skill
+        self._root = package_folder(options.skill)
         self._found = read_whole(self._path, options.exclude)
         if private := self._found.package.private:
             say(f"note: {left_out_line(private)}")
@@ -105,7 +109,8 @@ class _Choice:
 
     def scope(self, step: Callable[[str], None]) -> Scope:
         options = self._options
-        skills, files = self._skills(), self._task_files()
+        skills = self._skills()
+        files = self._task_files()
         since = against = None
         if options.changed:
             step(f"comparing with {options.changed}")
@@ -131,7 +136,8 @@ class _Choice:
         if changes_since := against or since:
             self._leave_out(*self._without_a_row(skills, taskset, changes_since))
         plugins = self._plugins(skills, taskset, since or against)
-        earlier, unedited = None, tuple[str, ...]()
+        earlier = None
+        unedited = tuple[str, ...]()
         if against:
             earlier, unedited = self._earlier(skills, plugins, against, together)
         if options.stop_early and len({one.task.skill for one in taskset.tasks}) > 1:
@@ -209,7 +215,7 @@ class _Choice:
         return tuple(filter(changes.earlier, skills))
 
     def _in_edited_plugins(self, skills: Sequence[Skill], changes: Changes) -> list[Skill]:
-        """These are run for their plugin's sake. Its change is left out if no run can show it."""
+        """Find the skills that run because their plugin changed, and note what no run can show."""
         holding = {self._found.plugin_of(skill.path) for skill in skills}
         measurable = changes.edited_plugins & holding if self._can_install else set()
         unmeasured = changes.plugins_with_other_changes() | (changes.edited_plugins - measurable)
@@ -284,7 +290,8 @@ class _Choice:
     # Which copy, and which tasks
 
     def _refuse_unclear_copies(self, skills: Sequence[Skill]) -> None:
-        paths, found = {skill.path for skill in skills}, self._found
+        paths = {skill.path for skill in skills}
+        found = self._found
         for copy, kept in found.copies:
             is_settled = kept.folder in found.shipped and copy.folder not in found.shipped
             if (
@@ -302,9 +309,11 @@ class _Choice:
     def _with_tasks(
         self, skills: tuple[Skill, ...], files: Sequence[TaskFile]
     ) -> tuple[tuple[Skill, ...], LoadedTaskSet, Path | None]:
-        options, package = self._options, self._found.package
+        options = self._options
+        package = self._found.package
         is_narrowed = len(skills) < len(package.skills)
-        paths, names = {skill.path for skill in skills}, {x for one in skills for x in one.aliases}
+        paths = {skill.path for skill in skills}
+        names = {x for one in skills for x in one.aliases}
         files = [file for file in files if not file.owner or file.owner.path in paths]
         if is_narrowed and len(files) > 1:
             files = [file for file in files if skills_named_in(file) & {None, *names}]
@@ -402,7 +411,7 @@ class _Choice:
         changes: Changes,
         together: bool,
     ) -> tuple[Payload | None, tuple[str, ...]]:
-        """The arm of --against, and the names of the skills that are the same in it."""
+        """Build the arm of --against, and name the skills that are the same in it."""
         old = [earlier for skill in skills if (earlier := changes.earlier(skill))]
         removed = self._removed_from_all(changes) if together else []
         if not (old or removed or self._options.changed):

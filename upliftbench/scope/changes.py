@@ -30,11 +30,13 @@ _LOADING_FIELDS = ("description", "when_to_use", "disable-model-invocation")
 
 
 class Changes:
-    """The package that was `found`, set against itself at a revision. `ref` is how it was named."""
+    """Compares the package that was `found` with itself at a revision, which `ref` names."""
 
     def __init__(self, revision: Revision, ref: str, found: Survey, options: RunOptions) -> None:
         assert options.skill
-        self._revision, self._found, self._options = revision, found, options
+        self._revision = revision
+        self._found = found
+        self._options = options
         self._root = package_folder(options.skill)
         if missing := revision.not_checked_out():
             raise InputError(
@@ -50,7 +52,7 @@ class Changes:
     # Which skill is which
 
     def _matched(self) -> dict[str, Skill]:
-        """By the path of each of today's skills, its old self. The surest sign is tried first."""
+        """Find each skill's old self, keyed by today's path. The surest sign is tried first."""
         signs: Sequence[Callable[[Skill, bool], Hashable]] = (
             lambda skill, _: (skill.name, skill.path),
             lambda skill, _: skill.name,
@@ -59,14 +61,17 @@ class Changes:
             lambda skill, _: skill.body,
             self._prompts,
         )
-        now, before = list(self._found.package.skills), list(self._earlier.package.skills)
+        now = list(self._found.package.skills)
+        before = list(self._earlier.package.skills)
         matched: dict[str, Skill] = {}
         for sign in signs:
+            if not (now and before):
+                break
             alike: defaultdict[Hashable, tuple[list[Skill], list[Skill]]]
             alike = defaultdict(lambda: ([], []))
-            for skill in now if before else ():
+            for skill in now:
                 alike[sign(skill, False)][0].append(skill)
-            for skill in before if now else ():
+            for skill in before:
                 alike[sign(skill, True)][1].append(skill)
             for key, (new, old) in alike.items():
                 if key and len(new) == len(old) == 1:
@@ -96,7 +101,7 @@ class Changes:
         return [as_installed(skill, self._root, self._options.db) for skill in gone]
 
     def earlier(self, skill: Skill) -> Skill | None:
-        """Its old self, under today's name so that the same tasks reach it. None if it is new."""
+        """Return its old self, under today's name so that the same tasks reach it, or None."""
         if not (old := self._old_selves.get(skill.path)):
             return None
         installed = as_installed(old, self._root, self._options.db)
@@ -119,7 +124,7 @@ class Changes:
         return self._revision.is_ignored(self._root / self._found.main_files[skill.path].path)
 
     def may_have_been(self) -> list[str]:
-        """The removed skills that a new one could be, those outside the package too."""
+        """Name the removed skills that a new one could be, also those outside the package."""
         names = [skill.name for skill in self.removed]
         for path in map(Path, sorted(self._revision.deleted)):
             is_outside = not (self._revision.top / path).is_relative_to(self._root.resolve())
@@ -187,7 +192,7 @@ class Changes:
         return self._differing(self._installed(self._earlier), self._installed(self._found))
 
     def plugins_with_other_changes(self) -> set[str]:
-        """The same for the parts that no harness is given, such as servers."""
+        """Return the folders of the plugins that changed in parts that no harness installs."""
         return self._differing(_never_installed(self._earlier), _never_installed(self._found))
 
     def _differing(self, old: dict[str, str], new: dict[str, str]) -> set[str]:
@@ -198,7 +203,7 @@ class Changes:
     # Tasks
 
     def skills_with_changed_tasks(self, files: Sequence[TaskFile]) -> set[str | None]:
-        """By name. None stands for a task that names no skill, and so is a task of them all."""
+        """Return their names. None stands for a task that names no skill, and so serves all."""
         changed: set[str | None] = set()
         for file in files:
             places = _files_behind(file, self._root)
@@ -260,7 +265,7 @@ def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:
 
 
 def _files_behind(file: TaskFile, root: Path) -> list[Path]:
-    """All that its tasks could be made from. If none of it differs, they need not be read twice."""
+    """List all that its tasks are made from. If none of it differs, they need not be read twice."""
     if file.is_imported:
         from upliftbench.authoring.importers.base import roots_of
 
@@ -276,7 +281,7 @@ def _files_behind(file: TaskFile, root: Path) -> list[Path]:
 
 
 def _never_installed(found: Survey) -> dict[str, str]:
-    """For each plugin that has any, its servers, output styles and hooks with no command."""
+    """Describe each plugin's servers, output styles and hooks with no command, if it has any."""
     parts = {}
     for plugin in plugins_of(found):
         own: list[object] = [

@@ -44,9 +44,10 @@ class TaskFile(NamedTuple):
 
 
 def _places(folder: Path) -> Iterator[Path]:
-    """For plugins/P/skills/S, the parallel ones are such as tests/P/S and plugins/P/tests/S."""
+    """Yield where a skill's evals may be. For plugins/P/skills/S, one such place is tests/P/S."""
     yield from (folder / "evals", folder / "tests", folder)
-    full, here = folder.resolve(), Path.cwd()
+    full = folder.resolve()
+    here = Path.cwd()
     for steps, (below, above) in enumerate(pairwise((full, *full.parents[:_LEVELS_UP])), 1):
         if (below / ".git").exists():
             return
@@ -130,7 +131,7 @@ def _beside_one_skill(
 
 
 def skills_named_in(file: TaskFile) -> set[str | None]:
-    """Whom its tasks may be for. None stands for every skill."""
+    """Name the skills that its tasks may be for. None stands for every skill."""
     if file.owner:
         return {file.owner.name}
     if not file.is_imported:
@@ -157,7 +158,9 @@ def read_tasks(
     # The importers are slow to load, and a named task set needs none.
     from upliftbench.authoring.importers.assemble import assemble
 
-    found, imported, notes = Tasks(), [], list[str]()
+    found = Tasks()
+    imported = []
+    notes = list[str]()
     for file in files:
         try:
             if file.is_imported:
@@ -171,7 +174,8 @@ def read_tasks(
                 found.key_files += ours.key_files
         except InputError as error:
             skill = file.owner and file.owner.name
-            name, detail = skill or file.path.as_posix(), one_line(str(error), None)
+            name = skill or file.path.as_posix()
+            detail = one_line(str(error), None)
             found.left_out.append(LeftOut(name=name, why="unreadable", detail=detail, skill=skill))
     if imported:
         found.imported = assemble(f"{package.name}-evals", imported, notes)
@@ -256,7 +260,8 @@ def as_one_set(
         )
     if twice := [id for id, n in Counter(one.task.id for one in tasks.runnable).items() if n > 1]:
         raise InputError(f'two files of evals give the task "{twice[0]}"; rename one of them')
-    name, runnable = f"{package.name}-evals", tuple(tasks.runnable)
+    name = f"{package.name}-evals"
+    runnable = tuple(tasks.runnable)
     return LoadedTaskSet(
         name, FIRST_VERSION, runnable, tasks.generated, key_files=(*tasks.key_files,)
     )
