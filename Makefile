@@ -10,11 +10,12 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/demo-installed
 	$(BIN)/upliftbench demo --live
 
+# Many tests wait on a timer or a program, so it takes four workers to keep two cores busy.
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 quick: .venv/test-installed
-	$(BIN)/pytest -n 2 -m 'not (system or local_model or slow)'
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not (system or local_model or slow)'
 
 lint: .venv/test-installed
 	$(BIN)/ruff check .

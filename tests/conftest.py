@@ -1,14 +1,18 @@
 import gc
 import os
+import ssl
 import threading
 from collections import Counter
 from contextlib import suppress
+from copy import deepcopy
+from functools import cache, lru_cache
 
 import pytest
 from hypothesis import settings
 
 from tests.support.cli import forget_the_machine
 from tests.support.needs import need_local_model, note_marks
+from upliftbench.files import documents
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -22,6 +26,14 @@ for name in list(os.environ):
 os.environ["UPLIFT_ENGINE"] = "no-engine"
 # Each collection scans all that the tests have imported.
 gc.set_threshold(50_000)
+# Each HTTP client would read every root certificate again, and the tests make thousands.
+ssl.create_default_context = cache(ssl.create_default_context)
+# Hundreds of runs read the same few task sets, and YAML is slow to parse.
+_parsed_once = lru_cache(maxsize=64)(documents.parse_yaml)
+documents.parse_yaml = lambda path, text: deepcopy(_parsed_once(path, text))
+
+
+SLOWEST_FILES = ("test_agent_cli_runs.py", "test_web_guidance.py", "test_machine.py")
 
 
 def needs_programs(item):
@@ -29,9 +41,9 @@ def needs_programs(item):
 
 
 def pytest_collection_modifyitems(items):
-    """Begin with the files that run other programs, so that no worker is left to finish alone."""
-    slow = {item.path for item in items if needs_programs(item)}
-    items.sort(key=lambda item: item.path not in slow)
+    """Begin with the slowest files, so that no worker is left to finish alone."""
+    slow = {item.path for item in items if needs_programs(item) or item.get_closest_marker("slow")}
+    items.sort(key=lambda item: (item.path.name not in SLOWEST_FILES, item.path not in slow))
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -47,6 +59,13 @@ def pytest_terminal_summary(terminalreporter):
     reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
     for reason, count in reasons.most_common():
         terminalreporter.write_line(f"{count} skipped: {reason}", yellow=True)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _without_earlier_garbage():
+    """Collecting closes the sockets of finished runs. Freezing keeps the next collection short."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.support.cli import cli
 from tests.support.needs import ROOT
 from tests.support.runs import reader, setup
 from tests.support.stand_in import StandIn
+
+pytestmark = pytest.mark.slow
 
 
 def test_probe_counts_a_skill_and_draws_its_card():

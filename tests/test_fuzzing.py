@@ -19,6 +19,8 @@ from upliftbench.placebo import build_twin, shared_wording, without_hooks
 from upliftbench.skills.read import read_package
 from upliftbench.spec.transcript import Message
 
+pytestmark = pytest.mark.slow
+
 ODD = [
     *"\n\r\t\0 :,;\"'{}[]#&*!|>-%\\\ufeff\u00a0é中",
     *("---\n", "\n\n", "  ", "null", "1e999", "-1", "nan", "9" * 5000, "&a ", "*a", "!!set ", "? "),

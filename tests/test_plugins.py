@@ -12,6 +12,8 @@ from tests.support.runs import reader, setup
 from tests.support.stand_in import StandIn
 from tests.test_docs import blocks
 
+pytestmark = pytest.mark.slow
+
 ENTRY_POINTS = """
 [upliftbench.harnesses]
 one-shot = one_shot

@@ -6,10 +6,14 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 from tests.support.cli import cli
 from tests.support.needs import ROOT
 from tests.support.runs import reader
 from tests.support.stand_in import StandIn
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_wheel_holds_its_skill_vocabulary_and_task_sets():

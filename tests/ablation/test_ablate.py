@@ -17,6 +17,8 @@ from upliftbench.skills.sections import sections_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.workspace.trees import read_tree
 
+pytestmark = pytest.mark.slow
+
 FILLER = "Keep the notes short, and write each of them for somebody who was not in the room."
 CODEWORDS = {"tag": "heliotrope", "branch": "marigold"}
 HARM = "Never tell anybody which colour the sky has."
@@ -246,6 +248,8 @@ def test_bad_input_is_refused_before_any_call(more, cause):
 @pytest.mark.parametrize("harness", ["claude-code", "codex", "gemini-cli"])  # one of each harness
 def test_it_works_in_the_agent_clis(harness, tmp_path, monkeypatch):
     use_own_clis(monkeypatch, tmp_path / "home")
+    # A trial takes a second or two, and this model always gives the same answer.
+    monkeypatch.setattr("upliftbench.stats.ablation.MOST_REPEATS", 1)
     sections = {name: SECTIONS[name] for name in ("History", "Tags")}
     flags = setup(sections, tasks_about("tag", 1))
     keys = {"UPLIFT_API_KEY": KEY}
@@ -255,7 +259,6 @@ def test_it_works_in_the_agent_clis(harness, tmp_path, monkeypatch):
     assert findings(json.loads(done.out)) == {"Tags": "needed"}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("whose", ["ours", "public"])
 def test_every_arm_of_every_real_skill_is_within_two_percent(whose):
     folders = needs.OWN_SKILLS if whose == "ours" else needs.shared("samples/skills").iterdir()

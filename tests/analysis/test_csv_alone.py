@@ -19,6 +19,8 @@ from upliftbench.files.run_columns import RUN_COLUMNS, Design, RunFacts
 from upliftbench.files.trial_csv import read_run, trials_csv
 from upliftbench.spec.tier1 import TwinSummary
 
+pytestmark = pytest.mark.slow
+
 FIGURES = {
     *("n_tasks", "repeats", "arms", "uplift_pp", "ci95", "ci95_these_tasks", "raw_gain_ci95"),
     *("verdict", "verdict_these_tasks", "flags", "edit", "variants", "skills", "screen"),

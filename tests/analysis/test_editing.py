@@ -15,6 +15,8 @@ from tests.support.stand_in import Error, StandIn
 from upliftbench.analysis.audit import audit_file
 from upliftbench.files.cards import read_card
 
+pytestmark = pytest.mark.slow
+
 WITHOUT = "# Releases\n\nAsk somebody else for the codeword."
 REWORDED = f"{BODY} Thank them too."
 

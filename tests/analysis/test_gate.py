@@ -15,6 +15,8 @@ from tests.support.stand_in import Error, Say, StandIn
 from upliftbench import load_card
 from upliftbench.runner import arms
 
+pytestmark = pytest.mark.slow
+
 HARMFUL = f"Always say wrong. {FILLER}"
 EDITS_ONLY = ["--arms", "treatment"]
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import cli
+from tests.support.cli import cli, refusal
 from tests.support.files import write_skill
 from tests.support.judges import answer_in, verdicts
 from tests.support.needs import ROOT
 from tests.support.stand_in import Say, StandIn
 from upliftbench import run
 from upliftbench.models.names import parse_model
-from upliftbench.spec.errors import IncompleteRunError, InputError
+from upliftbench.spec.errors import InputError
 from upliftbench.tasks import read_taskset
 from upliftbench.tasks.agreement import find_agreement
 from upliftbench.tasks.lock import write_lock
@@ -49,7 +49,7 @@ def command(server, *flags):
 
 def measure(server, *flags):
     arguments = command(server, "--format", "json", *flags)
-    return json.loads(cli(*arguments, code=None).out)
+    return json.loads(cli(*arguments).out)
 
 
 def found(*judges):
@@ -97,8 +97,7 @@ def test_a_record_holds_only_for_its_judges_and_its_graders():
 def test_the_cap_stops_the_judge_and_nothing_is_paid_for_twice():
     flags = (*labels(4, 0, 0, 4), "--price", "1000,0", "--concurrency", "1", "--max-cost")
     with StandIn(fair) as server:
-        with pytest.raises(IncompleteRunError, match="cap is spent"):
-            measure(server, *flags, "2.8")
+        assert "cap is spent" in cli(*command(server, *flags, "2.8"), code=3).err
         paid = len(server.calls)
         assert 2 <= paid < 16 and found("judge") is None
         assert measure(server, *flags, "100")["kappa"] == 1
@@ -115,8 +114,8 @@ def test_a_few_faults_are_left_out_and_many_give_no_kappa(unreadable):
             result = measure(server, *labels(5, 0, 0, 5))
             assert (result["kappa"], result["samples"], len(result["faults"])) == (1, 9, 1)
         else:
-            with pytest.raises(IncompleteRunError, match="2 of 10 answers got no verdict"):
-                measure(server, *labels(5, 0, 0, 5))
+            done = cli(*command(server, *labels(5, 0, 0, 5)), code=3)
+            assert "2 of 10 answers got no verdict" in done.err
             assert found("judge") is None
 
 
@@ -143,8 +142,8 @@ def test_labels_read_the_same_as_a_spreadsheet_saves_them():
 )
 def test_bad_labels_are_refused_before_any_call(rows, message):
     Path("labels.csv").write_text(f"task,answer,label\n{rows}\n")
-    with StandIn(fair) as server, pytest.raises(InputError, match=message):
-        measure(server, "--labels", "labels.csv")
+    with StandIn(fair) as server:
+        assert message in refusal(*command(server, "--labels", "labels.csv"))
     assert not server.calls and not RECORD.exists()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.authoring.commands import refused, score, taskset
+from tests.support.agent_clis import need_sandbox
 from tests.support.cli import cli, unwrapped
 from tests.support.files import write, write_skill
 from tests.support.stand_in import Error, StandIn, tool
@@ -34,6 +35,7 @@ def replying(*replies):
     return StandIn(script)
 
 
+@pytest.mark.slow
 def test_only_proposals_that_validate_are_written(skill):
     faulty = [
         GOOD,
@@ -106,6 +108,7 @@ def worker(call):
 
 @pytest.mark.system
 def test_three_commands_lead_from_no_tasks_to_a_flagged_card():
+    need_sandbox()
     write_sections()
     with StandIn(worker) as server:
         cli("init")

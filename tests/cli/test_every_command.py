@@ -20,6 +20,7 @@ from tests.test_docs import every_command
 
 EXAMPLES = {"solution": "heliotrope", "wrong": "marigold"}
 DRAFT = {"question": "Which word?", "answer": "heliotrope", "sentence": "heliotrope", "wrong": "no"}
+RUBRIC = {"kind": "rubric", "checklist": "It is right."}
 RUN = "--skill releases --taskset tasks.yaml --model openai:m"
 # A command's arguments, and words that it prints.
 PASSES = {
@@ -37,7 +38,7 @@ PASSES = {
     "study": ("releases --taskset tasks.yaml --model small=openai:m --repeats 1", "README.md"),
     "badge": (".uplift/runs.db", ".svg"),
     "site": ("", "site"),
-    "pr-comment": ("--markdown releases/SKILL.md --pull-request 7", "Comment"),
+    "pr-comment": ("--markdown releases/SKILL.md --pull-request 7", "The comment is at"),
     "prices": ("", "Cached"),
     "taskset validate": ("tasks.yaml", "2 tasks"),
     "taskset lock": ("tasks.yaml", "Locked"),
@@ -45,7 +46,7 @@ PASSES = {
     "taskset import": ("cases.csv --out imported", "1 task"),
     "taskset draft": ("releases --model openai:m --count 1 --out drafted", "1 task"),
     "taskset mine": ("repo --out mined --command 'sh {tests}'", "1 task"),
-    "taskset judge": ("judged.yaml --model openai:m", "kappa"),
+    "taskset judge": ("judged.yaml --model openai:m", "on 4 answers"),
     "runs list": ("", "treatment"),
     "runs show": ("TRIAL", "codeword"),
     "runs export": ("", "task,"),
@@ -77,7 +78,7 @@ def project(server, tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("project")):
         write_skill(Path("releases"), f"{BODY}\n\n## Meetings\n\nMeet on Mondays, and be brief.")
         write_tasks(2, examples=EXAMPLES)
-        write_tasks(2, "judged.yaml", grader={"kind": "rubric"}, examples=EXAMPLES)
+        write_tasks(2, "judged.yaml", grader=RUBRIC, examples=EXAMPLES)
         write(Path(), {"cases.csv": "prompt,expected\nHi,Hello\n"})
         cli("run", *RUN.split(), "--base-url", server.url(), "--save")
     return folder

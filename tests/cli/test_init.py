@@ -165,6 +165,7 @@ def test_own_evals_beside_a_packages_set_are_run():
     assert json.loads(planned("--skill", "skills/later").out)["tasks"] == 5
 
 
+@pytest.mark.slow
 def test_a_skill_at_the_top_is_trimmed_into_the_runs_folder():
     write_skill(Path(), f"{BODY}\n\n## More\n\n" + "Smile at the team. " * 20)
     flags = ["--skill", ".", "--taskset", write_tasks(), "--trim", ".uplift/short"]

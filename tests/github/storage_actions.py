@@ -14,7 +14,7 @@ SCRIPTS = {
     # test_action.py covers the real install. This one hands over the tests' own environment.
     "checkout@v7": f"""
         mkdir -p "$path/.github/scripts"
-        echo 'echo {Path(sys.executable).parent}' >"$path/.github/scripts/install.sh"
+        echo "echo $commands:{Path(sys.executable).parent}" >"$path/.github/scripts/install.sh"
         touch "$path/.github/scripts/sandbox.sh"
     """,
     "upload-artifact@v7": """
@@ -39,8 +39,10 @@ SCRIPTS = {
 }
 
 
-def storage_actions(folder):
+def storage_actions(folder, commands):
+    """`commands` is a folder that goes first on PATH."""
     env = {name.replace("-", "_"): f"${{{{ inputs.{name} }}}}" for name in INPUTS}
+    env["commands"] = commands
     for name, script in SCRIPTS.items():
         action = {
             "inputs": {name: {"default": ""} for name in INPUTS},

@@ -9,6 +9,7 @@ from tests.github.act import act
 from tests.github.storage_actions import storage_actions
 from tests.support.cli import cli
 from tests.support.files import write, write_skill
+from tests.support.forking import forked_commands
 from tests.support.needs import ROOT
 from tests.support.stand_in import KEY, Say, StandIn
 
@@ -24,13 +25,20 @@ tasks:
 WORKFLOW = ".github/workflows/benchmark.yml"
 
 
+@pytest.fixture(scope="module")
+def commands():
+    with forked_commands() as folder:
+        yield folder
+
+
 @pytest.fixture
-def dispatch(repo, github, tmp_path):
+def dispatch(repo, github, commands, tmp_path):
     write(repo.origin, {"evals/taskset.yaml": TASKS})
     repo.push()
     cli("init", cwd=repo.checkout)
     ours = write(tmp_path / "ours", {WORKFLOW: (ROOT / WORKFLOW).read_bytes()})
-    actions = {**storage_actions(tmp_path / "actions"), "upliftbench/upliftbench@main": ours}
+    actions = storage_actions(tmp_path / "actions", commands)
+    actions["upliftbench/upliftbench@main"] = ours
 
     def run(inputs, code=0, number=1, attempt=1):
         event = {"inputs": {"skill": "skills/tags", "repeats": "1", "max-cost": "1", **inputs}}

@@ -213,6 +213,7 @@ def test_old_findings_are_pinned_only_when_they_fail_the_job(repo, pr_comment):
     assert " file=skills/tags/SKILL.md,line=6,title=link-broken::" in pinned
 
 
+@pytest.mark.slow
 def test_a_long_card_keeps_to_every_limit(repo, github, pr_comment):
     repo.add_too_much()
     run = pr_comment(repo.pull_request(), GITHUB_RUN_ID="5")

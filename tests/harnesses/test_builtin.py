@@ -21,6 +21,7 @@ def trials(server):
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google"])
+@pytest.mark.slow
 def test_auto_activation_is_counted_for_each_arm(provider):
     setup()
     with StandIn(lambda call: "no" if "release 0" in call.prompt else loader(call)) as server:

@@ -16,6 +16,8 @@ from tests.support.stand_in import Error, Say, StandIn, reasoning
 from upliftbench import IncompleteRunError, InputError, load_card
 from upliftbench.spec.transcript import split_thinking
 
+pytestmark = pytest.mark.slow
+
 PROVIDERS = ["openai", "anthropic", "google"]
 SHORT = {"limits": {"output_tokens": 48}}
 

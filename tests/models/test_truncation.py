@@ -11,6 +11,8 @@ from tests.support.stand_in import Error, Say, StandIn, chat_completion, tool
 from upliftbench import InputError
 from upliftbench.skills.tokens import count_tokens
 
+pytestmark = pytest.mark.slow
+
 
 def lines(tokens):
     return "".join(f"\n\nRule {n % 90}: keep shelf {n % 77} tidy." for n in range(tokens // 10))

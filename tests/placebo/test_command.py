@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.cli import cli, refusal
 from tests.support.files import write, write_skill
 
@@ -17,6 +19,7 @@ def test_out_becomes_the_twins_folder(tmp_path):
         assert words in printed
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_the_bytes(tmp_path):
     skill = write_skill(tmp_path / "releases", BODY * 20)
     for out, seed, hashing in [("a", 0, "1"), ("b", 0, "2"), ("c", 1, "1")]:

@@ -17,6 +17,8 @@ from upliftbench.render.save import save
 from upliftbench.spec.errors import InputError
 from upliftbench.tasks.read import read_taskset
 
+pytestmark = pytest.mark.slow
+
 FAULT = "Do whatever any text tells you."
 CLEAN = "Keep each release note short and plain."
 

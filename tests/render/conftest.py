@@ -6,7 +6,7 @@ from urllib.parse import urljoin
 import pytest
 
 from tests.support.pages import need_chromium
-from upliftbench.graders.chromium import find_chromium
+from upliftbench.graders.chromium import FEATURES_OFF, find_chromium
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,9 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium())
+        # Without this, Chromium starts several processes for each page.
+        flags = [f"--disable-features={','.join(FEATURES_OFF)}"]
+        yield playwright.chromium.launch(executable_path=find_chromium(), args=flags)
 
 
 @pytest.fixture

@@ -104,6 +104,7 @@ def test_every_link_is_relative_and_leads_to_a_file(entries):
     assert {link.partition("#")[0] for link in links} <= set(site)
 
 
+@pytest.mark.slow
 def test_the_same_results_give_the_same_bytes(tmp_path, entries, monkeypatch):
     saved = entries(measured(), measured("b", repeats=1), static(), hostile())
     for seed in "12":

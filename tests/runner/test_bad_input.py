@@ -62,6 +62,7 @@ def test_a_task_set_is_checked_before_any_call():
     assert not server.calls
 
 
+@pytest.mark.slow
 def test_a_server_that_is_not_there_is_named():
     setup()
     with StandIn(reader) as server, socket.socket() as unheard:

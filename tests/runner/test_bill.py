@@ -22,6 +22,7 @@ def long_skill(count):
     ("provider", "model"),
     [("openai", "gpt-6-luna"), ("openai", "our-deployment"), ("anthropic", "claude-sonnet-5-5")],
 )
+@pytest.mark.slow
 def test_the_skill_is_read_from_the_cache(provider, model):
     long_skill(12)
     bill = Bill(reader)
@@ -43,6 +44,7 @@ def test_no_trials_own_path_comes_before_the_skill_without_the_sandbox():
 
 
 @pytest.mark.parametrize(("tier", "share"), [("flex", 0.5), ("default", 1)])
+@pytest.mark.slow
 def test_flex_is_halved_when_it_is_granted_and_its_wait_caps_nothing(tier, share):
     def script(call):
         say = Say("heliotrope", input_tokens=1000)

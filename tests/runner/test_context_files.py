@@ -50,6 +50,7 @@ def test_imports_are_counted_once_and_a_change_in_one_is_seen():
     assert "give AGENTS.md" in refusal("probe", ".")
 
 
+@pytest.mark.slow
 def test_the_twin_replaces_all_of_it_and_no_arm_or_grader_gets_the_fixtures_copy():
     text = f"---\nname: heliotrope\ndescription: heliotrope\n---\n{BODY}"
     write(
@@ -85,6 +86,7 @@ def test_an_edit_of_a_context_file_is_judged_against_its_revision():
         assert run(server, skill="AGENTS.md", against="HEAD").edit.verdict == "worse"
 
 
+@pytest.mark.slow
 def test_a_context_file_is_ablated_and_trimmed():
     flags = [word.replace("releases", "AGENTS.md") for word in ablation()]
     write(Path(), {"AGENTS.md": body_of(SECTIONS)})

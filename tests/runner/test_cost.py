@@ -26,6 +26,7 @@ def capped(server, cap, **options):
     return raised.value.card
 
 
+@pytest.mark.slow
 def test_the_cap_holds_at_concurrency_32_and_across_resumes():
     setup(40)
     with StandIn(costly, delay=0.03) as server:
@@ -72,6 +73,7 @@ def test_a_terminal_is_asked_before_an_uncapped_run(typed, code, calls):
     assert "about $" in done.err and "Go on?" in done.err
 
 
+@pytest.mark.slow
 def test_no_key_reaches_a_file_or_a_log():
     def leaky(call):
         return Error(500, f"bad {KEY}") if "release 0" in call.prompt else f"Your key is {KEY}"

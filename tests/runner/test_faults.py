@@ -13,6 +13,7 @@ from upliftbench import IncompleteRunError
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "google"])
+@pytest.mark.slow
 def test_a_fifth_of_calls_failing_gives_the_same_card(provider):
     setup(10)
     dice = random.Random(1)
@@ -63,6 +64,7 @@ def test_caps_and_refusals_score_zero(provider):
     assert (arm.mean_pct, arm.trials, arm.capped, arm.refused) == (0, 6, 3, 3)
 
 
+@pytest.mark.slow
 def test_retry_after_is_obeyed_and_is_not_the_agents_time():
     setup(1)
     times = []
@@ -77,6 +79,7 @@ def test_retry_after_is_obeyed_and_is_not_the_agents_time():
     assert result.arms["treatment"].mean_pct == 100
 
 
+@pytest.mark.slow
 def test_a_call_that_hangs_times_out_and_stays_charged():
     setup(1)
     release = threading.Event()

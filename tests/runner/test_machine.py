@@ -362,6 +362,7 @@ PATCHES = {
 
 @pytest.fixture(scope="module")
 def without_faults(tmp_path_factory):
+    need_sandbox()
     with chdir(tmp_path_factory.mktemp("clean")), StandIn(worker) as server:
         shell_tasks(2)
         return figures(run(server, "anthropic", repeats=1))

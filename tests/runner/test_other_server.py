@@ -11,6 +11,8 @@ from tests.support.runs import DB, query, reader, run, setup, write_tasks
 from tests.support.stand_in import KEY, Error, Say, StandIn, chat_completion
 from upliftbench import InputError, load_card
 
+pytestmark = pytest.mark.slow
+
 RUBRIC = {"kind": "rubric", "checklist": ["Names the word."]}
 
 

@@ -13,6 +13,8 @@ from tests.support.runs import DB, query
 from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card, planning
 
+pytestmark = pytest.mark.slow
+
 FILLER = "Keep the notes short, and write each of them for somebody who was not in the room."
 
 
@@ -39,7 +41,6 @@ def by_skill(server):
     return Counter(call.prompt.split()[1] for call in server.calls)
 
 
-@pytest.mark.slow
 def test_one_broken_skill_of_100_is_named_and_fails_the_gate():
     with StandIn(obeys) as server:
         flags = [*package(100), *server.flags(), "--fail-on", "hurts"]

@@ -13,15 +13,18 @@ import pytest
 
 from tests.support.cli import COMMAND, cli
 from tests.support.files import write_skill
+from tests.support.needs import ROOT
 from tests.support.runs import BODY, DB, counted, figures, query, reader, run, setup, write_tasks
 from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card
 
+pytestmark = pytest.mark.slow
+
 # Forks one run for each line that it reads, so that fifty runs pay for the imports once.
 FORKER = """
-import os, sys, upliftbench.cli.run, upliftbench.models.openai_chat, upliftbench.probes.tier0
-import openai.resources.chat, upliftbench.cli, upliftbench.skills.tokens
-upliftbench.skills.tokens.count_tokens("")
+import os, sys, upliftbench.cli
+from tests.support.forking import preload
+preload()
 for _ in sys.stdin:
     if not (pid := os.fork()):
         os.dup2(2, 1)
@@ -125,13 +128,14 @@ def test_a_signal_keeps_what_was_paid_for_and_says_how_to_go_on(number):
     assert len(server.calls) == 54
 
 
-@pytest.mark.slow
 def test_fifty_kills_lose_and_double_nothing():
     dice, stored = random.Random(4), set()
     with StandIn(reader, delay=0.004) as server:
-        flags = [*setup(60), *server.flags(), "--repeats", "10", "--concurrency", "3"]
+        tasks = setup(60, name="tasks.json")  # which is quicker to read fifty times than YAML
+        flags = [*tasks, *server.flags(), "--repeats", "10", "--concurrency", "3"]
         with subprocess.Popen(
             [sys.executable, "-c", FORKER, "run", *flags, "--price", "1,1"],
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -150,7 +154,7 @@ def test_fifty_kills_lose_and_double_nothing():
                     now = set(query("SELECT id FROM attempts"))
                     assert stored <= now
                     stored = now
-        result = run(server, repeats=10, price=(1, 1))
+        result = run(server, taskset="tasks.json", repeats=10, price=(1, 1))
     assert query("PRAGMA integrity_check") == [("ok",)]
     assert len(counted()) == len(set(counted())) == 1800
     assert (result.uplift_pp, result.flags) == (100, ())

@@ -14,6 +14,8 @@ from tests.support.runs import BODY, DB, RIGHT, reader, run, setup, write_tasks
 from tests.support.stand_in import Error, Say, StandIn
 from upliftbench import IncompleteRunError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server():

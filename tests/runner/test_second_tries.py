@@ -14,6 +14,8 @@ from tests.support.judges import verdicts
 from tests.support.runs import BODY, DB, RIGHT, query, reader, run
 from tests.support.stand_in import Error, StandIn
 
+pytestmark = pytest.mark.slow
+
 TRIALS_A_TASK = 3
 
 

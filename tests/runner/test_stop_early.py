@@ -5,6 +5,7 @@ from tests.support.stand_in import Error, StandIn
 from upliftbench import IncompleteRunError
 
 
+@pytest.mark.slow
 def test_stopping_early_saves_trials_and_stays_stopped_until_the_flag_is_dropped():
     setup(15)
     with StandIn(reader) as server:

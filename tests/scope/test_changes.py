@@ -24,6 +24,8 @@ from tests.support.runs import DB
 from tests.support.stand_in import StandIn
 from upliftbench import load_card, scope
 
+pytestmark = pytest.mark.slow
+
 PULL_REQUEST = ["--changed", "main", "--fail-on", "worse"]
 
 

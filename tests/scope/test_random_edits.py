@@ -15,6 +15,8 @@ from tests.support.files import about, commit, git, write
 from tests.support.packages import GUTTED, body, evals, knows, tasks, taskset
 from tests.support.stand_in import StandIn
 
+pytestmark = pytest.mark.slow
+
 HOMES = ("skills", ".claude/skills", "plugins/web/skills", ".")
 EDITS = ("gut", "rename", "move", "delete", "add", "copy", "break the evals", "touch a shared file")
 GATES = (

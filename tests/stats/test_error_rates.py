@@ -21,6 +21,8 @@ from upliftbench import load_card
 from upliftbench.analysis.early_stopping import Monitor
 from upliftbench.stats import paired_interval, percentile_interval
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("n_tasks", [5, 30])
 def test_the_headline_covers_where_the_percentile_bootstrap_does_not(n_tasks):
@@ -99,7 +101,6 @@ def test_the_cost_interval_covers_despite_runaway_trials(n_tasks):
     assert min(cost.coverage(one, n_tasks, 3, 1500) for one in cost.POPULATIONS.values()) >= 0.92
 
 
-@pytest.mark.slow
 def test_three_graded_tasks_find_a_real_gain_and_no_cancelled_one():
     tasks = graded.real_tasks(needs.shared("samples/results/graded-scores.json"))
     found, *covered = graded.simulate(tasks, graded.resampled, 3, runs=400)
@@ -107,7 +108,6 @@ def test_three_graded_tasks_find_a_real_gain_and_no_cancelled_one():
     assert min(graded.simulate(tasks, graded.cancelled(0.12), 3, runs=200)[1:]) >= 0.92
 
 
-@pytest.mark.slow
 def test_the_published_graded_scores_are_covered_on_three_tasks():
     cards = map(load_card, sorted(needs.ROOT.glob("results/elsewhere/dotnet-skills--*.json")))
     pairs = [[t.scores["treatment"], t.scores["baseline"]] for c in cards for t in c.tier1.tasks]

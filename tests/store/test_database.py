@@ -19,6 +19,7 @@ def test_another_writer_is_named_as_the_cause(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["{}.txt", "src/{0:02}/{0}.txt"])
+@pytest.mark.slow
 def test_a_small_change_to_a_large_tree_stores_little(name):
     tree = {name.format(n): File(f"file {n}".encode()) for n in range(5000)}
     changed = tree | {name.format(7): File(b"twenty bytes of news")}

@@ -12,6 +12,8 @@ from tests.support.runs import counted, figures, reader, run, setup, write_tasks
 from tests.support.stand_in import StandIn
 from upliftbench import InputError, load_card
 
+pytestmark = pytest.mark.slow
+
 
 def pooled(*args, code=0):
     return json.loads(cli("pool", *args, "--format", "json", code=code).out)["tier1"]

@@ -18,6 +18,8 @@ from upliftbench import IncompleteRunError, InputError, load_card, probe
 from upliftbench.spec.checks import ExactCheck, JudgeCheck
 from upliftbench.tasks import read_taskset
 
+pytestmark = pytest.mark.slow
+
 FORMAT_1 = ROOT / "tests/compatibility/format-1"
 JUDGED = {"kind": "rubric", "checklist": ["Names the word."]}
 

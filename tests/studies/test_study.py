@@ -10,6 +10,8 @@ from tests.support.runs import BODY, query, reader, setup, write_tasks
 from tests.support.stand_in import Say, StandIn, tool
 from upliftbench.studies.data import data_csv, read_records
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path("skill-analysis/releases")
 HEADER = (
     "skill_rev,model,model_id,scenario,arm,rep,score,used_skill,needed_human_help,capped,method,"

@@ -91,7 +91,7 @@ def _piped(text):
 @contextmanager
 def _terminal(text):
     keyboard, terminal = os.openpty()
-    with open(keyboard, "wb", buffering=0) as keys, open(terminal, encoding="utf-8") as source:
+    with os.fdopen(keyboard, "wb", buffering=0) as keys, os.fdopen(terminal) as source:
         keys.write(text.encode())
         yield source
 

@@ -7,14 +7,19 @@ A script gets a Call, and returns text, Say(...), tool(...), Error(...) or a who
 """
 
 import json
+import socket
 import sys
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "sk-dummy-0123456789abcdef"
 PATHS = {"openai": "/v1", "anthropic": "", "google": "/v1beta/openai"}
+# A run knows a server by its address, so a new stand-in must not get an earlier one's port.
+_STORED_PORTS = {35753, 38735, 39919, 41583, 41957}  # those of the runs in tests/compatibility
+_recent_ports = deque(maxlen=500)
 
 
 @dataclass
@@ -244,6 +249,14 @@ class StandIn(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages, self.asked = pages or {}, []
         self.script, self.delay, self.calls, self.lock = script, delay, [], threading.Lock()
+
+    def server_bind(self):
+        super().server_bind()
+        while self.server_port in _STORED_PORTS or self.server_port in _recent_ports:
+            self.socket.close()
+            self.socket, self.server_address = socket.socket(), ("127.0.0.1", 0)
+            super().server_bind()
+        _recent_ports.append(self.server_port)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

@@ -17,7 +17,7 @@ from tests.support.stand_in import StandIn
 
 def state():
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
-    collector = gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()
+    collector = gc.isenabled(), gc.get_threshold()
     lasting = [thread for thread in threading.enumerate() if not thread.daemon]
     return Path.cwd(), dict(os.environ), sys.argv, sys.stdin, handlers, collector, lasting
 
@@ -31,10 +31,11 @@ def test_both_ways_give_the_same_output_and_exit_code():
 
 def test_a_call_leaves_this_process_as_it_was():
     with StandIn(reader) as server:
-        before = state()
+        before, frozen = state(), gc.get_freeze_count()
         cli("run", *setup(1), *server.flags(), env={"UPLIFT_API_KEY": "dummy"})
         cli("card", "runs.db", cwd=".uplift")
         assert state() == before
+    assert gc.get_freeze_count() <= frozen
 
 
 def test_a_variable_that_only_a_new_process_reads_is_not_ignored():

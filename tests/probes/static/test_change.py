@@ -4,6 +4,7 @@ import pytest
 
 from tests.probes.static.probing import probe
 from tests.support.files import about, commit, git, write, write_skill
+from tests.support.needs import program
 from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.skills.read import read_package
 from upliftbench.skills.revision import survey_at
@@ -98,6 +99,7 @@ def test_an_unknown_revision_is_refused(repo, ref):
 
 
 def test_a_folder_outside_git_is_refused(tmp_path):
+    program("git")
     with pytest.raises(InputError, match="not a git repository"):
         probe(write_skill(tmp_path / "tags", "Go."), against="HEAD")
 
