@@ -18,6 +18,8 @@ from upliftbench.spec.transcript import split_thinking
 from upliftbench.store.blobs import put_blob
 from upliftbench.store.database import Database
 
+pytestmark = pytest.mark.slow
+
 PROVIDERS = ["openai", "anthropic", "google"]
 SHORT = {"limits": {"output_tokens": 48}}
 
