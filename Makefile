@@ -5,13 +5,19 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 # Tests start many processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint
+# The workers already use every core, and numpy's idle threads would spin on them.
+pytest quick: export OPENBLAS_NUM_THREADS = 1
+
+.PHONY: demo test pytest quick lint
 
 demo: .venv/demo-installed
 	$(BIN)/upliftbench demo --live
 
+test: .venv/test-installed
+	$(MAKE) --no-print-directory --jobs=2 lint pytest
+
 # Many tests wait on a timer or a program, so it takes four workers to keep two cores busy.
-test: lint
+pytest: .venv/test-installed
 	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 quick: .venv/test-installed

@@ -8,7 +8,7 @@ import pytest
 from tests.github.act import act
 from tests.github.storage_actions import storage_actions
 from tests.support.cli import cli
-from tests.support.files import write, write_skill
+from tests.support.files import about, write, write_skill
 from tests.support.forking import forked_commands
 from tests.support.needs import ROOT
 from tests.support.stand_in import KEY, Say, StandIn
@@ -123,7 +123,8 @@ def test_a_pull_request_runs_only_what_changed_and_fails_a_gutted_skill(dispatch
     inputs = {"skill": "skills", "changed": "HEAD", "against": "HEAD"}
     assert "nothing to run" in dispatch(inputs).summary
     assert not provider.calls
-    write_skill(repo.checkout / "skills/tags", "Tag each release as rel-YY.N.")
+    edited = "Tag each release as rel-YY.N."
+    write_skill(repo.checkout / "skills/tags", edited, description=about("tags"))
     assert "Failed: the edit is worse" in dispatch(inputs, code=1, number=2).log
     sent = "".join(call.system for call in provider.calls)
     assert ("rel-YY.N" in sent, "one line a change" in sent) == (True, False)
