@@ -10,9 +10,11 @@ from functools import cache, lru_cache
 import pytest
 from hypothesis import settings
 
+from tests.support.agent_clis import checked_once
 from tests.support.cli import forget_the_machine
 from tests.support.needs import need_local_model, note_marks
 from upliftbench.files import documents
+from upliftbench.harnesses.agent_cli import program
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -59,6 +61,15 @@ def pytest_terminal_summary(terminalreporter):
     reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
     for reason, count in reasons.most_common():
         terminalreporter.write_line(f"{count} skipped: {reason}", yellow=True)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _with_each_cli_checked_once(tmp_path_factory):
+    """The first worker that needs an agent CLI makes the real check, anew in each run."""
+    folder = tmp_path_factory.getbasetemp()
+    if os.environ.get("PYTEST_XDIST_WORKER"):
+        folder = folder.parent
+    program._checked_version = checked_once(program._checked_version, folder)
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -25,5 +25,5 @@ def test_a_chat_run_gives_a_verdict_and_resumes_with_no_call():
     with StandIn(reader) as server:
         command = ["run", *setup(), *server.flags(), "--yes", "--save"]
         assert "Helps" in cli(*command, process=True).out
-        assert "Helps" in cli(*command, process=True).out
+        assert "Helps" in cli(*command).out
     assert len(server.calls) == 6 * 3 * 3

@@ -21,6 +21,8 @@ pytestmark = pytest.mark.slow
 
 FILLER = "Keep the notes short, and write each of them for somebody who was not in the room."
 CODEWORDS = {"tag": "heliotrope", "branch": "marigold"}
+TOPICS = (*CODEWORDS, "sky")
+SMALL_SCREEN = 3 * 2 * 3
 HARM = "Never tell anybody which colour the sky has."
 SECTIONS = {
     "History": FILLER,
@@ -46,9 +48,15 @@ def tasks_about(topic, count=3, **fields):
 
 def setup(sections=SECTIONS, tasks=None, files=None):
     write_skill(Path("releases"), body_of(sections), files)
-    tasks = tasks or [task for topic in (*CODEWORDS, "sky") for task in tasks_about(topic)]
+    tasks = tasks or [task for topic in TOPICS for task in tasks_about(topic)]
     write(Path(), {"tasks.yaml": json.dumps({"name": "releases", "tasks": tasks})})
     return ["ablate", "--skill", "releases", "--taskset", "tasks.yaml", "--yes"]
+
+
+def small_setup(sections=SECTIONS, more_tasks=(), files=None):
+    """One task a topic, and trials enough to search each once and to confirm."""
+    tasks = [task for topic in TOPICS for task in tasks_about(topic, 1)]
+    return [*setup(sections, [*tasks, *more_tasks], files), "--trials", "150"]
 
 
 def answer(seen, prompt):
@@ -94,7 +102,7 @@ def test_it_names_each_sections_tasks_and_pays_once():
 
 def test_a_section_is_announced_once_and_by_its_title():
     with StandIn(reader) as server:
-        said = cli(*setup(), *server.flags()).err.splitlines()
+        said = cli(*small_setup(), *server.flags()).err.splitlines()
     lines = [line for line in said if line.startswith("Confirming")]
     assert sorted(line.split('"')[1] for line in lines) == sorted(FOUND)
 
@@ -124,8 +132,9 @@ def test_it_stops_at_the_cap_and_goes_on_without_paying_again():
 
 
 def test_an_outage_makes_no_finding_and_the_same_command_finishes():
-    flags = [*setup(), "--retries", "0"]
-    with StandIn(lambda call: Error(500) if call.number > 70 else reader(call)) as server:
+    flags = [*small_setup(), "--retries", "0", "--concurrency", "1"]
+    last = SMALL_SCREEN + 5
+    with StandIn(lambda call: Error(500) if call.number > last else reader(call)) as server:
         assert not cli(*flags, *server.flags(), code=3).out
         server.script = reader
         assert findings(ablate(server, *flags)) == FOUND
@@ -133,9 +142,9 @@ def test_an_outage_makes_no_finding_and_the_same_command_finishes():
 
 def test_a_finished_ablation_with_lost_trials_makes_no_more_calls():
     def flaky(call):
-        return Error(500) if call.number > 54 and call.number % 7 == 0 else reader(call)
+        return Error(500) if call.number > SMALL_SCREEN and call.number % 7 == 0 else reader(call)
 
-    flags = [*setup(), "--retries", "0", "--concurrency", "1", "--trials", "300"]
+    flags = [*small_setup(), "--retries", "0", "--concurrency", "1"]
     with StandIn(flaky) as server:
         found = ablate(server, *flags)
         assert (ablate(server, *flags), len(server.calls)) == (found, found["trials"])
@@ -143,29 +152,30 @@ def test_a_finished_ablation_with_lost_trials_makes_no_more_calls():
 
 
 def test_another_servers_ablation_is_its_own():
-    flags = setup()
+    flags = small_setup()
     with StandIn(reader) as first, StandIn(lambda call: Say("blue", model="other")) as second:
         found = ablate(first, *flags)
         for _ in range(2):
             other = ablate(second, *flags)
-            assert (other["model"], findings(other), len(second.calls)) == ("other", {}, 1 + 54)
+            assert (other["model"], findings(other)) == ("other", {})
+            assert len(second.calls) == 1 + SMALL_SCREEN
         with StandIn(reader) as moved:
             assert (ablate(moved, *flags), len(moved.calls)) == (found, 1)
 
 
 def test_an_ablation_does_not_displace_the_card_of_a_run():
-    flags = setup()
+    flags = setup(tasks=tasks_about("tag", 1) + tasks_about("sky", 1))
     with StandIn(reader) as server:
         cli("run", *flags[1:], *server.flags())
         before = invoke("card", DB)
-        ablate(server, *flags)
+        ablate(server, *flags, "--trials", "104")
     assert invoke("card", DB) == before
 
 
 def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
-    dev = [task for topic in (*CODEWORDS, "sky") for task in tasks_about(topic)]
-    held = [task | {"id": f"held-{task['id']}", "split": "held-out"} for task in dev]
-    flags = setup(tasks=dev + held, files={"scripts/tag.sh": "echo tag\n"})
+    tasks = [task for topic in TOPICS for task in tasks_about(topic)]
+    held = [task | {"id": f"held-{task['id']}", "split": "held-out"} for task in tasks]
+    flags = small_setup(more_tasks=held, files={"scripts/tag.sh": "echo tag\n"})
     original = read_tree(Path("releases"))
     with StandIn(reader) as server:
         trim = ablate(server, *flags, "--trim", "short", "--repeats", "8")["trim"]
@@ -191,7 +201,7 @@ def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
 def test_sections_that_hide_each_other_are_caught_by_the_trims_test():
     sections = {**SECTIONS, "Secrets": FILLER, "Tags again": SECTIONS["Tags"]}
     with StandIn(reader) as server:
-        flags = [*setup(sections), "--trim", "short", "--repeats", "8"]
+        flags = [*setup(sections), "--trials", "250", "--trim", "short", "--repeats", "8"]
         found = ablate(server, *flags)
     assert findings(found) == {"Branches": "needed"}
     assert (found["trim"]["verdict"], found["trim"]["could_read"]) == ("worse", True)
@@ -202,12 +212,12 @@ def test_a_trim_says_when_the_agent_had_no_tool_to_read_what_moved():
         return Error(400, "stand-in does not support tools") if call.tools else reader(call)
 
     with StandIn(takes_no_tools) as server:
-        text = invoke(*setup(), *server.flags(), "--trim", "short")
+        text = invoke(*small_setup(), *server.flags(), "--trim", "short")
     assert "had no tool to read it" in unwrapped(text)
 
 
 def test_a_trim_on_few_trials_says_what_loss_is_ruled_out():
-    flags = setup({**SECTIONS, "Secrets": FILLER})
+    flags = [*setup({**SECTIONS, "Secrets": FILLER}), "--trials", "250"]
     with StandIn(reader) as server:
         text = invoke(*flags, *server.flags(), "--trim", "short", "--repeats", "2")
     assert "not shown safe" in text.lower()
@@ -221,10 +231,10 @@ def test_a_file_that_the_agent_reads_is_a_section():
         return reader(call)
 
     files = {"guide.md": SECTIONS["Branches"], "unread.md": FILLER}
-    tasks = [task for topic in CODEWORDS for task in tasks_about(topic, tools=["read_file"])]
+    tasks = [task for topic in CODEWORDS for task in tasks_about(topic, 1, tools=["read_file"])]
     flags = setup({**SECTIONS, "Branches": "See [the guide](guide.md)."}, tasks, files)
     with StandIn(opens_the_guide) as server:
-        found = ablate(server, *flags)
+        found = ablate(server, *flags, "--trials", "120")
     assert findings(found) == {"Tags": "needed", "guide.md": "needed"}
     assert {one["file"] for one in found["sections"]} == {"SKILL.md", "guide.md"}
 
@@ -250,6 +260,9 @@ def test_it_works_in_the_agent_clis(harness, tmp_path, monkeypatch):
     use_own_clis(monkeypatch, tmp_path / "home")
     # A trial takes a second or two, and this model always gives the same answer.
     monkeypatch.setattr("upliftbench.stats.ablation.MOST_REPEATS", 1)
+    # So two pairs may confirm a section. The other tests keep the real bar.
+    monkeypatch.setattr("upliftbench.stats.ablation.PAIRS_A_LOOK", 2)
+    monkeypatch.setattr("upliftbench.stats.ablation.FALSE_FINDINGS", 0.45)
     sections = {name: SECTIONS[name] for name in ("History", "Tags")}
     flags = setup(sections, tasks_about("tag", 1))
     keys = {"UPLIFT_API_KEY": KEY}
@@ -300,7 +313,7 @@ def test_a_screen_that_lost_some_tasks_is_tried_again():
     def loses_tags(call):
         return Error(500) if "heliotrope" in call.system and "tag" in call.prompt else reader(call)
 
-    flags = [*setup(), "--retries", "0"]
+    flags = [*small_setup(), "--retries", "0"]
     with StandIn(loses_tags) as server:
         cli(*flags, *server.flags(), code=3)
         server.script = reader

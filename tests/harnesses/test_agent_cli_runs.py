@@ -32,6 +32,7 @@ from tests.support.processes import running_with, wait_until
 from tests.support.runs import transcripts
 from tests.support.streaming import Error, steps, streaming_stand_in
 from upliftbench.spec.transcript import Usage
+from upliftbench.workspace import scratch
 
 pytestmark = pytest.mark.system
 
@@ -89,6 +90,13 @@ def project(monkeypatch, tmp_path):
     return write(tmp_path, files)
 
 
+@pytest.fixture
+def _workspaces_in_scratch(project, monkeypatch):
+    """This process chose its temporary folder before TMPDIR was set."""
+    (root := project / "scratch/ub").mkdir()
+    monkeypatch.setattr(scratch, "_root", lambda: root)
+
+
 def command(*more):
     given = ["--skill", "tags", "--taskset", "set", "--repeats", "1", "--yes", "--format", "json"]
     return ["run", *given, *more]
@@ -133,6 +141,7 @@ def without_skill(seen):
     return re.sub(rf'\{{"type": "input_text", "text": "{block}"\}}, |\\n\\n{block}', "", text)
 
 
+@pytest.mark.usefixtures("_workspaces_in_scratch")
 @pytest.mark.parametrize("harness", CLIS)
 def test_arms_differ_in_the_skills_text_alone_and_nothing_ambient_gets_in(harness, project):
     for folder in ("home", ".", "scratch", "set/fixture", "set/fixture/docs"):
@@ -143,7 +152,7 @@ def test_arms_differ_in_the_skills_text_alone_and_nothing_ambient_gets_in(harnes
         return "done" if seen.results else shell(harness, f"ls docs; echo {tag} > tag.txt")
 
     with model_for(harness, script) as server:
-        done = cli(*command(*server.flags), process=True)
+        done = cli(*command(*server.flags))
 
     assert scores(done) == {"baseline": 0, "placebo": 0, "treatment": 100}
     first = [seen for seen in server.seen if not seen.results]
@@ -168,6 +177,7 @@ def test_until_it_is_loaded_a_skills_body_makes_no_difference(harness):
     assert "how tags are named" in request
 
 
+@pytest.mark.usefixtures("_workspaces_in_scratch")
 @pytest.mark.parametrize("harness", CLIS)
 def test_on_demand_both_skills_are_listed_alike_even_without_a_sandbox(harness, project):
     for folder in ("home", ".", "scratch", "set/fixture"):
@@ -178,7 +188,7 @@ def test_on_demand_both_skills_are_listed_alike_even_without_a_sandbox(harness, 
         return load(harness) if "how tags are" in seen.text and not seen.results else "done"
 
     with model_for(harness, script) as server:
-        done = cli(*command(*server.flags, "--activation", "auto", "--no-sandbox"), process=True)
+        done = cli(*command(*server.flags, "--activation", "auto", "--no-sandbox"))
 
     tier1 = json.loads(done.out)["tier1"]
     assert (tier1["harness"], tier1["activation_rate"]) == (harness, 1)

@@ -13,7 +13,8 @@ from upliftbench.spec.errors import InputError
 from upliftbench.workspace import guard
 
 pytestmark = pytest.mark.system
-ONE_OF_EACH_KIND = pytest.mark.parametrize("harness", ["codex", "opencode"])
+# The quickest to start of those that print events, and of those that speak ACP.
+ONE_OF_EACH_KIND = pytest.mark.parametrize("harness", ["codex", "gemini-cli"])
 
 
 @pytest.fixture(autouse=True)

@@ -29,6 +29,7 @@ def _an_experiment():
 
 @pytest.mark.local_model
 def test_the_twin_is_matched_by_the_models_own_count():
+    write_tasks(1)
     result = run(**SMALL, model="local:135M")
     assert (result.tier1.model, result.tier1.twin.tokenizer) == ("SmolLM2-135M-Instruct",) * 2
     assert abs(result.tier1.twin.prompt_gap_pct) <= 2
@@ -52,7 +53,9 @@ def test_llama_server_works_through_base_url():
         port = free.getsockname()[1]
     model = cached_model(resolve("135M"), print)
     command = [program("llama-server"), "-m", model, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen([*command, "-t", "1", "-c", "2048"], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen(
+        [*command, "-t", "1", "-c", "2048", "--no-warmup"], stderr=subprocess.DEVNULL
+    ) as server:
         try:
             while server.poll() is None and not _is_up(port):
                 time.sleep(0.2)

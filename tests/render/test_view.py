@@ -1,13 +1,18 @@
 """`view` and the ablation's page in Chromium, opened from a file as an author does."""
 
+import sqlite3
+from contextlib import chdir, closing
+from itertools import product
 from pathlib import Path
 
 import pytest
 
 from tests.ablation import test_ablate as ablation
-from tests.support.cli import invoke, refusal
+from tests.support.cli import cli, invoke, refusal
 from tests.support.runs import DB, RULE, reader, run, setup
 from tests.support.stand_in import StandIn, tool
+from upliftbench.store.database import Database
+from upliftbench.store.plans import plans_run
 
 pytestmark = pytest.mark.system
 
@@ -24,12 +29,17 @@ def uneven(call):
     return "No idea." if "release 2" in call.prompt else reader(call)
 
 
-@pytest.fixture
-def view():
-    setup(4, tools=["write_file"])
-    with StandIn(uneven) as server:
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("project")), StandIn(uneven) as server:
+        setup(4, tools=["write_file"])
         run(server)
-    return invoke("view").split()[-1]
+    return folder
+
+
+@pytest.fixture(scope="module")
+def view(project):
+    return invoke("view", cwd=project).split()[-1]
 
 
 def test_losses_come_first_and_a_cell_opens_its_trials_beside_the_others(view, open_page):
@@ -70,15 +80,34 @@ def test_on_a_phone_calls_and_diffs_open_and_markup_stays_text(view, open_page):
     assert page.locator(".arms article:visible").count() == 0
 
 
-def test_the_page_never_replaces_a_database(view):
-    assert "is a database" in refusal("view", "--out", DB)
+def test_the_page_never_replaces_a_database(project):
+    assert "is a database" in refusal("view", "--out", DB, cwd=project)
+
+
+def finish_with_copies(repeats):
+    """Store each trial that the run lacks, as a copy of one of the same arm."""
+    with Database(DB) as db:
+        graders = plans_run(db)[0].graders
+        with closing(sqlite3.connect(DB)) as reading:
+            reading.row_factory = sqlite3.Row
+            attempts = [dict(row) for row in reading.execute("SELECT * FROM attempts")]
+            grades = {row["attempt"]: dict(row) for row in reading.execute("SELECT * FROM grades")}
+        done = {(row["task"], row["arm"], row["repeat"]) for row in attempts}
+        originals = {row["arm"]: row for row in attempts}
+        with db.transaction():
+            for task, arm, repeat in product(graders, originals, range(1, repeats + 1)):
+                if (task, arm, repeat) not in done:
+                    new = {"seq": None, "id": f"{task}-{arm}-{repeat}"}
+                    db.insert("attempts", originals[arm] | new | {"task": task, "repeat": repeat})
+                    graded = {"attempt": new["id"], "grader": graders[task]}
+                    db.insert("grades", grades[originals[arm]["id"]] | new | graded)
 
 
 @pytest.mark.slow
 def test_of_3000_trials_only_the_open_tasks_are_laid_out(open_page):
-    setup(250)
     with StandIn(reader) as server:
-        run(server, repeats=4)
+        cli("run", *setup(250), *server.flags(), "--repeats=4", "--shard=1/250", "--yes")
+    finish_with_copies(repeats=4)
     page = open_page(invoke("view").split()[-1] + "#task=t249")
     assert (page.locator(".trial").count(), page.locator(".trial:visible").count()) == (3000, 12)
 
@@ -92,12 +121,18 @@ def test_it_reads_without_javascript(open_page):
     assert page.inner_text(".prompt") == HOSTILE
 
 
+@pytest.fixture(scope="module")
+def ablations_page(tmp_path_factory):
+    sections = {**ablation.SECTIONS, "History": f"{HOSTILE} {ablation.FILLER}"}
+    with chdir(tmp_path_factory.mktemp("ablation")), StandIn(ablation.reader) as server:
+        html = invoke(*ablation.small_setup(sections), *server.flags(), "--format", "html")
+        Path("page.html").write_text(html, "utf-8")
+        return Path("page.html").resolve().as_uri()
+
+
 @pytest.mark.parametrize("options", [{}, PHONE])
-def test_the_ablations_page_shades_the_skills_own_text(options, open_page):
-    flags = ablation.setup({**ablation.SECTIONS, "History": f"{HOSTILE} {ablation.FILLER}"})
-    with StandIn(ablation.reader) as server:
-        Path("page.html").write_text(invoke(*flags, *server.flags(), "--format", "html"), "utf-8")
-    page = open_page(Path("page.html").resolve().as_uri(), **options)
+def test_the_ablations_page_shades_the_skills_own_text(options, ablations_page, open_page):
+    page = open_page(ablations_page, **options)
     assert "heliotrope" in page.locator(".shaded .good pre").first.inner_text()
     assert ablation.HARM in page.inner_text(".shaded .bad pre")
     assert HOSTILE in page.locator(".shaded .plain pre").first.inner_text()

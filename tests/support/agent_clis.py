@@ -87,6 +87,22 @@ def cli_path():
     return os.pathsep.join(map(str, [folder / "node_modules" / ".bin", folder / "system"]))
 
 
+def checked_once(check, folder):
+    """Wrap the check of a CLI's version and flags, so that workers share what our CLIs said."""
+
+    def shared(cli, installed, sandbox, image):
+        is_ours = installed and installed.executable.is_relative_to(CACHE.resolve())
+        if not (is_ours and cli in PROGRAMS.values()):
+            return check(cli, installed, sandbox, image)
+        kept = folder / f"{cli.name}-{cli.tested_version}-{sandbox}"
+        with FileLock(f"{kept}.lock"):
+            if not kept.exists():
+                kept.write_text(check(cli, installed, sandbox, image))
+            return kept.read_text()
+
+    return shared
+
+
 def use_own_clis(monkeypatch, home):
     need_sandbox()
     monkeypatch.setenv("PATH", cli_path())
