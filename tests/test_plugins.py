@@ -43,6 +43,7 @@ def test_an_outside_harness_and_sandbox_run_an_experiment(env):
     check = {"kind": "tests", "command": 'test "$MARK" && grep -q heliotrope "$ANSWER_FILE"'}
     with StandIn(reader) as server:
         words = [*setup(2, grader=check), *server.flags(), "--harness=one-shot", "--sandbox=marked"]
+        words += ["--repeats=1"]
         card = json.loads(cli("run", *words, "--format=json", env=env, process=True).out)["tier1"]
         assert "needs --activation forced" in refusal(
             "run", *words, "--activation=auto", env=env, process=True

@@ -109,9 +109,9 @@ def test_a_section_is_announced_once_and_by_its_title():
 
 def test_a_skill_that_changes_nothing_costs_only_the_screen():
     with StandIn(lambda call: "blue") as server:
-        flags = [*setup(), *server.flags()]
+        flags = [*small_setup(), *server.flags()]
         assert "changed no task's score" in invoke(*flags)
-    assert len(server.calls) == 9 * 2 * 3
+    assert len(server.calls) == SMALL_SCREEN
 
 
 def test_it_stops_at_the_cap_and_goes_on_without_paying_again():
@@ -325,5 +325,5 @@ def test_a_screen_that_lost_some_tasks_is_tried_again():
 )
 def test_tasks_that_measure_nothing_give_no_trim(more, why):
     with StandIn(lambda call: "No idea.") as server:
-        found = ablate(server, *setup(), *more, "--trim", "short")
+        found = ablate(server, *small_setup(), *more, "--trim", "short")
     assert (found["unfit"], found["trim"], Path("short").exists()) == (why, None, False)

@@ -28,7 +28,7 @@ def server():
 @pytest.mark.parametrize("arms", SOME_ARMS)
 def test_a_saved_card_is_read_whatever_its_arms(server, arms, variant):
     write_skill(Path("other"), f"{BODY} And more.")
-    cli("run", *setup(), *server.flags(), "--arms", arms, *variant, "--save")
+    cli("run", *setup(), *server.flags(), "--repeats=2", "--arms", arms, *variant, "--save")
     (card,) = Path("results").glob("*.json")
     ran = figures(load_card(DB).tier1)
     for source in (card, card.with_suffix(".csv")):
