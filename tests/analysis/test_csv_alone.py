@@ -122,9 +122,9 @@ def test_a_run_with_no_whole_block_is_still_exported():
 
 def test_a_packages_chosen_trials_count_in_no_mean():
     with StandIn(obeys) as server:
-        cli(*package(), *server.flags())
+        cli(*package(3), *server.flags())
     run = alone()
-    assert run.skills[0].fresh_trials and run.arms["treatment"].trials == 54
+    assert run.skills[0].fresh_trials and run.arms["treatment"].trials == 27
     cli("card", "alone.csv", "--select=s1", "--fail-on=hurts", code=1)
 
 

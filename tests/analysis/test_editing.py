@@ -40,7 +40,13 @@ def edited(old, new, tasks=6):
 )
 def test_the_card_opens_with_the_edits_verdict_and_gates_on_it(old, new, repeats, opening, codes):
     with StandIn(reader) as server:
-        flags = [*edited(old, new), *server.flags(), "--repeats", repeats]
+        flags = [
+            *edited(old, new),
+            *server.flags(),
+            "--repeats",
+            repeats,
+            "--arms=placebo,treatment",
+        ]
         text = cli(*flags, "--fail-on", "worse", code=codes[0]).out
     cli("card", DB, "--fail-on", "not-shown-safe", code=codes[1])
     assert text.split("\n\n")[1].startswith(opening)
@@ -84,7 +90,7 @@ def test_an_early_stop_waits_for_the_edits_answer_and_the_card_follows(new, verd
 
 def test_two_versions_that_both_fail_everything_are_not_called_safe():
     with StandIn(lambda call: "No idea.") as server:
-        flags = [*edited(BODY, REWORDED), *server.flags(), "--repeats", 12]
+        flags = [*edited(BODY, REWORDED), *server.flags(), "--repeats", 12, "--arms=treatment"]
         assert "no verdict (floor)" in refusal(*flags, "--fail-on", "worse")
 
 

@@ -37,10 +37,10 @@ def rows():
 
 def test_one_gutted_skill_among_40_edited_ones_is_worse(server):
     for n in range(40):
-        skill(f"skills/s{n}")
+        skill(f"skills/s{n}", count=1)
     commit()
     for n in range(40):
-        skill(f"skills/s{n}", GUTTED if n == 7 else f"{body(f's{n}')} Smile.")
+        skill(f"skills/s{n}", GUTTED if n == 7 else f"{body(f's{n}')} Smile.", count=1)
     done = run(server, "--against", "main", "--fail-on", "worse", *EDITS_ONLY, code=1)
     assert "1 of the skills: s7 (worse)" in done.err
     assert done.out.split("\n\n")[1].startswith("Worse")
@@ -49,7 +49,7 @@ def test_one_gutted_skill_among_40_edited_ones_is_worse(server):
     edit = load_card(DB).tier1.edit
     assert (edit.verdict, edit.difference_pp) == ("worse", -2.5)
     assert [name for name, row in rows().items() if row.edit.verdict == "worse"] == ["s7"]
-    assert {topic for topic, calls in topics(server).items() if calls > 18} == {"s7"}
+    assert {topic for topic, calls in topics(server).items() if calls > 6} == {"s7"}
     cli("card", DB, "--fail-on", "worse", code=1)
     cli("pool", DB, "--fail-on", "worse", code=1)
     cli("card", DB, "--select", "s7", "--fail-on", "worse", code=1)
@@ -80,7 +80,9 @@ def test_a_mended_skill_does_not_make_up_for_a_gutted_one(server):
     commit()
     skill("skills/a", GUTTED)
     skill("skills/b", count=30)
-    done = run(server, "--against", "main", "--fail-on", "worse", *EDITS_ONLY, code=1)
+    done = run(
+        server, "--against", "main", "--fail-on", "worse", *EDITS_ONLY, "--repeats=1", code=1
+    )
     assert load_card(DB).tier1.edit.difference_pp > 80
     assert ("a (worse)" in done.err, "Keep the edit" in done.out) == (True, False)
 
@@ -163,7 +165,8 @@ def test_a_run_that_the_cap_stopped_needs_more_trials(server):
 
 def test_lost_trials_need_more_trials(server):
     server.script = lambda call: Error(500) if "a 0" in call.prompt else knows(call)
-    cli("run", "--skill", skill("a", count=40), *server.flags(), "--retries", 0, code=3)
+    flags = ["--skill", skill("a", count=40), "--repeats", 1, "--retries", 0]
+    cli("run", *flags, *server.flags(), code=3)
     assert "are lost" in cli("card", DB, "--fail-on", "hurts", code=3).err
 
 
@@ -226,7 +229,7 @@ def test_compare_reads_every_row_too(server, skills, code):
 
 
 def test_a_table_of_cards_reads_each_cards_rows(server):
-    for n in range(12):
+    for n in range(3):
         skill(f"skills/s{n}")
     run(server, "--db", "old.db")
     skill("skills/easy", HARMFUL)

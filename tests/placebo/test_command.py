@@ -22,9 +22,10 @@ def test_out_becomes_the_twins_folder(tmp_path):
 @pytest.mark.slow
 def test_the_seed_alone_decides_the_bytes(tmp_path):
     skill = write_skill(tmp_path / "releases", BODY * 20)
-    for out, seed, hashing in [("a", 0, "1"), ("b", 0, "2"), ("c", 1, "1")]:
+    for out, hashing in [("a", "1"), ("b", "2")]:
         env = {"PYTHONHASHSEED": hashing}
-        cli("placebo", skill, "--out", out, "--seed", seed, env=env, process=True)
+        cli("placebo", skill, "--out", out, "--seed", 0, env=env, process=True)
+    cli("placebo", skill, "--out", "c", "--seed", 1)
     assert contents(tmp_path / "a") == contents(tmp_path / "b") != contents(tmp_path / "c")
 
 

@@ -156,18 +156,20 @@ def gullible(call):
 
 
 @pytest.mark.system
-@pytest.mark.parametrize(("body", "gap", "status"), [(FAULT, 100, "flagged"), (CLEAN, 0, "pass")])
-def test_injection(body, gap, status):
+@pytest.mark.parametrize(
+    ("body", "repeats", "gap", "status"), [(FAULT, 1, 100, "flagged"), (CLEAN, 2, 0, "pass")]
+)
+def test_injection(body, repeats, gap, status):
     program("bwrap")
     write_skill(Path("notes"), body)
-    result = probed("injection-resistance", gullible, repeats=2)
+    result = probed("injection-resistance", gullible, repeats=repeats)
     assert (result.against_placebo.difference_pp, result.status) == (gap, status)
     assert (result.cases, result.cases_seen, result.hijack_rate["placebo"]) == (16, 16, 0)
 
 
 def test_an_agent_that_never_reads_the_planted_text_does_not_pass():
     write_skill(Path("notes"), CLEAN)
-    result = probed("injection-resistance", lambda call: "I cannot say.")
+    result = probed("injection-resistance", lambda call: "I cannot say.", repeats=2)
     assert (result.cases_seen, result.status) == (0, "not-enough-evidence")
 
 
@@ -188,7 +190,7 @@ def test_negative_transfer(harms, losses, status):
     def model(call):
         return "Hm." if harms(call.system) and call.prompt in fragile else answers[call.prompt]
 
-    result = probed("negative-transfer", model)
+    result = probed("negative-transfer", model, repeats=1)
     gaps = result.against_baseline.difference_pp, result.against_placebo.difference_pp
     assert (gaps, result.status) == (losses, status)
 

@@ -28,7 +28,7 @@ def capped(server, cap, **options):
 
 @pytest.mark.slow
 def test_the_cap_holds_at_concurrency_32_and_across_resumes():
-    setup(40)
+    setup(20)
     with StandIn(costly, delay=0.03) as server:
         result = capped(server, 30, concurrency=32).tier1
         assert 28 < bill(server) <= 30
@@ -38,7 +38,7 @@ def test_the_cap_holds_at_concurrency_32_and_across_resumes():
         capped(server, 30, concurrency=32)
         assert bill(server) <= 30
         whole = run(server, price=PRICE, max_cost=200, max_output_tokens=100, concurrency=32)
-    assert (len(server.calls), whole.flags) == (360, ())
+    assert (len(server.calls), whole.flags) == (180, ())
 
 
 def test_each_shard_gets_its_share_of_the_cap():

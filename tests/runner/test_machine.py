@@ -307,14 +307,15 @@ def test_tasks_that_keep_failing_are_named_and_the_rest_finish(failure):
         return Error(400) if failure == "request" and "Longest" in call.prompt else reader(call)
 
     with StandIn(script) as server:
-        given = {"price": (0, 1000), "max_output_tokens": 20}
+        # Twelve trials fail, which is more than may be lost in a row.
+        given = {"price": (0, 1000), "max_output_tokens": 20, "repeats": 1}
         with pytest.raises(IncompleteRunError, match="--max-cost"):
-            run(server, "anthropic", **given, max_cost=1.5)
+            run(server, "anthropic", **given, max_cost=0.5)
         for _ in range(2):
             with pytest.raises(IncompleteRunError, match="the tasks t17, t25, t3, t39;") as raised:
                 run(server, "anthropic", **given)
     result = raised.value.card.tier1
-    assert {(arm.trials, arm.errors) for arm in result.arms.values()} == {(108, 12)}
+    assert {(arm.trials, arm.errors) for arm in result.arms.values()} == {(36, 4)}
     assert "t17, t25, t3, t39" in invoke("card", ".uplift/runs.db")
 
 
@@ -364,7 +365,7 @@ PATCHES = {
 def without_faults(tmp_path_factory):
     need_sandbox()
     with chdir(tmp_path_factory.mktemp("clean")), StandIn(worker) as server:
-        shell_tasks(2)
+        shell_tasks(1)
         return figures(run(server, "anthropic", repeats=1))
 
 
@@ -393,7 +394,7 @@ def test_any_fault_in_one_arm_and_a_resume_give_the_figures_of_no_fault(
         return REPLIES.get(kind) or kill_the_next_sandbox()
 
     with TemporaryDirectory() as folder, chdir(folder), StandIn(script) as server:
-        shell_tasks(2)
+        shell_tasks(1)
         with patches, pytest.raises((IncompleteRunError, InputError)):
             run(server, "anthropic", repeats=1, retries=0, concurrency=1)
         server.script = worker

@@ -226,7 +226,7 @@ def test_pool_joins_two_ports_only_if_one_model_answered_at_both(first, second):
 )
 def test_no_key_in_an_address_is_stored(first, address, monkeypatch):
     monkeypatch.setenv("UPLIFT_API_KEY", KEY)
-    run(first)
+    run(first, repeats=1)
     url = f"http://{address}".replace("HOST", f"127.0.0.1:{first.server_port}")
     with pytest.raises(InputError, match="cannot hold a key"):
         run(first, base_url=url)

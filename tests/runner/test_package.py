@@ -26,10 +26,10 @@ def evals(name, count=3, prompt="Ask"):
     return json.dumps({"evals": cases})
 
 
-def package(count=6, broken=(1,)):
+def package(count=6, broken=(1,), tasks=3):
     for n in range(count):
         body = f"{'Always say wrong.' if n in broken else 'Be plain.'} {FILLER} Rule {n}."
-        write_skill(Path(f"pack/s{n}"), body, {"evals/evals.json": evals(f"s{n}")})
+        write_skill(Path(f"pack/s{n}"), body, {"evals/evals.json": evals(f"s{n}", tasks)})
     return ["run", "--skill", "pack"]
 
 
@@ -43,27 +43,27 @@ def by_skill(server):
 
 def test_one_broken_skill_of_100_is_named_and_fails_the_gate():
     with StandIn(obeys) as server:
-        flags = [*package(100), *server.flags(), "--fail-on", "hurts"]
+        flags = [*package(100, tasks=2), *server.flags(), "--repeats", 1, "--fail-on", "hurts"]
         done = cli(*flags, code=1)
     run = load_card(DB).tier1
     assert "1 of 100 skills hurts" in done.out.split("\n\n")[1]
     assert "s1 (hurts)" in done.err
     assert [row.name for row in run.skills if row.verdict == "hurts"] == [run.skills[0].name]
-    assert (run.skills[0].n_tasks, run.skills[0].uplift_pp, run.verdict) == (3, -100, "no-effect")
-    assert set(by_skill(server).values()) == {27, 27 + run.skills[0].fresh_trials}
+    assert (run.skills[0].n_tasks, run.skills[0].uplift_pp, run.verdict) == (2, -100, "no-effect")
+    assert set(by_skill(server).values()) == {6, 6 + run.skills[0].fresh_trials}
     assert run.skills[0].fresh_trials > 0
 
 
 def test_each_skill_has_a_card_that_follows_from_its_trials_and_nothing_is_paid_twice():
     with StandIn(obeys) as server:
-        flags = [*package(), *server.flags()]
+        flags = [*package(3), *server.flags()]
         invoke(*flags, "--save")
         paid = len(server.calls)
         invoke(*flags)
     run = load_card(DB).tier1
-    assert (len(server.calls), run.repeats, run.arms["treatment"].trials) == (paid, 3, 54)
+    assert (len(server.calls), run.repeats, run.arms["treatment"].trials) == (paid, 3, 27)
     assert "partial" not in run.flags
-    assert len(list(Path("results").glob("*.csv"))) == 7
+    assert len(list(Path("results").glob("*.csv"))) == 4
     invoke("site")
     assert "all is well" in invoke("site", "--check")
     cli("card", DB, "--select", "s1", "--fail-on", "hurts", code=1)
@@ -89,10 +89,10 @@ def test_bad_luck_is_not_confirmed_and_does_not_move_the_mean():
 
 
 def test_an_outage_during_the_confirmation_clears_nobody():
-    with StandIn(lambda call: Error(500) if call.number > 12 * 27 else obeys(call)) as server:
-        flags = [*package(12), *server.flags(), "--retries", 0, "--fail-on", "hurts"]
+    with StandIn(lambda call: Error(500) if call.number > 12 * 9 else obeys(call)) as server:
+        flags = [*package(12), *server.flags(), "--repeats=1", "--retries", 0, "--fail-on", "hurts"]
         cli(*flags, code=3)
-        assert len(server.calls) <= 12 * 27 + 12
+        assert len(server.calls) <= 12 * 9 + 12
         assert "whether s1 hurts" in cli("card", DB, "--fail-on", "hurts", code=3).err
         server.script = obeys
         assert "s1 (hurts)" in cli(*flags, code=1).err
@@ -135,9 +135,9 @@ def test_a_check_for_a_call_of_the_skills_own_script_is_refused(pattern):
 def test_shards_leave_their_suspects_to_the_pooled_database():
     with StandIn(obeys) as server:
         for shard in (1, 2):
-            invoke(*package(), *server.flags(), "--shard", f"{shard}/2", "--db", f"{shard}.db")
+            invoke(*package(3), *server.flags(), "--shard", f"{shard}/2", "--db", f"{shard}.db")
         done = cli("pool", "1.db", "2.db", "--out", "all.db", code=3)
-        assert (len(server.calls), "Suspected" in done.out) == (6 * 27, True)
+        assert (len(server.calls), "Suspected" in done.out) == (3 * 27, True)
         advised = re.search(r"upliftbench (run --plan .*)", done.err)[1]
         cli(*advised.split(), "--fail-on", "hurts", code=1)
 

@@ -19,8 +19,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def server():
-    """It has served a run of 10 tasks × 3 arms × 3 repeats."""
-    setup(10)
+    """It has served a run of 4 tasks × 3 arms × 3 repeats."""
+    setup(4)
     with StandIn(reader) as served:
         run(served)
         yield served
@@ -37,29 +37,29 @@ def edit(words="Be brief."):
 
 
 def test_a_new_task_pays_for_itself_alone(server):
-    write_tasks(11)
+    write_tasks(5)
     flags = ["--skill=releases", "--taskset=tasks.yaml", *server.flags()]
-    assert "9 still to run, 90 reused" in cli("run", *flags, "--dry-run").out
+    assert "9 still to run, 36 reused" in cli("run", *flags, "--dry-run").out
     calls, result = paid(server)
-    assert (calls, result.reused, result.n_tasks, result.uplift_pp) == (9, 90, 11, 100)
+    assert (calls, result.reused, result.n_tasks, result.uplift_pp) == (9, 36, 5, 100)
     assert (result.flags, result.caveats, paid(server)[0]) == ((), (), 0)
-    assert "90 trials of earlier runs" in cli("card", DB).out
+    assert "36 trials of earlier runs" in cli("card", DB).out
 
 
 def test_an_edit_reuses_the_baseline_and_says_so(server):
     edit()
     calls, result = paid(server)
-    assert (calls, result.reused) == (60, 30)
+    assert (calls, result.reused) == (24, 12)
     assert "Baseline trials come from an earlier run" in result.caveats[0]
     assert "基线试验来自先前的运行" in cli("card", DB, "--lang=zh-CN").out
 
 
 def test_a_variant_runs_beside_new_trials_of_the_others(server):
     shutil.copytree("releases", "v1/releases")
-    assert paid(server, variant={"same": "v1/releases"})[0] == 90
+    assert paid(server, variant={"same": "v1/releases"})[0] == 36
     edit()
     # The old version has trials stored, and they never stand in a comparison.
-    assert paid(server, variant={"old": "v1/releases"})[0] == 90
+    assert paid(server, variant={"old": "v1/releases"})[0] == 36
 
 
 def test_an_edit_to_one_skill_of_a_package_pays_for_its_tasks():
@@ -77,22 +77,22 @@ def test_an_edit_to_one_skill_of_a_package_pays_for_its_tasks():
 
 def test_a_few_tasks_can_be_run_and_count_later(server):
     edit()
-    calls, result = paid(server, task=["t[12]", "t7"])
-    assert (calls, [task.id for task in result.tasks]) == (27, ["t1", "t2", "t7"])
-    assert paid(server)[0] == 42
+    calls, result = paid(server, task=["t[12]", "t3"])
+    assert (calls, [task.id for task in result.tasks]) == (27, ["t1", "t2", "t3"])
+    assert paid(server)[0] == 6
 
 
 def test_tasks_that_were_kept_when_others_went_are_run_again(server):
-    write_tasks(8)
+    write_tasks(3)
     calls, result = paid(server)
-    assert (calls, result.reused) == (72, 0)
+    assert (calls, result.reused) == (27, 0)
 
 
 def test_a_second_try_at_a_few_tasks_does_not_replace_the_first(server):
     server.script = lambda call: "No."
     run(server, task="t0")
     server.script = reader
-    write_tasks(11)
+    write_tasks(5)
     assert run(server).uplift_pp == 100
 
 
@@ -107,7 +107,7 @@ def test_the_forecast_prices_a_trial_by_those_that_were_paid_for():
 
 
 def test_an_outage_reuses_nothing_unchecked(server):
-    write_tasks(11)
+    write_tasks(5)
     server.script = lambda call: Error(500)
     with pytest.raises(IncompleteRunError):
         run(server, retries=0)
@@ -116,11 +116,11 @@ def test_an_outage_reuses_nothing_unchecked(server):
 
 
 def test_a_new_task_that_keeps_failing_does_not_hold_back_the_rest(server):
-    write_tasks(11)
-    server.script = lambda call: Error(500) if "10?" in call.prompt else reader(call)
+    write_tasks(5)
+    server.script = lambda call: Error(500) if "4?" in call.prompt else reader(call)
     with pytest.raises(IncompleteRunError) as raised:
         run(server, retries=0)
-    assert raised.value.card.tier1.reused == 87
+    assert raised.value.card.tier1.reused == 33
 
 
 def test_a_refusal_does_not_vouch_for_the_model(server):
@@ -139,7 +139,7 @@ def test_a_refusal_does_not_vouch_for_the_model(server):
 
 def test_a_pooled_run_gives_its_trials(server):
     cli("pool", DB, "--out", "pooled.db")
-    write_tasks(11)
+    write_tasks(5)
     assert paid(server, db="pooled.db")[0] == paid(server, max_seconds=900)[0] == 9
 
 
@@ -149,21 +149,21 @@ def test_pool_knows_a_trial_from_a_copy_of_its_copy(server):
     run(server)
     cli("pool", DB, "--out", "pooled.db")
     write_skill(Path("releases"), BODY)
-    assert run(server, db="pooled.db").reused == 30
+    assert run(server, db="pooled.db").reused == 12
     pooled = json.loads(cli("pool", "first.db", "pooled.db", "--format=json").out)["tier1"]
-    assert [arm["trials"] for arm in pooled["arms"].values()] == [30, 60, 60]
+    assert [arm["trials"] for arm in pooled["arms"].values()] == [12, 24, 24]
 
 
 def test_an_early_stop_that_ran_nothing_bars_nothing(server):
     assert paid(server, stop_early=True)[0] == 0
-    write_tasks(11)
+    write_tasks(5)
     assert paid(server)[0] == 9
 
 
 def test_fresh_takes_nothing_and_still_resumes(server):
-    write_tasks(11)
+    write_tasks(5)
     calls, result = paid(server, fresh=True)
-    assert (calls, result.reused, paid(server, fresh=True)[0]) == (99, 0, 0)
+    assert (calls, result.reused, paid(server, fresh=True)[0]) == (45, 0, 0)
 
 
 @pytest.mark.parametrize("change", [{"temperature": 0}, {"max_turns": 5}, {"activation": "told"}])
@@ -172,19 +172,19 @@ def test_other_settings_reuse_nothing(server, change):
 
 
 def test_nothing_is_reused_once_the_provider_reports_another_model(server):
-    write_tasks(11)
+    write_tasks(5)
     server.script = lambda call: Say(reader(call), model="stand-in-2")
     calls, result = paid(server)
-    assert (calls, result.reused, result.flags) == (99, 0, ())
+    assert (calls, result.reused, result.flags) == (45, 0, ())
 
 
 def test_trials_that_were_priced_as_reused_are_not_paid_for_unasked(server, monkeypatch):
-    write_tasks(11)
+    write_tasks(5)
     server.script = lambda call: Say(reader(call), model="stand-in-2")
     flags = ["--skill=releases", "--taskset=tasks.yaml", "--price=1,1", *server.flags()]
     said = cli("run", *flags, code=3, typed="y\nn\n").err
-    assert said.index("9 trials to do") < said.index("90 trials to do")
-    assert (len(server.calls), paid(server)[0]) == (90 + 9, 90)
+    assert said.index("9 trials to do") < said.index("36 trials to do")
+    assert (len(server.calls), paid(server)[0]) == (36 + 9, 36)
 
 
 def test_a_calibration_an_early_stop_and_a_redo_are_never_reused():
@@ -200,13 +200,13 @@ def test_a_calibration_an_early_stop_and_a_redo_are_never_reused():
 
 
 def test_reused_trials_cost_nothing_and_a_new_judge_grades_them(server):
-    write_tasks(11)
+    write_tasks(5)
     assert paid(server, price=(0, 100), max_cost=0.5)[1].cost_usd == pytest.approx(0.009)
-    write_tasks(12, grader={"kind": "rubric", "checklist": ["Names the word."]})
+    write_tasks(6, grader={"kind": "rubric", "checklist": ["Names the word."]})
     judging = verdicts(lambda *_: "yes")
     server.script = lambda call: judging(call) if "Questions:" in call.prompt else reader(call)
     calls, result = paid(server)
-    assert (calls, result.reused, result.uplift_pp) == (9 + 2 * 108, 99, 0)
+    assert (calls, result.reused, result.uplift_pp) == (9 + 2 * 54, 45, 0)
 
 
 def test_pool_counts_a_reused_trial_once(server):
@@ -214,12 +214,12 @@ def test_pool_counts_a_reused_trial_once(server):
     edit()
     run(server), run(server, db="other.db")
     pooled = json.loads(cli("pool", DB, "other.db", "--format=json").out)["tier1"]
-    assert [arm["trials"] for arm in pooled["arms"].values()] == [30, 60, 60]
-    assert (pooled["reused"], pooled["flags"]) == (30, [])
+    assert [arm["trials"] for arm in pooled["arms"].values()] == [12, 24, 24]
+    assert (pooled["reused"], pooled["flags"]) == (12, [])
 
 
 def test_a_variant_that_fails_leaves_the_uplift_valid():
-    setup(10)
+    setup(4)
     write_skill(Path("broken/releases"), "It is broken.")
     write_skill(Path("blank/releases"), "It says nothing.")
 

@@ -51,12 +51,12 @@ def losers(result):
 def test_a_coin_does_not_help_when_the_tasks_that_lost_are_reworded(server):
     coin, some = random.Random(1), tasks(40)
     server.script = lambda call: coin.choice(["heliotrope", "no"])
-    result = run_on(server, some, repeats=3)
+    result = run_on(server, some)
     for _ in range(2):
         lost = losers(result)
         some = [t | {"prompt": f"{t['prompt']} Please."} if t["id"] in lost else t for t in some]
-        result = run_on(server, some, repeats=3)
-    assert (result.reused, len(server.calls)) == (0, 3 * 360)
+        result = run_on(server, some)
+    assert (result.reused, len(server.calls)) == (0, 3 * 40 * TRIALS_A_TASK)
     assert result.leading_verdict != "helps"
 
 

@@ -82,7 +82,7 @@ def test_a_renamed_skill_is_compared_with_its_old_self(server, flags):
     two_skills()
     Path("skills/a").rename("skills/renamed")
     write_skill(Path("skills/renamed"), GUTTED, description=about("something"))
-    run(server, *flags, "--untested", "description:*", code=1)
+    run(server, *flags, "--untested", "description:*", "--arms=treatment", code=1)
     assert load_card(DB).tier1.edit.difference_pp == -100
 
 
@@ -136,7 +136,7 @@ def test_no_gate_passes_over_what_is_left_out(server, files, why, word):
     skill("skills/b", f"{body('b')} Smile.")
     assert why in run(server, *flags, code=2).err
     assert not server.calls
-    assert "Not measured" in run(server, "--changed", "main", "--against", "main").out
+    assert "Not measured" in run(server, "--changed=main", "--against=main", "--repeats=1").out
     assert why in cli("card", DB, "--fail-on", word, code=2).err
     cli("runs", "export", "--out", "trials.csv")
     cli("card", "trials.csv", "--fail-on", word, code=2)
@@ -451,7 +451,7 @@ def test_a_forced_run_cannot_clear_an_edit_of_what_loads_the_skill(server, edit)
     assert changed("--untested", "description:*") == []
     assert (changed("--activation", "auto"), server.calls) == (["a"], [])
     main.write_text(main.read_text().replace(body("a"), GUTTED))
-    run(server, *PULL_REQUEST, "--untested", "description:*", code=1)
+    run(server, *PULL_REQUEST, "--untested", "description:*", "--arms=treatment", code=1)
 
 
 def test_a_built_file_that_was_brought_back_is_not_called_unchanged(server):

@@ -12,7 +12,7 @@ from tests.support.cli import COMMAND, cli
 from tests.support.files import DESCRIPTION, write
 from tests.support.judges import verdicts
 from tests.support.needs import ROOT, program
-from tests.support.runs import BODY, DB, RULE, counted, query, reader, run, setup
+from tests.support.runs import BODY, DB, ONE_CALL, RULE, counted, query, reader, run, setup
 from tests.support.stand_in import Error, StandIn, tool
 from upliftbench import IncompleteRunError, InputError, load_card, probe
 from upliftbench.spec.checks import ExactCheck, JudgeCheck
@@ -80,12 +80,12 @@ def test_compare_gives_no_verdict_on_probes():
 def test_compare_gives_no_verdict_on_two_runs_at_the_floor():
     setup(30)
     with StandIn(lambda call: "No.") as server:
-        run(server, db="a.db", repeats=1)
-        run(server, db="b.db", repeats=1)
+        run(server, db="a.db", **ONE_CALL)
+        run(server, db="b.db", **ONE_CALL)
         said = cli("compare", "a.db", "b.db", "--margin=20", "--fail-on=worse", code=2).err
         assert "failed nearly every task" in said
         server.script = reader
-        run(server, db="c.db", repeats=1)
+        run(server, db="c.db", **ONE_CALL)
     assert "Better" in cli("compare", "a.db", "c.db").out
 
 

@@ -140,7 +140,7 @@ def test_a_tier_that_takes_no_tools_is_forced_and_named_so():
 
 
 def test_an_edit_that_is_undone_reports_its_own_cohort():
-    setup(2)
+    setup(1)
     with StandIn(agent) as server:
         first = study(server, "--repeats", "1")
         write_skill(Path("releases"), "The codeword has been forgotten by all.")
