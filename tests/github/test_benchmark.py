@@ -19,8 +19,10 @@ TASKS = """
 name: tiny
 limits: {output_tokens: 8}
 tasks:
-  - {id: tag, prompt: How is a release tagged?, grader: {kind: exact, contains: [rel-]}}
-  - {id: prefix, prompt: How does a tag begin?, grader: {kind: exact, contains: [rel]}}
+  - {id: tag, skill: tags, prompt: How is a release tagged?,
+     grader: {kind: exact, contains: [rel-]}}
+  - {id: prefix, skill: tags, prompt: How does a tag begin?,
+     grader: {kind: exact, contains: [rel]}}
 """
 WORKFLOW = ".github/workflows/benchmark.yml"
 
@@ -125,6 +127,7 @@ def test_a_pull_request_runs_only_what_changed_and_fails_a_gutted_skill(dispatch
     assert not provider.calls
     edited = "Tag each release as rel-YY.N."
     write_skill(repo.checkout / "skills/tags", edited, description=about("tags"))
-    assert "Failed: the edit is worse" in dispatch(inputs, code=1, number=2).log
+    log = dispatch(inputs, code=1, number=2).log
+    assert "Failed: the edit is worse" in log, log
     sent = "".join(call.system for call in provider.calls)
     assert ("rel-YY.N" in sent, "one line a change" in sent) == (True, False)
