@@ -5,19 +5,19 @@ from urllib.parse import urljoin
 
 import pytest
 
-from tests.support.pages import need_chromium
-from upliftbench.graders.chromium import FEATURES_OFF, find_chromium
+from tests.support.pages import lightest_chromium
+from upliftbench.graders.chromium import FEATURES_OFF
 
 
 @pytest.fixture(scope="module")
 def browser():
-    need_chromium()
+    chromium = lightest_chromium()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         # Without this, Chromium starts several processes for each page.
         flags = [f"--disable-features={','.join(FEATURES_OFF)}"]
-        yield playwright.chromium.launch(executable_path=find_chromium(), args=flags)
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """Grade pages in a real Chromium."""
 
+import os
+import shutil
 from importlib.util import find_spec
 
 from tests.support.needs import missing, require_mark
@@ -15,6 +17,14 @@ def need_chromium():
         missing("the browser extra is not installed; install it with: pip install -e '.[browser]'")
     if not find_chromium():
         missing("Chromium is not installed; install it with: .venv/bin/playwright install chromium")
+
+
+def lightest_chromium():
+    """The headless shell has the same engine, and opens a page for half of the CPU."""
+    need_chromium()
+    if os.environ.get("UPLIFT_CHROMIUM"):
+        return find_chromium()
+    return shutil.which("chromium-headless-shell") or find_chromium()
 
 
 def tree(files):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support.pages import need_chromium
+from tests.support.pages import lightest_chromium
 from upliftbench.authoring.validate import validate
 from upliftbench.tasks.read import read_taskset
 
@@ -15,8 +15,8 @@ APIS = re.compile(
 )
 
 
-def test_right_answers_pass_and_wrong_ones_and_untouched_pages_fail():
-    need_chromium()
+def test_right_answers_pass_and_wrong_ones_and_untouched_pages_fail(monkeypatch):
+    monkeypatch.setenv("UPLIFT_CHROMIUM", lightest_chromium())
     validation = validate("web-guidance")
     assert {t.id: t.errors + t.warnings for t in validation.tasks if t.errors + t.warnings} == {}
     assert validation.passed
