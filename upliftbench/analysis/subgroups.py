@@ -30,14 +30,13 @@ class RunOutcome(NamedTuple):
     blocks_until_the_stop: Order | None
 
 
-def comparison(gap: Difference, comparisons: int = 1, same_skill: bool = False) -> Comparison:
+def comparison(gap: Difference, comparisons: int = 1) -> Comparison:
     like_these, these_tasks = gap.intervals(family_level(comparisons))
     return Comparison(
         difference_pp=points(gap.estimate),
         ci95=interval_points(like_these),
         ci95_these_tasks=interval_points(these_tasks),
         comparisons=comparisons,
-        same_skill=same_skill,
     )
 
 

@@ -185,6 +185,8 @@ class _Choice:
                 found.main_files[skill.path].is_where_agents_look or skill.path in found.shipped
             )
         }
+        if not strays:
+            return
         for folder in found.package.private:
             for main in _mains_in(self._root / folder):
                 stray = strays.get(main.parent.name)

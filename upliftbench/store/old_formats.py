@@ -31,15 +31,16 @@ _CAP_UNITS: dict[str, CapKind] = {
 _FULL_CONTEXT = "the model's context"
 
 
-def plan_of_today(body: bytes | str) -> str:
+def plan_of_today(body: str) -> str:
     """Return the JSON of a stored plan in today's layout."""
     plan = json.loads(body)
+    if "invocation" in plan.get("config", {}):
+        return body
     if terms := plan.pop("terms", None):
         # Format 1 kept the config under this key, with the twin's summary in it.
         plan["config"] = terms
         plan["twins"] = {PLACEBO: terms["twin"]} if terms.get("twin") else {}
-    if "invocation" not in plan["config"]:
-        plan["config"]["invocation"] = _invocation(plan).model_dump()
+    plan["config"]["invocation"] = _invocation(plan).model_dump()
     return json.dumps(plan)
 
 
