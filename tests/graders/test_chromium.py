@@ -30,6 +30,14 @@ grade_page({CHECK}, "{HANGS}")
 """
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _without_earlier_browsers():
+    """Other files leave this process with other builds of Chromium, which look like ours."""
+    while chromium._hosts:
+        _, host = chromium._hosts.popitem()
+        host._shut_down()
+
+
 def is_alive(process):
     with suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
@@ -44,11 +52,19 @@ def wait_until(condition):
     return result
 
 
+def is_a_browser(process):
+    with suppress(psutil.NoSuchProcess):
+        words = " ".join(process.cmdline())
+        return "--remote-debugging-pipe" in words and "--type=" not in words
+    return False
+
+
 def our_browser():
     """The Chromium that this process started."""
     assert grade_page(CHECK, "<p>Hello").score == 1
     started = filter(is_alive, psutil.Process().children(recursive=True))
-    return next(child for child in started if "--remote-debugging-pipe" in child.cmdline())
+    (browser,) = (child for child in started if is_a_browser(child))
+    return browser
 
 
 def busy_tab(browser):
