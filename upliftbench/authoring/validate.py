@@ -10,7 +10,7 @@ from pathlib import Path
 
 from upliftbench.graders import GradingContext, Submission, grade, require_graders
 from upliftbench.graders.tool_calls import example_calls
-from upliftbench.runner.check import starting_files, why_not_full, with_example
+from upliftbench.runner.grader_tests import starting_files, why_not_full, with_example
 from upliftbench.runner.sandboxes import Say, choose_sandbox, with_images
 from upliftbench.spec.checks import Check, JudgeCheck
 from upliftbench.spec.errors import InputError

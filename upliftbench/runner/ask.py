@@ -10,8 +10,8 @@ from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.caps import MORE_ROOM
 from upliftbench.models.faults import Fault
 from upliftbench.runner.batch import Runner
-from upliftbench.runner.check import require_price
 from upliftbench.runner.executors import Connections
+from upliftbench.runner.refusals import require_price
 from upliftbench.runner.trial import Services
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.model import ModelSpec

@@ -23,25 +23,25 @@ from upliftbench.models.hosts import Hosts
 from upliftbench.models.prices import price_of
 from upliftbench.render.labels import english
 from upliftbench.render.plain import listed
-from upliftbench.runner.check import (
+from upliftbench.runner.estimate import estimate
+from upliftbench.runner.executors import Connections, Executor, ThreadExecutor
+from upliftbench.runner.grader_tests import broken_graders
+from upliftbench.runner.loop import Execution, Loop, signals_set
+from upliftbench.runner.pending import Pending, Regrade, pending
+from upliftbench.runner.progress import Planning, Progress
+from upliftbench.runner.refusals import (
     PromptSizes,
-    broken_graders,
     check_machine,
     check_plan,
     prompt_sizes,
     require_price,
     require_todays_terms,
-    warnings_for,
     why_no_more_trials,
 )
-from upliftbench.runner.estimate import estimate
-from upliftbench.runner.executors import Connections, Executor, ThreadExecutor
-from upliftbench.runner.loop import Execution, Loop, signals_set
-from upliftbench.runner.pending import Pending, Regrade, pending
-from upliftbench.runner.progress import Planning, Progress
 from upliftbench.runner.servers import SERVERS_ACCOUNT, Servers
 from upliftbench.runner.tool_support import NoToolsError, is_body_only
 from upliftbench.runner.trial import Services
+from upliftbench.runner.warnings import warnings_for
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate

@@ -8,8 +8,8 @@ from upliftbench.analysis.power import plan_power
 from upliftbench.analysis.stored import stored_results
 from upliftbench.harnesses.base import harness_for
 from upliftbench.models.prices import FLEX_SHARE, price_of
-from upliftbench.runner.check import PromptSizes
 from upliftbench.runner.pending import Pending
+from upliftbench.runner.refusals import PromptSizes
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.estimate import Estimate, Power
 from upliftbench.spec.experiment import Plan, Trial

@@ -1,206 +1,34 @@
 """Refuse what is bound to fail, and find what the machine lacks, before anything is spent."""
 
-import json
 import re
-import shutil
-import sys
-import sysconfig
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cache
-from importlib import metadata
-from importlib.machinery import PathFinder
 from pathlib import PurePosixPath
 
-from upliftbench.analysis.verdict import can_reach_verdict
-from upliftbench.endings import ending_of
-from upliftbench.graders import GradingContext, Submission, grade, require_graders
+from upliftbench.graders import GradingContext, require_graders
 from upliftbench.harnesses.base import harness_for
 from upliftbench.harnesses.builtin import system_prompt
 from upliftbench.harnesses.cli_model import require_access
 from upliftbench.models.hosts import Hosts
 from upliftbench.models.prices import listed_model, price_of
 from upliftbench.placebo import require_own_wording
-from upliftbench.render.labels import english
-from upliftbench.render.plain import listed, one_line
-from upliftbench.runner.executors import Executor, as_they_end
 from upliftbench.runner.sandboxes import Say, check_images, images_of
-from upliftbench.runner.trial import Services, assignment_for
+from upliftbench.runner.trial import assignment_for
 from upliftbench.runner.wording import wording_of
 from upliftbench.skills.tokens import count_tokens
-from upliftbench.spec.base import content_hash
-from upliftbench.spec.checks import Check, PageCheck, TestsCheck, VerifierCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Experiment, Plan
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.protocol import DEFAULT_REASONING_TOKENS, PLACEBO, TREATMENT
-from upliftbench.spec.records import Grade
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tasks import Example, LoadedTask, LoadedTaskSet
-from upliftbench.spec.tree import File, Tree, text_of, tree_digest
+from upliftbench.spec.tree import text_of
 from upliftbench.tasks.faults import script_in, script_names
-from upliftbench.workspace.bubblewrap import PATH
 from upliftbench.workspace.sandbox import require_sandbox, sandbox_for
-from upliftbench.workspace.trees import overlay
-from upliftbench.workspace.trial import SKILLS, SetupError, task_workspace
+from upliftbench.workspace.trial import SKILLS
 
-# A missing runner shows at once, and tests may rightly hang until the task is done.
-UNSOLVED_SECONDS = 15
-_LOG_CHARACTERS = 300
-MOST_OF_A_KIND = 2
-_REQUIREMENT = re.compile(r"^[ \t]*([A-Za-z0-9][\w.-]*)(?:[ \t\[=<>!~@][^;\n]*)?$", re.MULTILINE)
-_IMPORT = re.compile(r"^(?:import (\w+)|from (\w+)[\w.]* import )", re.MULTILINE)
 _BOILERPLATE = re.compile(r"\.|__init__|licen[cs]e|notice|requirements|package", re.IGNORECASE)
-_INTERPRETER = re.compile(r"#! ?(?:\S*/env +(?:-S +)?|\S*/)([\w.+-]+)")
-
-
-def starting_files(loaded: LoadedTask, context: GradingContext) -> Tree:
-    """Return the workspace as the agent finds it."""
-    task = loaded.task
-    if not task.setup:
-        return loaded.fixture
-    with task_workspace(task, loaded.fixture, context.sandbox, context.stop) as workspace:
-        return workspace.start
-
-
-def with_example(start: Tree, example: Example, folder: Tree) -> Tree:
-    start = overlay(start, folder)
-    scripts = {name for name, file in start.items() if file.kind == "executable"}
-    files = {
-        name: File(text.encode(), "executable" if name in scripts else "file")
-        for name, text in example.files.items()
-    }
-    return overlay(start, files)
-
-
-def why_not_full(result: Grade) -> str:
-    log = " ".join(" ".join(c.log for c in result.checks if c.score < 1).split())
-    return log if len(log) <= _LOG_CHARACTERS else f"…{log[-_LOG_CHARACTERS:]}"
-
-
-@dataclass(frozen=True)
-class GraderCheck:
-    """A job that tries a task's grader, and returns what is wrong with it.
-
-    It grades the reference solution, or else the untouched workspace.
-    """
-
-    loaded: LoadedTask
-    sandbox: str
-
-    @property
-    def checks(self) -> tuple[Check, ...]:
-        """The checks that run a program. Without a solution, a browser has nothing to open."""
-        grader = self.loaded.task.grader
-        if self.loaded.reference:
-            kinds = TestsCheck | VerifierCheck | PageCheck
-            return tuple(check for check in grader if isinstance(check, kinds) and check.weight)
-        if verifier := self.loaded.task.verifier:
-            return (verifier,)
-        return tuple(
-            check.model_copy(update={"seconds": min(check.seconds, UNSOLVED_SECONDS), "weight": 1})
-            for check in grader
-            if isinstance(check, TestsCheck)
-        )
-
-    @property
-    def key(self) -> str:
-        loaded = self.loaded
-        own = loaded.task.model_dump(include={"setup", "stubs", "network", "examples", "image_id"})
-        return content_hash(
-            [loaded.grader_digest, tree_digest(loaded.fixture), own, tree_digest(loaded.solution)]
-        )
-
-    def __call__(self, services: Services) -> str | None:
-        context = GradingContext((), self.sandbox, services.rules.stop)
-        loaded = self.loaded
-        example = self.loaded.reference or Example()
-        try:
-            files = with_example(starting_files(loaded, context), example, loaded.solution)
-        except SetupError as error:
-            return f"its {error}"
-        except Exception as error:
-            return str(ending_of(error))
-        only = replace(loaded, task=loaded.task.model_copy(update={"grader": self.checks}))
-        result = grade(
-            Submission(only, example.answer, files, example=example, example_files=loaded.solution),
-            context,
-        )
-        if not loaded.reference:
-            return result.fault if result.lacks else None
-        if result.score is not None and result.score < 1:
-            return f"its reference solution scores {result.score:.2g}: {why_not_full(result)}"
-        return result.fault
-
-
-def broken_graders(
-    experiment: Experiment, tasks: Iterable[str], executor: Executor, concurrency: int
-) -> dict[str, str]:
-    """Say, by task, why no answer could be graded fairly where the trials will run."""
-    jobs = {
-        name: GraderCheck(experiment.tasks[name], experiment.setup.sandbox_name) for name in tasks
-    }
-    keys = {name: job.key for name, job in jobs.items() if job.checks}
-    problems = dict(
-        as_they_end(executor, {key: jobs[name] for name, key in keys.items()}, concurrency)
-    )
-    broken = {}
-    for name, key in keys.items():
-        if problem := problems[key]:
-            broken[name] = problem
-    return broken
-
-
-def _lacking(skill: Skill, *, sandboxed: bool) -> Iterator[tuple[str, str]]:
-    """Yield each need of the skill that its commands will lack, with the file that names it.
-
-    Commands get our Python and the system's programs.
-    """
-    packages = [sysconfig.get_path("purelib")]
-    own = {part.removesuffix(".py") for path in skill.files for part in path.split("/")}
-    for path, file in skill.resources.items():
-        name = PurePosixPath(path).name
-        text = text_of(file) or ""
-        needs: list[str] = []
-        if name == "requirements.txt":
-            named = _REQUIREMENT.findall(text)
-            needs += [n for n in named if not any(metadata.distributions(name=n, path=packages))]
-        elif name == "package.json" and "node_modules" not in own:
-            with suppress(ValueError, LookupError, TypeError, RecursionError):
-                needs += map(str, json.loads(text)["dependencies"])
-        elif name.endswith(".py"):
-            modules = {one or other for one, other in _IMPORT.findall(text)}
-            modules -= own | sys.stdlib_module_names
-            needs += sorted(
-                module for module in modules if not PathFinder.find_spec(module, packages)
-            )
-        if shebang := _INTERPRETER.match(text):
-            program = shebang[1]
-            is_ours = program in ("python", "python3", "node")
-            found = shutil.which(program, path=PATH if sandboxed and not is_ours else None)
-            if not found and not program.startswith("python"):
-                needs.append(program)
-        for need in needs:
-            yield need, f"{skill.name}/{path}"
-
-
-def skill_warnings(experiment: Experiment) -> Iterator[str]:
-    if images_of(experiment):  # what an image holds cannot be seen from here
-        return
-    tasks = (loaded.task for loaded in experiment.tasks.values())
-    with_shell = {task.skill for task in tasks if "bash" in task.offered_tools}
-    for skill in experiment.skills_of(TREATMENT):
-        if with_shell.isdisjoint({None, *skill.aliases}):
-            continue
-        if needs := dict(_lacking(skill, sandboxed=experiment.setup.sandboxed)):
-            yield (
-                f"{next(iter(needs.values()))} needs what the agent's commands will lack, so the "
-                f"skill may fail through no fault of its own. Install, beside UpliftBench or in a "
-                f"task's `setup`: {', '.join(list(needs)[:10])}"
-            )
-
 
 PromptSizes = dict[tuple[str, str], int]
 
@@ -391,41 +219,3 @@ def check_machine(plan: Plan, hosts: Hosts, image: str | None, say: Say, *, agen
             program.version(setup.sandbox_name, one)
     if shell := next((task for task in tasks if "bash" in task.offered_tools or task.setup), None):
         require_sandbox(setup.sandbox_name, f'task "{shell.id}" runs shell commands')
-
-
-def _left_out(taskset: LoadedTaskSet) -> Iterator[str]:
-    fix = """`exclude: ["!NAME"]` in a task brings one back"""
-    if taskset.key_files:
-        yield f"left out of the tasks' files, as key files: {listed(taskset.key_files)}; {fix}"
-    if taskset.copies:
-        named = listed(taskset.copies)
-        yield f"left out of the tasks' files, as copies of what is measured: {named}; {fix}"
-    if taskset.locked_keys:
-        yield (
-            f"the task set was locked with these key files, so they stay in it: "
-            f"{listed(taskset.locked_keys)}; raise its `version` to leave them out"
-        )
-
-
-def warnings_for(plan: Plan) -> Iterator[str]:
-    experiment = plan.experiment
-    config = plan.config
-    yield from (one_line(line, None) for line in _left_out(experiment.taskset))
-    warnings = list(skill_warnings(experiment))
-    yield from warnings[:MOST_OF_A_KIND]
-    if more := warnings[MOST_OF_A_KIND:]:
-        yield f"and {len(more):,} more such; --select NAME shows a skill's own"
-    yield from (english(one) for one in config.caveats if one.id == "caveat.left-out")
-    is_pooled = not any(one.task.skill for one in experiment.tasks.values())
-    if config.kind == "run" and is_pooled and len(experiment.skills_of(TREATMENT)) > 1:
-        yield "no task names its `skill`, so the skills get one verdict together"
-    compares = {PLACEBO, TREATMENT} <= set(experiment.arms)
-    if (
-        compares
-        and not config.gated
-        and not can_reach_verdict(len(experiment.tasks), config.repeats)
-    ):
-        yield "even a perfect result could not reach a verdict; add tasks or --repeats"
-    if experiment.twin and not experiment.twin.matched:
-        gap = experiment.twin.worst_gap_pct
-        yield f"the twin is {gap:.1f}% off the skill's tokens, so the verdict will be invalid"
