@@ -102,3 +102,16 @@ def test_keys_for_other_commands_break_none():
         cli("run", "--skill", "releases", "--taskset", "tasks.yaml", *server.flags())
     for words in (["runs", "list"], ["card", ".uplift/runs.db"]):
         assert "releases" in cli(*words).out
+
+
+def test_a_file_names_its_task_set_and_has_keys_for_the_commands_of_that_name():
+    configure("taskset: evals\ntaskset validate: {only: t1}\n")
+    assert defaults_of("taskset", "validate")["only"] == ["t1"]
+    assert defaults_of("run")["taskset"] == "evals"
+
+
+@pytest.mark.parametrize("section", ["taskset", "taskset validate"])
+def test_a_misspelt_key_under_a_group_is_refused(section):
+    configure(f"{section}:\n  onyl: t1\n")
+    line = refusal("taskset", "validate", "tasks.yaml")
+    assert ':2: unknown key "onyl"; did you mean "only"?' in line

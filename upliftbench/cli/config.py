@@ -1,7 +1,7 @@
 """Read the flags' defaults from upliftbench.yaml.
 
 A top-level key is a long flag's name, and holds for every command in which the flag means the
-same. Keys under a command's name hold for that command alone.
+same. Keys under a command's name, such as `probe` or `taskset validate`, hold for it alone.
 """
 
 import difflib
@@ -148,7 +148,7 @@ def _unknown(document: Document, where: Location, known: Collection[str]) -> Exc
 
 
 def _entries(
-    document: Document, commands: Sequence[str], name: str
+    document: Document, commands: Sequence[str], name: str, whole_name: str
 ) -> Iterator[tuple[Location, Any]]:
     """Yield the shared keys, and then the command's own, which win."""
     data = document.data or {}
@@ -156,14 +156,22 @@ def _entries(
         raise document.error((), "expected keys and values, such as `budget: 10000`")
     sections: dict[str, list[tuple[Location, Any]]] = {}
     for key, value in data.items():
-        if _key(key) in commands and (isinstance(value, dict) or value is None):
+        if _key(key).partition(" ")[0] in commands and (isinstance(value, dict) or value is None):
             sections[_key(key)] = [((key, flag), item) for flag, item in (value or {}).items()]
         elif _key(key) not in SHARED_KEYS:
             raise _unknown(document, (key,), SHARED_KEYS)
         elif _key(key) not in _NOT_SHARED.get(name, ()):
             yield (key,), value
-    for section in (_ALSO_READS.get(name, ""), name):
+    for section in dict.fromkeys((_ALSO_READS.get(name, ""), name, whole_name)):
         yield from sections.get(section, ())
+
+
+def _flags_of_all(ctx: click.Context, command: click.Command) -> set[str]:
+    """Return the flags of a command or, for a group, those of all its commands."""
+    if not isinstance(command, click.Group):
+        return set(_flags(command))
+    members = (command.get_command(ctx, name) for name in command.list_commands(ctx))
+    return {flag for member in members if member for flag in _flags(member)}
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -227,13 +235,15 @@ def default_map(
     document = read_document(path)
     flags = _flags(leaf)
     defaults: dict[str, list[str] | str] = {}
-    for where, value in _entries(document, root.list_commands(ctx), name):
+    whole_name = name if leaf is command else f"{name} {args[0]}"
+    for where, value in _entries(document, root.list_commands(ctx), name, whole_name):
         key = _key(where[-1])
         is_shared = len(where) == 1
         if key not in flags:
             # A group's keys may be meant for another of its commands.
-            if not is_shared and _key(where[0]) == name and not isinstance(command, click.Group):
-                raise _unknown(document, where, flags)
+            owner = {whole_name: leaf, name: command}.get(_key(where[0]))
+            if owner and not is_shared and key not in _flags_of_all(ctx, owner):
+                raise _unknown(document, where, _flags_of_all(ctx, owner))
             continue
         if value is None or (key == "save" and not _is_on(value)):
             continue
