@@ -78,3 +78,32 @@ def test_a_card_names_the_model_that_ran(server, given, recorded):
     setup(2)
     words = shlex.split(run(server, model=given, exclude=["*.gguf"]).command)
     assert words[-4:] == ["--model", recorded, "--exclude", "*.gguf"]
+
+
+def test_what_next_keeps_a_flag_that_overrules_the_file_with_the_default(server):
+    Path("upliftbench.yaml").write_text("repeats: 1\n")
+    flags = [*setup(), *server.flags(), "--repeats", 3, "--shard", "1/2"]
+    assert "--repeats 3" in json.loads(cli("run", *flags, "--format=json").out)["tier1"]["command"]
+    assert "--repeats 3" in " ".join(advised(cli("card", DB).out, server))
+
+
+def test_a_shard_is_not_advised_to_run_the_others_trials(server):
+    out = cli("run", *setup(), *server.flags(), "--shard", "1/2").out
+    assert "This is one shard" in out
+    assert "upliftbench run" not in out
+
+
+def test_no_run_is_advised_where_its_files_are_not(server):
+    Path("work").mkdir()
+    with chdir("work"):
+        assert "upliftbench ablate" in cli("run", *setup(), *server.flags()).out
+    assert "upliftbench ablate" not in cli("card", "work" / DB).out
+
+
+def test_a_link_to_a_skill_elsewhere_is_recorded_by_its_own_name(server):
+    setup()
+    Path("work").mkdir()
+    with chdir("work"):
+        Path("link").symlink_to("../releases")
+        card = run(server, skill="link", taskset="../tasks.yaml")
+    assert card.command.startswith("upliftbench run --skill link ")

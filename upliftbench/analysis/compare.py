@@ -46,7 +46,7 @@ def _treated(card: Card, side: str) -> tuple[Tier1, dict[str, Sequence[float]]]:
         scores = arm_scores(run, TREATMENT)
         if scores:
             return run, scores
-    raise InputError(f"the {side} card has no task scores of a treatment arm; give a run's card")
+    raise InputError(f"the {side} card has no scores with the skill; give a run with that arm")
 
 
 def _settings(run: Tier1) -> dict[Setting, str | None]:

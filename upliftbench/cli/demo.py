@@ -7,6 +7,7 @@ import click
 
 from upliftbench.api import probe
 from upliftbench.cli.options import Output, card_output, emit, say
+from upliftbench.spec.errors import IncompleteRunError
 
 SKILL = Path(__file__).parents[1] / "bundled" / "house-rules"
 
@@ -25,7 +26,7 @@ def command(live: bool, output: Output) -> None:
         emit(probe(SKILL), output)
         say("To measure this skill on the embedded model: upliftbench demo --live")
         return
-    from upliftbench.cli.running import open_runner, show_outcome
+    from upliftbench.cli.running import open_runner
     from upliftbench.planning import plan_for
     from upliftbench.runner.batch import Batch
     from upliftbench.spec.options import RunOptions
@@ -42,4 +43,9 @@ def command(live: bool, output: Output) -> None:
         )
         with open_runner(options) as runner:
             batch = Batch(runner, {"run": plan_for(runner)})
-            show_outcome(runner, batch.run()["run"], output)
+            outcome = batch.run()["run"]
+            card, trials = runner.report(outcome)
+    # No command is advised, since the database is gone.
+    emit(card, output, trials)
+    if outcome.incomplete:
+        raise IncompleteRunError(outcome.incomplete, card)

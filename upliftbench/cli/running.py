@@ -57,7 +57,7 @@ def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False
 def show_outcome(runner: Runner, outcome: Outcome, output: Output) -> Card:
     """Print a run's card, and then end with exit code 3 if trials are missing."""
     card, trials = runner.report(outcome)
-    commands = next_commands(runner.db, outcome.plan, card)
+    commands = next_commands(runner.db, outcome.plan, card, runner.options.shard)
     emit(card, output, trials, commands=commands)
     if outcome.incomplete:
         raise IncompleteRunError(outcome.incomplete, card)

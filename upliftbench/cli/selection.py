@@ -3,6 +3,7 @@
 import functools
 import os
 import shlex
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -46,7 +47,9 @@ def note_failed_runs(*sources: Source) -> None:
             say(f"note: the latest run, {source.failed}, failed; this is the result before it")
 
 
-def next_commands(db: Database, plan: FrozenPlan, card: Card) -> dict[str, str]:
+def next_commands(
+    db: Database, plan: FrozenPlan, card: Card, shard: tuple[int, int] = (1, 1)
+) -> dict[str, str]:
     """Return the commands that a text card may advise, by name."""
     elsewhere = None if db.path.resolve() == DEFAULT_DB.resolve() else str(db.path)
     view = ["upliftbench", "view"]
@@ -55,8 +58,13 @@ def next_commands(db: Database, plan: FrozenPlan, card: Card) -> dict[str, str]:
     if latest_plan(db).experiment != plan.experiment:
         view += ["--experiment", plan.experiment]
     commands = {"view": shlex.join(view)}
+    if shard != (1, 1):
+        return commands | {"shard": "upliftbench pool --db FIRST.db,SECOND.db --out runs.db"}
     invocation = plan.config.invocation
     if invocation.kind != "run" or not invocation.options:
+        return commands
+    # Its paths are those of the folder in which it was run.
+    if not Path(str(invocation.options.get("skill"))).exists():
         return commands
 
     has_address = os.environ.get(FLAGS["base_url"].variable or "")

@@ -41,7 +41,12 @@ class Invocation(Value):
             for name, value in own.items()
             if value
         }
-        given |= options.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_KEPT)
+        # A given value is kept even if it is our default, since upliftbench.yaml may differ.
+        changed = options.model_dump(exclude_defaults=True)
+        kept = {
+            name for name in options.model_fields_set if name in changed or getattr(options, name)
+        }
+        given |= options.model_dump(mode="json", include=kept - _NOT_KEPT)
         for name in given.keys() & _PATHS:
             given[name] = _from_here(given[name])
         if options.variant:
@@ -82,10 +87,12 @@ class Invocation(Value):
 
 def _from_here(path: object) -> str:
     """Write a path inside the working folder as relative, so that it holds in another checkout."""
-    full = Path(str(path)).resolve()
-    if full.is_relative_to(Path.cwd()):
-        return full.relative_to(Path.cwd()).as_posix()
-    return str(full)
+    real = Path(str(path)).resolve()
+    # A link in the working folder keeps its own name, wherever it leads.
+    for full in (real, Path(str(path)).absolute()):
+        if full.is_relative_to(Path.cwd()) and ".." not in full.parts:
+            return full.relative_to(Path.cwd()).as_posix()
+    return str(real)
 
 
 def _public(name: str, value: JsonValue) -> JsonValue:

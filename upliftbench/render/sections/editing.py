@@ -140,6 +140,7 @@ _COMMANDS = {
     **dict.fromkeys(("invalid", "partial"), "run"),
     "edit_not-shown-safe": "more",
     "failed_command": "view",
+    "shard": "shard",
 }
 
 
@@ -149,6 +150,8 @@ def next_step_sections(card: Card, t: Labels, commands: Mapping[str, str]) -> It
         return
     if run := card.tier1:
         advice = _advice(run)
+        if advice == "partial" and "shard" in commands:
+            advice = "shard"
         blocks: list[Block] = [Sentence(t(f"next.{advice}", flag=next(iter(run.caps), "")))]
         kind = _COMMANDS.get(advice, "")
         if command := commands.get(kind):
