@@ -7,6 +7,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import cache, lru_cache
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -15,6 +16,7 @@ from tests.support.cli import forget_the_machine
 from tests.support.needs import need_local_model, note_marks
 from upliftbench.files import documents
 from upliftbench.harnesses.agent_cli import program
+from upliftbench.stats.bootstrap import Sample
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -114,3 +116,23 @@ def _on_one_core(request):
 @pytest.fixture(autouse=True)
 def _with_short_backoffs(monkeypatch):
     monkeypatch.setattr("upliftbench.models.caller.FIRST_BACKOFF", 0.002)
+
+
+_draw = Sample.bayesian_means
+
+
+@lru_cache(maxsize=512)
+def _drawn_once(values, masses, *args, **options):
+    return _draw(Sample(np.frombuffer(values), np.frombuffer(masses)), *args, **options)
+
+
+@pytest.fixture(autouse=True)
+def _with_shared_draws(request, monkeypatch):
+    """Hundreds of runs have the same scores. The tests of the statistics draw anew."""
+
+    def shared(sample, *args, **options):
+        arrays = (np.asarray(one, dtype=float).tobytes() for one in (sample.values, sample.masses))
+        return _drawn_once(*arrays, *args, **options).copy()
+
+    if request.path.parent.name != "stats":
+        monkeypatch.setattr(Sample, "bayesian_means", shared)

@@ -41,6 +41,8 @@ from upliftbench.workspace.trial import open_workspace
 pytestmark = pytest.mark.system
 
 WRITTEN = {"kind": "tests", "command": "cp word.txt copy.txt && grep -q heliotrope copy.txt"}
+# For a new process: Anthropic's SDK takes seconds to import, and "openai" is first tried for tools.
+QUICK = "google"
 HTML_413 = Error(413, body=b"<html><h1>413 Request Entity Too Large</h1></html>")
 
 
@@ -80,13 +82,13 @@ def test_a_full_disk_loses_trials_and_grades_until_there_is_room(tmp_path):
 
     mounted = f'mount -t tmpfs -o size=8m none {small} && exec "$@"'
     with StandIn(script) as server:
-        words = ["run", *flags, *server.flags("anthropic"), "--repeats=1", "--concurrency=1"]
+        words = ["run", *flags, *server.flags(QUICK), "--repeats=1", "--concurrency=1"]
         command = [program("unshare"), "-rm", "sh", "-c", mounted, "sh", *COMMAND, *words]
         process = subprocess.Popen(command, env={**os.environ, "TMPDIR": str(small)})
         assert process.wait() == 3
         assert not [row for row in counted() if row[1] == "treatment" and row[3] == 0]
         server.script = worker
-        assert run(server, "anthropic", repeats=1).uplift_pp == 100
+        assert run(server, QUICK, repeats=1).uplift_pp == 100
 
 
 @pytest.mark.parametrize("no_sandbox", [False, True])
@@ -141,7 +143,7 @@ def test_a_disk_that_was_full_only_until_the_command_cleaned_up_loses_the_trial(
     fill = "for n in 1 2 3 4; do head -c 3M /dev/zero > /tmp/$n || break; done; rm /tmp/?; false"
     mounted = f'mount -t tmpfs -o size=8m none {small} && exec "$@"'
     with StandIn(lambda call: worker(call, fill)) as server:
-        words = [*shell_tasks(1), *server.flags("anthropic"), "--repeats=1", "--arms=treatment"]
+        words = [*shell_tasks(1), *server.flags(QUICK), "--repeats=1", "--arms=treatment"]
         command = [program("unshare"), "-rm", "sh", "-c", mounted, "sh", *COMMAND, "run", *words]
         subprocess.run(command, env={**os.environ, "TMPDIR": str(small)})
     assert {(one.ending, "is full" in one.detail) for one in transcripts()} == {("fault", True)}
@@ -237,7 +239,7 @@ def test_time_spent_suspended_is_not_the_agents():
         return worker(call)
 
     with StandIn(script) as server:
-        flags = [*shell_tasks(1), *server.flags("anthropic"), "--arms=treatment", "--repeats=1"]
+        flags = [*shell_tasks(1), *server.flags(QUICK), "--arms=treatment", "--repeats=1"]
         process = subprocess.Popen([*COMMAND, "run", *flags, "--max-seconds=3.9", "--timeout=3.9"])
         assert process.wait() == 0
     assert [row[3] for row in counted()] == [1]

@@ -22,21 +22,10 @@ pytestmark = pytest.mark.slow
 
 # Forks a command for each order that it reads, so that all of them pay for the imports once.
 FORKER = """
-import functools, json, os, resource, ssl, sys
-import httpx2, upliftbench.cli, upliftbench.graders.exact
-from openai.resources.chat import Completions
-from openai.types.chat import ChatCompletion
-from pydantic import BaseModel
+import json, os, resource, sys
+import upliftbench.cli
 from tests.support.forking import preload
 preload()
-# Each command would also read the root certificates and build pydantic's validators again.
-ssl.create_default_context = functools.cache(ssl.create_default_context)
-httpx2.Client().close()
-models = [BaseModel]
-for model in models:
-    models += model.__subclasses__()
-    if model is ChatCompletion or model.__module__.startswith("upliftbench."):
-        model.model_rebuild(raise_errors=False)
 for order in map(json.loads, sys.stdin):
     if "wait_for" in order:
         print(os.waitstatus_to_exitcode(os.waitpid(order["wait_for"], 0)[1]), flush=True)

@@ -7,9 +7,11 @@ import gc
 import json
 import os
 import socket
+import ssl
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from socketserver import BaseRequestHandler, ForkingMixIn, UnixStreamServer
@@ -27,6 +29,10 @@ with socket.socket(socket.AF_UNIX) as server:
 
 def preload():
     """Import what `run`, `pool` and `card` need."""
+    import httpx2
+    from openai.types.chat import ChatCompletion
+    from pydantic import BaseModel
+
     from upliftbench.skills.tokens import count_tokens
 
     gc.disable()
@@ -34,7 +40,16 @@ def preload():
         import_module(f"upliftbench.{name}")
     for name in ("openai.resources.chat", "httpcore2", "genai_prices.data", "scipy.special"):
         import_module(name)
+    import_module("upliftbench.graders.exact")
     count_tokens("")
+    # Each command would also read the root certificates and build pydantic's validators again.
+    ssl.create_default_context = cache(ssl.create_default_context)
+    httpx2.Client().close()
+    models = [BaseModel]
+    for model in models:
+        models += model.__subclasses__()
+        if model is ChatCompletion or model.__module__.startswith("upliftbench."):
+            model.model_rebuild(raise_errors=False)
     gc.freeze()
     gc.enable()
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -172,7 +172,8 @@ def defaults_of(image: str) -> Defaults:
     return Defaults(*_run_in_image(image, script)[:5])
 
 
-def files_called(image: str, names: Collection[str]) -> dict[str, str]:
+@cache
+def files_called(image: str, names: tuple[str, ...]) -> Mapping[str, str]:
     """Return the text of each file in the image that has one of these names, by its path."""
     wanted = " -o ".join(f"-iname {name}" for name in names)
     script = rf"""find / -xdev -type f -size -1000k \( {wanted} \) 2>/dev/null |
