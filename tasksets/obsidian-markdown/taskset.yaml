@@ -7,6 +7,7 @@ limits: {output_tokens: 200}
 tasks:
   - id: point-to-note
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       My Obsidian vault has a note called Sourdough. In another note, I want its name to be
       something I can click to open it. Reply with only the text to type.
@@ -26,6 +27,7 @@ tasks:
 
   - id: other-wording
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       In Obsidian, I want readers to see the words "our hives", and to land on my note Beekeeping
       when they click them. Reply with only the text to type.
@@ -42,6 +44,7 @@ tasks:
 
   - id: jump-to-section
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       My Obsidian note Lisbon has a section titled Trams. From another note, one click should take
       me straight to that section. Reply with only the text to type.
@@ -61,6 +64,7 @@ tasks:
 
   - id: jump-within-note
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       Far down the Obsidian note that I am editing is a section titled Glossary. At the top I want
       something to click that jumps there, without using the note's own name. Reply with only the
@@ -78,6 +82,7 @@ tasks:
 
   - id: label-paragraph
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       An Obsidian note has the paragraph "The boiler was serviced in May." Give it the identifier
       boiler-check, so that other notes can point at this one paragraph. Reply with only the text
@@ -100,6 +105,7 @@ tasks:
 
   - id: jump-to-paragraph
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       One paragraph of my Obsidian note Tenancy already has the identifier deposit. From another
       note, one click should take me to exactly that paragraph. Reply with only the text to type.
@@ -118,6 +124,7 @@ tasks:
 
   - id: wording-in-table
     domain: links
+    covers: Internal Links (Wikilinks)
     prompt: >-
       In one cell of a table in Obsidian, the word "costs" should open my note Budget when
       clicked, without breaking the columns. Reply with only the text to type.
@@ -134,6 +141,7 @@ tasks:
 
   - id: show-whole-note
     domain: embeds
+    covers: Embeds
     prompt: >-
       In Obsidian, I want everything in my note Packing to appear inside the note that I am
       writing, and to stay current when Packing changes. Reply with only the text to type.
@@ -152,6 +160,7 @@ tasks:
 
   - id: show-one-section
     domain: embeds
+    covers: Embeds
     prompt: >-
       In Obsidian, only the section Dosage of my note Aspirin should appear inside the note that I
       am writing, and stay current when it changes. Reply with only the text to type.
@@ -168,6 +177,7 @@ tasks:
 
   - id: show-picture
     domain: embeds
+    covers: Embeds
     prompt: >-
       The photo heron.jpg is in my Obsidian vault. I want to see it in my note. Reply with only
       the text to type.
@@ -186,6 +196,7 @@ tasks:
 
   - id: picture-width
     domain: embeds
+    covers: Embeds
     prompt: >-
       The picture floorplan.png is in my Obsidian vault. Show it in my note 240 pixels wide,
       keeping its proportions. Reply with only the text to type.
@@ -205,6 +216,7 @@ tasks:
 
   - id: document-page
     domain: embeds
+    covers: Embeds
     prompt: >-
       The file warranty.pdf is in my Obsidian vault. It should be displayed inside my note, opened
       at its seventh page. Reply with only the text to type.
@@ -224,6 +236,7 @@ tasks:
 
   - id: play-recording
     domain: embeds
+    covers: Embeds
     prompt: >-
       The recording blackbird.mp3 is in my Obsidian vault. I want a player for it right inside my
       note. Reply with only the text to type.
@@ -242,6 +255,7 @@ tasks:
 
   - id: hazard-box
     domain: callouts
+    covers: Callouts
     prompt: >-
       In Obsidian, put "The ladder is cracked" in the built-in coloured box that tells readers to
       be careful. Reply with only the text to type.
@@ -268,6 +282,7 @@ tasks:
 
   - id: box-with-heading
     domain: callouts
+    covers: Callouts
     prompt: >-
       In Obsidian, I want one of the built-in coloured boxes for a piece of advice. Its top bar
       should read "Save water", and below that it should say "Mulch the beds". Reply with only the
@@ -295,6 +310,7 @@ tasks:
 
   - id: box-starts-shut
     domain: callouts
+    covers: Callouts
     prompt: >-
       In Obsidian, I want one of the built-in coloured boxes, headed "Spoiler". Its text, "The
       cook did it", must stay out of sight until the reader clicks the box. Reply with only the
@@ -324,6 +340,7 @@ tasks:
 
   - id: box-starts-open
     domain: callouts
+    covers: Callouts
     prompt: >-
       In Obsidian, I want one of the built-in coloured boxes, headed "Agenda", that says "Elect a
       treasurer". It starts open, but the reader can click to shut it. Reply with only the text to
@@ -353,6 +370,7 @@ tasks:
 
   - id: box-within-box
     domain: callouts
+    covers: Callouts
     prompt: >-
       In Obsidian, I want one of the built-in coloured boxes that says "Trip plan", and inside it
       a second such box that says "Bring cash". Reply with only the text to type.
@@ -381,6 +399,7 @@ tasks:
 
   - id: other-names
     domain: properties
+    covers: Properties (Frontmatter)
     prompt: >-
       Obsidian should also suggest my note Acetaminophen when I refer to it as Paracetamol or as
       APAP. What goes at the top of that note? Reply with only the text to type.
@@ -415,6 +434,7 @@ tasks:
 
   - id: labels-in-metadata
     domain: properties
+    covers: Properties (Frontmatter)
     prompt: >-
       I want Obsidian to file a note under the searchable labels pottery and glazes, set in the
       note's metadata and not in its body. Reply with only the text to type.
@@ -457,6 +477,7 @@ tasks:
 
   - id: style-one-note
     domain: properties
+    covers: Properties (Frontmatter)
     prompt: >-
       My Obsidian style snippet has rules for .wide-page. What do I put at the top of one note so
       that Obsidian applies them to that whole note? Reply with only the text to type.
@@ -491,6 +512,7 @@ tasks:
 
   - id: typed-fields
     domain: properties
+    covers: Properties (Frontmatter)
     prompt: >-
       Give an Obsidian note two metadata fields: "due", which Obsidian should treat as the date 9
       March 2031, and "paid", which it should show as an unticked box. Reply with only the text to
@@ -531,6 +553,7 @@ tasks:
 
   - id: clickable-field
     domain: properties
+    covers: Properties (Frontmatter)
     prompt: >-
       Give an Obsidian note a metadata field "author" whose value I can click to open my note
       Colette. Reply with only the text to type.
@@ -560,6 +583,7 @@ tasks:
 
   - id: label-under-label
     domain: inline
+    covers: Tags
     prompt: >-
       In the body of an Obsidian note, I want a searchable label "soups" that sits under the
       broader label "recipes", so that a search for the broader one finds it too. Reply with only
@@ -578,6 +602,7 @@ tasks:
 
   - id: private-remark
     domain: inline
+    covers: Comments
     prompt: >-
       In an Obsidian note, the words "ask Imran first" should be there while I edit, but not
       appear when the note is read. Reply with only the text to type.
@@ -600,6 +625,7 @@ tasks:
 
   - id: marker-pen
     domain: inline
+    covers: Obsidian-Specific Formatting
     prompt: >-
       In Obsidian, write "Rent is due on Friday" so that only the last word has a yellow
       background, as if gone over with a marker pen. Reply with only the text to type.
@@ -618,6 +644,7 @@ tasks:
 
   - id: formula-in-sentence
     domain: inline
+    covers: Math (LaTeX)
     prompt: >-
       In Obsidian, write the sentence "The area is" followed, on the same line, by pi times r
       squared as a properly typeset formula. Reply with only the text to type.
@@ -635,6 +662,7 @@ tasks:
 
   - id: formula-on-its-own
     domain: inline
+    covers: Math (LaTeX)
     prompt: >-
       In Obsidian, show the equation y equals the square root of x, properly typeset and centred
       on a line of its own. Reply with only the text to type.
@@ -654,6 +682,7 @@ tasks:
 
   - id: source-at-bottom
     domain: inline
+    covers: Footnotes
     prompt: >-
       In Obsidian, write "Otters use tools" with a small raised number after it that leads to the
       remark "Seen in Monterey" at the bottom of the note. Reply with only the text to type.
@@ -684,6 +713,7 @@ tasks:
 
   - id: drawn-steps
     domain: inline
+    covers: Diagrams (Mermaid)
     prompt: >-
       In Obsidian, without plugins or image files, I want a drawn chart with a box Wash and an
       arrow from it to a box Dry. Reply with only the text to type.

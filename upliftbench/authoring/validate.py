@@ -6,17 +6,20 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from upliftbench.graders import GradingContext, Submission, grade, require_graders
 from upliftbench.graders.tool_calls import example_calls
 from upliftbench.runner.grader_tests import starting_files, why_not_full, with_example
 from upliftbench.runner.sandboxes import Say, choose_sandbox, with_images
+from upliftbench.skills.covers import is_named, parts_of
 from upliftbench.spec.checks import Check, JudgeCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import CONTAINER
 from upliftbench.spec.records import Grade
 from upliftbench.spec.reports import EXAMPLE_KINDS, TaskReport, Validation
+from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Example, LoadedTask, Task, TaskSet
 from upliftbench.spec.tree import Tree
 from upliftbench.tasks.faults import fixture_leaks, missing_file, why_unrunnable
@@ -83,6 +86,20 @@ def prompt_leaks(loaded: LoadedTask, skills: Sequence[str]) -> Iterator[str]:
         yield "the prompt names its solution: an answer that only repeats it passes"
     if name := names_skill(task, skills):
         yield f'the prompt names the skill ("{name}"), which the baseline lacks; leave it out'
+
+
+def unknown_covers(task: Task, skills: Sequence[Skill]) -> Iterator[str]:
+    """Yield a line for each entry of `covers` that is no heading or file of the task's skill."""
+    if not (task.covers and skills):
+        return
+    own = [skill for skill in skills if task.skill in (None, *skill.aliases) or len(skills) == 1]
+    parts = [part for skill in own for part in parts_of(skill)]
+    for entry in task.covers:
+        if not any(is_named(part, entry) for part in parts):
+            names = {name for part in parts for name in (part.file, part.name)}
+            close = get_close_matches(entry, sorted(names), n=1)
+            fix = f'did you mean "{close[0]}"?' if close else "write HEADING, FILE or FILE#HEADING"
+            yield f'it covers "{entry}", which is no heading or file of its skill; {fix}'
 
 
 _MOST_THREADS = 4
@@ -205,10 +222,11 @@ def validate(
     skills: Sequence[str] = (),
     sandbox: str | None = None,
     say: Say = lambda _: None,
+    covered: Sequence[Skill] = (),
 ) -> Validation:
     """Check a task set, or those of its tasks that match the ids or globs in `only`.
 
-    `skills` holds the names that no prompt should hold.
+    `skills` holds the names that no prompt should hold. `covers` is checked against `covered`.
     """
     path = find_taskset(source)
     taskset, document = parse_taskset(path)
@@ -222,6 +240,7 @@ def validate(
     def check(numbered: tuple[int, Task]) -> TaskReport:
         index, task = numbered
         report = check_task(taskset, task, path, context, skills, say)
+        report.errors += unknown_covers(task, covered)
         return replace(report, line=lines[index])
 
     pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
@@ -230,6 +249,8 @@ def validate(
     finally:
         context.stop.set()
         pool.shutdown(cancel_futures=True)
+    if not covered and any(task.covers for _, task in chosen):
+        say("note: `covers` was not checked; name the skill with --skill")
     result = Validation(path, taskset.name, taskset.version, reports)
     if only or result.failed:
         return result

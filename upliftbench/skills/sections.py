@@ -72,6 +72,21 @@ def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, _Heading]
     return found
 
 
+def under_headings(text: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Cut Markdown at every heading. Each piece comes with the headings that it stands under."""
+    lines = text.splitlines()
+    headings = _headings(lines, [number - 1 for number, _ in prose_lines("\n".join(lines))])
+    starts = [*headings, len(lines)]
+    if opening := "\n".join(lines[: starts[0]]).strip():
+        yield (), opening
+    above: list[_Heading] = []
+    for start, end in pairwise(starts):
+        heading = headings[start]
+        above = [*(one for one in above if one.level < heading.level), heading]
+        below = "\n".join(lines[start + heading.n_lines : end])
+        yield tuple(one.words for one in above), below.strip()
+
+
 def _opens_a_block(lines: Sequence[str], at: int) -> bool:
     """Whether the line starts a paragraph or an outer list item.
 

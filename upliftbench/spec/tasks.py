@@ -33,6 +33,8 @@ _FIRST_LIMITS = {
     "memory_mb": 4000,
     "processes": 1000,
 }
+# No agent meets these fields of a task.
+_HIDDEN = {"grader", "covers", "domain", "split", "artifacts", "examples", "lacks", "set_aside"}
 
 
 class Limits(Authored):
@@ -119,6 +121,7 @@ class Task(Authored):
         (), description="One check, or a list whose weighted mean is the score."
     )
     skill: str | None = Field(None, description="Load only this skill of the package.")
+    covers: Texts = Field((), description="What it tests: HEADING, FILE or FILE#HEADING.")
     domain: str | None = None
     split: Literal["dev", "held-out"] = "dev"
     fixture: Text | GitFixture | None = Field(None, description="Copied into a fresh workspace.")
@@ -228,10 +231,9 @@ class LoadedTask:
 
         With `resolved`, the fields that are at their defaults are included.
         """
-        hidden = {"grader", "domain", "split", "artifacts", "examples", "lacks", "set_aside"}
         by_value = {"fixture", "exclude", "limits", "tools"}
         seen: list[object] = [
-            self.task.model_dump(exclude=hidden | by_value, exclude_defaults=not resolved),
+            self.task.model_dump(exclude=_HIDDEN | by_value, exclude_defaults=not resolved),
             self.task.limits.model_dump() if resolved else self.task.limits.in_ids,
             sorted(self.task.offered_tools),
             self._fixture_digest,

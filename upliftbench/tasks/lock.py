@@ -19,7 +19,10 @@ from upliftbench.tasks.fixtures import answer_files, nothing, read_build_context
 
 _MOST_NAMED = 3
 # These change no score. The fixture, limits and tools are hashed by value instead.
-_NOT_LOCKED = {"examples", "artifacts", "set_aside", "fixture", "exclude", "limits", "tools"}
+_NOT_LOCKED = {
+    *("examples", "covers", "artifacts", "set_aside"),
+    *("fixture", "exclude", "limits", "tools"),
+}
 # The only key files that were left out when locks were first written.
 _FIRST_KEY_FILES = (
     *(".env", ".env.*", "!.env.example", ".envrc", ".netrc", ".pypirc", ".git-credentials"),

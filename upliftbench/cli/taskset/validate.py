@@ -6,7 +6,9 @@ import click
 
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import format_option, say
+from upliftbench.cli.run_options import typed
 from upliftbench.spec.protocol import NO_SANDBOX
+from upliftbench.spec.skill import SKILL_FILE
 
 
 @click.command("validate")
@@ -15,7 +17,9 @@ from upliftbench.spec.protocol import NO_SANDBOX
     "--only", multiple=True, metavar="ID,...", help="Check only these tasks. Takes globs."
 )
 @click.option(
-    "--skill", type=click.Path(path_type=Path), help="Warn of prompts that name this skill."
+    "--skill",
+    type=click.Path(path_type=Path),
+    help="The skill that `covers` is checked against, and that no prompt should name.",
 )
 @click.option("--strict", is_flag=True, help="Fail on warnings too, such as a missing example.")
 @click.option("--no-sandbox", is_flag=True, help="Run setup and test commands unconfined.")
@@ -41,8 +45,14 @@ def command(
     from upliftbench.skills.read import read_package
 
     ids = [part.strip() for part in ",".join(only).split(",") if part.strip()]
-    names = [one.name for one in read_package(skill).skills] if skill else []
-    result = validate(path, ids, names, NO_SANDBOX if no_sandbox else None, say)
+    skills = read_package(skill).skills if skill else ()
+    covered = skills
+    # Tasks that lie in a skill's folder are that skill's, whichever upliftbench.yaml names.
+    holder = next((x for x in Path(path).resolve().parents[:2] if (x / SKILL_FILE).is_file()), None)
+    if holder and not typed("skill"):
+        covered = read_package(holder).skills
+    names = [one.name for one in skills]
+    result = validate(path, ids, names, NO_SANDBOX if no_sandbox else None, say, covered)
     click.echo(validation_json(result) if format == "json" else validation_text(result))
     warned = any(task.warnings or task.missing_examples for task in result.tasks)
     if not result.passed or (strict and warned):

@@ -1,0 +1,118 @@
+"""The parts of a skill that a task may name under `covers`, and those that an edit changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from upliftbench.skills.sections import under_headings
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tree import File, Tree, text_of
+
+_MARKDOWN = (".md", ".markdown", ".mdx")
+
+
+class Part(NamedTuple):
+    """The text under one heading, or a whole file that has none."""
+
+    file: str
+    headings: tuple[str, ...]
+    """Those that it stands under, with its own last."""
+    text: str
+    is_main: bool
+
+    @property
+    def heading(self) -> str:
+        return self.headings[-1] if self.headings else ""
+
+    @property
+    def name(self) -> str:
+        """How `covers` would name it."""
+        if not self.heading:
+            return self.file
+        return self.heading if self.is_main else f"{self.file}#{self.heading}"
+
+
+def _parts_of_file(name: str, file: File) -> list[Part]:
+    text = text_of(file)
+    if text is None or not name.lower().endswith(_MARKDOWN):
+        return [Part(name, (), file.digest, is_main=False)]
+    parts = [Part(name, *found, is_main=False) for found in under_headings(text)]
+    return parts or [Part(name, (), "", is_main=False)]
+
+
+def parts_of_files(files: Tree) -> list[Part]:
+    return [part for name in sorted(files) for part in _parts_of_file(name, files[name])]
+
+
+def _parts_of_body(skill: Skill) -> list[Part]:
+    return [Part(skill.main_name, *found, is_main=True) for found in under_headings(skill.body)]
+
+
+def parts_of(skill: Skill) -> list[Part]:
+    return _parts_of_body(skill) + parts_of_files(skill.resources)
+
+
+def _key(heading: str) -> str:
+    """Drop case, marks and spaces, so that a heading may be typed as it reads or as its anchor."""
+    return re.sub(r"[^\w+#]|_", "", heading.strip().lstrip("#").casefold())
+
+
+def is_named(part: Part, entry: str) -> bool:
+    """Whether an entry of `covers` names this part. A heading stands for all that is under it."""
+    keys = set(map(_key, part.headings)) - {""}
+    if part.is_main and _key(entry) in keys:
+        return True
+    path, has_heading, heading = entry.partition("#")
+    path = path.strip().replace("\\", "/").removeprefix("./").rstrip("/").casefold()
+    if has_heading:
+        return path == part.file.casefold() and _key(heading) in keys
+    return f"{part.file.casefold()}/".startswith(f"{path}/")
+
+
+class Change(NamedTuple):
+    how: Literal["edited", "added", "removed", "renamed"]
+    versions: tuple[Part, ...]
+    """The part as it was and as it is, where it has both. `covers` may name either."""
+
+    def is_covered_by(self, entries: Iterable[str]) -> bool:
+        return any(is_named(part, entry) for entry in entries for part in self.versions)
+
+
+def _by_place(parts: Sequence[Part]) -> dict[tuple[str, str, int], Part]:
+    seen: Counter[tuple[str, str]] = Counter()
+    found = {}
+    for part in parts:
+        seen[part.file, part.heading] += 1
+        found[part.file, part.heading, seen[part.file, part.heading]] = part
+    return found
+
+
+def _changes(old_parts: Sequence[Part], new_parts: Sequence[Part]) -> Iterator[Change]:
+    # Setting the same parts aside first keeps repeated headings from being paired wrongly.
+    same = {(x.file, x.heading, x.text) for x in old_parts} & {
+        (x.file, x.heading, x.text) for x in new_parts
+    }
+    old = _by_place([x for x in old_parts if (x.file, x.heading, x.text) not in same])
+    new = _by_place([x for x in new_parts if (x.file, x.heading, x.text) not in same])
+    added = {place: part for place, part in new.items() if place not in old}
+    by_text = {part.text: place for place, part in added.items() if part.text}
+    for place, part in old.items():
+        if place in new:
+            yield Change("edited", (part, new[place]))
+        elif part.text in by_text:
+            yield Change("renamed", (part, added.pop(by_text.pop(part.text))))
+        else:
+            yield Change("removed", (part,))
+    yield from (Change("added", (part,)) for part in added.values())
+
+
+def changes_to_files(old: Tree, new: Tree) -> list[Change]:
+    before = {name: file for name, file in old.items() if new.get(name) != file}
+    after = {name: file for name, file in new.items() if old.get(name) != file}
+    return list(_changes(parts_of_files(before), parts_of_files(after)))
+
+
+def changes_to_skill(old: Skill, new: Skill) -> list[Change]:
+    in_body = _changes(_parts_of_body(old), _parts_of_body(new))
+    return [*in_body, *changes_to_files(old.resources, new.resources)]
