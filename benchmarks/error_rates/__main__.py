@@ -4,6 +4,7 @@ import sys
 
 from benchmarks.error_rates import (
     ablation,
+    check,
     cost,
     coverage,
     edits,
@@ -16,7 +17,7 @@ from benchmarks.error_rates import (
 
 SIMULATIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (coverage, graded, cost, stopping, power, gate, ablation, package, edits)
+    for module in (coverage, graded, cost, stopping, power, gate, ablation, package, check, edits)
 }
 
 for name in sys.argv[1:] or SIMULATIONS:

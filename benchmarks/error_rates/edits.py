@@ -4,45 +4,19 @@ from collections import Counter
 
 import numpy as np
 
+from benchmarks.error_rates.check import simulate
 from benchmarks.error_rates.package import HARMFUL, HARMLESS
 from benchmarks.error_rates.populations import percent
-from upliftbench.analysis.design import Design
-from upliftbench.analysis.gate import Answer, gate
-from upliftbench.analysis.package import Skills, to_confirm
-from upliftbench.analysis.summary import summarize
-from upliftbench.spec.card import Card, PackageInfo
-from upliftbench.spec.experiment import Trial
-from upliftbench.spec.protocol import DEFAULT_MARGIN, DEFAULT_REPEATS, TREATMENT
-from upliftbench.spec.records import TrialResult
-from upliftbench.spec.tier1 import Edit, Screen
+from upliftbench.analysis.gate import Answer
+from upliftbench.spec.protocol import DEFAULT_REPEATS
 
-RUNS, SKILLS, TASKS = 400, 40, 3
-EDIT = Edit(against="old", margin_pp=DEFAULT_MARGIN)
-ARMS = (TREATMENT, EDIT.against)
+RUNS, SKILLS, TASKS = 200, 40, 3
 
 
 def gated_run(rng, old, new):
     """Return the gate's answer and the share of further trials. Rates are by skill and task."""
-    names = {f"s{s}": [f"{s}-{t}" for t in range(old.shape[1])] for s in range(len(old))}
-    skills = Skills(names, Screen(repeats=DEFAULT_REPEATS, skills=len(names)))
-    tasks = [task for own in names.values() for task in own]
-    rates = {
-        arm: dict(zip(tasks, own.ravel(), strict=True))
-        for arm, own in zip(ARMS, (new, old), strict=True)
-    }
-    rounds = range(1, DEFAULT_REPEATS + 1)
-    due = [Trial(task, arm, repeat) for task in tasks for arm in ARMS for repeat in rounds]
-    planned = len(due)
-    results = {}
-    while due:
-        for trial in due:
-            score = float(rng.random() < rates[trial.arm][trial.task])
-            results[trial] = TrialResult(trial.task, trial.arm, trial.repeat, score)
-        asked = to_confirm(list(results.values()), skills, ARMS, EDIT, gated=True)
-        due = [trial for trial in asked if trial not in results]
-    run = summarize(list(results.values()), Design(edit=EDIT, skills=skills))
-    ruling = gate(Card(package=PackageInfo(name="all"), tier1=run), ["worse"])
-    return ruling.answer, len(results) / planned - 1
+    found = simulate(rng, old, new, repeats=DEFAULT_REPEATS)
+    return found.answer, found.trials / (2 * DEFAULT_REPEATS * old.size) - 1
 
 
 def harmless(draw, skills=SKILLS, runs=RUNS):
@@ -54,7 +28,7 @@ def harmless(draw, skills=SKILLS, runs=RUNS):
     return answers[Answer.FAILS] / runs, undecided / runs, np.mean([more for _, more in found])
 
 
-def caught(before, after, skills=SKILLS, runs=RUNS // 4):
+def caught(before, after, skills=SKILLS, runs=RUNS // 2):
     """One skill's tasks all fall, and the others' pass half of the time."""
     rng = np.random.default_rng(0)
     old, new = np.full((2, skills, TASKS), 0.5)

@@ -161,4 +161,4 @@ def test_a_dry_run_changes_no_stored_verdict():
             invoke(*flags, *more, "--dry-run")
             assert invoke("card", DB) == before
         assert "protocol 1.0.0" in before
-        assert "protocol 2.1.0" in invoke(*flags)
+        assert "protocol 2.2.0" in invoke(*flags)

@@ -30,6 +30,7 @@ PASSES = {
     "probe": ("releases", "releases"),
     "placebo": ("releases --out twin", "Matched"),
     "run": (f"{RUN} --db new.db", "Uplift"),
+    "check": (RUN, "A task broke"),
     "card": (".uplift/runs.db", "Uplift"),
     "view": ("", ".html"),
     "ablate": (RUN, "Meetings"),
@@ -107,10 +108,14 @@ def test_a_command_works_in_a_new_process(name, project, server, tmp_path):
     env = {"UPLIFT_BASE_URL": server.url()}
     if name == "taskset mine":
         write_history()
+    if name == "check":
+        commit()
+        write_skill(Path("releases"), "Ask somebody else.")
     if name == "doctor":  # so that it runs no agent CLI of this machine
         env |= {"PATH": str(tmp_path), "UPLIFT_CHROMIUM": "none"}
     with GitHub() as github:
         env |= {"GITHUB_API_URL": github.url, "GITHUB_REPOSITORY": REPOSITORY}
         env |= {"GITHUB_TOKEN": TOKEN}
-        done = cli(*name.split(), *shlex.split(arguments), env=env, process=True)
+        code = 1 if name == "check" else 0
+        done = cli(*name.split(), *shlex.split(arguments), code=code, env=env, process=True)
     assert printed in done.out + done.err

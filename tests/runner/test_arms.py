@@ -25,9 +25,9 @@ def test_a_skill_that_holds_the_answer_helps():
     assert {name: arm["trials"] for name, arm in result["arms"].items()} == dict.fromkeys(
         ("baseline", "placebo", "treatment"), 90
     )
-    assert (card["protocol"], card["tier0"]["skills"][0]["name"]) == ("2.1.0", "releases")
+    assert (card["protocol"], card["tier0"]["skills"][0]["name"]) == ("2.2.0", "releases")
     assert f"127.0.0.1:{server.server_port}" in done.err
-    assert query("SELECT protocol FROM plans") == [("2.1.0",)]
+    assert query("SELECT protocol FROM plans") == [("2.2.0",)]
 
 
 def test_length_alone_is_raw_gain_and_no_uplift():

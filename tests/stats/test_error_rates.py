@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.error_rates import (
     ablation,
+    check,
     cost,
     coverage,
     edits,
@@ -128,3 +129,13 @@ def test_of_100_skills_a_broken_one_is_named_and_harmless_ones_are_not():
 def test_of_40_edited_skills_a_gutted_one_fails_the_gate_and_harmless_ones_do_not():
     assert edits.caught(1, 0, runs=2) == 1
     assert edits.harmless(package.HARMLESS["Coin flips"], runs=20)[0] <= 0.05
+
+
+def test_a_check_catches_one_broken_task_of_24_and_names_it():
+    found = check.rates(p.mostly_settled, 1, 1, 0, runs=40)
+    assert found.fail >= 0.97 and found.trials < 100 and found.wrong_names <= 0.05
+    assert check.rates(p.mostly_settled, 1, 0.9, 0.1, runs=60).fail >= 0.75
+
+
+def test_a_check_seldom_fails_a_fragile_task_even_if_trials_are_lost():
+    assert check.rates(p.middling, *check.FRAGILE, runs=60, lost=0.05).fail <= 0.1

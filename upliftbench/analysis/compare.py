@@ -1,6 +1,6 @@
 """Cards set against each other: two versions of a skill, or several cards in one table."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from upliftbench.analysis.cost import against, cost_ratio
@@ -26,6 +26,7 @@ from upliftbench.spec.tier1 import Cost, CostRatio, Tier1, Unfit
 from upliftbench.stats import Interval
 from upliftbench.stats.classical import family_level
 from upliftbench.stats.intervals import two_runs_interval
+from upliftbench.stats.search import is_shown_among
 
 OVERHEAD = ("input_tokens", "output_tokens", "turns", "seconds")
 # A comparison says so if either run does not record one of these.
@@ -139,7 +140,19 @@ def _never_loaded(run: Tier1) -> set[str]:
     return {row.name for row in run.skills if row.verdict == "not-activated"}
 
 
-def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterator[SkillComparison]:
+def _broken(old: Tier1, new: Tier1) -> Iterator[str]:
+    """Yield the tasks whose own trials show a break."""
+    before, after = arm_scores(old, TREATMENT), arm_scores(new, TREATMENT)
+    tasks = sorted(before.keys() & after.keys())
+    for task in tasks:
+        losses = [was - now for was, now in zip(before[task], after[task], strict=False)]
+        if max(losses) > 0 and is_shown_among(len(tasks), losses):
+            yield task
+
+
+def _skill_changes(
+    old: Tier1, new: Tier1, lost: float, margin: float, broken: Collection[str]
+) -> Iterator[SkillComparison]:
     """Compare each skill of a package.
 
     Two finished runs can have no fresh trials, so a loss must show among all the skills.
@@ -158,7 +171,8 @@ def _skill_changes(old: Tier1, new: Tier1, lost: float, margin: float) -> Iterat
         versions = Versions([(after[task], before[task]) for task in tasks], lost, was_loaded)
         alone = versions.verdict(margin)
         unfit = versions.why_no_loss_could_show
-        verdict = versions.verdict(margin, level) if alone == "worse" else alone
+        is_broken = any(task in broken for task in tasks)
+        verdict = "worse" if is_broken else versions.verdict_among(len(rows), margin)
         seems_worse = alone == "worse" or versions.difference <= -SUSPECT_LOSS
         yield SkillComparison(
             name=row.name,
@@ -197,9 +211,11 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
         if why := _unfit(run) or no_loss_could_show:
             unfit[side] = why
     is_fair = not (mismatches or unfit)
-    rows = list(_skill_changes(old_run, new_run, lost, margin)) if is_fair else []
+    broken = tuple(_broken(old_run, new_run)) if is_fair else ()
+    rows = list(_skill_changes(old_run, new_run, lost, margin, broken)) if is_fair else []
     rows.sort(key=lambda row: (row.verdict != "worse", row.difference_pp, row.name))
-    verdict = with_every_skill(versions.verdict(margin), (row.verdict for row in rows))
+    whole = "worse" if broken else versions.verdict(margin)
+    verdict = with_every_skill(whole, (row.verdict for row in rows))
     settings = _settings(old_run), _settings(new_run)
     return VersionComparison(
         old=old.package,
@@ -222,6 +238,7 @@ def compare(old: Card, new: Card, margin_pp: float = DEFAULT_MARGIN) -> VersionC
             name for name in _SHOULD_BE_RECORDED if not all(side[name] for side in settings)
         ),
         flipped=tuple(_flips(means)),
+        broken=broken,
         skills=tuple(rows),
         overhead=dict(_overhead(old_run, new_run)),
         **_costs(old_run, new_run, tasks, is_fair),

@@ -169,6 +169,6 @@ class Stopper:
     def is_needed(self, trial: Trial) -> bool:
         """Whether to run a trial. After a decision, only the blocks behind it are finished."""
         for monitor in (self._monitor, self._at_worst):
-            if monitor.decided:
+            if monitor.decided and not trial.is_chosen:
                 return self._places[trial.task, trial.repeat] < len(monitor.read)
         return True

@@ -1,19 +1,23 @@
 """Is an edit safe? The new version against the old, in one run or in two."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from math import ceil
 
+from upliftbench.analysis.broken import TasksBySkill, TaskSearch
 from upliftbench.analysis.early_stopping import Order, replay
 from upliftbench.analysis.pairing import interval_points, mean, points, scores_of
 from upliftbench.analysis.verdict import ByArm, Contrast
 from upliftbench.spec.options import MAX_TRIALS
-from upliftbench.spec.protocol import FLOOR, TREATMENT, judges_each_skill
-from upliftbench.spec.tier1 import Edit, EditResult, Harm, Standing, Tier1, Unfit
+from upliftbench.spec.protocol import FLOOR, TREATMENT, judges_each_skill, looks_for_broken_tasks
+from upliftbench.spec.records import TrialResult
+from upliftbench.spec.search import SearchResult
+from upliftbench.spec.tier1 import Edit, EditResult, Standing, Tier1, Unfit
 from upliftbench.stats import Interval
 from upliftbench.stats.betting import sequence_interval
+from upliftbench.stats.classical import family_level
 from upliftbench.stats.intervals import two_runs_interval
 
 # A 95% interval ends on the right side in 80% of runs if one this wide does so on average.
@@ -87,6 +91,11 @@ class Versions:
         interval = self.interval if level == 0.95 else two_runs_interval(self.pairs, level)
         return standing(interval, margin, self.lost)
 
+    def verdict_among(self, skills: int, margin: float) -> Standing:
+        """Judge one of so many skills. Only "worse" allows for their number."""
+        alone = self.verdict(margin)
+        return self.verdict(margin, family_level(skills)) if alone == "worse" else alone
+
     @property
     def are_too_few(self) -> bool:
         return not could_be_worse(sum(min(len(new), len(old)) for new, old in self.pairs))
@@ -114,8 +123,11 @@ class Versions:
         return counts[first] if first < len(counts) else None
 
     def result(
-        self, edit: Edit, verdict: Standing, unfit: Unfit | None, harm: Harm | None = None
+        self, edit: Edit, verdict: Standing, unfit: Unfit | None, broken: tuple[str, ...]
     ) -> EditResult:
+        # The bet took every lost trial at its worst, and needs no planned one.
+        if broken and unfit not in ("model-changed", "shared-cap"):
+            unfit = None
         return EditResult(
             against=edit.against,
             margin_pp=edit.margin_pp,
@@ -125,8 +137,42 @@ class Versions:
             lost_pp=points(self.lost),
             verdict=None if unfit else verdict,
             unfit=unfit,
-            harm=harm,
+            broken=() if unfit else broken,
         )
+
+
+@dataclass(frozen=True)
+class Searched:
+    """An edit, with what the search for a broken task found."""
+
+    edit: Edit
+    found: SearchResult
+    passed: Collection[str]
+    """The tasks that either version passed in a chosen trial."""
+    protocol: str
+
+    @classmethod
+    def of(
+        cls, results: Sequence[TrialResult], edit: Edit, skills: TasksBySkill, protocol: str
+    ) -> "Searched":
+        passed = {t.task for t in results if t.stake is not None and (t.score or 0) >= FLOOR}
+        return cls(edit, TaskSearch(results, edit, skills).result(), passed, protocol)
+
+    def broken(self, tasks: Collection[str]) -> tuple[str, ...]:
+        return tuple(task.id for task in self.found.broken if task.id in tasks)
+
+    def verdict(self, of_the_mean: Standing, tasks: Collection[str]) -> Standing:
+        """No mean makes an edit safe while one of these tasks is broken, or may be."""
+        if self.broken(tasks):
+            return "worse"
+        is_in_doubt = any(task.id in tasks for task in self.found.suspects)
+        if is_in_doubt and of_the_mean != "worse" and looks_for_broken_tasks(self.protocol):
+            return "not-shown-safe"
+        return of_the_mean
+
+    def why_no_loss_could_show(self, versions: Versions, tasks: Collection[str]) -> Unfit | None:
+        why = versions.why_no_loss_could_show
+        return None if why == "floor" and any(task in self.passed for task in tasks) else why
 
 
 def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
@@ -142,17 +188,23 @@ def why_unfit(edit: Edit, by_arm: ByArm, run: Tier1) -> Unfit | None:
 
 
 def edit_result(
-    edit: Edit, by_arm: ByArm, run: Tier1, order: Order | None, protocol: str
+    searched: Searched, by_arm: ByArm, run: Tier1, order: Order | None
 ) -> EditResult | None:
     """Judge the whole run's edit, given its skills' rows.
 
     An `order` asks for a confidence sequence.
     """
+    edit = searched.edit
     versions = Versions.of(by_arm, edit.against)
     if not versions.pairs:
         return None
+    every_task = {trial.task for trials in by_arm.values() for trial in trials}
     margin = edit.margin_pp / 100
-    more: dict[str, object] = {"unedited": edit.unedited}
+    more: dict[str, object] = {
+        "unedited": edit.unedited,
+        "budget": edit.budget,
+        "search": searched.found,
+    }
     verdict = versions.verdict(margin)
     if order:
         read = replay([trial for trials in by_arm.values() for trial in trials], order, edit).read
@@ -160,17 +212,17 @@ def edit_result(
         # The bets have taken each lost block at its worst.
         verdict = standing(interval, margin)
         more |= {"ci95_these_tasks": interval_points(interval), "lost_pp": 0.0, "blocks": len(read)}
-    no_loss_could_show = versions.why_no_loss_could_show
+    no_loss_could_show = searched.why_no_loss_could_show(versions, every_task)
     undecided = versions
     rows = [(row.edit, set(row.tasks)) for row in run.skills if row.edit]
-    if not judges_each_skill(protocol):
+    if not judges_each_skill(searched.protocol):
         if verdict == "not-shown-safe":
             no_loss_could_show = None
     elif rows:
         edits = [own for own, _ in rows]
-        # Each row has its own answer to whether a loss could show, from its fresh trials too.
+        # Each row has its own answer to whether a loss could show, from chosen trials too.
         no_loss_could_show = edits[0].unfit if all(own.unfit for own in edits) else None
-        # A lone row is the same trials as the mean, and one of a package needs confirming.
+        # A lone row has the same trials as the mean, but may be one skill out of a package.
         if len(run.skills) == 1 and edits[0].verdict:
             verdict = edits[0].verdict
         verdict = with_every_skill(verdict, (own.verdict for own in edits))
@@ -178,11 +230,16 @@ def edit_result(
         least_safe = {arm: [t for t in own if t.task in tasks] for arm, own in by_arm.items()}
         undecided = Versions.of(least_safe, edit.against)
     unfit = why_unfit(edit, by_arm, run) or no_loss_could_show
-    if verdict == "not-shown-safe" and not unfit:
+    # More repeats help only where the mean is in doubt. A check has one, whatever its budget.
+    mean_is_in_doubt = verdict == "not-shown-safe" and not searched.found.suspects
+    verdict = searched.verdict(verdict, every_task)
+    if mean_is_in_doubt and verdict == "not-shown-safe" and not (unfit or edit.budget):
         repeats = undecided.repeats_to_decide(margin, run)
         if repeats:
             if order:
                 repeats = ceil(repeats * SEQUENCE_COST)
             trials = (repeats - run.repeats) * len(versions.pairs) * len(run.arms)
             more |= {"repeats_to_decide": repeats, "more_trials": trials}
-    return versions.result(edit, verdict, unfit).model_copy(update=more)
+    return versions.result(edit, verdict, unfit, searched.broken(every_task)).model_copy(
+        update=more
+    )

@@ -115,7 +115,8 @@ def _is_too_small(run: Tier1, for_an_edit: bool) -> bool:
         planned = len(run.sequence.tasks) * run.sequence.repeats
         return sequence_interval([-1.0] * planned).high >= 0
     if for_an_edit:
-        return not could_be_worse(max(1, run.n_tasks * run.repeats))
+        was_searched = run.edit and run.edit.search
+        return not (was_searched or could_be_worse(max(1, run.n_tasks * run.repeats)))
     return not can_reach_verdict(run.n_tasks, run.repeats)
 
 
@@ -169,6 +170,8 @@ def _edit(run: Tier1, words: Collection[str]) -> Iterator[Ruling]:
         return
     rows = [row for row in _rows_of(run) if row.name not in same]
     verdicts = [(row.name, row.edit.verdict if row.edit else None) for row in rows]
+    if edit.broken and not rows:
+        yield _fails(f"the edit is worse, since it broke {_named(edit.broken)}")
     yield from _edits_fail(verdicts, failing)
     if edit.verdict in failing:
         yield _fails(f"the edit is {edit.verdict}")
@@ -178,8 +181,11 @@ def _edit(run: Tier1, words: Collection[str]) -> Iterator[Ruling]:
             yield from _unfit(f"the edit of {_named([row.name])}", row.edit.unfit)
         elif not {"partial", "lost-trials"}.intersection(run.flags):
             yield _cannot_tell("this card has no edit for each skill; give the run's database")
-    if suspects := [x.name for x in run.skills if x.edit and x.edit.harm == "suspected"]:
-        yield _needs_trials(f"it is not yet known whether {_named(suspects)} got worse", _RESUME)
+    if run.is_searching:
+        yield _needs_trials("it is not yet known whether the edit broke a task", _RESUME)
+    if edit.search and edit.search.undecided:
+        more = f"give --trials {2 * edit.budget}." if edit.budget else _MORE_REPEATS
+        yield _needs_trials(f"the trials ran out while {_named(edit.search.undecided)} lost", more)
     if _is_too_small(run, for_an_edit=True):
         yield _needs_trials("so few trials could show no loss", _MORE_REPEATS)
 

@@ -2,8 +2,8 @@
 
 Of 100 harmless skills, two or three would seem to hurt by chance, and intervals that were wide
 enough for all 100 would hide a broken one. So a skill that looks harmful gets fresh trials, until
-a bet against it has won enough to stand among that many skills, or has lost its lead. The bet is
-the same whether the skill is set against its placebo or against its own earlier version.
+a bet against it has won enough to stand among that many skills, or has lost its lead.
+An edit's suspects are single tasks, and `broken.py` follows those up.
 """
 
 from collections import defaultdict
@@ -15,13 +15,14 @@ import numpy as np
 
 from upliftbench.analysis.cost import cost_of_tasks
 from upliftbench.analysis.early_stopping import block_differences
-from upliftbench.analysis.edit import Versions, why_unfit
+from upliftbench.analysis.edit import Searched, Versions, why_unfit
 from upliftbench.analysis.pairing import difference, interval_points, points, scores_of
 from upliftbench.analysis.verdict import ByArm, Confirmation, Contrast, Evidence, conclude
 from upliftbench.spec.experiment import Trial
 from upliftbench.spec.protocol import (
     ARMS,
     BASELINE,
+    BLOCKS_AT_THE_FLOOR,
     FLOOR,
     MIN_TASKS,
     PLACEBO,
@@ -29,7 +30,7 @@ from upliftbench.spec.protocol import (
     judges_each_skill,
 )
 from upliftbench.spec.records import TrialResult
-from upliftbench.spec.tier1 import SHARED_TASKS, Edit, EditResult, Harm, Screen, SkillResult, Tier1
+from upliftbench.spec.tier1 import SHARED_TASKS, EditResult, Harm, Screen, SkillResult, Tier1
 from upliftbench.stats.betting import log_payoffs, rejects, wealth
 from upliftbench.stats.classical import family_level
 
@@ -38,8 +39,6 @@ SUSPECT_WEALTH = 2
 SUSPECT_LOSS = 0.5
 BLOCKS_A_LOOK = 6
 MOST_FRESH_BLOCKS = 60
-# A few blocks may all fail by chance. A gate gives up on a skill only after this many have.
-BLOCKS_AT_THE_FLOOR = 18
 
 
 @dataclass(frozen=True)
@@ -84,13 +83,13 @@ def _by_arm(trials: Iterable[TrialResult]) -> ByArm:
     return by_arm
 
 
-def _whole_rounds(trials: Sequence[TrialResult], control: str) -> np.ndarray:
-    """Return control minus treatment by round and task, NaN where lost.
+def _whole_rounds(trials: Sequence[TrialResult]) -> np.ndarray:
+    """Return placebo minus treatment by round and task, NaN where lost.
 
     Rounds that are not whole are left out, since a bet on them would not be fair.
     """
     rounds: defaultdict[int, list[float | None]] = defaultdict(list)
-    for (_, repeat), gap in sorted(block_differences(trials, control).items()):
+    for (_, repeat), gap in sorted(block_differences(trials).items()):
         rounds[repeat].append(gap)
     size = len({trial.task for trial in trials})
     whole = 0
@@ -119,44 +118,26 @@ def harm_of(losses: np.ndarray, screen: Screen) -> Harm | None:
     return "suspected" if is_open and wealth(bet(losses, 0)) >= 1 else "unconfirmed"
 
 
-def _harm(
-    trials: Sequence[TrialResult], control: str, screen: Screen, margin: float = 0
-) -> Harm | None:
+def _harm(trials: Sequence[TrialResult], screen: Screen) -> Harm | None:
     """Test a skill for harm, spending no fresh trial on what the planned ones have settled."""
-    harm = harm_of(_whole_rounds(trials, control), screen)
-    if harm is None:
-        return None
-    planned = Versions.of(_by_arm(t for t in trials if t.repeat <= screen.repeats), control)
-    verdict = planned.verdict(margin) if planned.pairs else None
-    if margin and verdict in ("safe", "better"):
-        return None
-    return "confirmed" if verdict == "worse" and screen.skills == 1 else harm
+    harm = harm_of(_whole_rounds(trials), screen)
+    if harm is None or screen.skills > 1:
+        return harm
+    planned = Versions.of(_by_arm(t for t in trials if t.repeat <= screen.repeats), PLACEBO)
+    return "confirmed" if planned.pairs and planned.verdict(0) == "worse" else harm
 
 
 def _is_at_floor(trials: Iterable[TrialResult]) -> bool:
     return all((trial.score or 0) < FLOOR for trial in trials)
 
 
-def _controls(name: str, arms: Collection[str], edit: Edit | None) -> dict[str, float]:
-    """Return the arms that a skill is tested against, each with the loss that does not matter."""
-    controls = {PLACEBO: 0.0} if PLACEBO in arms else {}
-    if edit and name not in edit.unedited:
-        controls[edit.against] = edit.margin_pp / 100
-    return controls
-
-
-def _last_round_due(
-    trials: Sequence[TrialResult], control: str, screen: Screen, margin: float, gated: bool
-) -> int:
-    """Return the round of a skill's next look, or 0 if this control needs no fresh trials."""
-    losses = _whole_rounds(trials, control)
+def _last_round_due(trials: Sequence[TrialResult], screen: Screen, gated: bool) -> int:
+    """Return the round of a skill's next look, or 0 if it needs no fresh trials."""
+    losses = _whole_rounds(trials)
     rounds = len(losses)
     fresh = losses[screen.repeats :]
-    compared = trials
-    if control != PLACEBO:
-        compared = [trial for trial in trials if trial.arm not in (BASELINE, PLACEBO)]
-    may_pass_yet = gated and 0 < losses.size < BLOCKS_AT_THE_FLOOR and _is_at_floor(compared)
-    if not may_pass_yet and _harm(trials, control, screen, margin) != "suspected":
+    may_pass_yet = gated and 0 < losses.size < BLOCKS_AT_THE_FLOOR and _is_at_floor(trials)
+    if not may_pass_yet and _harm(trials, screen) != "suspected":
         return 0
     last = max(rounds, screen.repeats)
     # In an outage, the lost blocks are asked for again before any more are.
@@ -166,30 +147,22 @@ def _last_round_due(
 
 
 def to_confirm(
-    results: Sequence[TrialResult],
-    skills: Skills,
-    arms: Collection[str],
-    edit: Edit | None = None,
-    gated: bool = False,
+    results: Sequence[TrialResult], skills: Skills, arms: Collection[str], gated: bool = False
 ) -> list[Trial]:
     """List each suspect's fresh trials so far, and those up to its next look."""
     due: list[Trial] = []
     screen = skills.screen
-    if not screen:
+    if not screen or PLACEBO not in arms:
         return due
-    for name, trials in skills.split(results).items():
+    for trials in skills.split(results).values():
         tasks = sorted({trial.task for trial in trials})
-        for control, margin in _controls(name, arms, edit).items():
-            last = _last_round_due(trials, control, screen, margin, gated)
-            for repeat in range(screen.repeats + 1, last + 1):
-                pair = (control, TREATMENT) if repeat % 2 else (TREATMENT, control)
-                due += [Trial(task, arm, repeat) for task in tasks for arm in pair]
-    return list(dict.fromkeys(due))
+        for repeat in range(screen.repeats + 1, _last_round_due(trials, screen, gated) + 1):
+            pair = (PLACEBO, TREATMENT) if repeat % 2 else (TREATMENT, PLACEBO)
+            due += [Trial(task, arm, repeat) for task in tasks for arm in pair]
+    return due
 
 
-def planned_repeats(
-    results: Sequence[TrialResult], skills: Skills, arms: Collection[str], edit: Edit | None
-) -> int:
+def planned_repeats(results: Sequence[TrialResult], skills: Skills, arms: Collection[str]) -> int:
     """Return how many rounds count as planned.
 
     A longer or a pooled run has more rounds than the plan's screen, and they count too.
@@ -198,16 +171,13 @@ def planned_repeats(
     assert screen
     by_skill = skills.split(results)
     # Fresh trials have no baseline. Without that arm, only a skill that got none can tell.
-    if BASELINE not in arms:
+    if BASELINE not in arms and PLACEBO in arms:
         screened = skills.split(skills.screened(results))
-
-        def was_suspect(name: str) -> bool:
-            return any(
-                _last_round_due(screened[name], control, screen, margin, gated=True)
-                for control, margin in _controls(name, arms, edit).items()
-            )
-
-        by_skill = {name: trials for name, trials in by_skill.items() if not was_suspect(name)}
+        by_skill = {
+            name: trials
+            for name, trials in by_skill.items()
+            if not _last_round_due(screened[name], screen, gated=True)
+        }
     counted_arm = BASELINE if BASELINE in arms else TREATMENT
     rounds: defaultdict[str, int] = defaultdict(int)
     for trials in by_skill.values():
@@ -219,29 +189,23 @@ def planned_repeats(
 
 def confirmation(trials: Sequence[TrialResult], screen: Screen | None) -> Confirmation | None:
     """Test one skill for harm, on all of its trials."""
-    return Confirmation(_harm(trials, PLACEBO, screen), screen.skills) if screen else None
+    return Confirmation(_harm(trials, screen), screen.skills) if screen else None
 
 
 def _row_edit(
-    edit: Edit, trials: Sequence[TrialResult], skills: Skills, run: Tier1
+    searched: Searched, trials: Sequence[TrialResult], skills: Skills, run: Tier1
 ) -> EditResult | None:
+    edit = searched.edit
     by_arm = _by_arm(skills.screened(trials))
-    screen = skills.screen
     versions = Versions.of(by_arm, edit.against)
-    margin = edit.margin_pp / 100
-    if not (versions.pairs and screen):
+    if not (versions.pairs and skills.screen):
         return None
-    verdict = versions.verdict(margin)
-    harm = _harm(trials, edit.against, screen, margin)
-    if harm == "confirmed":
-        verdict = "worse"
-    elif verdict == "worse" and screen.skills > 1:
-        verdict = "not-shown-safe"
-    no_loss_could_show = versions.why_no_loss_could_show
-    fresh = (t for t in trials if t.repeat > screen.repeats and t.arm in (TREATMENT, edit.against))
-    if no_loss_could_show == "floor" and not _is_at_floor(fresh):
-        no_loss_could_show = None
-    return versions.result(edit, verdict, why_unfit(edit, by_arm, run) or no_loss_could_show, harm)
+    tasks = {trial.task for trial in trials}
+    of_the_mean = versions.verdict_among(skills.screen.skills, edit.margin_pp / 100)
+    unfit = why_unfit(edit, by_arm, run) or searched.why_no_loss_could_show(versions, tasks)
+    return versions.result(
+        edit, searched.verdict(of_the_mean, tasks), unfit, searched.broken(tasks)
+    )
 
 
 def _row(
@@ -249,7 +213,7 @@ def _row(
     trials: Sequence[TrialResult],
     skills: Skills,
     run: Tier1,
-    edit: Edit | None,
+    searched: Searched | None,
     protocol: str,
 ) -> SkillResult:
     screened = skills.screened(trials)
@@ -277,6 +241,9 @@ def _row(
     interval = None
     if uplift:
         interval = uplift.interval_these_tasks if these_tasks_lead else uplift.interval
+    edited = None
+    if searched and name not in searched.edit.unedited:
+        edited = _row_edit(searched, trials, skills, run)
     return SkillResult(
         name=name,
         n_tasks=len(tasks),
@@ -287,7 +254,7 @@ def _row(
         fresh_trials=len(trials) - len(screened),
         floor=bool(trials) and _is_at_floor(trials),
         always_fails=_is_at_floor(trial for trial in trials if trial.arm == TREATMENT),
-        edit=_row_edit(edit, trials, skills, run) if edit and name not in edit.unedited else None,
+        edit=edited,
         cost=cost_of_tasks(run.cost, tasks, level) if run.cost else None,
         tasks=tuple(skills.tasks[name]),
     )
@@ -301,11 +268,15 @@ def is_twin_matched(run: Tier1, skill: str) -> bool:
 
 
 def skill_rows(
-    results: Sequence[TrialResult], skills: Skills, run: Tier1, edit: Edit | None, protocol: str
+    results: Sequence[TrialResult],
+    skills: Skills,
+    run: Tier1,
+    searched: Searched | None,
+    protocol: str,
 ) -> Iterator[SkillResult]:
     """Yield a row for each skill, the worst first."""
     rows = (
-        _row(name, trials, skills, run, edit, protocol)
+        _row(name, trials, skills, run, searched, protocol)
         for name, trials in skills.split(results).items()
     )
     order: dict[str | None, int] = {"hurts": 0, "suspected": 1, "invalid": 2, "not-activated": 3}
@@ -314,8 +285,7 @@ def skill_rows(
         edited = row.edit if judges_each_skill(protocol) else None
         is_worse = edited is not None and edited.verdict == "worse"
         change = edited.difference_pp if edited else 0
-        findings = (row.verdict, row.harm, edited.harm if edited else None)
-        gravest = min(order.get(finding, len(order)) for finding in findings)
+        gravest = min(order.get(finding, len(order)) for finding in (row.verdict, row.harm))
         return not is_worse, gravest, change, row.uplift_pp or 0, row.name
 
     yield from sorted(rows, key=place)

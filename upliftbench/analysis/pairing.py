@@ -43,6 +43,11 @@ def mean(values: Iterable[float]) -> float:
     return fsum(listed) / len(listed)
 
 
+def without_chosen(results: Iterable[TrialResult]) -> list[TrialResult]:
+    """Drop the trials of a search. It chose the tasks that lost, so they would bias any mean."""
+    return [result for result in results if result.stake is None]
+
+
 def whole_blocks(results: Sequence[TrialResult], arms: Sequence[str]) -> list[TrialResult]:
     """Keep the trials of the blocks that were attempted in every arm."""
     wanted = [result for result in results if result.arm in arms]

@@ -11,7 +11,7 @@ from upliftbench.analysis.design import Design
 from upliftbench.analysis.foreign import foreign_cohorts
 from upliftbench.analysis.foreign.cohort import Cohort
 from upliftbench.analysis.package import Skills, is_twin_matched
-from upliftbench.analysis.pairing import whole_blocks
+from upliftbench.analysis.pairing import whole_blocks, without_chosen
 from upliftbench.analysis.stored import NothingToReport, has_result, stored_card, stored_results
 from upliftbench.analysis.summary import summarize
 from upliftbench.files import trial_csv
@@ -196,7 +196,7 @@ def _lacks_planned_trials(run: Tier1, skills: Skills, trials: Sequence[TrialResu
     if not run.screen:
         return True
     (tasks,) = skills.tasks.values()
-    done = whole_blocks(skills.screened(trials), list(run.arms))
+    done = whole_blocks(skills.screened(without_chosen(trials)), list(run.arms))
     return len(done) < len(tasks) * run.screen.repeats * len(run.arms)
 
 
@@ -218,11 +218,15 @@ def skill_source(source: Source, name: str) -> Source:
         twin=None if is_twin_matched(run, name) else run.twin,
         partial=_lacks_planned_trials(run, skills, trials),
         skills=skills,
+        # The budget of a check is that of all its skills.
+        edit=run.edit.model_copy(update={"budget": None}) if run.edit else None,
         flags=[flag for flag in run.flags if flag in _FLAGS_OF_THE_RUN],
     )
     own = summarize(trials, design)
     kept = {field: getattr(run, field) for field in _OF_THE_RUN}
     kept["reasons"] = {task: why for task, why in run.reasons.items() if task in rows[name].tasks}
+    kept["changes"] = tuple(section for section in run.changes if section.skill == name)
+    kept["answers"] = tuple(pair for pair in run.answers if pair.task in rows[name].tasks)
     kept["left_out"] = tuple(x for x in run.left_out if x.skill in (None, name))
     if run.edit and name in run.edit.unedited:
         kept |= {"edit": None, "unedited_since": run.edit.against}

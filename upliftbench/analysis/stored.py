@@ -5,13 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from upliftbench.analysis.broken import TaskSearch
 from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.failed_command import failed_command_caveats
 from upliftbench.analysis.judging import judged
 from upliftbench.analysis.package import Skills, planned_repeats
+from upliftbench.analysis.pairing import without_chosen
 from upliftbench.analysis.summary import summarize
 from upliftbench.render.labels import as_caveats
+from upliftbench.render.trial import cut
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.card import Card
@@ -20,6 +23,7 @@ from upliftbench.spec.experiment import Trial
 from upliftbench.spec.model import without_folders
 from upliftbench.spec.protocol import ARMS, BASELINE, PLACEBO, TREATMENT, judges_each_skill
 from upliftbench.spec.records import Status, TrialResult
+from upliftbench.spec.search import Answers
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import MOST_REASONS, SHARED_TASKS, Flag, JudgeSummary, Screen, Tier1
 from upliftbench.spec.transcript import Transcript
@@ -33,6 +37,7 @@ from upliftbench.store.trials import (
     AttemptRow,
     GradeRow,
     attempt_rows,
+    bets_of,
     current_grades,
     get_transcript,
     grades_of,
@@ -43,6 +48,8 @@ REASONING_FLAG = "--max-reasoning-tokens"
 MOST_NAMED = 10
 REASONS_READ = 10
 REASON_END = 100
+MOST_ANSWERS = 3
+ANSWER_CHARACTERS = 500
 
 
 class NothingToReport(InputError):
@@ -62,8 +69,9 @@ def _list_price(plan: FrozenPlan) -> tuple[float, float] | None:
 
 
 def _results(
-    plan: FrozenPlan, rows: Sequence[AttemptRow], grades: Mapping[str, GradeRow]
+    db: Database, plan: FrozenPlan, rows: Sequence[AttemptRow], grades: Mapping[str, GradeRow]
 ) -> list[TrialResult]:
+    stakes = {bet.repeat: bet.stake for bet in bets_of(db, plan.experiment)}
     attempts: defaultdict[tuple[str, int, str], list[AttemptRow]] = defaultdict(list)
     for row in rows:
         attempts[row.task, row.repeat, row.arm].append(row)
@@ -115,15 +123,19 @@ def _results(
                 needed_human_help=None if helped is None else bool(helped),
                 outcomes=outcomes,
                 cost_usd=round(cost, 10) if cost and counted else None,
+                stake=stakes.get(row.repeat),
             )
         )
     return results
 
 
-def stored_results(db: Database, plan: FrozenPlan) -> list[TrialResult]:
-    """Return every trial of the plan's experiment, however many repeats this plan asked for."""
+def stored_results(
+    db: Database, plan: FrozenPlan, *, with_chosen: bool = False
+) -> list[TrialResult]:
+    """Return the trials of the plan's experiment, however many repeats this plan asked for."""
     grades = current_grades(db, plan.experiment, plan.graders)
-    return _results(plan, attempt_rows(db, plan.experiment), grades)
+    results = _results(db, plan, attempt_rows(db, plan.experiment), grades)
+    return results if with_chosen else without_chosen(results)
 
 
 def _is_partial(plan: FrozenPlan, results: Sequence[TrialResult]) -> bool:
@@ -263,6 +275,28 @@ def _reasons(
     return reasons
 
 
+def _answers(
+    db: Database, plan: FrozenPlan, run: Tier1, results: Sequence[TrialResult]
+) -> Iterator[Answers]:
+    """Yield the pair that lost most of each broken task or, if only the mean is worse, of one."""
+    edit = run.edit
+    if not (edit and edit.search and edit.verdict == "worse"):
+        return
+    for task in edit.search.broken[:MOST_ANSWERS] or edit.search.suspects[:1]:
+        own = [trial for trial in results if trial.task == task.id and trial.score is not None]
+        old = {trial.repeat: trial for trial in own if trial.arm == edit.against}
+        pairs = [
+            (old[new.repeat], new) for new in own if new.arm == TREATMENT and new.repeat in old
+        ]
+        before, after = max(pairs, key=lambda pair: (pair[0].score or 0) - (pair[1].score or 0))
+        yield Answers(
+            task=task.id,
+            old=cut(get_transcript(db, before.id or "").answer, ANSWER_CHARACTERS),
+            new=cut(get_transcript(db, after.id or "").answer, ANSWER_CHARACTERS),
+            reason=cut(why_it_failed(db, plan, after), ANSWER_CHARACTERS),
+        )
+
+
 def _has_a_whole_block(trials: Iterable[TrialResult], arms: int) -> bool:
     block_sizes = Counter((trial.task, trial.repeat) for trial in trials)
     return arms in block_sizes.values()
@@ -285,7 +319,7 @@ def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) ->
     """
     config = plan.config
     tasks: dict[str, list[str]] = {}
-    if plan.kind != "run" or config.stop_early:
+    if plan.kind not in ("run", "check") or config.stop_early:
         return Skills(tasks)
     names_by_alias = {
         alias: skill.name or alias
@@ -306,7 +340,7 @@ def skills_of(db: Database, plan: FrozenPlan, results: Sequence[TrialResult]) ->
     if not has_control or (len(tasks) < 2 and not is_screened):
         return Skills(tasks)
     planned = Skills(tasks, Screen(repeats=config.repeats, skills=len(tasks)))
-    repeats = planned_repeats(results, planned, plan.arms, config.edit)
+    repeats = planned_repeats(results, planned, plan.arms)
     return Skills(tasks, Screen(repeats=repeats, skills=len(tasks)))
 
 
@@ -337,9 +371,9 @@ def _whole_cost(db: Database, plan: FrozenPlan, spent: Spending) -> float | None
 def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]]:
     rows = attempt_rows(db, plan.experiment)
     grades = current_grades(db, plan.experiment, plan.graders)
-    everything = _results(plan, rows, grades)
-    skills = skills_of(db, plan, everything)
-    results = skills.screened(everything)
+    everything = _results(db, plan, rows, grades)
+    skills = skills_of(db, plan, without_chosen(everything))
+    results = skills.screened(without_chosen(everything))
     if not _has_a_whole_block(results, len(plan.arms)):
         raise NothingToReport(f"{db.path}: no task has been run in every arm yet; resume the run")
 
@@ -379,7 +413,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
     if reserved := spent.unsettled_usd:
         caveats.append(phrase("caveat.reserved", usd=round(reserved, 4)))
     versions = sorted({row.harness_version for row in rows if row.harness_version})
-    described = {
+    described: dict[str, object] = {
         "experiment": plan.experiment,
         "date": max(row.time for row in rows)[:10],
         "model": _commonest(Counter(row.model for row in rows)) or without_folders(setup.model.id),
@@ -400,7 +434,13 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "kind": config.kind,
         "left_out": config.left_out,
         "unedited_since": config.unedited_since,
+        "changes": config.changes,
+        "new_skills": config.new_skills,
+        "answers": tuple(_answers(db, plan, measured, everything)),
     }
+    edit = measured.edit
+    if edit and edit.budget and edit.verdict not in (None, "worse") and not measured.is_searching:
+        described["would_catch"] = tuple(TaskSearch(everything, edit, skills.tasks).would_catch())
     tier1 = measured.model_copy(update=described)
     card = Card(protocol=config.protocol, package=config.package, tier0=config.tier0, tier1=tier1)
     return card, everything

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from upliftbench.analysis.cost import cost_of
 from upliftbench.analysis.design import PLAIN_RUN, Design
 from upliftbench.analysis.early_stopping import Order, Replayed, replayed
-from upliftbench.analysis.edit import edit_result
+from upliftbench.analysis.edit import Searched, edit_result
 from upliftbench.analysis.package import Skills, confirmation, skill_rows
 from upliftbench.analysis.pairing import (
     Difference,
@@ -21,6 +21,7 @@ from upliftbench.analysis.pairing import (
     scores_of,
     shared_tasks,
     whole_blocks,
+    without_chosen,
 )
 from upliftbench.analysis.power import to_decide
 from upliftbench.analysis.subgroups import RunOutcome, domain_summaries, variant_comparisons
@@ -314,6 +315,8 @@ def summarize(results: Sequence[TrialResult], design: Design = PLAIN_RUN) -> Tie
     edit = design.edit
     order = design.stop_early_order
     protocol = design.protocol
+    searched = Searched.of(results, edit, design.skills.tasks, protocol) if edit else None
+    results = without_chosen(results)
     screened = design.skills.screened(results)
     if not _ran_in_full(screened, design.arms, order):
         design = replace(design, partial=True)
@@ -321,7 +324,7 @@ def summarize(results: Sequence[TrialResult], design: Design = PLAIN_RUN) -> Tie
 
     run = _whole_run(results, by_arm, design)
     run = run.model_copy(update={"cost": cost_of(run, by_arm, prompt_gap(by_arm))})
-    rows = tuple(skill_rows(results, design.skills, run, edit, protocol))
+    rows = tuple(skill_rows(results, design.skills, run, searched, protocol))
     run = run.model_copy(update={"skills": rows})
-    edited = edit_result(edit, by_arm, run, order, protocol) if edit else None
+    edited = edit_result(searched, by_arm, run, order) if searched else None
     return run.model_copy(update={"edit": edited, "to_decide": _to_decide(run, by_arm, protocol)})

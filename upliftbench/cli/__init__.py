@@ -27,6 +27,7 @@ COMMANDS = {
     "placebo": "Write a skill's twin, which teaches nothing.",
     "taskset": "Write, import and check task sets.",
     "run": "Measure a skill against its placebo.",
+    "check": "Find the task that an edit broke.",
     "card": "Print the card of a run, or of another tool's results.",
     "view": "Write one page with every answer of a run.",
     "ablate": "Find which sections the tasks need.",

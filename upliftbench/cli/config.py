@@ -113,7 +113,7 @@ SHARED_KEYS = {
 # Each command knows only some of these words, and leaves the rest to the others.
 _SHARED_WORDS = {
     "fail-on": {*GATES, *EDIT_WORDS, *COST_WORDS, *get_args(Verdict)},
-    "format": {"text", "markdown", "json", "html", "sarif"},
+    "format": {"text", "markdown", "json", "html", "sarif", "junit"},
 }
 # In these commands the flag means something else, so they take it only from under their own name.
 _NOT_SHARED = {

@@ -72,7 +72,7 @@ def command(
     if card.tier1 and {"partial", "lost-trials"}.intersection(card.tier1.flags):
         resume = "resume the shards and pool again."
         raise IncompleteRunError("planned trials are missing", card, resume)
-    if card.tier1 and card.tier1.suspects and major(card.protocol) > 1:
+    if card.tier1 and (card.tier1.suspects or card.tier1.is_searching) and major(card.protocol) > 1:
         again = f"upliftbench run --plan {first_plan.id} --db {out or 'POOLED.db'}"
         raise IncompleteRunError(
             "some skills seem to hurt or to be worse", card, f"confirm that with: {again}"

@@ -19,12 +19,13 @@ from upliftbench.cli.options import (
 from upliftbench.cli.run_options import Grouped, run_options, typed
 from upliftbench.cli.running import configured_tasks, open_runner, show_outcome
 from upliftbench.planning import plan_for
-from upliftbench.render.estimate import estimate_lines, power_sentences
+from upliftbench.render.estimate import check_lines, estimate_lines, power_sentences
 from upliftbench.runner.batch import Batch
 from upliftbench.runner.estimate import power_of
 from upliftbench.scope import NothingChanged, Request
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.estimate import Estimate
+from upliftbench.spec.experiment import Plan
 from upliftbench.spec.options import DEFAULT_DB, FLAGS, OUTSIDE_THE_PLAN, RunOptions
 from upliftbench.spec.protocol import EDIT_WORDS
 
@@ -67,7 +68,7 @@ def command(
         if dry_run:
             estimate = batch.estimates["run"]
             estimate = estimate.model_copy(update={"power": power_of(runner.db, plan)})
-            click.echo(_dry_run(estimate, options, output))
+            click.echo(_dry_run(estimate, plan, options, output))
             return 0
         card = show_outcome(runner, batch.run()["run"], output)
     return gate_card(card, fail_on)
@@ -80,7 +81,7 @@ def _refuse_changes_to_the_plan() -> None:
             raise InputError(f"--plan runs exactly what was frozen; leave out --{flag}, or --plan")
 
 
-def _dry_run(estimate: Estimate, options: RunOptions, output: Output) -> str:
+def _dry_run(estimate: Estimate, plan: Plan, options: RunOptions, output: Output) -> str:
     if output.format == "json":
         return estimate.model_dump_json(indent=2)
     words = ["upliftbench", "run", "--plan", estimate.plan]
@@ -93,9 +94,10 @@ def _dry_run(estimate: Estimate, options: RunOptions, output: Output) -> str:
         words += ["--shard", f"{shard}/{shards}"]
     if options.flex:
         words.append("--flex")
-    lines = list(estimate_lines(estimate))
+    is_a_check = plan.config.kind == "check"
+    lines = list(check_lines(estimate, plan.config) if is_a_check else estimate_lines(estimate))
     # The power is that of all tasks together, and a package's verdicts are for each skill.
-    if estimate.power and estimate.skills <= 1:
+    if estimate.power and estimate.skills <= 1 and not is_a_check:
         lines += power_sentences(estimate.power, output.lang)
     lines.append(f"To run exactly this: {shlex.join(words)}")
     if output.format == "markdown":

@@ -46,6 +46,8 @@ def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False
         if at_most:
             work = f"Up to {work}"
         say(f"{work} to do, {cap}. Cost: {cost_in_words(paid)}.")
+        if more := sum(estimate.trials_to_follow_up for estimate in paid):
+            say(f"Tasks that seem broken get up to {more:,} more.")
         asks = options.max_cost is None and not yes and sys.stdin.isatty()
         if asks and not click.confirm("Go on?", err=True):
             raise IncompleteRunError("nothing more was spent")

@@ -61,7 +61,7 @@ def next_commands(
     if shard != (1, 1):
         return commands | {"shard": "upliftbench pool --db FIRST.db,SECOND.db --out runs.db"}
     invocation = plan.config.invocation
-    if invocation.kind != "run" or not invocation.options:
+    if invocation.kind not in ("run", "check") or not invocation.options:
         return commands
     # Its paths are those of the folder in which it was run.
     if not Path(str(invocation.options.get("skill"))).exists():
@@ -72,6 +72,8 @@ def next_commands(
         base_url=None if has_address else plan.setup.model.base_url, db=elsewhere
     )
     commands["run"] = again.line
+    if plan.config.edit and (budget := plan.config.edit.budget):
+        return commands | {"more": again.changed(trials=2 * budget).line}
     skills = plan.arms.get(TREATMENT, ())
     if len(skills) == 1:
         ablate = again.as_command("ablation", ABLATION_OPTIONS)

@@ -83,7 +83,9 @@ def _as_asked(edit: Edit) -> Edit:
     An unedited skill that the cell has no room for is judged as an edited one, which is stricter.
     """
     unedited = edit.unedited[:TASKS_IN_A_CELL]
-    return Edit(against=edit.against, margin_pp=edit.margin_pp, unedited=unedited)
+    return Edit(
+        against=edit.against, margin_pp=edit.margin_pp, unedited=unedited, budget=edit.budget
+    )
 
 
 def _ending(run: Tier1) -> RunEnding | None:

@@ -21,7 +21,9 @@ from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import ARMS, TREATMENT
 from upliftbench.spec.records import Status, TrialResult
 
-COLUMNS = tuple(field.name for field in fields(TrialResult))
+# Only a run with chosen trials has this column.
+STAKE = "stake"
+COLUMNS = tuple(field.name for field in fields(TrialResult) if field.name != STAKE)
 # A file with all of these is one that we saved.
 _OURS = frozenset(COLUMNS) - {"cost_usd"}
 REQUIRED = ("task", "arm", "repeat", "score")
@@ -36,7 +38,7 @@ def _truth(value: bool | None) -> str | None:
     return None if value is None else str(value).lower()
 
 
-def _cells(result: TrialResult) -> list[object]:
+def _cells(result: TrialResult, columns: Sequence[str]) -> list[object]:
     written = {
         "arm": result.arm if result.arm in ARMS else VARIANT + result.arm,
         "activated": _truth(result.activated),
@@ -44,16 +46,19 @@ def _cells(result: TrialResult) -> list[object]:
         "outcomes": json.dumps(dict(result.outcomes), sort_keys=True) if result.outcomes else None,
         "faults": FAULT_SEPARATOR.join(result.faults),
     }
-    return [written[name] if name in written else getattr(result, name) for name in COLUMNS]
+    return [written[name] if name in written else getattr(result, name) for name in columns]
 
 
 def trials_csv(results: Iterable[TrialResult], facts: RunFacts = UNKNOWN_RUN) -> str:
     ordered = sorted(results, key=lambda result: (result.task, result.arm, result.repeat))
+    has_stakes = any(result.stake is not None for result in ordered)
+    columns = (*COLUMNS, STAKE) if has_stakes else COLUMNS
+    rows = (_cells(result, columns) for result in ordered)
     if facts == UNKNOWN_RUN:
-        return table_csv(COLUMNS, map(_cells, ordered))
+        return table_csv(columns, rows)
     about = run_cells(facts, [result.task for result in ordered])
-    rows = ([*_cells(result), *more] for result, more in zip(ordered, about, strict=True))
-    return table_csv((*COLUMNS, *RUN_COLUMNS), rows)
+    whole = ([*cells, *more] for cells, more in zip(rows, about, strict=True))
+    return table_csv((*columns, *RUN_COLUMNS), whole)
 
 
 def _arm(row: Row) -> str:
@@ -121,6 +126,13 @@ def _dollars(row: Row, column: str) -> float | None:
     return _amount(replace(row, cells={column: row.text(column).strip("$")}), column)
 
 
+def _stake(row: Row, column: str) -> float | None:
+    stake = row.number(column)
+    if stake is not None and not 0 <= stake < 1:
+        raise row.bad(column, "restore what --save wrote, or rename this column")
+    return stake
+
+
 _SCORED = "score and status"
 _COUNTS = ("turns", "input_tokens", "output_tokens", "first_prompt_tokens")
 _READERS: dict[str, Callable[[Row, str], Any]] = {
@@ -129,6 +141,7 @@ _READERS: dict[str, Callable[[Row, str], Any]] = {
     "repeat": _repeat,
     "seconds": _amount,
     "cost_usd": _dollars,
+    STAKE: _stake,
     "faults": lambda row, column: tuple(filter(None, row.text(column).split(FAULT_SEPARATOR))),
     "outcomes": lambda row, _: _outcomes(row),
     **dict.fromkeys(("activated", "needed_human_help"), Row.truth),
@@ -255,7 +268,7 @@ def read_runs(path: Path) -> dict[Setting, SavedRun]:
     about: dict[object, RunCells] = {}
     lines = []
     is_ours = True
-    for row in read_rows(path, REQUIRED, (*COLUMNS, "harness", *RUN_COLUMNS)):
+    for row in read_rows(path, REQUIRED, (*COLUMNS, STAKE, "harness", *RUN_COLUMNS)):
         trial = _trial(row, known)
         harness = row.name("harness") if row.cells.get("harness") else None
         lines.append(_Line(trial, row.line, harness or None, RunCells.of(row, about)))

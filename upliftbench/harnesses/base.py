@@ -32,6 +32,8 @@ class Assignment:
     tools: tuple[str, ...]
     limits: Limits
     network: bool = False
+    aside: str = ""
+    """A neutral sentence to end the system prompt with. Only a chosen pair of trials has one."""
 
     @property
     def skills(self) -> tuple[Skill, ...]:

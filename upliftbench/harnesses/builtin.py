@@ -108,7 +108,8 @@ def system_prompt(assignment: Assignment, skills_root: str | None) -> str:
             if skill.frontmatter.get("disable-model-invocation") is not True
         ]
         parts = [catalog_text(listed)]
-    return "\n\n".join(filter(None, [ROLE, context_text(assignment.context), *parts]))
+    whole = [ROLE, context_text(assignment.context), *parts, assignment.aside]
+    return "\n\n".join(filter(None, whole))
 
 
 class BuiltinAgent:

@@ -11,6 +11,26 @@ from upliftbench.workspace.trial import skill_folder
 
 # Every arm has a system prompt, or a chat template would give the baseline one of its own.
 ROLE = "You are a helpful assistant."
+# A model may pass a task on one exact prompt alone, so that any rewording seems to break it. Each
+# chosen pair ends its system prompt with one of these, and a loss must hold whichever it is.
+ASIDES = (
+    "The river runs past the old mill.",
+    "Some mornings begin with a light mist.",
+    "A heron stood in the shallows.",
+    "The orchard lies on a gentle slope.",
+    "Clouds drifted slowly over the hills.",
+    "The tide had gone out by noon.",
+    "Moss grows on the north side of the wall.",
+    "The lane bends near the willow.",
+    "Snow stayed on the ridge until spring.",
+    "A warm wind came from the south.",
+    "The pond was still that evening.",
+    "Wild thyme covers the bank in summer.",
+    "The first leaves fell in October.",
+    "Sheep were grazing beyond the gate.",
+    "The harbour is quiet in winter.",
+    "Rain had darkened the cobbles.",
+)
 
 
 def skill_text(skill: Skill, skills_root: str | None) -> str:

@@ -101,7 +101,7 @@ def comparison_view(change: VersionComparison, lang: str = "en") -> View:
     tone = STANDING_TONES.get(change.verdict, "warn")
     key = change.verdict or "ungated"
     skills = [(row.name, row) for row in change.skills]
-    says = edit_sentence(change.verdict, change.difference_pp, change.margin_pp, skills, t)
+    says = edit_sentence(change, skills, t)
     if change.cost and change.cost.verdict != "inconclusive":
         says += t("card.space") + t("compare.cost", ratio=with_verdict(change.cost, t))
     scope = t("says.these_tasks", n=change.n_tasks)

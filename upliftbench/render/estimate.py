@@ -5,8 +5,10 @@ from typing import Any
 
 from upliftbench.render.figures import number
 from upliftbench.render.labels import labels
-from upliftbench.render.plain import counted, one_line
+from upliftbench.render.plain import counted, listed, one_line
+from upliftbench.render.sections.checking import section_name
 from upliftbench.spec.estimate import Estimate, Power
+from upliftbench.spec.experiment import PlanConfig
 
 
 def power_sentences(power: Power, lang: str = "en") -> list[str]:
@@ -59,6 +61,8 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     if e.cached_tokens or e.reasoning_tokens:
         yield f"        of which {e.cached_tokens:,} cached and {e.reasoning_tokens:,} reasoning"
     yield f"Cost    {cost_in_words([e])}"
+    if e.trials_to_follow_up:
+        yield f"Edit    tasks that seem broken get up to {e.trials_to_follow_up:,} more trials"
     if e.skills > 1:
         yield f"Skills  {e.skills:,}; one that seems to hurt gets trials beyond this estimate"
         if len(e.visible) + len(e.hidden) > MAX_FILES_OF_A_PACKAGE:
@@ -69,6 +73,26 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
             return
     yield from _listed("The agent can see:", e.visible)
     yield from _listed("Hidden from it:", e.hidden)
+
+
+def check_lines(estimate: Estimate, config: PlanConfig) -> Iterator[str]:
+    """Yield the lines that the dry run of a check prints."""
+    e = estimate
+    t = labels("en")
+    assert config.edit
+    yield f"Plan {e.plan} (experiment {e.experiment}) on {e.model}"
+    yield one_line(f"Against {config.edit.against}, on {counted(e.tasks, 'task')}")
+    yield f"Trials  at most {e.trials:,}, of which {e.trials_to_run:,} are still to run"
+    yield f"Cost    {cost_in_words([e])}" + (", if it uses them all" if e.cost_usd else "")
+    changes = []
+    for section in config.changes:
+        name = section_name(section, t, with_skill=e.skills > 1)
+        if section.tasks is not None:
+            name += f", covered by {listed(section.tasks) or 'no task'}"
+        changes.append(name)
+    yield from _listed("Changed:", changes)
+    yield from _listed("New, with nothing to compare:", config.new_skills)
+    yield from _listed("Not measured, so it cannot pass:", [*map(t.left_out, config.left_out)])
 
 
 def plan_lines(estimates: Mapping[Any, Estimate]) -> Iterator[str]:

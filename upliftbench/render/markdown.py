@@ -7,7 +7,7 @@ from typing import assert_never
 from rich.cells import cell_len
 
 from upliftbench.render import view as v
-from upliftbench.render.plain import OUR_COMMAND, one_line, without_log_commands
+from upliftbench.render.plain import OUR_COMMAND, one_line, printable, without_log_commands
 from upliftbench.render.text import bar, fit, plot
 
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#]|^[-+=]")
@@ -55,6 +55,8 @@ def _draw(block: v.Block) -> str:
             return f"<sub>{line}</sub>" if quiet else line
         case v.Command(text):
             return fenced([one_line(text, None)])
+        case v.Quote(label, text):
+            return f"{escape(label)}\n\n{fenced(printable(text).splitlines())}"
         case v.Facts(facts):
             return "\n".join(f"- {escape(name)}: **{escape(value)}**" for name, value in facts)
         case v.Table(header, rows):

@@ -48,6 +48,8 @@ def for_publishing(card: Card) -> Card:
 def _without_transcripts(run: Tier1) -> Tier1:
     if run.reasons:
         run = run.model_copy(update={"reasons": {}})
+    if run.answers or run.changes:
+        run = run.model_copy(update={"answers": (), "changes": ()})
     if run.left_out:
         run = run.model_copy(update={"left_out": tuple(x.without_detail for x in run.left_out)})
     kept = [said for said in run.caveat_phrases if said.id != "caveat.quoted-command"]
@@ -91,6 +93,8 @@ def _identity(card: Card) -> list[str | None]:
     identity = [card.package.name, card.package.repository]
     if run := card.tier1:
         identity += [run.taskset, run.taskset_digest, run.model, run.harness, run.activation]
+        if run.is_a_check:  # it must not replace a run's card, or the check of another edit
+            identity.append(run.experiment)
     return [*identity, *_probe_setting(card)]
 
 
@@ -107,6 +111,8 @@ def _free_stem(card: Card, folder: Path) -> str:
     parts: list[str | None] = [card.package.name or "skill"]
     if run := card.tier1:
         parts += [run.taskset or "trials", run.model, run.harness, run.activation]
+        if run.is_a_check:
+            parts.append("check")
     elif probed := _probe_setting(card):
         parts += ["probes", probed[-1]]
     stem = "--".join(slug(part) for part in parts if part)

@@ -9,7 +9,7 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 
 from upliftbench.render import view as v
 from upliftbench.render.figures import Axis, signed
-from upliftbench.render.plain import one_line, without_log_commands
+from upliftbench.render.plain import one_line, printable, without_log_commands
 from upliftbench.render.view import IntervalRow
 from upliftbench.spec.protocol import TREATMENT
 
@@ -112,6 +112,8 @@ class _Terminal:
                 yield from self.wrapped(text, dim=quiet)
             case v.Command(text):
                 yield one_line(text, None)
+            case v.Quote():
+                yield from self.quote(block)
             case v.Facts():
                 yield from self.facts(block)
             case v.Table():
@@ -126,6 +128,12 @@ class _Terminal:
                 pass  # too fine for a terminal
             case _:
                 assert_never(block)
+
+    def quote(self, quote: v.Quote) -> Iterator[str]:
+        yield f"  {self.paint(quote.label, dim=True)}"
+        for line in printable(quote.text).expandtabs(4).split("\n"):
+            pieces = chop_cells(line, self.width - 4) or [""]
+            yield from (f"  {self.paint('│', dim=True)} {piece}" for piece in pieces)
 
     def facts(self, facts: v.Facts) -> Iterator[str]:
         names = self.names([name for name, _ in facts.rows], self.width // 2)

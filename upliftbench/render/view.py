@@ -21,6 +21,13 @@ class Command(NamedTuple):
     text: str
 
 
+class Quote(NamedTuple):
+    """Somebody else's text, with its line ends."""
+
+    label: str
+    text: str
+
+
 class Facts(NamedTuple):
     rows: list[tuple[str, str]]
 
@@ -79,7 +86,7 @@ class Dots(NamedTuple):
     rows: list[tuple[list[str], dict[str, float]]]
 
 
-Block = Headline | Sentence | Command | Facts | Table | Items | Bars | Intervals | Dots
+Block = Headline | Sentence | Command | Quote | Facts | Table | Items | Bars | Intervals | Dots
 
 
 class Section(NamedTuple):

@@ -38,6 +38,7 @@ from upliftbench.runner.refusals import (
     require_todays_terms,
     why_no_more_trials,
 )
+from upliftbench.runner.searching import Searcher
 from upliftbench.runner.servers import SERVERS_ACCOUNT, Servers
 from upliftbench.runner.tool_support import NoToolsError, is_body_only
 from upliftbench.runner.trial import Services
@@ -45,7 +46,7 @@ from upliftbench.runner.warnings import warnings_for
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
-from upliftbench.spec.experiment import Plan, Trial
+from upliftbench.spec.experiment import Plan, Trial, blocks
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.records import TrialResult
@@ -194,27 +195,33 @@ class Batch(Generic[K]):
         for name, plan in self._plans.items():
             if len(self._plans) > 1:
                 self.say(f"Running {name}")
-            outcomes[name] = outcome = self._confirming(plan, self._execute(plan, self._trials))
+            outcome = self._confirming(plan, self._execute(plan, self._trials))
+            outcomes[name] = outcome = self._searching(plan, outcome)
             if outcome.no_tools and need_tools:
                 raise outcome.no_tools
             if outcome.halted:
                 break
         return outcomes
 
+    def _may_add_trials(self, plan: Plan) -> bool:
+        """Whether suspects can be followed up. If not, the card names them and no gate passes.
+
+        A shard sees too little to know of any.
+        """
+        is_whole = self.options.shard == (1, 1) and not (self._regrade or self._redo)
+        return is_whole and not why_no_more_trials(plan.experiment)
+
     def _confirming(self, plan: Plan, outcome: Outcome) -> Outcome:
-        """Run fresh trials of a package's suspects. A shard sees too little to know of any."""
-        if self.options.shard != (1, 1) or self._regrade or self._redo:
+        """Run fresh trials of the skills that seem to hurt."""
+        if not self._may_add_trials(plan):
             return outcome
-        if why_no_more_trials(plan.experiment):
-            return outcome  # its card names the suspects, and no gate passes them
         asked: set[Trial] = set()
         frozen = outcome.plan
         arms = plan.experiment.arms
-        edit = plan.config.edit
         gated = plan.config.gated
         while not (outcome.halted or outcome.no_tools) and skills_of(self.db, frozen, ()).screen:
             results = stored_results(self.db, frozen)
-            due = to_confirm(results, skills_of(self.db, frozen, results), arms, edit, gated)
+            due = to_confirm(results, skills_of(self.db, frozen, results), arms, gated)
             if asked.issuperset(due):
                 break
             asked.update(due)
@@ -224,6 +231,35 @@ class Batch(Generic[K]):
             self.say(f"Running fresh trials of what is still in doubt: {listed(suspects)}")
             later = self._execute(plan, due)
             outcome = replace(later, incomplete=later.incomplete or outcome.incomplete)
+        return outcome
+
+    def _is_searched(self, plan: Plan) -> bool:
+        has_edit = plan.config.edit is not None and plan.config.kind in ("run", "check")
+        return has_edit and self._may_add_trials(plan)
+
+    def _searcher(self, plan: Plan) -> Searcher:
+        experiment = plan.experiment
+        at_once = self._runner.concurrency(experiment.setup.model, arms=len(experiment.arms))
+        return Searcher(self.db, plan, at_once)
+
+    def _searching(self, plan: Plan, outcome: Outcome) -> Outcome:
+        """Look for a task that the edit broke."""
+        if not self._is_searched(plan):
+            return outcome
+        if plan.config.kind == "check" and outcome.incomplete and not outcome.halted:
+            # A task with no first pair would not be searched.
+            outcome = self._execute(plan, [trial for block in blocks(plan) for trial in block])
+        if outcome.halted or outcome.no_tools:
+            return outcome
+        # Another process may be giving the same command, and would make the same bets.
+        with self.db.holding(plan.experiment.id, self.say):
+            searcher = self._searcher(plan)
+            if not (first := searcher.next_batch()):
+                return outcome
+            self.say("Looking for a task that the edit broke")
+            later = self._execute_held(plan, [*first.to_grade, *first.to_attempt], searcher)
+        if later.halted or searcher.is_open:
+            return replace(later, incomplete=later.incomplete or outcome.incomplete)
         return outcome
 
     def _pending(self, plan: Plan, instead: Sequence[Trial] = ()) -> Pending:
@@ -268,7 +304,17 @@ class Batch(Generic[K]):
         work = self._pending(plan, instead)
         if any(map(self._stopper(plan).is_needed, work.to_attempt)):
             require_todays_terms(plan.experiment)
-        return estimate(self.db, plan, work, self._sizes[plan.id], flex=self.options.flex)
+        price = partial(estimate, self.db, plan, sizes=self._sizes[plan.id], flex=self.options.flex)
+        if instead or not self._is_searched(plan):
+            return price(work)
+        is_begun = not (work.to_attempt or work.to_reuse) or self._stopper(plan).decided
+        chosen = self._searcher(plan).most_to_come(after_planned_trials=not is_begun)
+        # A check expects to use its budget. A run does so only once it has a suspect.
+        if plan.config.kind == "run" and not is_begun:
+            return price(work).model_copy(update={"trials_to_follow_up": len(chosen)})
+        budget = plan.config.edit.budget if plan.config.edit else None
+        planned = budget or work.planned + len(chosen)
+        return price(replace(work, planned=planned, to_attempt=work.to_attempt + chosen))
 
     def _identify_servers(self) -> None:
         """Find out which models answer.
@@ -296,62 +342,70 @@ class Batch(Generic[K]):
         return self._execute_as_priced(plan, instead)
 
     def _execute_as_priced(self, plan: Plan, instead: Sequence[Trial]) -> Outcome:
+        with self.db.holding(plan.experiment.id, self.say):
+            return self._execute_held(plan, instead)
+
+    def _execute_held(
+        self, plan: Plan, instead: Sequence[Trial], searcher: Searcher | None = None
+    ) -> Outcome:
         db = self.db
         experiment = plan.experiment
-        with db.holding(experiment.id, self.say):
-            work = self._pending(plan, instead)
-            stored = work.planned - len(work.to_attempt) - len(work.to_reuse)
-            if work.to_reuse:
-                self.say(
-                    f"Reusing {len(work.to_reuse):,} trials of earlier runs; --fresh would not."
-                )
-                # With no call to come, or some made, no answer could tell more about the model.
-                if not work.to_attempt or own_maker(db, experiment.id):
-                    reuse(db, plan, work.to_reuse)
-                    work = self._pending(plan, instead)
-            stopper = self._stopper(plan)
-            work = replace(work, to_attempt=list(filter(stopper.is_needed, work.to_attempt)))
-            if work.to_attempt:
-                require_todays_terms(experiment)
-            if work and not self.options.cluster:
-                hosts = self._runner.hosts
-                image = self.options.image
-                check_machine(plan, hosts, image, self.say, agents=bool(work.to_attempt))
-            begun = begin_execution(db, plan)
-            frozen = plan_by_id(db, plan.id)
-            if not work:
-                return Outcome(frozen)
-            if plan.config.stop_early and work.to_attempt:
-                put_fact(db, experiment.id, NOT_REUSABLE, "yes")
-            called = plan.models if work.to_attempt else plan.config.judges
-            if any(price_of(model) is None for model in called):
-                put_fact(db, experiment.id, UNPRICED, "yes")
-            # Confirmations and an ablation's stages go on even when nothing interrupted them.
-            if stored and not instead and plan.config.kind != "ablation":
-                self.say(f"Resuming experiment {experiment.id}: {stored} trials are stored.")
-                if not work.to_attempt:
-                    self.say("Only their grading is left, so no task is given to the model again.")
-            most = self._runner.concurrency(experiment.setup.model, arms=len(experiment.arms))
-            execution = Execution(db, plan, begun, most, threading.Event(), threading.Event())
-            try:
-                work = work.heaviest_first(self._sizes[plan.id])
-                return self._work(execution, frozen, work, stopper)
-            except Halt as halt:
-                return Outcome(frozen, str(halt), halted=True)
-            except InputError as error:
-                if not isinstance(error, StoreError):
-                    fail_execution(db, begun)
-                if isinstance(error, NoToolsError):
-                    return Outcome(frozen, no_tools=error)
-                raise
-            except KeyboardInterrupt:
-                self.say(f"Interrupted. {db.path} keeps the trials; run it again to go on.")
-                raise
-            finally:
-                execution.stop.set()
+        work = self._pending(plan, instead)
+        stored = work.planned - len(work.to_attempt) - len(work.to_reuse)
+        if work.to_reuse:
+            self.say(f"Reusing {len(work.to_reuse):,} trials of earlier runs; --fresh would not.")
+            # With no call to come, or some made, no answer could tell more about the model.
+            if not work.to_attempt or own_maker(db, experiment.id):
+                reuse(db, plan, work.to_reuse)
+                work = self._pending(plan, instead)
+        stopper = self._stopper(plan)
+        work = replace(work, to_attempt=list(filter(stopper.is_needed, work.to_attempt)))
+        if work.to_attempt:
+            require_todays_terms(experiment)
+        if work and not self.options.cluster:
+            hosts = self._runner.hosts
+            image = self.options.image
+            check_machine(plan, hosts, image, self.say, agents=bool(work.to_attempt))
+        begun = begin_execution(db, plan)
+        frozen = plan_by_id(db, plan.id)
+        if not work:
+            return Outcome(frozen)
+        if plan.config.stop_early and work.to_attempt:
+            put_fact(db, experiment.id, NOT_REUSABLE, "yes")
+        called = plan.models if work.to_attempt else plan.config.judges
+        if any(price_of(model) is None for model in called):
+            put_fact(db, experiment.id, UNPRICED, "yes")
+        # Confirmations and an ablation's stages go on even when nothing interrupted them.
+        if stored and not instead and plan.config.kind != "ablation":
+            self.say(f"Resuming experiment {experiment.id}: {stored} trials are stored.")
+            if not work.to_attempt:
+                self.say("Only their grading is left, so no task is given to the model again.")
+        most = self._runner.concurrency(experiment.setup.model, arms=len(experiment.arms))
+        execution = Execution(db, plan, begun, most, threading.Event(), threading.Event())
+        try:
+            work = work.heaviest_first(self._sizes[plan.id])
+            return self._work(execution, frozen, work, stopper, searcher)
+        except Halt as halt:
+            return Outcome(frozen, str(halt), halted=True)
+        except InputError as error:
+            if not isinstance(error, StoreError):
+                fail_execution(db, begun)
+            if isinstance(error, NoToolsError):
+                return Outcome(frozen, no_tools=error)
+            raise
+        except KeyboardInterrupt:
+            self.say(f"Interrupted. {db.path} keeps the trials; run it again to go on.")
+            raise
+        finally:
+            execution.stop.set()
 
     def _work(
-        self, execution: Execution, frozen: FrozenPlan, work: Pending, stopper: Stopper
+        self,
+        execution: Execution,
+        frozen: FrozenPlan,
+        work: Pending,
+        stopper: Stopper,
+        searcher: Searcher | None,
     ) -> Outcome:
         options = self.options
         experiment = execution.plan.experiment.id
@@ -362,9 +416,8 @@ class Batch(Generic[K]):
         )
         # A CPU takes minutes over a long prompt, and a flex call waits in a queue.
         slow = options.flex or any(model.provider == "local" for model in execution.plan.models)
-        progress = Progress(
-            len(work), options.call_timeout, self.say, self._runner.terminal.bar, slow
-        )
+        total = len(work) + (2 * searcher.pairs_left if searcher else 0)
+        progress = Progress(total, options.call_timeout, self.say, self._runner.terminal.bar, slow)
         reasoning_tokens = options.reasoning_tokens
         frozen_allowance = execution.plan.experiment.setup.reasoning_tokens
         if options.plan and frozen_allowance is not None:
@@ -386,21 +439,23 @@ class Batch(Generic[K]):
             body_only = bool(work.to_attempt) and is_body_only(
                 self.db, execution.plan, executor, self.say
             )
-            loop = Loop(replace(execution, body_only=body_only), executor, progress, stopper)
+            loop = Loop(
+                replace(execution, body_only=body_only), executor, progress, stopper, searcher
+            )
             with progress, signals_set(execution.interrupted, execution.stop):
                 loop.run(work, broken, tick)
         if execution.interrupted.is_set():
             raise KeyboardInterrupt
-        if loop.halt and not (stopper.decided and isinstance(loop.halt, Halt)):
+        is_decided = stopper.decided and not searcher
+        if loop.halt and not (is_decided and isinstance(loop.halt, Halt)):
             raise loop.halt
         if not loop.lost:
             return Outcome(frozen, not_reused=loop.not_reused)
         tasks = english(named_tasks(loop.lost))
         last_fault = list(loop.lost.values())[-1]
-        incomplete = (
-            f"{progress.lost + loop.given_up} trials were lost, in {tasks}; "
-            f"the last to {last_fault}"
-        )
+        count = progress.lost + loop.given_up
+        lost = "1 trial was lost" if count == 1 else f"{count} trials were lost"
+        incomplete = f"{lost}, in {tasks}; the last to {last_fault}"
         return Outcome(frozen, incomplete, not_reused=loop.not_reused)
 
     def _broken_tasks(

@@ -19,7 +19,15 @@ from upliftbench.runner.executors import Executor
 from upliftbench.runner.halting import HaltPolicy
 from upliftbench.runner.pending import Pending, take_reused
 from upliftbench.runner.progress import Progress
-from upliftbench.runner.trial import AgentJob, AgentResult, GradeJob, assignment_for, lost_attempt
+from upliftbench.runner.searching import Searcher
+from upliftbench.runner.trial import (
+    AgentJob,
+    AgentResult,
+    GradeJob,
+    aside_for,
+    assignment_for,
+    lost_attempt,
+)
 from upliftbench.spec.errors import InputError, TaskError
 from upliftbench.spec.experiment import Plan, Trial
 from upliftbench.spec.records import Attempt, Grade, GradeRecord
@@ -79,8 +87,14 @@ class Execution:
 
 class Loop:
     def __init__(
-        self, execution: Execution, executor: Executor, progress: Progress, stopper: Stopper
+        self,
+        execution: Execution,
+        executor: Executor,
+        progress: Progress,
+        stopper: Stopper,
+        searcher: Searcher | None = None,
     ) -> None:
+        self._searcher = searcher
         self._execution = execution
         self._executor = executor
         self._progress = progress
@@ -122,6 +136,10 @@ class Loop:
                     self._attempt(trial)
             if not self._running and self._to_reuse and not (self.halt or self._has_sampled):
                 self._sample_the_model()
+                continue
+            is_idle = not (self._running or self.halt or self._execution.interrupted.is_set())
+            if is_idle and self._searcher and (batch := self._searcher.next_batch()):
+                self._queue(batch)
                 continue
             if not self._running:
                 self._halt_for(self._policy.only_refusal)
@@ -201,7 +219,11 @@ class Loop:
         experiment = self._execution.plan.experiment
         loaded = experiment.tasks[trial.task]
         given = assignment_for(
-            experiment, loaded.task, trial.arm, body_only=self._execution.body_only
+            experiment,
+            loaded.task,
+            trial.arm,
+            body_only=self._execution.body_only,
+            aside=aside_for(experiment, trial),
         )
         self._tries[trial] += 1
         verifier = loaded.task.verifier
@@ -300,6 +322,8 @@ class Loop:
         self._count(attempt.trial, result.score, result.fault)
 
     def _count(self, trial: Trial, score: float | None, fault: str | None) -> None:
+        if self._searcher:
+            self._searcher.add(trial, score)
         self._stopper.add(trial, score)
         if self._stopper.decided:
             self._trials = deque(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from upliftbench.spec.experiment import Plan, Trial, blocks
+from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.spec.tasks import Task
 from upliftbench.store.database import Database
 from upliftbench.store.reuse import Earlier, reusable, reuse
@@ -67,7 +68,7 @@ def _needs_new_grade(task: Task, grade: GradeRow, regrade: Regrade | None) -> bo
 
 def _trials_of_blocks(plan: Plan, wanted: Collection[tuple[str, int]]) -> list[Trial]:
     """List these blocks' trials in plan order, even those beyond the plan's own repeats."""
-    repeats = max((repeat for _, repeat in wanted), default=0)
+    repeats = max((repeat for _, repeat in wanted if repeat <= CHOSEN_AFTER), default=0)
     longer = replace(plan, config=plan.config.model_copy(update={"repeats": repeats}))
     trials = (trial for block in blocks(longer) for trial in block)
     return [trial for trial in trials if (trial.task, trial.repeat) in wanted]
@@ -123,7 +124,8 @@ def pending(
         attempted -= again
         to_grade = {t: id for t, id in to_grade.items() if t.task in redo and t not in again}
         stored = {(t.task, t.repeat) for t in (*replaced, *again) if t.task in redo}
-        planned = _trials_of_blocks(plan, stored)
+        chosen = {trial for trial in (*replaced, *again) if trial.task in redo and trial.is_chosen}
+        planned = _trials_of_blocks(plan, stored) + sorted(chosen, key=lambda t: (t.repeat, t.arm))
     to_attempt = [] if regrade else [trial for trial in planned if trial not in attempted]
     found = {} if redo else reusable(db, plan, to_attempt)
     return Pending(

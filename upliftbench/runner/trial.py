@@ -10,13 +10,15 @@ from upliftbench.graders import SLACK_SECONDS, GradingContext, Submission, grade
 from upliftbench.graders.base import GraderFault
 from upliftbench.harnesses.base import Agent, Assignment, Recording, harness_for
 from upliftbench.harnesses.context import ContextFiles
+from upliftbench.harnesses.prompts import ASIDES
 from upliftbench.models.base import Request
 from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import Connection
 from upliftbench.models.faults import PromptTooLong, Stopped
+from upliftbench.spec.base import content_hash
 from upliftbench.spec.checks import TestsCheck
 from upliftbench.spec.errors import TaskError
-from upliftbench.spec.experiment import Experiment, Setup
+from upliftbench.spec.experiment import Experiment, Setup, Trial
 from upliftbench.spec.model import ModelSpec
 from upliftbench.spec.protocol import DEFAULT_SANDBOX
 from upliftbench.spec.records import Grade
@@ -27,11 +29,18 @@ from upliftbench.workspace.trial import SETUP_SECONDS, SetupError, Workspace, ta
 
 
 def assignment_for(
-    experiment: Experiment, task: Task, arm: str, *, body_only: bool = False
+    experiment: Experiment, task: Task, arm: str, *, body_only: bool = False, aside: str = ""
 ) -> Assignment:
     tools = () if body_only else experiment.tools_for(task)
     payload = experiment.payload_for(arm, task)
-    return Assignment(experiment.setup, payload, tools, task.limits, task.network)
+    return Assignment(experiment.setup, payload, tools, task.limits, task.network, aside)
+
+
+def aside_for(experiment: Experiment, trial: Trial) -> str:
+    """Draw the sentence of a chosen pair. Both of its trials get the same one."""
+    if not trial.is_chosen:
+        return ""
+    return ASIDES[int(content_hash([experiment.id, trial.repeat]), 16) % len(ASIDES)]
 
 
 FINAL = "FINAL ANSWER"

@@ -13,6 +13,7 @@ from upliftbench.runner import trial
 from upliftbench.skills.read import parse_skill
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.experiment import Experiment
+from upliftbench.spec.protocol import ARMS
 from upliftbench.spec.skill import SKILL_FILE
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File
@@ -26,6 +27,7 @@ _FIRST_TEXTS: Mapping[str, str] = {
     "context-file": "3697d8959eca",
     "catalog": "687d6f37dc70",
     "told": "92aa936b7eaf",
+    "asides": "7751c5549ecf",
     "counterpart": "2dab7c139ba7",
     "tool-results": "6b86b273ff34",
     "harness": "6b86b273ff34",
@@ -47,6 +49,7 @@ def _texts(harness: str) -> dict[str, object]:
         "context-file": prompts.context_text(plain),
         "catalog": prompts.catalog_text([plain, plain]),
         "told": [prompts.told_text([plain]), prompts.told_text([plain, plain])],
+        "asides": prompts.ASIDES,
         "counterpart": [trial.INVITATION, trial.TIME_IS_UP, trial.COUNTERPART_ROLE],
         "tool-results": builtin.TOOL_RESULTS_REVISION,
         "harness": harness_for(harness).CAPABILITIES.revision,
@@ -64,6 +67,8 @@ def _met_in(experiment: Experiment, task: Task) -> Iterator[str]:
     activation = experiment.setup.activation
     has_our_tools = not harness_for(experiment.setup.harness).CAPABILITIES.own_program
     yield from ("role", "harness")
+    if not experiment.arms.keys() <= set(ARMS):  # such an arm may be the old version of an edit
+        yield "asides"
     if task.counterpart:
         yield "counterpart"
     tools = experiment.tools_for(task) if has_our_tools else ()

@@ -47,6 +47,8 @@ class Request:
     fail_on: Collection[str] = ()
     configured: Configured | None = None
     with_plugins: bool = True
+    edits_only: bool = False
+    """Of the skills that changed, only those run that have an old version and differ from it."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Scope:
     """The arm of --against. None if there is none, or if it would be the treatment again."""
     unedited: tuple[str, ...]
     left_out: tuple[LeftOut, ...]
+    new_skills: tuple[str, ...]
+    """Those that `edits_only` keeps from running."""
 
 
 class NothingChanged(InputError):
@@ -104,6 +108,7 @@ class _Choice:
         if private := self._found.package.private:
             say(f"note: {left_out_line(private)}")
         self._left_out: list[LeftOut] = []
+        self._new: tuple[str, ...] = ()
         parts = harness_for(options.harness).CAPABILITIES.parts
         self._can_install = request.with_plugins and "plugins" in parts
 
@@ -126,7 +131,9 @@ class _Choice:
             skills = self._with_a_history(skills, changes)
         if against:
             skills = self._matched(skills, against)
-        if since:
+        if since and self._request.edits_only:
+            skills = self._edited_since(skills, since, files)
+        elif since:
             skills = self._changed(skills, since, files)
         elif against and set(self._request.fail_on) <= set(EDIT_WORDS):
             skills = self._edited(skills, against, together)
@@ -143,7 +150,9 @@ class _Choice:
         if options.stop_early and len({one.task.skill for one in taskset.tasks}) > 1:
             self._leave_out(*(LeftOut(name=one.name, why="stop-early") for one in skills))
         left_out = tuple(dict.fromkeys(self._left_out))
-        return Scope(self._found, skills, taskset, file, plugins, earlier, unedited, left_out)
+        return Scope(
+            self._found, skills, taskset, file, plugins, earlier, unedited, left_out, self._new
+        )
 
     def _is_untested(self, *names: str | None) -> bool:
         globs = self._options.untested
@@ -197,8 +206,9 @@ class _Choice:
     # What has changed
 
     def _changes(self, ref: str, *, merge_base: bool) -> Changes:
-        revision = self._stack.enter_context(open_revision(self._path, ref, merge_base=merge_base))
-        return Changes(revision, ref, self._found, self._options)
+        flag = "--changed" if merge_base and not self._request.edits_only else "--against"
+        opened = open_revision(self._path, ref, flag=flag, merge_base=merge_base)
+        return Changes(self._stack.enter_context(opened), ref, self._found, self._options)
 
     def _with_a_history(self, skills: Sequence[Skill], changes: Changes) -> tuple[Skill, ...]:
         self._leave_out(*changes.unmeasured(skills))
@@ -248,6 +258,22 @@ class _Choice:
             raise self._nothing(f"No skill or task has changed since {self._options.changed}")
         self._say(f"Changed since {self._options.changed}: {listed([x.name for x in changed])}")
         return changed
+
+    def _edited_since(
+        self, skills: tuple[Skill, ...], changes: Changes, files: Sequence[TaskFile]
+    ) -> tuple[Skill, ...]:
+        ref = self._options.changed
+        self._new = tuple(skill.name for skill in skills if not changes.earlier(skill))
+        known = [skill for skill in skills if changes.earlier(skill)]
+        in_plugins = {skill.path for skill in self._in_edited_plugins(known, changes)}
+        edited = tuple(x for x in known if x.path in in_plugins or changes.is_edited(x))
+        self._note_removed(changes, files)
+        if edited:
+            self._say(f"Edited since {ref}: {listed([skill.name for skill in edited])}")
+            return edited
+        if self._new:
+            raise self._nothing(f"There is no old version of {listed(self._new)} at {ref}")
+        raise self._nothing(f"No skill has been edited since {ref}")
 
     def _edited(
         self, skills: tuple[Skill, ...], changes: Changes, together: bool

@@ -25,6 +25,8 @@ from upliftbench.spec.tree import File
 
 _ABSENT, _SUBMODULE = "000000", "160000"
 _MAX_LINK_STEPS = 40
+_BRANCHES = ("refs/heads/", "refs/remotes/origin/")
+_MAIN_NAMES = ("main", "master", "trunk")
 
 
 class _Difference(NamedTuple):
@@ -319,13 +321,51 @@ def survey_now(path: Path, exclude: Sequence[str] = ()) -> Survey:
     return survey_of(path, listing, exclude) if listing.root.exists() else survey_listing(listing)
 
 
+def usual_base(path: Path) -> str:
+    """Name the branch that this work will be merged into or, on that branch, the last commit."""
+    if target := os.environ.get("GITHUB_BASE_REF"):
+        return target
+    folder = _folder(path)
+    checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+    try:
+        current = git(checkout, "branch", "--show-current")
+        listed = git(checkout, "for-each-ref", "--format=%(refname) %(symref)", *_BRANCHES)
+    except GitError as error:
+        problem = str(error).removeprefix("fatal: ")
+        raise InputError(f"{problem}; the old version comes from git, so commit it first") from None
+    leads_to = dict(line.split(" ") for line in listed.splitlines())
+    branches = set(map(_branch_name, leads_to))
+    remote_default = _branch_name(leads_to.get("refs/remotes/origin/HEAD", ""))
+    names = [remote_default, *_MAIN_NAMES]
+    if remote_default == current:  # A clone of a checkout takes whatever branch that was on.
+        names = [*_MAIN_NAMES, remote_default]
+    main = next((name for name in names if name in branches), None)
+    if main and main != current:
+        return main
+    # A clone of one branch shows no other, so its last commit would pass for the old version.
+    if main or (current and leads_to.keys() <= {f"refs/heads/{current}"}):
+        return "HEAD"
+    fix = _how_to_fetch(checkout, "give --against BRANCH, or --against HEAD for the last commit")
+    raise InputError(f"this checkout has no main branch to compare with; {fix}")
+
+
+def _branch_name(ref: str) -> str:
+    for prefix in _BRANCHES:
+        ref = ref.removeprefix(prefix)
+    return ref
+
+
 @contextmanager
 def open_revision(
-    path: Path, ref: str, *, merge_base: bool = False, package_only: bool = False
+    path: Path,
+    ref: str,
+    *,
+    flag: str = "--against",
+    merge_base: bool = False,
+    package_only: bool = False,
 ) -> Iterator[Revision]:
-    """Open a revision of the checkout that holds `path`."""
+    """Open a revision of the checkout that holds `path`. `flag` is for messages."""
     folder = _folder(path)
-    flag = "--changed" if merge_base else "--against"  # for error messages
     checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
     with TemporaryDirectory(prefix="ub-") as scratch:
         try:

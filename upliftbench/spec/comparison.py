@@ -67,6 +67,7 @@ class VersionComparison(Value):
     unfit: dict[Literal["old", "new"], Unfit] = Field(description="Runs that no gate can rest on.")
     unchecked: tuple[Setting, ...] = Field(description="Settings that a side does not record.")
     flipped: tuple[Flip, ...]
+    broken: tuple[str, ...] = Field((), description="Tasks that are shown worse, among them all.")
     skills: tuple[SkillComparison, ...] = Field(
         (), description="A package's skills, the worst first."
     )

@@ -42,6 +42,9 @@ class Estimate(Value):
     trials_to_run: int
     trials_to_grade: int
     trials_reused: int = Field(0, description="To be taken from earlier runs, at no cost.")
+    trials_to_follow_up: int = Field(
+        0, description="The most that an edit's suspects may get, beyond this estimate."
+    )
     input_tokens: int
     output_tokens: int
     cached_tokens: int = Field(0, description="The part of the input that is read from a cache.")

@@ -23,6 +23,7 @@ from upliftbench.spec.protocol import (
     Role,
     role_of,
 )
+from upliftbench.spec.search import CHOSEN_AFTER, ChangedSection
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier0 import Tier0
@@ -218,6 +219,8 @@ class PlanConfig(Value):
     )
     stop_early: bool = False
     edit: Edit | None = None
+    changes: tuple[ChangedSection, ...] = ()
+    new_skills: tuple[str, ...] = ()
     unedited_since: str | None = None
     gated: bool = Field(False, description="A gate reads it, so any doubt gets fresh trials.")
     left_out: tuple[LeftOut, ...] = ()
@@ -270,6 +273,8 @@ class Plan:
         how: list[object] = [dict(self.graders), self.config.repeats, self.config.stop_early]
         if self.config.edit:
             how.append(self.config.edit.margin_pp)
+        if self.config.edit and self.config.edit.budget:
+            how.append(self.config.edit.budget)
         gate = {"gated", "left_out", "unedited_since"}
         if for_the_gate := self.config.model_dump(include=gate, exclude_defaults=True):
             how.append(for_the_gate)
@@ -281,6 +286,11 @@ class Trial:
     task: str
     arm: str
     repeat: int
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the search for a broken task chose it, and no plan holds it."""
+        return self.repeat > CHOSEN_AFTER
 
 
 def round_order(experiment: str, repeat: int, tasks: Iterable[str]) -> list[str]:

@@ -15,6 +15,7 @@ ARGUMENT = "argument"
 """The name of the option that is given with no flag, such as the path of `probe`."""
 _COMMANDS: Mapping[Kind, tuple[str, ...]] = {
     "run": ("run",),
+    "check": ("check",),
     "probe": ("probe",),
     "calibration": ("taskset", "calibrate"),
     "ablation": ("ablate",),

@@ -286,6 +286,24 @@ ABLATION_OPTIONS = options_in(
     "repeats",
     "margin",
 )
+CHECK_OPTIONS = options_in(
+    MODEL,
+    AGENT,
+    CAPS,
+    JUDGES,
+    PACE,
+    "skill",
+    "taskset",
+    "activation",
+    "against",
+    "margin",
+    "select",
+    "untested",
+    "exclude",
+    "split",
+    "task",
+    "cluster",
+)
 
 
 def checked_options(given: Mapping[str, object]) -> RunOptions:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Final, Literal, cast
 
-PROTOCOL_VERSION: Final = "2.1.0"
+PROTOCOL_VERSION: Final = "2.2.0"
 REPOSITORY: Final = "https://github.com/upliftbench/upliftbench"
 CONFIG: Final = Path("upliftbench.yaml")
 
@@ -27,6 +27,8 @@ MAX_LOST_SHARE: Final = 0.10
 NO_EFFECT_BAND: Final = 0.05
 LOW_HEADROOM: Final = 0.95
 FLOOR: Final = 0.05
+# A few blocks may all fail by chance. A gate gives up on a skill only after this many have.
+BLOCKS_AT_THE_FLOOR: Final = 18
 MIN_TASKS: Final = 30
 MIN_RANKED_REPEATS: Final = 3
 MIN_KAPPA: Final = 0.6
@@ -38,7 +40,7 @@ COST_WORDS: Final = ("dearer", "cheaper", "dearer-than-baseline")
 EDIT_WORDS: Final = ("worse", "not-shown-safe")
 
 Activation = Literal["forced", "auto", "told"]
-Kind = Literal["run", "probe", "calibration", "study", "ablation"]
+Kind = Literal["run", "check", "probe", "calibration", "study", "ablation"]
 Role = Literal["baseline", "placebo", "treatment", "variant"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 GradeLetter = Literal["A", "B", "C"]
@@ -56,8 +58,12 @@ Verdict = Literal[
 ]
 
 
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
 def major(version: str) -> int:
-    return int(version.partition(".")[0])
+    return _numbers(version)[0]
 
 
 def judges_each_skill(version: str) -> bool:
@@ -65,7 +71,12 @@ def judges_each_skill(version: str) -> bool:
 
     Before version 2.1, a package's edit was judged by its mean, and its twins as one.
     """
-    return tuple(map(int, version.split("."))) >= (2, 1)
+    return _numbers(version) >= (2, 1)
+
+
+def looks_for_broken_tasks(version: str) -> bool:
+    """Whether this version of the protocol calls no edit safe while a task may be broken."""
+    return _numbers(version) >= (2, 2)
 
 
 def role_of(arm: str) -> Role:

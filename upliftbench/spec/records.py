@@ -95,3 +95,5 @@ class TrialResult:
     outcomes: Mapping[str, float] = field(default_factory=dict)
     cost_usd: float | None = None
     """For a run of ours, the agent's tokens at list price, as if none were cached."""
+    stake: float | None = None
+    """What the search for a broken task staked on its pair. Such a trial counts in no mean."""

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from upliftbench.spec.base import Value
 from upliftbench.spec.records import Grade, Status
+from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.spec.transcript import Message, Transcript
 
 EXAMPLE_KINDS = ("solution", "alternative", "wrong")
@@ -122,6 +123,11 @@ class SeenTrial:
     steps: tuple[Message, ...]
     patch: str
     system: str
+
+    @property
+    def place(self) -> int:
+        """Its pair's place in the search for a broken task, or 0 for a planned trial."""
+        return max(0, self.repeat - CHOSEN_AFTER)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from upliftbench.spec.protocol import (
     Kind,
     Verdict,
 )
+from upliftbench.spec.search import Answers, Catch, ChangedSection, SearchResult
 
 Interval = tuple[float, float]
 Harm = Literal["suspected", "confirmed", "unconfirmed"]
@@ -201,6 +202,7 @@ class Edit(Value):
     against: str
     margin_pp: float
     unedited: tuple[str, ...] = Field((), description="Skills that are the same in both arms.")
+    budget: int | None = Field(None, description="For `check`, the most trials that it may use.")
 
 
 class EditResult(Edit):
@@ -217,7 +219,8 @@ class EditResult(Edit):
     )
     repeats_to_decide: int | None = Field(None, description="For an 80% chance of a verdict.")
     more_trials: int | None = None
-    harm: Harm | None = Field(None, description="In a skill's row, as the row's own `harm`.")
+    broken: tuple[str, ...] = Field((), description="The likeliest tasks, once one is shown worse.")
+    search: SearchResult | None = Field(None, description="Null in a skill's row.")
 
     @property
     def loss_ruled_out_pp(self) -> float:
@@ -340,6 +343,14 @@ class Tier1(Value):
     unedited_since: str | None = Field(
         None, description="The revision of --against, if no skill differs and `edit` is null."
     )
+    changes: tuple[ChangedSection, ...] = Field(
+        (), description="What the edit changed. Empty on a published card."
+    )
+    new_skills: tuple[str, ...] = Field((), description="Those that a check had no old version of.")
+    would_catch: tuple[Catch, ...] = Field((), description="For a check that found no loss.")
+    answers: tuple[Answers, ...] = Field(
+        (), description="Of the tasks that broke. Empty on a published card."
+    )
     left_out: tuple[LeftOut, ...] = ()
     domains: dict[str, DomainSummary] = {}
     skills: tuple[SkillResult, ...] = Field((), description="A package's skills, the worst first.")
@@ -363,12 +374,18 @@ class Tier1(Value):
 
     @property
     def suspects(self) -> list[str]:
-        """The skills that seem to hurt, or to have got worse, and still need fresh trials."""
-        return [
-            row.name
-            for row in self.skills
-            if row.harm == "suspected" or (row.edit and row.edit.harm == "suspected")
-        ]
+        """The skills that seem to hurt, and still need fresh trials."""
+        return [row.name for row in self.skills if row.harm == "suspected"]
+
+    @property
+    def is_a_check(self) -> bool:
+        """A trial CSV does not say what made it, but only a check has a budget."""
+        return self.kind == "check" or bool(self.edit and self.edit.budget)
+
+    @property
+    def is_searching(self) -> bool:
+        """Whether the search for a broken task still needs trials."""
+        return bool(self.edit and self.edit.search and self.edit.search.is_open)
 
     @property
     def is_pass_or_fail(self) -> bool:
@@ -413,7 +430,12 @@ class Tier1(Value):
             return []
         control = self.control
         failing = (t for t in self.tasks if t.gain_over(control) < 0 or t.still_fails)
-        return sorted(failing, key=lambda t: (min(0, t.gain_over(control)), t.mean_pct[TREATMENT]))
+        broken = self.edit.broken if self.edit else ()
+
+        def place(task: TaskSummary) -> tuple[bool, float, float]:
+            return task.id not in broken, min(0, task.gain_over(control)), task.mean_pct[TREATMENT]
+
+        return sorted(failing, key=place)
 
     @property
     def leading_interval(self) -> Interval | None:

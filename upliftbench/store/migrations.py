@@ -95,4 +95,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
                   coalesce(CASE WHEN is_agent THEN answers END, id), 1
            FROM placed WHERE url IS NOT NULL""",
     ),
+    (
+        """CREATE TABLE bets (
+            experiment TEXT NOT NULL, repeat INTEGER NOT NULL, task TEXT NOT NULL,
+            stake REAL NOT NULL, PRIMARY KEY (experiment, repeat))""",
+    ),
 )

@@ -6,14 +6,17 @@ from dataclasses import replace
 from itertools import combinations, count, product
 
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.store.database import Database
 from upliftbench.store.plans import TAKES_TOOLS, FrozenPlan, begin_execution, freeze, get_fact, thaw
 from upliftbench.store.servers import copy_servers, roles_of, servers_of
 from upliftbench.store.trials import (
     AttemptRow,
     add_attempt,
+    add_bets,
     add_grade,
     attempt_rows,
+    bets_of,
     get_attempt,
     grades_of,
     replace_attempts,
@@ -121,13 +124,23 @@ def _copy_trials(source: Database, target: Database, experiment: str) -> None:
     for row in attempt_rows(source, experiment):
         if origins[row.id] not in replaced_origins:
             blocks[row.task, row.repeat].append(row)
-    for (task, repeat), rows in sorted(blocks.items()):
+    bets = {bet.repeat: bet for bet in bets_of(source, experiment)}
+    places = count(
+        max((bet.repeat for bet in bets_of(target, experiment)), default=CHOSEN_AFTER) + 1
+    )
+    for task, repeat in sorted(blocks, key=lambda block: block[::-1]):
+        rows = blocks[task, repeat]
         new = [row for row in rows if origins[row.id] not in repeat_in_target]
         arms = {row.arm for row in new if row.ending != "fault"}
         # A block joins the part of it that the target has, or else takes the next free repeat.
         home = next((repeat_in_target[origins[row.id]] for row in rows if row not in new), None)
         if home is None or arms & arms_taken[task, home]:
-            home = next(number for number in count(repeat) if (task, number) not in arms_taken)
+            if repeat in bets:
+                # Another search's pairs follow those that are here, in their own order.
+                home = next(places)
+                add_bets(target, experiment, [bets[repeat]._replace(repeat=home)])
+            else:
+                home = next(number for number in count(repeat) if (task, number) not in arms_taken)
         for row in new:
             attempt = get_attempt(source, row.id)
             moved = replace(attempt, trial=replace(attempt.trial, repeat=home))

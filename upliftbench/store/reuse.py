@@ -10,6 +10,7 @@ from typing import NamedTuple
 from upliftbench.spec.base import content_hash
 from upliftbench.spec.experiment import Plan, Trial
 from upliftbench.spec.protocol import BASELINE
+from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.store.database import Database
 from upliftbench.store.plans import NOT_REUSABLE, TAKES_TOOLS, get_fact, plan_by_id, put_fact
 from upliftbench.store.second_tries import MADE, first_reusable, note_second_tries
@@ -55,7 +56,7 @@ _CANDIDATES = f"""
     JOIN cells AS other ON other.cell = own.cell AND other.arm = own.arm
     JOIN attempts AS a ON (a.experiment, a.task, a.arm) = (other.experiment, other.task, other.arm)
     WHERE own.experiment = ? AND other.experiment != own.experiment
-      AND a.ending != 'fault' AND NOT a.replaced
+      AND a.ending != 'fault' AND NOT a.replaced AND a.repeat <= {CHOSEN_AFTER}
       AND other.experiment NOT IN (SELECT experiment FROM facts WHERE name = ?)
     ORDER BY a.seq DESC"""
 _BESIDE_A_REDO = """

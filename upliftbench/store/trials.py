@@ -11,6 +11,7 @@ from upliftbench.spec.base import valid_unicode
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Trial
 from upliftbench.spec.records import Attempt, Grade, GradeRecord, new_id, now
+from upliftbench.spec.search import Bet
 from upliftbench.spec.transcript import Ending, Transcript
 from upliftbench.store.blobs import get_blob, get_changes, get_tree, put_blob, put_tree
 from upliftbench.store.database import Database
@@ -193,6 +194,17 @@ def current_grades(
             else:
                 current[attempt] = GradeRow(score, outcomes, earlier.faults, revision)
     return current
+
+
+def add_bets(db: Database, experiment: str, bets: Iterable[Bet]) -> None:
+    with db.transaction():
+        for bet in bets:
+            db.insert("bets", {"experiment": experiment, **bet._asdict()})
+
+
+def bets_of(db: Database, experiment: str) -> list[Bet]:
+    query = "SELECT repeat, task, stake FROM bets WHERE experiment = ? ORDER BY repeat"
+    return list(map(Bet._make, db.rows(query, experiment)))
 
 
 def find_attempt(db: Database, start: str) -> tuple[str, str]:

@@ -84,14 +84,15 @@ def task_trials(
     prompts = {frozen.task.id: frozen.task.prompt for frozen in plan.tasks}
     ranked = (*run.failing_tasks, *sorted(run.tasks, key=lambda task: task.gain_over(run.control)))
     summaries = {task.id: task for task in ranked}
-    names = [only] if only else list(dict.fromkeys((*summaries, *by_task)))
+    broken = run.edit.broken if run.edit else ()
+    names = [only] if only else list(dict.fromkeys((*broken, *summaries, *by_task)))
     for name in names:
         task = summaries.get(name)
         own = by_task[name]
         is_compared = task and {TREATMENT, run.control} <= task.mean_pct.keys()
         gain = task.gain_over(run.control) if task and is_compared else None
         kinds = {
-            "worse": (gain or 0) < 0,
+            "worse": (gain or 0) < 0 or name in broken,
             "fails": task and task.still_fails,
             "better": (gain or 0) > 0,
             "flaky": task and task.flaky,

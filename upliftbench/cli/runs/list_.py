@@ -9,6 +9,7 @@ from upliftbench.analysis.stored import stored_results
 from upliftbench.cli.options import experiment_option, format_option
 from upliftbench.cli.runs import db_option
 from upliftbench.render.plain import json_text, one_line
+from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.store.database import Database
 from upliftbench.store.plans import FrozenPlan, latest_plan, plans_run
 from upliftbench.store.trials import attempt_rows
@@ -24,6 +25,11 @@ def _summary(plan: FrozenPlan) -> dict[str, str]:
         "harness": plan.setup.harness,
         "activation": plan.setup.activation,
     }
+
+
+def _repeat(repeat: int) -> str:
+    """A chosen pair is shown by its place in the search, as +1, +2 and so on."""
+    return f"+{repeat - CHOSEN_AFTER}" if repeat > CHOSEN_AFTER else str(repeat)
 
 
 @click.command("list")
@@ -43,15 +49,16 @@ def command(
       upliftbench runs list --arm treatment --failed
     """
 
-    def is_chosen(its_task: str, its_arm: str) -> bool:
+    def is_wanted(its_task: str, its_arm: str) -> bool:
         return (task is None or its_task == task) and (arm is None or its_arm == arm)
 
     with Database(db) as store:
         plan = latest_plan(store, experiment)
         plans = plans_run(store)
         rows = attempt_rows(store, plan.experiment, replaced=True)
-        replaced = [row for row in rows if is_chosen(row.task, row.arm)]
-        trials = [one for one in stored_results(store, plan) if is_chosen(one.task, one.arm)]
+        replaced = [row for row in rows if is_wanted(row.task, row.arm)]
+        stored = stored_results(store, plan, with_chosen=True)
+        trials = [one for one in stored if is_wanted(one.task, one.arm)]
     if failed:
         trials = [trial for trial in trials if trial.score != 1]
     if format == "json":
@@ -70,8 +77,8 @@ def command(
     click.echo(f"\n{'Trial':<16}  {'Arm':<10} Repeat  Score  {'Status':<8} Task")
     for trial in trials:
         score = "–" if trial.score is None else f"{trial.score:.2f}"
-        figures = f"{trial.repeat:>6}  {score:>5}  {trial.status:<8}"
+        figures = f"{_repeat(trial.repeat):>6}  {score:>5}  {trial.status:<8}"
         click.echo(f"{trial.id}  {one_line(trial.arm):<10} {figures} {one_line(trial.task)}")
     for row in replaced:
-        figures = f"{row.repeat:>6}  {'–':>5}  replaced"
+        figures = f"{_repeat(row.repeat):>6}  {'–':>5}  replaced"
         click.echo(f"{row.id}  {one_line(row.arm):<10} {figures} {one_line(row.task)}")

@@ -117,12 +117,13 @@ class GatewayAgent(ABC):
     def instructions(self) -> str:
         """Return what we add to the program's own system prompt."""
         assignment = self.assignment
+        text = ""
         if assignment.setup.activation == "forced":
             root = self.workspace.skills_in_prompt if assignment.tools else None
-            return forced_text(assignment.skills, root)
-        if assignment.setup.activation == "told":
-            return told_text(assignment.skills)
-        return ""
+            text = forced_text(assignment.skills, root)
+        elif assignment.setup.activation == "told":
+            text = told_text(assignment.skills)
+        return "\n\n".join(filter(None, (text, assignment.aside)))
 
     def list_skills(self, folder: str, within: str, skills: Iterable[Skill]) -> None:
         """Link the skills where the program looks, unless their bodies are in the prompt."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.sections.change import change_sections
+from upliftbench.render.sections.checking import check_sections, next_after_check, untested_sections
 from upliftbench.render.sections.cost import cost_ratio_sections
 from upliftbench.render.sections.editing import edit_sections, failing_sections, next_step_sections
 from upliftbench.render.sections.package import left_out_sections, skills_sections
@@ -44,6 +45,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
     skills_sections,
     verdict_sections,
     left_out_sections,
+    untested_sections,
     arms_sections,
     uplift_sections,
     cost_ratio_sections,
@@ -61,6 +63,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
     set_aside_sections,
     failing_sections,
 )
+CHECK_SECTIONS = (check_sections, left_out_sections, untested_sections, flags_sections)
 
 
 def card_view(
@@ -74,15 +77,22 @@ def card_view(
     """Tables and lists are cut to `max_rows`, so a section puts its most important rows first."""
     t = labels(lang)
     # Only a page draws the table of all tasks, which is slow to build for a large run.
-    wanted = (build for build in SECTIONS if for_page or build is not tasks_sections)
+    wanted = [build for build in SECTIONS if for_page or build is not tasks_sections]
+    next_step = next_step_sections
+    is_a_check = bool(card.tier1 and card.tier1.is_a_check)
+    if is_a_check:
+        wanted = list(CHECK_SECTIONS)
+        next_step = next_after_check
     built = [section for build in wanted for section in build(card, t)]
-    built += [*next_step_sections(card, t, commands), *reproduce_sections(card, t)]
+    built += [*next_step(card, t, commands), *reproduce_sections(card, t)]
     sections = [
         section._replace(blocks=list(_cut(section.blocks, max_rows, t))) for section in built
     ]
     subtitle = ""
     if card.tier1:
         kind = t("elsewhere.title" if card.published else "card.measured")
+        if is_a_check:
+            kind = t("check.title")
         subtitle = " · ".join([kind, *setting(card, t)])
     elif card.tier0:
         subtitle = t("probes.subtitle" if card.measured_probes else "card.static")

@@ -12,6 +12,7 @@ from upliftbench.render.figures import (
     signed,
 )
 from upliftbench.render.labels import Labels
+from upliftbench.render.sections.checking import search_blocks
 from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
     Block,
@@ -25,24 +26,32 @@ from upliftbench.render.view import (
     Table,
 )
 from upliftbench.spec.card import Card
-from upliftbench.spec.comparison import SkillComparison
+from upliftbench.spec.comparison import SkillComparison, VersionComparison
 from upliftbench.spec.estimate import ToDecide
 from upliftbench.spec.protocol import MIN_TASKS, TREATMENT
-from upliftbench.spec.tier1 import MOST_REASONS, EditResult, Standing, Tier1
+from upliftbench.spec.tier1 import MOST_REASONS, EditResult, Tier1
 
 SkillEdits = Sequence[tuple[str, EditResult | SkillComparison]]
 
 
-def edit_sentence(
-    verdict: Standing | None, change_pp: float, margin_pp: float, skills: SkillEdits, t: Labels
-) -> str:
-    """A package's verdict may rest on one skill, whatever the mean did."""
-    values = {"change": signed(change_pp), "margin": f"{margin_pp:g}"}
+def edit_sentence(edit: EditResult | VersionComparison, skills: SkillEdits, t: Labels) -> str:
+    """A verdict may rest on one skill or one task, whatever the mean did."""
+    verdict = edit.verdict
+    values = {"change": signed(edit.difference_pp), "margin": f"{edit.margin_pp:g}"}
     names = [name for name, own in skills if (own.verdict or "not-shown-safe") == verdict]
     if names and verdict in ("worse", "not-shown-safe"):
         key = "edit.skills_worse" if verdict == "worse" else "edit.skills_open"
         return t(key, n=len(names), names=t.listed(names, MOST_NAMED), **values)
+    if edit.broken:
+        return t("edit.broke", names=t.listed(edit.broken, MOST_NAMED), **values)
+    if verdict == "not-shown-safe" and _suspects(edit):
+        return t("edit.in_doubt", names=t.listed(_suspects(edit), MOST_NAMED), **values)
     return t(f"compare.{verdict or 'ungated'}", **values)
+
+
+def _suspects(edit: EditResult | VersionComparison) -> list[str]:
+    search = edit.search if isinstance(edit, EditResult) else None
+    return [task.id for task in search.suspects] if search else []
 
 
 def skill_edit_blocks(skills: SkillEdits, t: Labels) -> Iterator[Block]:
@@ -64,7 +73,7 @@ def skill_edit_blocks(skills: SkillEdits, t: Labels) -> Iterator[Block]:
 def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterator[Block]:
     tone = STANDING_TONES.get(edit.verdict, "warn")
     key = edit.verdict or "ungated"
-    says = edit_sentence(edit.verdict, edit.difference_pp, edit.margin_pp, skills, t)
+    says = edit_sentence(edit, skills, t)
     scope = t("edit.scope", ref=edit.against, tasks=t("says.these_tasks", n=edit.n_tasks))
     yield Headline(t(f"standing.{key}"), says, tone, scope)
     if edit.unfit:
@@ -74,7 +83,7 @@ def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterato
     else:
         gap = interval_row(t("edit.gap"), edit.difference_pp, edit.ci95_these_tasks, tone)
         yield Intervals([gap])
-    if edit.verdict == "not-shown-safe":
+    if edit.verdict == "not-shown-safe" and not _suspects(edit):
         if not skills:
             # It can differ from the interval as printed, so the sentence says how it is made.
             ruled_out = "edit.ruled_out_with_lost" if edit.lost_pp else "edit.ruled_out"
@@ -94,8 +103,12 @@ def edit_sections(card: Card, t: Labels) -> Iterator[Section]:
         return
     skills = [(row.name, row.edit) for row in run.skills if row.edit]
     blocks = list(edit_blocks(run.edit, t, skills if len(run.skills) > 1 else ()))
-    if len(run.skills) == 1 and run.skills[0].fresh_trials and run.edit.verdict == "worse":
-        blocks.append(Sentence(t("edit.confirmed", n=run.skills[0].fresh_trials)))
+    if search := run.edit.search:
+        if run.edit.verdict not in (None, "worse") and not search.is_open:
+            blocks.append(Sentence(t("edit.none_broke")))
+        blocks += search_blocks(search, run, t)
+        if search.trials:
+            blocks.append(Sentence(t("edit.chosen"), quiet=True))
     variant = run.variants.get(run.edit.against)
     if variant and variant.same_skill:
         blocks.append(Sentence(t("edit.same")))
@@ -140,6 +153,7 @@ _COMMANDS = {
     **dict.fromkeys(("invalid", "partial"), "run"),
     "edit_not-shown-safe": "more",
     "failed_command": "view",
+    "edit_doubt": "view",
     "shard": "shard",
 }
 
@@ -203,6 +217,10 @@ def _advice(run: Tier1) -> str:
     if run.is_at_floor:
         has_cause = any(said.id == "caveat.failed-command" for said in run.caveat_phrases)
         return "failed_command" if has_cause else "floor"
+    if run.is_searching:
+        return "partial"
+    if run.edit and run.edit.verdict and _suspects(run.edit):
+        return "edit_doubt"
     if run.edit and run.edit.verdict:
         return f"edit_{run.edit.verdict}"
     if verdict == "inconclusive" and any(task.still_fails for task in run.tasks):
