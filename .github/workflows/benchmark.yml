@@ -25,6 +25,9 @@ on:
       agent-package:
         description: The npm package of the agent, in place of the version that we test with.
         type: string
+      check:
+        description: The branch that this one will be merged into. Runs `upliftbench check`, not a benchmark.
+        type: string
       changed:
         description: The branch that this one came from. Only the skills that it changed are run.
         type: string
@@ -74,6 +77,7 @@ env:
   SHARDS: ${{ inputs.shards || '1' }}
   PULL_REQUEST: ${{ inputs.pull-request }}
   COMPARE: ${{ inputs.compare }}
+  CHECK: ${{ inputs.check }}
 
 # Files are kept in runner.temp: in the checkout they could become part of the skill, and
 # artifacts leave out hidden folders such as .uplift.
@@ -92,7 +96,7 @@ jobs:
         with:
           persist-credentials: false
           # 0 is the whole history, which holds the revision to compare with.
-          fetch-depth: ${{ (inputs.changed || inputs.against) && '0' || '1' }}
+          fetch-depth: ${{ (inputs.check || inputs.changed || inputs.against) && '0' || '1' }}
       - &source
         name: Get the UpliftBench that this workflow belongs to
         uses: actions/checkout@v7
@@ -132,10 +136,17 @@ jobs:
           [[ $SHARDS =~ ^[1-9][0-9]{0,2}$ && $SHARDS -le 256 ]] || refuse "shards must be 1 to 256"
           [[ $PULL_REQUEST =~ ^([1-9][0-9]*)?$ ]] || refuse "pull-request must be a number, such as 12"
           [[ -z $COMPARE ]] || upliftbench card --fail-on= --format json -- "$COMPARE" >/dev/null
-          upliftbench run ${SKILL:+"--skill=$SKILL"} ${TASKSET:+"--taskset=$TASKSET"} \
-            ${MODEL:+"--model=$MODEL"} ${REPEATS:+"--repeats=$REPEATS"} \
-            ${ACTIVATION:+"--activation=$ACTIVATION"} ${CHANGED:+"--changed=$CHANGED"} \
-            ${HARNESS:+"--harness=$HARNESS"} ${AGAINST:+"--against=$AGAINST" --fail-on=worse} \
+          if [[ $CHECK ]]; then
+            [[ $SHARDS == 1 && -z $REPEATS$CHANGED$AGAINST$COMPARE ]] ||
+              refuse "a check chooses its own trials; leave shards at 1, and repeats, changed, against and compare empty"
+            command=(check "--against=$CHECK")
+          else
+            command=(run ${REPEATS:+"--repeats=$REPEATS"} ${CHANGED:+"--changed=$CHANGED"}
+              ${AGAINST:+"--against=$AGAINST" --fail-on=worse})
+          fi
+          upliftbench "${command[@]}" ${SKILL:+"--skill=$SKILL"} ${TASKSET:+"--taskset=$TASKSET"} \
+            ${MODEL:+"--model=$MODEL"} ${ACTIVATION:+"--activation=$ACTIVATION"} \
+            ${HARNESS:+"--harness=$HARNESS"} \
             --max-cost="$MAX_COST" --db "$RUNNER_TEMP/plan.db" --dry-run --format json >"$RUNNER_TEMP/plan.json"
           id=$(python -I -c 'import json, sys; print(json.load(sys.stdin).get("plan", ""))' <"$RUNNER_TEMP/plan.json")
           if [[ -z $id ]]; then
@@ -304,10 +315,10 @@ jobs:
           out=$RUNNER_TEMP/result && mkdir "$out"
           shards=$(python -I -m upliftbench.github.shards "$RUNNER_TEMP/shards")
           [[ $shards ]] || { echo "::error::No shard began to run; their logs say why."; exit 2; }
-          upliftbench pool --db "$shards" --out "$out/runs.db" --save "$out" --format markdown |
+          upliftbench pool --db "$shards" --out "$out/runs.db" --save "$out" ${CHECK:+--fail-on=} --format markdown |
             tee -a "$GITHUB_STEP_SUMMARY" "$out/card.md"
       - name: Fail if a skill got worse
-        if: inputs.against
+        if: inputs.against || inputs.check
         run: upliftbench card --fail-on=worse --format json -- "$RUNNER_TEMP/result/runs.db" >/dev/null
       - name: Compare with the saved card
         if: ${{ !cancelled() && inputs.compare }}
@@ -321,6 +332,8 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
         run: |
           file=result/compare.md && [[ -s $file ]] || file=result/card.md
+          # Each file's name keeps a comment of its own, so a check does not replace a benchmark.
+          if [[ $CHECK ]]; then cp "$file" check.md && file=check.md; fi
           upliftbench pr-comment --markdown "$file" --pull-request "$PULL_REQUEST"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -131,3 +131,18 @@ def test_a_pull_request_runs_only_what_changed_and_fails_a_gutted_skill(dispatch
     assert "Failed: the edit is worse" in log, log
     sent = "".join(call.system for call in provider.calls)
     assert ("rel-YY.N" in sent, "one line a change" in sent) == (True, False)
+
+
+def test_a_check_comments_with_the_task_that_broke(dispatch, provider, github, repo):
+    def model(call):
+        is_broken = "YY" in call.system and "begin" in call.prompt
+        return Say("No." if is_broken else "rel-3", output_tokens=1)
+
+    provider.script = model
+    edited = "Tag each release as rel-YY.N."
+    write_skill(repo.checkout / "skills/tags", edited, description=about("tags"))
+    inputs = {"skill": "skills", "check": "HEAD", "repeats": "", "pull-request": "7"}
+    run = dispatch(inputs, code=1)
+    assert "at most 60" in run.summary
+    assert "since it broke prefix" in run.log
+    assert "A task broke" in github.ours[0] and "A new answer" in github.ours[0]

@@ -25,6 +25,9 @@ on:
       agent-package:
         description: The npm package of the agent, in place of the version that we test with.
         type: string
+      check:
+        description: The branch that this one will be merged into. Runs `upliftbench check`, not a benchmark.
+        type: string
       changed:
         description: The branch that this one came from. Only the skills that it changed are run.
         type: string
@@ -69,6 +72,7 @@ jobs:
       activation: ${{ inputs.activation }}
       harness: ${{ inputs.harness }}
       agent-package: ${{ inputs.agent-package }}
+      check: ${{ inputs.check }}
       changed: ${{ inputs.changed }}
       against: ${{ inputs.against }}
       max-cost: ${{ inputs.max-cost }}
