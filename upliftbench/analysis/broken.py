@@ -18,6 +18,8 @@ from upliftbench.stats.search import STRONG_EVIDENCE, Search, chance_of_catching
 
 TRIALS_A_TASK = 6
 LEAST_TRIALS_A_SKILL = 60
+# With a large package's whole budget, the search would prove a loss of any task that is fragile.
+MOST_PAIRS_A_TASK = 24
 # Beside the task that won the bet, another is named as broken if it is this likely to be.
 LIKELY_BROKEN = 0.95
 # The falls, in percent, for which a check says how often it would have caught them.
@@ -48,6 +50,12 @@ def most_pairs(edit: Edit, groups: Sequence[Sequence[str]], repeats: int) -> int
     return (default_budget(map(len, groups)) // 2 - first_round) * ceil(repeats / DEFAULT_REPEATS)
 
 
+def most_pairs_a_task(pairs: int, groups: Sequence[Sequence[str]]) -> int:
+    """Return how many of the chosen pairs one task may get. More than the default budget adds some."""
+    by_default = default_budget(map(len, groups)) // 2 - sum(map(len, groups))
+    return max(MOST_PAIRS_A_TASK, ceil(MOST_PAIRS_A_TASK * pairs / max(by_default, 1)))
+
+
 def rounds_of(results: Iterable[TrialResult], edit: Edit) -> int:
     planned = Counter(t.task for t in results if t.arm == edit.against and t.stake is None)
     return max(planned.values(), default=1)
@@ -76,7 +84,8 @@ class TaskSearch:
         self._budget = most_pairs(edit, self._groups, rounds_of(results, edit))
         self._tasks = sorted(task for group in self._groups for task in group)
         self._places = {task: place for place, task in enumerate(self._tasks)}
-        self._search = Search([hints.get(task, 1.0) for task in self._tasks])
+        self._most_a_task = most_pairs_a_task(self._budget, self._groups)
+        self._search = Search([hints.get(task, 1.0) for task in self._tasks], self._most_a_task)
         self._scores: dict[str, list[tuple[float, float]]] = {task: [] for task in self._tasks}
         self._has_lost_pairs = False
         self._used = 0
@@ -173,6 +182,7 @@ class TaskSearch:
     def would_catch(self) -> Iterator[Catch]:
         """Yield how often a check with this budget, on tasks as noisy as these, finds a break."""
         noise = self._search.noise()
+        limits = self._budget, self._most_a_task
         for old, new in FALLS:
-            chance = chance_of_catching(noise, old / 100, new / 100, self._budget)
+            chance = chance_of_catching(noise, old / 100, new / 100, *limits)
             yield Catch(old_pct=old, new_pct=new, chance_pct=round(100 * chance))

@@ -11,7 +11,7 @@ no more false alarms.
 
 from bisect import bisect
 from collections.abc import Sequence
-from math import ceil, log, log1p
+from math import ceil, inf, log, log1p
 
 import numpy as np
 
@@ -65,15 +65,16 @@ def _as_shares(log_weights: Floats) -> Floats:
 class Search:
     """One search, on tasks that are numbered from 0.
 
-    `hints` has a weight for each task, which says how likely it is to be the broken one.
+    `hints` has a weight for each task, which says how likely it is to be the broken one. A
+    task gets no more batches once it has had `most_a_task` pairs.
     """
 
-    def __init__(self, hints: Sequence[float]) -> None:
+    def __init__(self, hints: Sequence[float], most_a_task: float = inf) -> None:
         weights = np.array(hints, dtype=float)
         self._log_prior = np.log(np.minimum(weights / weights.sum(), _MOST_PRIOR_ODDS))
         self._log_weights = np.tile(_LOG_SHARES, (len(hints), 1))
         self._log_evidence = np.zeros(len(hints))
-        self._is_open = np.ones(len(hints), dtype=bool)
+        self._pairs_left = np.full(len(hints), most_a_task)
         self.log_winnings = np.zeros(len(hints))
         """What the stakes on each task have won."""
         self.log_wealth = 0.0
@@ -92,12 +93,13 @@ class Search:
         if self.is_shown:
             return
         payoff = _log_payoff(loss, stake)
+        self._pairs_left[task] -= 1
         self.log_winnings[task] += payoff
         self.log_wealth += payoff
         self.is_shown = self.log_wealth >= log(WEALTH_THAT_SHOWS)
 
     def give_up_on(self, task: int) -> None:
-        self._is_open[task] = False
+        self._pairs_left[task] = 0
 
     def chance_broken(self, task: int) -> float:
         log_odds = self._log_prior[task] + self._log_evidence[task]
@@ -114,7 +116,7 @@ class Search:
 
     def choose(self, pairs: int, *, only_suspects: bool = False) -> list[tuple[int, float]]:
         """Return the task and the stake of each pair of the next batch."""
-        allowed = self._is_open
+        allowed = self._pairs_left > 0
         if only_suspects:
             allowed = allowed & (self._log_evidence >= log(SUSPECT_EVIDENCE))
         tasks = np.flatnonzero(allowed)
@@ -142,15 +144,17 @@ class Search:
         return chances
 
 
-def _is_caught(chances: Floats, pairs: int, rng: np.random.Generator) -> bool:
+def _is_caught(chances: Floats, pairs: int, most_a_task: float, rng: np.random.Generator) -> bool:
     """Simulate a first round and a search, on tasks that have these chances of each loss."""
     bounds = chances.cumsum(axis=1)[:, :-1].tolist()
     losses = _LOSSES.tolist()
-    search = Search([1.0] * len(bounds))
+    search = Search([1.0] * len(bounds), most_a_task)
     for task, own in enumerate(bounds):
         search.observe(task, losses[bisect(own, rng.random())])
     while pairs and not search.is_shown and search.could_show_in(pairs):
-        for task, stake in search.choose(min(pairs, PAIRS_ON_ONE_TASK)):
+        if not (batch := search.choose(min(pairs, PAIRS_ON_ONE_TASK))):
+            break
+        for task, stake in batch:
             loss = losses[bisect(bounds[task], rng.random())]
             search.observe(task, loss)
             search.settle(task, loss, stake)
@@ -158,19 +162,19 @@ def _is_caught(chances: Floats, pairs: int, rng: np.random.Generator) -> bool:
     return search.is_shown
 
 
-def chance_of_catching(noise: Floats, old: float, new: float, pairs: int, seed: int = 0) -> float:
+def chance_of_catching(noise: Floats, old: float, new: float, pairs: int, most_a_task: float = inf) -> float:
     """Return how often a search of so many pairs finds one task that falls from `old` to `new`.
 
     The other tasks are as noisy as `noise` says. A long search is simulated fewer times.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     runs = min(100, max(20, ceil(10_000 / pairs)))
     gain, loss = new * (1 - old), old * (1 - new)
     caught = 0
     for _ in range(runs):
         chances = noise.copy()
         chances[rng.integers(len(noise))] = (gain, 0, 1 - gain - loss, 0, loss)
-        caught += _is_caught(chances, pairs, rng)
+        caught += _is_caught(chances, pairs, most_a_task, rng)
     return caught / runs
 
 
