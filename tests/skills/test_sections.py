@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -34,11 +35,45 @@ def test_a_body_with_few_headings_is_cut_by_paragraph_and_item():
     assert [one.text.strip() for one in cut(body)][1:] == ["- One\n  - Inner", "- Two", "Last."]
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "1. Tag.\n2. Build.\n3. Ship.",
+        "1. Tag.\n1. Build.\n1. Ship.",
+        "1) Tag.\n\n```\ngit tag\n```\n\nIt may take a while.\n\n2) Ship.",
+        "**Step 1:** Tag.\n\n**Step 2:** Ship.",
+        "第1步：打标签。\n\n第2步：发布。",
+    ],
+)
+def test_a_numbered_procedure_is_one_section_with_its_lead_in(steps):
+    procedure = f"To release:\n\n{steps}"
+    body = f"Be brief.\n\n{procedure}\n\nBe kind.\n\nBe clear."
+    assert [one.text.strip() for one in cut(body)] == [
+        "Be brief.",
+        procedure,
+        "Be kind.",
+        "Be clear.",
+    ]
+
+
+def test_steps_under_headings_are_marked_as_one_procedure():
+    headings = ["## Aim", "## Step 1: Tag", "### Names", "## Step 2: Ship", "### Hosts", "## End"]
+    sections = cut("\n\n".join(f"{heading}\n\nText." for heading in headings))
+    assert [one.continues for one in sections] == [False, False, True, True, True, False]
+
+
+def test_an_item_keeps_the_words_that_lead_in_to_its_list():
+    sections = cut("Be brief.\n\nNever do\nthese things.\n\n- Lie\n- Shout\n- Guess\n\nBe kind.")
+    assert sections[1].text == "Never do\nthese things.\n\n- Lie\n"
+    assert joined(sections[3:]) == "Never do\nthese things.\n\n- Guess\n\nBe kind."
+
+
 def test_a_section_keeps_its_headings_when_others_go():
     assert joined([cut(BODY)[2]]) == "# Notes\n\n## Tags\n\n### Dates\n\nUse ISO."
 
 
 LINES = ["# A", "## B", "### C", "", "text", "- item", "```", "---", "===", "    code", "| a |"]
+LINES += ["1. one", "2. two", "## 1. A", "## 2. B", "do:"]
 
 
 @given(st.lists(st.sampled_from(LINES), max_size=300))

@@ -1,7 +1,7 @@
 """Cut the body of a SKILL.md into sections, which together are exactly the body."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
@@ -17,6 +17,9 @@ _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}+(?!.*`)|~{3,})(.
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+|$)(.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:(=+)|-{2,})[ \t]*")
+_STEP = re.compile(
+    r"[*_]*(?:(?:step|phase|stage|步骤|第)\s*(\d{1,3})|(\d{1,3})(?:[.):][*_\s]|、))", re.IGNORECASE
+)
 
 
 def prose_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -49,7 +52,11 @@ class Section:
     line: int
     text: str
     above: tuple[tuple[int, str], ...] = ()
-    """The line and text of each heading that it stands under."""
+    """The line and text of each heading that it stands under, and of the lead-in to its list."""
+    headings: tuple[str, ...] = ()
+    """The words of each heading that it stands under or holds."""
+    continues: bool = False
+    """Whether it goes on with a numbered procedure of the section before it."""
 
 
 class _Heading(NamedTuple):
@@ -87,20 +94,148 @@ def under_headings(text: str) -> Iterator[tuple[tuple[str, ...], str]]:
         yield tuple(one.words for one in above), below.strip()
 
 
-def _opens_a_block(lines: Sequence[str], at: int) -> bool:
-    """Whether the line starts a paragraph or an outer list item.
-
-    Code and tables do not count, so that they stay with the words that lead to them.
-    """
-    line = lines[at]
-    is_outer = not line[0].isspace() and line[0] != "|" and not _UNDERLINE.fullmatch(line)
-    return is_outer and (not lines[at - 1].strip() or bool(_LIST_ITEM.match(line)))
-
-
 def first_body_line(skill: Skill) -> int:
     """The number of the line in SKILL.md at which the body starts."""
     text = text_of(skill.files[SKILL_FILE]) or ""
     return text.count("\n", 0, text.rfind(skill.body)) + 1
+
+
+class _Outline:
+    """The headings, blocks and procedures of a body. Here a line is given by its index."""
+
+    def __init__(self, skill: Skill) -> None:
+        self._first_line = first_body_line(skill)
+        self._lines = skill.body.split("\n")
+        self._prose = [number - 1 for number, _ in prose_lines(skill.body)]
+        self.headings = _headings(self._lines, self._prose)
+        self._titles = {at + n for at, one in self.headings.items() for n in range(one.n_lines)}
+        self._in_procedure = self._inside_procedures()
+        self._lead_ins: dict[int, tuple[int, int]] = {}
+
+    def _is_text(self, at: int) -> bool:
+        return at not in self._titles and bool(self._lines[at].strip())
+
+    def _inside_procedures(self) -> set[int]:
+        """Find the lines of each numbered procedure, apart from its first.
+
+        Its steps are list items, paragraphs or headings of one level, whose numbers count up.
+        """
+        inside: set[int] = set()
+        # By the level of a heading, or 0 for text: the line and the number of the last step.
+        last_steps: dict[int, tuple[int, int]] = {}
+        last_heading = -1
+        for at in self._prose:
+            heading = self.headings.get(at)
+            if heading:
+                last_heading = at
+            if step := _STEP.match(heading.words if heading else self._lines[at]):
+                level = heading.level if heading else 0
+                number = int(step[1] or step[2])
+                if level in last_steps:
+                    start, before = last_steps[level]
+                    # Markdown also counts up a list in which every item is typed as "1.".
+                    is_all_ones = before == number == 1 and last_heading < start
+                    if number == before + 1 or is_all_ones:
+                        inside.update(range(start + 1, self._end_of(at)))
+                last_steps[level] = at, number
+        return inside
+
+    def _end_of(self, step: int) -> int:
+        """Return where a step ends. One that is a heading holds those below it."""
+        if step not in self.headings:
+            return step + 1
+        level = self.headings[step].level
+        later = (at for at, one in self.headings.items() if at > step and one.level <= level)
+        return next(later, len(self._lines))
+
+    def _opens_a_block(self, at: int) -> bool:
+        """Whether the line starts a paragraph or an outer list item.
+
+        Code and tables do not count, so that they stay with the words that lead to them.
+        """
+        line = self._lines[at]
+        is_outer = not line[0].isspace() and line[0] != "|" and not _UNDERLINE.fullmatch(line)
+        follows_a_gap = at == 0 or not self._is_text(at - 1)
+        return is_outer and (follows_a_gap or bool(_LIST_ITEM.match(line)))
+
+    def blocks(self) -> list[int]:
+        """Return the lines at which something starts that can be removed whole.
+
+        A procedure is one block. A paragraph that leads in to a list goes with the first item, and
+        the other items stand under it.
+        """
+        starts = []
+        prose = set(self._prose)
+        paragraph: int | None = None
+        lead_in = None
+        last_text = 0
+        for at in range(len(self._lines)):
+            if at in self.headings:
+                starts.append(at)
+                paragraph = lead_in = None
+            elif at in prose and at not in self._in_procedure and self._opens_a_block(at):
+                is_item = bool(_LIST_ITEM.match(self._lines[at]))
+                is_announced = self._lines[last_text].rstrip("*_ \r").endswith((":", "："))
+                if is_item and paragraph is not None and last_text in prose:
+                    lead_in = paragraph, last_text + 1
+                    self._lead_ins[paragraph] = lead_in
+                elif paragraph is None or not is_announced:
+                    starts.append(at)
+                if is_item and lead_in:
+                    self._lead_ins[at] = lead_in
+                if is_item:
+                    paragraph = None
+                else:
+                    paragraph, lead_in = starts[-1], None
+            if self._is_text(at):
+                last_text = at
+        return starts
+
+    def starts(self, places: Iterable[int]) -> list[int]:
+        """Return where the sections start. A heading with no text goes with what follows it."""
+        wanted = set(places)
+        starts = [0]
+        has_text = False
+        for at in range(len(self._lines)):
+            if at in wanted and has_text:
+                starts.append(at)
+                has_text = False
+            has_text = has_text or self._is_text(at)
+        return starts
+
+    def sections(self, starts: Sequence[int]) -> Iterator[Section]:
+        lines, headings = self._lines, self.headings
+        open_headings: list[int] = []
+        for start, end in pairwise([*starts, len(lines)]):
+            # A section stands under the headings that are open at its first line of text.
+            first_text = next(filter(self._is_text, range(start, end)), end - 1)
+            above = open_headings
+            for at in range(start, end):
+                if at in headings:
+                    outer = [x for x in open_headings if headings[x].level < headings[at].level]
+                    open_headings = [*outer, at]
+                    if at <= first_text:
+                        above = open_headings
+            marks = [(at, at + headings[at].n_lines) for at in above]
+            if first_text in self._lead_ins:
+                marks.append(self._lead_ins[first_text])
+            held = [at for at in range(start, end) if at in headings]
+            yield Section(
+                heading=headings[above[-1]].words if above else "",
+                line=self._first_line + start,
+                text="\n".join(lines[start:end]) + ("\n" if end < len(lines) else ""),
+                above=tuple((self._first_line + a, "\n".join(lines[a:b])) for a, b in marks),
+                headings=tuple(headings[at].words for at in sorted({*above, *held})),
+                continues=start in self._in_procedure,
+            )
+
+
+def at_headings(skill: Skill) -> list[Section]:
+    """Cut the body at every heading, which is as fine as `covers` can name it."""
+    if not skill.body:
+        return []
+    outline = _Outline(skill)
+    return list(outline.sections(outline.starts(outline.headings)))
 
 
 def sections_of(skill: Skill) -> list[Section]:
@@ -110,56 +245,17 @@ def sections_of(skill: Skill) -> list[Section]:
     """
     if not skill.body:
         return []
-    first = first_body_line(skill)
-    lines = skill.body.split("\n")
-    prose = [number - 1 for number, _ in prose_lines(skill.body)]
-    headings = _headings(lines, prose)
-    heading_lines = {at + n for at, heading in headings.items() for n in range(heading.n_lines)}
-
-    def is_text(at: int) -> bool:
-        return at not in heading_lines and bool(lines[at].strip())
-
-    def cut(places: Sequence[int]) -> list[int]:
-        """Return where the sections start. A heading with no text goes with what follows it."""
-        wanted = set(places)
-        starts = [0]
-        has_text = False
-        for at in range(len(lines)):
-            if at in wanted and has_text:
-                starts.append(at)
-                has_text = False
-            has_text = has_text or is_text(at)
-        return starts
-
-    by_depth = (cut([at for at in headings if headings[at].level <= depth]) for depth in (6, 3, 2))
+    outline = _Outline(skill)
+    by_depth = (
+        outline.starts(at for at, heading in outline.headings.items() if heading.level <= depth)
+        for depth in (6, 3, 2)
+    )
     starts = next((one for one in by_depth if len(one) <= MOST_SECTIONS), [])
     if len(starts) < FEWEST_SECTIONS:
-        starts = cut(list(headings))
+        starts = outline.starts(outline.headings)
     if len(starts) < FEWEST_SECTIONS:
-        starts = cut([at for at in prose if at in headings or _opens_a_block(lines, at)])
-    starts = starts[:: ceil(len(starts) / MOST_SECTIONS)]
-    sections: list[Section] = []
-    open_headings: list[int] = []
-    for start, end in pairwise([*starts, len(lines)]):
-        # A section stands under the headings that are open at its first line of text.
-        above: list[int] | None = None
-        for at in range(start, end):
-            if at in headings:
-                outer = [one for one in open_headings if headings[one].level < headings[at].level]
-                open_headings = [*outer, at]
-            elif above is None and is_text(at):
-                above = open_headings
-        if above is None:
-            above = open_headings
-        marks = tuple(
-            (first + at, "\n".join(lines[at : at + headings[at].n_lines])) for at in above
-        )
-        body = "\n".join(lines[start:end])
-        if end < len(lines):
-            body += "\n"
-        title = headings[above[-1]].words if above else ""
-        sections.append(Section(title, first + start, body, marks))
-    return sections
+        starts = outline.starts(outline.blocks())
+    return list(outline.sections(starts[:: ceil(len(starts) / MOST_SECTIONS)]))
 
 
 def joined(sections: Sequence[Section]) -> str:
