@@ -16,6 +16,7 @@ from upliftbench.runner.plan import make_plan, model_of, stored_plan, with_twin
 from upliftbench.runner.plugin_twin import hooks_of
 from upliftbench.scope import Request, Scope, scope_of
 from upliftbench.scope.tasks import Configured
+from upliftbench.skills.covers import section_map
 from upliftbench.skills.git import origin
 from upliftbench.skills.listing import join
 from upliftbench.skills.plugins import parts_of
@@ -75,6 +76,7 @@ def plan_for(
         "invocation": Invocation.of("run", _as_it_ran(options, request, scope)),
         "caveats": tuple(_caveats(scope)),
         "left_out": scope.left_out,
+        "sections": tuple(section_map(scope.skills, [one.task for one in scope.taskset.tasks])),
         "new_skills": scope.new_skills,
         "gated": bool(request.fail_on or options.changed),
     }

@@ -51,7 +51,7 @@ def most_pairs(edit: Edit, groups: Sequence[Sequence[str]], repeats: int) -> int
 
 
 def most_pairs_a_task(pairs: int, groups: Sequence[Sequence[str]]) -> int:
-    """Return how many of the chosen pairs one task may get. More than the default budget adds some."""
+    """Return how many of the chosen pairs one task may get. A larger budget allows more."""
     by_default = default_budget(map(len, groups)) // 2 - sum(map(len, groups))
     return max(MOST_PAIRS_A_TASK, ceil(MOST_PAIRS_A_TASK * pairs / max(by_default, 1)))
 

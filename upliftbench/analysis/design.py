@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from upliftbench.analysis.early_stopping import Order, plan_order
 from upliftbench.analysis.package import NO_SKILLS, Skills
 from upliftbench.spec.protocol import PROTOCOL_VERSION, Activation
+from upliftbench.spec.sections import CoveredSection
 from upliftbench.spec.tier1 import Edit, Flag, Tier1, TwinSummary
 
 
@@ -28,6 +29,7 @@ class Design:
     """The variants that are the same skill again."""
     edit: Edit | None = None
     skills: Skills = NO_SKILLS
+    sections: Sequence[CoveredSection] = ()
     flags: Collection[Flag] = ()
     """The flags that do not follow from the trials."""
     out_of_reasoning: Mapping[str, int] = field(default_factory=dict)
@@ -52,6 +54,7 @@ class Design:
             same_as_treatment=[arm for arm, variant in run.variants.items() if variant.same_skill],
             edit=run.edit,
             skills=Skills.of(run),
+            sections=run.sections,
             flags=run.flags_beyond_the_trials,
         )
 

@@ -218,6 +218,7 @@ def skill_source(source: Source, name: str) -> Source:
         twin=None if is_twin_matched(run, name) else run.twin,
         partial=_lacks_planned_trials(run, skills, trials),
         skills=skills,
+        sections=[section for section in run.sections if section.skill == name],
         # The budget of a check is that of all its skills.
         edit=run.edit.model_copy(update={"budget": None}) if run.edit else None,
         flags=[flag for flag in run.flags if flag in _FLAGS_OF_THE_RUN],
@@ -225,6 +226,7 @@ def skill_source(source: Source, name: str) -> Source:
     own = summarize(trials, design)
     kept = {field: getattr(run, field) for field in _OF_THE_RUN}
     kept["reasons"] = {task: why for task, why in run.reasons.items() if task in rows[name].tasks}
+    kept["causes"] = {task: why for task, why in run.causes.items() if task in rows[name].tasks}
     kept["changes"] = tuple(section for section in run.changes if section.skill == name)
     kept["answers"] = tuple(pair for pair in run.answers if pair.task in rows[name].tasks)
     kept["left_out"] = tuple(x for x in run.left_out if x.skill in (None, name))

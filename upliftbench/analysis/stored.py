@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from upliftbench.analysis.broken import TaskSearch
+from upliftbench.analysis.causes import causes_of
 from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.failed_command import failed_command_caveats
@@ -399,6 +400,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         same_as_treatment=_same_as_treatment(plan),
         edit=config.edit,
         skills=skills,
+        sections=config.sections,
         flags=[*_flags(db, plan, redone=bool(redone or regraded)), *judge_flags],
         out_of_reasoning=Counter(arm for arm, flag in caps if flag == REASONING_FLAG),
         shared_cap=setup.has_shared_cap,
@@ -428,6 +430,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         "grade": grade,
         "judge": judge,
         "caps": dict(Counter(flag for _, flag in caps).most_common()),
+        "causes": causes_of(db, plan, measured, results),
         "reasons": _reasons(db, plan, measured, results),
         **as_caveats(caveats),
         "command": config.invocation.public_line,

@@ -13,7 +13,7 @@ from upliftbench.graders import GradingContext, Submission, grade, require_grade
 from upliftbench.graders.tool_calls import example_calls
 from upliftbench.runner.grader_tests import starting_files, why_not_full, with_example
 from upliftbench.runner.sandboxes import Say, choose_sandbox, with_images
-from upliftbench.skills.covers import is_named, parts_of
+from upliftbench.skills.covers import is_named, parts_of, tasks_of
 from upliftbench.spec.checks import Check, JudgeCheck
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.protocol import CONTAINER
@@ -92,7 +92,7 @@ def unknown_covers(task: Task, skills: Sequence[Skill]) -> Iterator[str]:
     """Yield a line for each entry of `covers` that is no heading or file of the task's skill."""
     if not (task.covers and skills):
         return
-    own = [skill for skill in skills if task.skill in (None, *skill.aliases) or len(skills) == 1]
+    own = [skill for skill in skills if tasks_of(skill, [task], is_alone=len(skills) == 1)]
     parts = [part for skill in own for part in parts_of(skill)]
     for entry in task.covers:
         if not any(is_named(part, entry) for part in parts):

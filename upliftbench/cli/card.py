@@ -22,7 +22,7 @@ from upliftbench.cli.options import (
     words_that_apply,
 )
 from upliftbench.cli.selection import (
-    next_commands,
+    card_extras,
     note_failed_runs,
     print_comparison,
     selection_options,
@@ -106,10 +106,10 @@ def command(
     extras: dict[str, object] = {}
     if plan and trials:
         with Database(sources[0]) as db:
-            extras = {"commands": next_commands(db, plan, card)}
+            extras = card_extras(db, plan, card, output.format)
             if task and output.format == "html":
                 from upliftbench.studies.evidence import task_trials
 
-                extras = {"task": next(task_trials(db, plan, card, trials, task))}
+                extras["task"] = next(task_trials(db, plan, card, trials, task))
     emit(card, output, trials, **extras)
     return gate_card(card, fail_on)

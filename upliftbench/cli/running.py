@@ -9,7 +9,7 @@ import click
 from upliftbench.cli.config import KEYLESS
 from upliftbench.cli.options import Output, emit, say
 from upliftbench.cli.run_options import typed
-from upliftbench.cli.selection import next_commands
+from upliftbench.cli.selection import card_extras
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.plain import counted
 from upliftbench.runner.batch import Outcome, Runner, Terminal
@@ -59,8 +59,8 @@ def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False
 def show_outcome(runner: Runner, outcome: Outcome, output: Output) -> Card:
     """Print a run's card, and then end with exit code 3 if trials are missing."""
     card, trials = runner.report(outcome)
-    commands = next_commands(runner.db, outcome.plan, card, runner.options.shard)
-    emit(card, output, trials, commands=commands)
+    extras = card_extras(runner.db, outcome.plan, card, output.format, runner.options.shard)
+    emit(card, output, trials, **extras)
     if outcome.incomplete:
         raise IncompleteRunError(outcome.incomplete, card)
     return card

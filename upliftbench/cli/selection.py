@@ -11,12 +11,13 @@ import click
 from upliftbench.analysis.sources import Selection, Source
 from upliftbench.cli.options import Command, say, screen
 from upliftbench.render.comparison import render_comparison
+from upliftbench.skills.covers import texts_of
 from upliftbench.spec.card import Card
 from upliftbench.spec.comparison import CardTable, VersionComparison
 from upliftbench.spec.options import ABLATION_OPTIONS, DEFAULT_DB, FLAGS
 from upliftbench.spec.protocol import TREATMENT, Activation
 from upliftbench.store.database import Database
-from upliftbench.store.plans import FrozenPlan, latest_plan
+from upliftbench.store.plans import FrozenPlan, latest_plan, skills_measured
 
 
 def selection_options(command: Command) -> Command:
@@ -86,3 +87,13 @@ def next_commands(
     if edit and edit.repeats_to_decide:
         commands["more"] = again.changed(repeats=edit.repeats_to_decide).line
     return commands
+
+
+def card_extras(
+    db: Database, plan: FrozenPlan, card: Card, format: str, shard: tuple[int, int] = (1, 1)
+) -> dict[str, object]:
+    """Return what a card shows only where its run is stored: commands, or the skill's text."""
+    if format != "html":
+        return {"commands": next_commands(db, plan, card, shard)}
+    names = {section.skill for section in card.tier1.sections} if card.tier1 else set()
+    return {"texts": texts_of(skills_measured(db, plan, names))} if names else {}

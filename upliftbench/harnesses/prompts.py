@@ -1,4 +1,4 @@
-"""Write the text that we put around a skill, and notice when a skill was read.
+"""Write the text that we put around a skill, and notice when a skill or its file was read.
 
 `runner/wording.py` lists these texts, so a change to one gives new experiments.
 """
@@ -6,7 +6,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from upliftbench.skills.covers import is_reference
 from upliftbench.spec.skill import SKILL_FILE, Skill
+from upliftbench.spec.transcript import Transcript
+from upliftbench.spec.tree import text_of
 from upliftbench.workspace.trial import skill_folder
 
 # Every arm has a system prompt, or a chat template would give the baseline one of its own.
@@ -68,6 +71,7 @@ def told_text(skills: Sequence[Skill]) -> str:
 # These characters look the same in a tool's output, whether or not it is quoted as JSON.
 _PLAIN_RUN = re.compile(r'[^"\\\x00-\x1f]+')
 _OPENING_CHARACTERS = 1_000
+_MOST_SAMPLES, _SHORTEST_SAMPLE = 200, 20
 
 
 def _sample(skill: Skill) -> str:
@@ -82,3 +86,18 @@ def skills_in(skills: Iterable[Skill], text: str) -> list[str]:
 def skills_read(skills: Iterable[Skill], asked: str, result: str) -> list[str]:
     """Return the skills that a tool call read. A read counts only if the text came back."""
     return skills_in(skills, result) if SKILL_FILE in asked else []
+
+
+def was_read(skill: Skill, path: str, transcript: Transcript) -> bool:
+    """Whether a tool gave back some of a file's own text. A script may be run instead."""
+    name = path.rpartition("/")[2]
+    is_named = any(name in call.arguments for call in transcript.tool_calls)
+    runs = (run.strip() for run in _PLAIN_RUN.findall(text_of(skill.files[path]) or ""))
+    own = [run for run in runs if run and run not in skill.body]
+    samples = [run for run in own if len(run) >= _SHORTEST_SAMPLE]
+    if is_named and not (is_reference(path) and own):
+        return True
+    if is_named and not samples:
+        samples = own
+    results = "\n".join(one.text for one in transcript.messages if one.role == "tool")
+    return any(sample in results for sample in samples[:: len(samples) // _MOST_SAMPLES + 1])

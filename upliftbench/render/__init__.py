@@ -7,6 +7,7 @@ from upliftbench.render.plain import card_json
 from upliftbench.render.view import View
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.sections import SectionTexts
 
 if TYPE_CHECKING:
     from upliftbench.spec.reports import TaskTrials
@@ -21,12 +22,13 @@ def render(
     width: int = 80,
     commands: Mapping[str, str] = {},
     task: "TaskTrials | None" = None,
+    texts: SectionTexts | None = None,
     folder: str = ".",
 ) -> str:
     """Draw a card in one of the formats.
 
-    `color`, `width` and the `commands` to advise are for text, and `task` is for HTML. For SARIF,
-    `folder` is the package's path from the top of its repository.
+    `color`, `width` and the `commands` to advise are for text. `task` and the sections' `texts`
+    are for HTML. For SARIF, `folder` is the package's path from the top of its repository.
     """
     # Imported by format, because start-up time is most of what a probe costs.
     if format == "json":
@@ -38,7 +40,7 @@ def render(
     if format == "html":
         from upliftbench.render.html import draw_html, page_view
 
-        return draw_html(page_view(card, lang), lang, task)
+        return draw_html(page_view(card, lang, texts), lang, task)
     from upliftbench.render.sections import card_view
 
     view = card_view(card, lang, commands=commands if format == "text" else {}, for_page=False)

@@ -22,11 +22,13 @@ from upliftbench.render.figures import (
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.plain import OUR_COMMAND, printable, without_log_commands
 from upliftbench.render.sections import card_view, setting
+from upliftbench.render.sections.coverage import coverage_sections
 from upliftbench.render.sections.result import in_order
 from upliftbench.render.trial import cut
 from upliftbench.render.view import Facts, View
 from upliftbench.spec.card import Card
 from upliftbench.spec.reports import TaskTrials
+from upliftbench.spec.sections import SectionTexts
 from upliftbench.spec.tier1 import Tier1
 
 
@@ -111,13 +113,15 @@ def _system_prompts(tasks: Iterable[TaskTrials]) -> list[tuple[str, str]]:
     return list(dict.fromkeys(pairs))[:MAX_PROMPTS]
 
 
-def page_view(card: Card, lang: str) -> View:
+def page_view(card: Card, lang: str, texts: SectionTexts | None = None) -> View:
     """The card's view with room for every task, and its key figures beside the verdict."""
     view = card_view(card, lang, MAX_PAGE_ROWS)
     if not (run := card.tier1):
         return view
     # The table of tasks has the failing ones, and only a run's own card has their reasons.
-    listed = [one for one in view.sections if one.key != "failing" or run.reasons]
+    listed = [one for one in view.sections if one.key != "failing" or run.reasons or run.causes]
+    for shaded in coverage_sections(card, labels(lang), texts):
+        listed = [shaded if one.key == shaded.key else one for one in listed]
     glance = Facts(list(_at_a_glance(card, run, labels(lang))))
     sections = [
         section._replace(blocks=[*section.blocks, glance]) if section.key == "verdict" else section

@@ -72,7 +72,7 @@ def _draw(block: v.Block) -> str:
             width = max(map(cell_len, names))
             lines = zip(names, plot(estimates, 33), figures, strict=True)
             return fenced([f"{fit(name, width)}  {line}  {text}" for name, line, text in lines])
-        case v.Dots():
+        case v.Dots() | v.Shaded():
             return ""
         case _:
             assert_never(block)

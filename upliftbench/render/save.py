@@ -11,6 +11,7 @@ from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.probes import ConstraintResult, ProbeResult
+from upliftbench.spec.sections import Cause
 from upliftbench.spec.tier0 import SkillCost
 from upliftbench.spec.tier1 import Tier1
 
@@ -50,6 +51,12 @@ def _without_transcripts(run: Tier1) -> Tier1:
         run = run.model_copy(update={"reasons": {}})
     if run.answers or run.changes:
         run = run.model_copy(update={"answers": (), "changes": ()})
+    if run.sections:
+        sections = tuple(one.model_copy(update={"heading": None}) for one in run.sections)
+        run = run.model_copy(update={"sections": sections})
+    if run.causes:
+        causes = {task: Cause(kind=cause.kind) for task, cause in run.causes.items()}
+        run = run.model_copy(update={"causes": causes})
     if run.left_out:
         run = run.model_copy(update={"left_out": tuple(x.without_detail for x in run.left_out)})
     kept = [said for said in run.caveat_phrases if said.id != "caveat.quoted-command"]

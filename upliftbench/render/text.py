@@ -79,7 +79,10 @@ def draw_text(view: v.View, *, color: bool = False, width: int = 80) -> str:
         if section.level != "page":
             lines += ["", *terminal.wrapped(section.title, bold=True)]
             indent = "  " if section.title else ""
-            for block in section.blocks:
+            for place, block in enumerate(section.blocks):
+                follows_a_table = place and isinstance(section.blocks[place - 1], v.Table)
+                if follows_a_table and isinstance(block, v.Facts):
+                    lines.append("")
                 lines += (indent + line for line in terminal.draw(block))
     lines += ["", *terminal.wrapped(view.footer, dim=True)]
     return without_log_commands("\n".join(line.rstrip() for line in lines).rstrip() + "\n")
@@ -124,7 +127,7 @@ class _Terminal:
                 yield from self.bars(block)
             case v.Intervals():
                 yield from self.intervals(block)
-            case v.Dots():
+            case v.Dots() | v.Shaded():
                 pass  # too fine for a terminal
             case _:
                 assert_never(block)

@@ -86,7 +86,22 @@ class Dots(NamedTuple):
     rows: list[tuple[list[str], dict[str, float]]]
 
 
-Block = Headline | Sentence | Command | Quote | Facts | Table | Items | Bars | Intervals | Dots
+class ShadedText(NamedTuple):
+    tag: str
+    tone: Tone
+    notes: list[str]
+    text: str
+
+
+class Shaded(NamedTuple):
+    """A skill's own text, with a status beside each section. Only a page draws it."""
+
+    rows: list[ShadedText]
+
+
+Block = (
+    Headline | Sentence | Command | Quote | Facts | Table | Items | Bars | Intervals | Dots | Shaded
+)
 
 
 class Section(NamedTuple):

@@ -1,15 +1,20 @@
-"""The parts of a skill that a task may name under `covers`, and those that an edit changed."""
+"""What `covers` may name in a skill, which tasks cover each section, and what an edit changed."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
-from upliftbench.skills.sections import under_headings
+from upliftbench.skills.sections import Section, at_headings, under_headings
+from upliftbench.skills.tokens import count_tokens
+from upliftbench.spec.sections import CoveredSection, SectionTexts
 from upliftbench.spec.skill import Skill
+from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File, Tree, text_of
 
 _MARKDOWN = (".md", ".markdown", ".mdx")
+_LEGAL = re.compile(r"(?:^|/)(?:licen[cs]e|notice|copying)[^/]*$", re.IGNORECASE)
 
 
 class Part(NamedTuple):
@@ -68,6 +73,66 @@ def is_named(part: Part, entry: str) -> bool:
     if has_heading:
         return path == part.file.casefold() and _key(heading) in keys
     return f"{part.file.casefold()}/".startswith(f"{path}/")
+
+
+def tasks_of(skill: Skill, tasks: Iterable[Task], *, is_alone: bool) -> list[Task]:
+    """Return the tasks that meet a skill. A lone one is installed under any name."""
+    return [task for task in tasks if is_alone or task.skill in (None, *skill.aliases)]
+
+
+def covering(skill: Skill, section: Section | str, tasks: Iterable[Task]) -> tuple[str, ...]:
+    """Return the ids of the tasks that cover a section of the body, or any part of a file."""
+    if isinstance(section, Section):
+        parts = [Part(skill.main_name, section.headings, section.text, is_main=True)]
+    else:
+        parts = _parts_of_file(section, skill.files[section])
+    # Tasks share their entries, and a large set has far fewer entries than tasks.
+    names_it = cache(lambda entry: any(is_named(part, entry) for part in parts))
+    return tuple(task.id for task in tasks if any(map(names_it, task.covers)))
+
+
+def is_reference(path: str) -> bool:
+    return path.lower().endswith((*_MARKDOWN, ".txt")) and not _LEGAL.search(path)
+
+
+def coverage(skill: Skill, tasks: Sequence[Task]) -> Iterator[CoveredSection]:
+    """List each section and reference file with its tasks, and any other file that has some."""
+    for section in at_headings(skill):
+        yield CoveredSection(
+            skill=skill.name,
+            heading=section.heading,
+            file=skill.main_name,
+            line=section.line,
+            tokens=count_tokens(section.text),
+            tasks=covering(skill, section, tasks),
+        )
+    for path, file in sorted(skill.resources.items()):
+        own = covering(skill, path, tasks)
+        if own or is_reference(path):
+            tokens = count_tokens(text_of(file) or "")
+            yield CoveredSection(
+                skill=skill.name, heading="", file=path, line=None, tokens=tokens, tasks=own
+            )
+
+
+def section_map(skills: Sequence[Skill], tasks: Sequence[Task]) -> Iterator[CoveredSection]:
+    """Give the coverage of each skill that some task covers a part of."""
+    if mapped := [task for task in tasks if task.covers]:
+        for skill in skills:
+            if own := tasks_of(skill, mapped, is_alone=len(skills) == 1):
+                rows = list(coverage(skill, own))
+                if any(row.tasks for row in rows):
+                    yield from rows
+
+
+def texts_of(skills: Iterable[Skill]) -> SectionTexts:
+    texts: dict[tuple[str, str, int | None], str] = {}
+    for skill in skills:
+        for section in at_headings(skill):
+            texts[skill.name, skill.main_name, section.line] = section.text
+        for path, file in skill.resources.items():
+            texts[skill.name, path, None] = text_of(file) or ""
+    return texts
 
 
 class Change(NamedTuple):

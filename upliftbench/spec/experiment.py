@@ -24,6 +24,7 @@ from upliftbench.spec.protocol import (
     role_of,
 )
 from upliftbench.spec.search import CHOSEN_AFTER, ChangedSection
+from upliftbench.spec.sections import CoveredSection
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier0 import Tier0
@@ -220,6 +221,9 @@ class PlanConfig(Value):
     stop_early: bool = False
     edit: Edit | None = None
     changes: tuple[ChangedSection, ...] = ()
+    sections: tuple[CoveredSection, ...] = Field(
+        (), description="With the tasks of the whole set, whichever of them are run."
+    )
     new_skills: tuple[str, ...] = ()
     unedited_since: str | None = None
     gated: bool = Field(False, description="A gate reads it, so any doubt gets fresh trials.")

@@ -27,6 +27,7 @@ MAX_LOST_SHARE: Final = 0.10
 NO_EFFECT_BAND: Final = 0.05
 LOW_HEADROOM: Final = 0.95
 FLOOR: Final = 0.05
+FAILING_BELOW: Final = 0.5
 # A few blocks may all fail by chance. A gate gives up on a skill only after this many have.
 BLOCKS_AT_THE_FLOOR: Final = 18
 MIN_TASKS: Final = 30

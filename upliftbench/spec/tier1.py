@@ -20,6 +20,7 @@ from upliftbench.spec.protocol import (
     Verdict,
 )
 from upliftbench.spec.search import Answers, Catch, ChangedSection, SearchResult
+from upliftbench.spec.sections import Cause, SectionResult
 
 Interval = tuple[float, float]
 Harm = Literal["suspected", "confirmed", "unconfirmed"]
@@ -358,6 +359,10 @@ class Tier1(Value):
     sequence: SequenceSummary | None = None
     to_decide: ToDecide | None = None
     tasks: tuple[TaskSummary, ...] = ()
+    sections: tuple[SectionResult, ...] = Field(
+        (), description="Of each skill whose tasks say what they cover."
+    )
+    causes: dict[str, Cause] = Field({}, description="Of each task that fails with the skill.")
     reasons: dict[str, str] = Field(
         {}, description="Why the worst tasks failed with the skill. Empty on a published card."
     )

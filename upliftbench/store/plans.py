@@ -1,6 +1,6 @@
 """Freeze a plan with all its files, and get it back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 
@@ -17,7 +17,7 @@ from upliftbench.spec.experiment import (
     PlanConfig,
     Setup,
 )
-from upliftbench.spec.protocol import Kind
+from upliftbench.spec.protocol import TREATMENT, Kind
 from upliftbench.spec.records import new_id, now
 from upliftbench.spec.skill import PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
@@ -154,6 +154,20 @@ def freeze(db: Database, plan: Plan) -> FrozenPlan:
     return frozen
 
 
+def _thawed(frozen: FrozenPlan, stored: FrozenSkill, files: Tree) -> Skill:
+    skill = parse_skill(files, stored.path)
+    return replace(skill, name=stored.name or name_in_format_1(skill, frozen.config.package.name))
+
+
+def skills_measured(db: Database, frozen: FrozenPlan, names: Collection[str] = ()) -> list[Skill]:
+    """Rebuild the treatment's skills, or only those of these names."""
+    return [
+        _thawed(frozen, stored, get_tree(db, stored.tree))
+        for stored in frozen.arms.get(TREATMENT, ())
+        if not (names and stored.name) or stored.name in names
+    ]
+
+
 def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
     """Rebuild a plan with its files.
 
@@ -164,14 +178,10 @@ def thaw(db: Database, frozen: FrozenPlan, *, exact: bool = True) -> Plan:
     def tree(digest: str | None) -> Tree:
         return get_tree(db, digest) if digest else {}
 
-    def thawed(stored: FrozenSkill) -> Skill:
-        skill = parse_skill(tree(stored.tree), stored.path)
-        name = stored.name or name_in_format_1(skill, frozen.config.package.name)
-        return replace(skill, name=name)
-
     def payload(arm: str) -> Payload:
         plugins = (PluginFiles(p.name, p.folder, tree(p.tree)) for p in frozen.plugins.get(arm, ()))
-        return Payload(tuple(map(thawed, frozen.arms[arm])), tuple(plugins))
+        skills = (_thawed(frozen, stored, tree(stored.tree)) for stored in frozen.arms[arm])
+        return Payload(tuple(skills), tuple(plugins))
 
     arms = {name: Arm(name, payload(name), frozen.twins.get(name)) for name in frozen.arms}
     tasks = tuple(

@@ -9,6 +9,7 @@ from upliftbench.render.labels import Labels, labels
 from upliftbench.render.sections.change import change_sections
 from upliftbench.render.sections.checking import check_sections, next_after_check, untested_sections
 from upliftbench.render.sections.cost import cost_ratio_sections
+from upliftbench.render.sections.coverage import coverage_sections
 from upliftbench.render.sections.editing import edit_sections, failing_sections, next_step_sections
 from upliftbench.render.sections.package import left_out_sections, skills_sections
 from upliftbench.render.sections.probes import probes_sections, unmeasured_sections
@@ -54,6 +55,7 @@ SECTIONS: tuple[Callable[[Card, Labels], Iterable[Section]], ...] = (
     flags_sections,
     outcomes_sections,
     overhead_sections,
+    coverage_sections,
     tasks_sections,
     probes_sections,
     cost_sections,

@@ -13,6 +13,7 @@ from upliftbench.render.figures import (
 )
 from upliftbench.render.labels import Labels
 from upliftbench.render.sections.checking import search_blocks
+from upliftbench.render.sections.coverage import advice_from_causes, cause_in_words
 from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
     Block,
@@ -127,10 +128,16 @@ def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
         arms = [arm for arm in (TREATMENT, run.control) if arm and arm in task.mean_pct]
         scores = t("card.comma").join(f"{t.arm(a)} {percent(task.mean_pct[a], 0)}" for a in arms)
         is_worse = task.gain_over(run.control) < 0
-        reason = run.reasons.get(task.id)
+        said = scores
+        if cause := run.causes.get(task.id):
+            said = t("failing.cause", scores=scores, cause=cause_in_words(cause, run, t))
+        if reason := run.reasons.get(task.id):
+            said = t(
+                "failing.cause_and_why" if cause else "failing.why", scores=said, reason=reason
+            )
         rows.append(
             Item(
-                t("failing.why", scores=scores, reason=reason) if reason else scores,
+                said,
                 t("failing.worse" if is_worse else "failing.fails"),
                 task.id,
                 "bad" if is_worse else "warn",
@@ -144,6 +151,11 @@ def failing_sections(card: Card, t: Labels) -> Iterator[Section]:
 
 # More trials would not help until these are put right.
 _FIX_FIRST = ("floor", "failed_command", "caps", "shared_cap")
+# Other advice is about an edit, names the cause itself, or is for a run that is not fit to read.
+_FOLLOWED_BY_CAUSES = (
+    *("helps", "helps_these_tasks", "helps_sequence", "hurts", "no-effect", "placebo-harm"),
+    *("inconclusive", "inconclusive_these_tasks", "read_failures", "floor", "no-placebo"),
+)
 
 
 # The command that is shown with a piece of advice. Other advice comes without one.
@@ -167,6 +179,8 @@ def next_step_sections(card: Card, t: Labels, commands: Mapping[str, str]) -> It
         if advice == "partial" and "shard" in commands:
             advice = "shard"
         blocks: list[Block] = [Sentence(t(f"next.{advice}", flag=next(iter(run.caps), "")))]
+        if advice in _FOLLOWED_BY_CAUSES:
+            blocks += advice_from_causes(run, t)
         kind = _COMMANDS.get(advice, "")
         if command := commands.get(kind):
             if kind == "ablate":
