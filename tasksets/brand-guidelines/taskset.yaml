@@ -7,6 +7,7 @@ description: >-
 limits: {output_tokens: 120}
 tasks:
   - id: page-text
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration that colours the paragraphs of a light page in Anthropic's look.
@@ -23,6 +24,7 @@ tasks:
         - 'color: #faf9f5;'
 
   - id: page-background
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration that gives a light page the background that Anthropic would use.
@@ -39,6 +41,7 @@ tasks:
         - 'background: #141413;'
 
   - id: night-background
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration for the background of a night-mode page in Anthropic's look. Reply
@@ -55,6 +58,7 @@ tasks:
         - 'background: #faf9f5;'
 
   - id: footer-text
+    covers: Colors
     domain: colour
     prompt: >-
       A footer in Anthropic's look is nearly black. Write one CSS declaration that colours its
@@ -71,6 +75,7 @@ tasks:
         - 'color: #141413;'
 
   - id: buy-button
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration that fills the most important button on an Anthropic page, so that
@@ -87,6 +92,7 @@ tasks:
         - 'background: #788c5d;'
 
   - id: table-stripe
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration that faintly shades every other row of a table on a light Anthropic
@@ -103,6 +109,7 @@ tasks:
         - 'background: #d97757;'
 
   - id: muted-icon
+    covers: Colors
     domain: colour
     prompt: >-
       An icon of lesser importance should be a muted, medium tone in Anthropic's look. Write its SVG
@@ -119,6 +126,7 @@ tasks:
         - 'fill="#e8e6dc"'
 
   - id: success-tick
+    covers: Colors
     domain: colour
     prompt: >-
       A tick that marks success should be Anthropic's shade of green. Write its SVG stroke
@@ -135,6 +143,7 @@ tasks:
         - 'stroke="#6a9bcc"'
 
   - id: link-colour
+    covers: Colors
     domain: colour
     prompt: >-
       Write one CSS declaration that makes links Anthropic's shade of blue. Reply with only that
@@ -151,6 +160,7 @@ tasks:
         - 'color: #788c5d;'
 
   - id: browser-bar
+    covers: Colors
     domain: colour
     prompt: >-
       Write the HTML meta tag that tints a phone browser's bar with Anthropic's signature warm
@@ -167,6 +177,7 @@ tasks:
       wrong: '<meta name="theme-color" content="#ff8800">'
 
   - id: title-font
+    covers: Typography
     domain: type
     prompt: >-
       Write one CSS declaration that sets the typeface of an h1 on an Anthropic page. Reply with
@@ -183,6 +194,7 @@ tasks:
         - 'font-family: Lora, Poppins;'
 
   - id: article-font
+    covers: Typography
     domain: type
     prompt: >-
       Write one CSS declaration that sets the typeface of an article's paragraphs on an Anthropic
@@ -199,6 +211,7 @@ tasks:
         - 'font-family: Poppins, Lora;'
 
   - id: title-stack
+    covers: Typography
     domain: type
     prompt: >-
       Write the CSS font stack for an h2 in Anthropic's look, with a second choice for readers who
@@ -215,6 +228,7 @@ tasks:
         - 'font-family: Arial;'
 
   - id: article-stack
+    covers: Typography
     domain: type
     prompt: >-
       Write the CSS font stack for running text in Anthropic's look, with a second choice for
@@ -231,6 +245,7 @@ tasks:
         - 'font-family: Georgia;'
 
   - id: locked-laptop-titles
+    covers: [Typography, Font Management]
     domain: type
     prompt: >-
       I am making Anthropic slides on a laptop that has only the fonts that came with Windows. Which
@@ -248,6 +263,7 @@ tasks:
         - 'Arial or Georgia'
 
   - id: locked-laptop-notes
+    covers: [Typography, Font Management]
     domain: type
     prompt: >-
       I am writing an Anthropic report on a laptop that has only the fonts that came with Windows.
@@ -265,6 +281,7 @@ tasks:
         - 'Arial or Georgia'
 
   - id: large-line
+    covers: [Smart Font Application, Text Styling]
     domain: type
     prompt: >-
       A line on an Anthropic slide is set at 32 points. Which font should it have? Reply with only
@@ -282,6 +299,7 @@ tasks:
         - 'Poppins or Lora'
 
   - id: small-line
+    covers: [Smart Font Application, Text Styling]
     domain: type
     prompt: >-
       A line on an Anthropic slide is set at 14 points. Which font should it have? Reply with only
@@ -299,6 +317,7 @@ tasks:
         - 'Poppins or Lora'
 
   - id: size-threshold
+    covers: [Smart Font Application, Text Styling]
     domain: type
     prompt: >-
       My script restyles slides for Anthropic. From what size, in points, should it treat a line as
@@ -315,6 +334,7 @@ tasks:
         - '18 or 24'
 
   - id: fonts-to-install
+    covers: [Typography, Font Management]
     domain: type
     prompt: >-
       Which two font families should I install before I design for Anthropic? Reply with only their
@@ -333,6 +353,7 @@ tasks:
         - 'Inter, Roboto'
 
   - id: chart-series
+    covers: [Colors, Shape and Accent Colors]
     domain: applied
     prompt: >-
       A matplotlib chart for Anthropic has three lines. Write a Python list of their three colours,
@@ -349,6 +370,7 @@ tasks:
         - '["#788c5d", "#6a9bcc", "#d97757"]'
 
   - id: second-shape
+    covers: [Colors, Shape and Accent Colors]
     domain: applied
     prompt: >-
       An Anthropic slide has a row of decorative circles, coloured in turn. What colour is the
@@ -366,6 +388,7 @@ tasks:
         - '#d97757 #6a9bcc'
 
   - id: fourth-shape
+    covers: [Colors, Shape and Accent Colors]
     domain: applied
     prompt: >-
       An Anthropic slide has a row of five decorative squares, coloured in turn. What colour is the
@@ -383,6 +406,7 @@ tasks:
         - '#788c5d #d97757'
 
   - id: pptx-fill
+    covers: [Colors, Shape and Accent Colors, Color Application]
     domain: applied
     prompt: >-
       Write the python-pptx RGBColor call for the first decorative shape on an Anthropic slide.
@@ -401,6 +425,7 @@ tasks:
         - '#d97757'
 
   - id: pptx-text
+    covers: [Colors, Color Application]
     domain: applied
     prompt: >-
       Write the python-pptx RGBColor call for the words on a light Anthropic slide. Reply with only
@@ -419,6 +444,7 @@ tasks:
         - 'RGBColor(14, 14, 13)'
 
   - id: latex-colour
+    covers: Colors
     domain: applied
     prompt: >-
       Write the LaTeX \definecolor line for a colour named brand: the one that Anthropic highlights
@@ -435,6 +461,7 @@ tasks:
       wrong: '\definecolor{brand}{HTML}{FF7700}'
 
   - id: android-colour
+    covers: Colors
     domain: applied
     prompt: >-
       Write the Android colors.xml entry for a screen's light background in Anthropic's look. Reply
@@ -451,6 +478,7 @@ tasks:
       wrong: '<color name="background">#FFFFFF</color>'
 
   - id: night-banner
+    covers: Colors
     domain: applied
     prompt: >-
       Write one inline style attribute for a dark banner with readable words, in Anthropic's look.
@@ -469,6 +497,7 @@ tasks:
         - 'style="background: black; color: white"'
 
   - id: gradient
+    covers: Colors
     domain: applied
     prompt: >-
       Write a CSS linear-gradient from Anthropic's most important highlight colour to its next most
@@ -487,6 +516,7 @@ tasks:
         - 'linear-gradient(#d97757, #788c5d)'
 
   - id: odd-one-out
+    covers: Colors
     domain: applied
     prompt: >-
       A draft poster for Anthropic uses #6a9bcc, #c4553a and #e8e6dc. One of them is off brand.

@@ -8,6 +8,7 @@ demo: true
 limits: {output_tokens: 48}
 tasks:
   - id: guest-wifi
+    covers: Office
     domain: office
     prompt: 'What is the guest wifi called? Answer briefly.'
     grader:
@@ -20,6 +21,7 @@ tasks:
       wrong: 'Guest'
 
   - id: interview-room
+    covers: Office
     domain: office
     prompt: 'Which room is for interviews? Answer briefly.'
     grader:
@@ -32,6 +34,7 @@ tasks:
       wrong: 'The boardroom'
 
   - id: spare-key
+    covers: Office
     domain: office
     prompt: 'Where is the spare key kept? Answer briefly.'
     grader:
@@ -44,6 +47,7 @@ tasks:
       wrong: 'At reception'
 
   - id: visitor-badge
+    covers: Office
     domain: office
     prompt: 'What colour is a visitor badge? Answer briefly.'
     grader:
@@ -56,6 +60,7 @@ tasks:
       wrong: 'Red'
 
   - id: bicycles
+    covers: Office
     domain: office
     prompt: 'Where are bicycles parked? Answer briefly.'
     grader:
@@ -68,6 +73,7 @@ tasks:
       wrong: 'In the garage'
 
   - id: closing-time
+    covers: Office
     domain: office
     prompt: 'When does the office close? Answer briefly.'
     grader:
@@ -80,6 +86,7 @@ tasks:
       wrong: '5:00 pm'
 
   - id: printer
+    covers: Office
     domain: office
     prompt: 'What is the colour printer called? Answer briefly.'
     grader:
@@ -92,6 +99,7 @@ tasks:
       wrong: 'Inkjet'
 
   - id: lost-property
+    covers: Office
     domain: office
     prompt: 'How long is lost property kept? Answer briefly.'
     grader:
@@ -104,6 +112,7 @@ tasks:
       wrong: '230 days'
 
   - id: release-branch
+    covers: Releases
     domain: releases
     prompt: 'What is the release branch called? Answer briefly.'
     grader:
@@ -116,6 +125,7 @@ tasks:
       wrong: 'main'
 
   - id: staging-server
+    covers: Releases
     domain: releases
     prompt: 'What is the staging server called? Answer briefly.'
     grader:
@@ -128,6 +138,7 @@ tasks:
       wrong: 'staging'
 
   - id: hotfix-tag
+    covers: Releases
     domain: releases
     prompt: 'What word do hotfix tags start with? Answer briefly.'
     grader:
@@ -140,6 +151,7 @@ tasks:
       wrong: 'December'
 
   - id: pull-request-size
+    covers: Releases
     domain: releases
     prompt: 'How many lines may a pull request change? Answer briefly.'
     grader:
@@ -152,6 +164,7 @@ tasks:
       wrong: '400 lines'
 
   - id: log-retention
+    covers: Releases
     domain: releases
     prompt: 'When are logs deleted? Answer briefly.'
     grader:
@@ -164,6 +177,7 @@ tasks:
       wrong: '30 days'
 
   - id: preview-port
+    covers: Releases
     domain: releases
     prompt: 'Which port does the preview site use? Answer briefly.'
     grader:
@@ -176,6 +190,7 @@ tasks:
       wrong: '8080'
 
   - id: outage-channel
+    covers: Releases
     domain: releases
     prompt: 'In which channel are outages reported? Answer briefly.'
     grader:
@@ -188,6 +203,7 @@ tasks:
       wrong: 'incidents'
 
   - id: code-freeze
+    covers: Releases
     domain: releases
     prompt: 'In which month is the code freeze? Answer briefly.'
     grader:
@@ -200,6 +216,7 @@ tasks:
       wrong: 'December'
 
   - id: meal-allowance
+    covers: Expenses
     domain: expenses
     prompt: 'What is the daily meal allowance? Answer briefly.'
     grader:
@@ -212,6 +229,7 @@ tasks:
       wrong: '138 euros'
 
   - id: claim-form
+    covers: Expenses
     domain: expenses
     prompt: 'What is the expense claim form called? Answer briefly.'
     grader:
@@ -224,6 +242,7 @@ tasks:
       wrong: 'Form 12'
 
   - id: train-agency
+    covers: Expenses
     domain: expenses
     prompt: 'Which agency books trains? Answer briefly.'
     grader:
@@ -236,6 +255,7 @@ tasks:
       wrong: 'Any agency'
 
   - id: hotel-limit
+    covers: Expenses
     domain: expenses
     prompt: 'What may a hotel cost a night? Answer briefly.'
     grader:
@@ -248,6 +268,7 @@ tasks:
       wrong: '150 euros'
 
   - id: book-budget
+    covers: Expenses
     domain: expenses
     prompt: 'What is the yearly book budget? Answer briefly.'
     grader:
@@ -260,6 +281,7 @@ tasks:
       wrong: '200 euros'
 
   - id: laptop-cycle
+    covers: Expenses
     domain: expenses
     prompt: 'How often are laptops replaced? Answer briefly.'
     grader:
@@ -272,6 +294,7 @@ tasks:
       wrong: '36 months'
 
   - id: receipts
+    covers: Expenses
     domain: expenses
     prompt: 'Which tray do receipts go in? Answer briefly.'
     grader:
@@ -284,6 +307,7 @@ tasks:
       wrong: 'The top tray'
 
   - id: holidays
+    covers: People
     domain: people
     prompt: 'Who approves holidays? Answer briefly.'
     grader:
@@ -296,6 +320,7 @@ tasks:
       wrong: 'Your manager'
 
   - id: plants
+    covers: People
     domain: people
     prompt: 'Who waters the plants? Answer briefly.'
     grader:
@@ -308,6 +333,7 @@ tasks:
       wrong: 'The cleaner'
 
   - id: welcome-gift
+    covers: People
     domain: people
     prompt: 'What is every new hire given? Answer briefly.'
     grader:
@@ -320,6 +346,7 @@ tasks:
       wrong: 'A laptop'
 
   - id: retreat
+    covers: People
     domain: people
     prompt: 'In which city is the team retreat? Answer briefly.'
     grader:
@@ -332,6 +359,7 @@ tasks:
       wrong: 'Lisbon'
 
   - id: mascot
+    covers: People
     domain: people
     prompt: 'Which animal is the mascot? Answer briefly.'
     grader:
@@ -344,6 +372,7 @@ tasks:
       wrong: 'An owl'
 
   - id: newsletter
+    covers: People
     domain: people
     prompt: 'What is the staff newsletter called? Answer briefly.'
     grader:
@@ -356,6 +385,7 @@ tasks:
       wrong: 'The Bulletin'
 
   - id: probation
+    covers: People
     domain: people
     prompt: 'How long does probation last? Answer briefly.'
     grader:

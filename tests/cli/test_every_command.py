@@ -42,6 +42,7 @@ PASSES = {
     "pr-comment": ("--markdown releases/SKILL.md --pull-request 7", "The comment is at"),
     "prices": ("", "Cached"),
     "taskset validate": ("tasks.yaml", "2 tasks"),
+    "taskset coverage": ("tasks.yaml --skill releases", "Meetings"),
     "taskset lock": ("tasks.yaml", "Locked"),
     "taskset calibrate": ("tasks.yaml --model openai:m", "t0"),
     "taskset import": ("cases.csv --out imported", "1 task"),

@@ -1,4 +1,4 @@
-"""What `taskset validate`, `calibrate` and `import` print."""
+"""What `taskset validate`, `coverage`, `calibrate` and `import` print."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,11 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from upliftbench.render.plain import counted, json_text, listed, one_line
+from upliftbench.render.plain import counted, json_text, listed, one_line, without_log_commands
+from upliftbench.render.sections.coverage import names_of
+from upliftbench.render.text import fit, wrap
 from upliftbench.spec.protocol import LOW_HEADROOM
-from upliftbench.spec.reports import EXAMPLE_KINDS, Calibration, Group, Validation
+from upliftbench.spec.reports import EXAMPLE_KINDS, Calibration, Coverage, Group, Validation
 from upliftbench.spec.tasks import Task
 
 
@@ -38,6 +40,42 @@ def validation_text(result: Validation) -> str:
 def validation_json(result: Validation) -> str:
     fields = asdict(result) | {"path": str(result.path), "passed": result.passed}
     return json_text(fields).removesuffix("\n")
+
+
+def _coverage_lines(found: Coverage, width: int) -> Iterator[str]:
+    sections = found.sections
+    names = [one_line(name) for name in names_of(sections)]
+    room = min(max(map(cell_len, ["Section", *names])), width // 2)
+    yield f"{fit('Section', room)}  Tokens  Tasks"
+    for name, section in zip(names, sections, strict=True):
+        tasks = one_line(", ".join(section.tasks), None) or "none"
+        first, *rest = wrap(tasks, max(width - room - 10, 20))
+        yield f"{fit(name, room)}  {section.tokens:6,}  {first}"
+        yield from (" " * (room + 10) + line for line in rest)
+    untested = [section for section in sections if not section.tasks]
+    lost, total = (sum(one.tokens for one in some) for some in (untested, sections))
+    said = [
+        f"No task covers {len(untested):,} of {counted(len(sections), 'section')}, with {lost:,} "
+        f"of the {total:,} tokens."
+        if untested
+        else "Every section has a task."
+    ]
+    if ids := found.tasks_without_covers:
+        said.append(
+            f"`covers` names nothing in {counted(len(ids), 'task')}: {listed(ids)}. Fill it in, or "
+            "add --model to have it proposed."
+        )
+    yield ""
+    for sentence in said:
+        yield from wrap(one_line(sentence, None), width)
+
+
+def coverage_text(found: Coverage, width: int) -> str:
+    return without_log_commands("\n".join(_coverage_lines(found, width)))
+
+
+def coverage_json(found: Coverage) -> str:
+    return json_text(found.model_dump(mode="json")).removesuffix("\n")
 
 
 _WIDTH = 100

@@ -6,6 +6,7 @@ from pathlib import Path
 from upliftbench.spec.base import Value
 from upliftbench.spec.records import Grade, Status
 from upliftbench.spec.search import CHOSEN_AFTER
+from upliftbench.spec.sections import CoveredSection
 from upliftbench.spec.transcript import Message, Transcript
 
 EXAMPLE_KINDS = ("solution", "alternative", "wrong")
@@ -39,6 +40,11 @@ class Validation:
     @property
     def passed(self) -> bool:
         return not self.errors and not self.failed
+
+
+class Coverage(Value):
+    sections: tuple[CoveredSection, ...]
+    tasks_without_covers: tuple[str, ...]
 
 
 class TaskCalibration(Value):

@@ -7,6 +7,7 @@ import click
 
 from upliftbench.cli.lazy import LazyGroup
 from upliftbench.cli.options import Command
+from upliftbench.spec.skill import SKILL_FILE
 
 count_option = click.option(
     "--count",
@@ -28,7 +29,12 @@ def out_option(default: str) -> Callable[[Command], Command]:
     )
 
 
-COMMANDS = ("validate", "lock", "calibrate", "import", "draft", "mine", "judge")
+def skill_holding(tasks: Path) -> Path | None:
+    """Return the skill in whose folder these tasks lie. They are its, whatever the config names."""
+    return next((x for x in tasks.resolve().parents[:2] if (x / SKILL_FILE).is_file()), None)
+
+
+COMMANDS = ("validate", "coverage", "lock", "calibrate", "import", "draft", "mine", "judge")
 
 
 @click.group("taskset", cls=LazyGroup, package=__name__, names=COMMANDS)

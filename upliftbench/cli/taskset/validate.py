@@ -7,8 +7,8 @@ import click
 from upliftbench.cli import EXIT_GATE_FAILED
 from upliftbench.cli.options import format_option, say
 from upliftbench.cli.run_options import typed
+from upliftbench.cli.taskset import skill_holding
 from upliftbench.spec.protocol import NO_SANDBOX
-from upliftbench.spec.skill import SKILL_FILE
 
 
 @click.command("validate")
@@ -47,8 +47,7 @@ def command(
     ids = [part.strip() for part in ",".join(only).split(",") if part.strip()]
     skills = read_package(skill).skills if skill else ()
     covered = skills
-    # Tasks that lie in a skill's folder are that skill's, whichever upliftbench.yaml names.
-    holder = next((x for x in Path(path).resolve().parents[:2] if (x / SKILL_FILE).is_file()), None)
+    holder = skill_holding(Path(path))
     if holder and not typed("skill"):
         covered = read_package(holder).skills
     names = [one.name for one in skills]
