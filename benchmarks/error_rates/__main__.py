@@ -13,11 +13,24 @@ from benchmarks.error_rates import (
     package,
     power,
     stopping,
+    trim,
 )
 
 SIMULATIONS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (coverage, graded, cost, stopping, power, gate, ablation, package, check, edits)
+    for module in (
+        coverage,
+        graded,
+        cost,
+        stopping,
+        power,
+        gate,
+        ablation,
+        trim,
+        package,
+        check,
+        edits,
+    )
 }
 
 for name in sys.argv[1:] or SIMULATIONS:

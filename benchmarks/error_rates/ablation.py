@@ -27,11 +27,18 @@ class Skill:
     low: float = 0.1
     sections: int = SECTIONS
     graded: bool = False
+    covers: str | None = None
+    """Either "right" or "wrong", where the tasks say what they cover."""
 
     @property
     def truth(self):
-        needed = {ways[0]: 1 for task in self.needs for ways in task if len(ways) == 1}
-        return needed | {section: -1 for _, section in self.harms}
+        """Each section with a real effect, and the direction of that effect."""
+        needed = {(ways[0], 1) for task in self.needs for ways in task if len(ways) == 1}
+        return needed | {(section, -1) for _, section in self.harms}
+
+    @property
+    def in_use(self):
+        return {section for task in self.needs for ways in task for section in ways}
 
 
 class World:
@@ -40,10 +47,34 @@ class World:
         self.rng = rng
         self.trials = 0
         self.prompts = set()
-        self.pairs = {}
         self.idle = rng.beta(2, 2, TASKS)
         self.place = rng.permutation(skill.sections)
         self.order = rng.permutation(TASKS)
+        self.covers = [set() for _ in range(skill.sections)]
+        if skill.covers:
+            self._map()
+
+    def _map(self):
+        """Have each task cover its first need. Of the other sections, all but one are `known`."""
+        skill = self.skill
+        spare = [x for x in range(skill.sections) if x not in skill.in_use][:-1]
+        harmed = {task for task, _ in skill.harms}
+        for task in np.argsort(self.order):
+            role = self.order[task]
+            if role < len(skill.needs):
+                sections = skill.needs[role][0]
+            elif spare and role not in harmed:
+                sections = [spare.pop(0)]
+                self.idle[role] = 0.9
+            else:
+                continue
+            if skill.covers == "wrong":
+                sections = [self.rng.integers(skill.sections)]
+            for section in sections:
+                self.covers[self.place[section]].add(int(task))
+
+    def rates(self, kept):
+        return np.array([self.rate(kept, task) for task in range(TASKS)])
 
     def rate(self, kept, task):
         skill = self.skill
@@ -64,26 +95,30 @@ class World:
             return self.rng.binomial(10, rates, (len(tasks), repeats)) / 10
         return 1.0 * (self.rng.random((len(tasks), repeats)) < rates)
 
-    def paired(self, part, tasks, repeats):
-        earlier = self.pairs.get(part, np.zeros((len(tasks), 0)))
-        more = repeats - earlier.shape[1]
+    def paired(self, part, tasks):
         whole = self.everything
-        without = whole & (np.arange(whole.size) != part)
-        new = self.masked(whole, tasks, more) - self.masked(without, tasks, more)
-        self.pairs[part] = np.c_[earlier, new]
-        return self.pairs[part]
+        without = ~whole if part is None else np.arange(whole.size) != part
+        return (self.masked(whole, tasks, 1) - self.masked(without, tasks, 1))[:, 0]
 
     @property
     def everything(self):
         return np.ones(self.skill.sections, dtype=bool)
 
 
-def staged(world, budget):
+def ablated(world, budget):
+    """Return the screen's scores with the skill, its gains, and what the ablation found."""
     repeats = screen_repeats(TASKS, budget)
     whole = world.masked(world.everything, range(TASKS), repeats)
-    none = world.masked(~world.everything, range(TASKS), repeats)
-    found = ablate(world.skill.sections, (whole - none).mean(axis=1), world, budget)
-    return [finding.sign for finding in found]
+    gains = whole - world.masked(~world.everything, range(TASKS), repeats)
+    return whole, gains, ablate(world.covers, gains, world, budget)
+
+
+def staged(world, budget):
+    *_, found = ablated(world, budget)
+    named = set()
+    for part, finding in enumerate(found.findings):
+        named |= {(part, sign) for sign, own in ((1, finding.helps), (-1, finding.harms)) if own}
+    return named
 
 
 def _gaps(world, repeats):
@@ -98,7 +133,7 @@ def _gaps(world, repeats):
 def _threshold(skill, repeats):
     """Return the best threshold, set knowing the truth: idle sections pass it in 1 run of 20."""
     worlds = [World(skill, np.random.default_rng([1, seed])) for seed in range(200)]
-    idle = [section for section in range(skill.sections) if section not in skill.truth]
+    idle = [section for section in range(skill.sections) if section not in skill.in_use]
     largest = [abs(_gaps(world, repeats)[world.place[idle]]).max() for world in worlds]
     return np.quantile(largest, 1 - FALSE_FINDINGS)
 
@@ -106,19 +141,19 @@ def _threshold(skill, repeats):
 def one_at_a_time(world, budget):
     repeats = budget // (TASKS * (world.skill.sections + 1))
     gaps = _gaps(world, repeats)
-    return np.sign(gaps) * (abs(gaps) > _threshold(world.skill, repeats))
+    parts = np.flatnonzero(abs(gaps) > _threshold(world.skill, repeats))
+    return {(part, np.sign(gaps[part])) for part in parts}
 
 
 def simulate(skill, budget, runs, method=staged):
     """Return the means over the runs of: real effects found, any false finding, trials, prompts."""
-    truth = skill.truth
     rows = []
     for seed in range(runs):
         world = World(skill, np.random.default_rng(seed))
-        signs = np.array(method(world, budget))[world.place]
-        found = np.mean([signs[section] == sign for section, sign in truth.items()] or [np.nan])
-        false = any(sign and sign != truth.get(section) for section, sign in enumerate(signs))
-        rows.append((found, false, world.trials, len(world.prompts)))
+        truth = {(world.place[section], sign) for section, sign in skill.truth}
+        named = method(world, budget)
+        found = len(named & truth) / len(truth) if truth else np.nan
+        rows.append((found, bool(named - truth), world.trials, len(world.prompts)))
     return np.mean(rows, axis=0)
 
 
@@ -138,6 +173,7 @@ POPULATIONS = {
     ),
     "10 sections, each needed by 2 tasks": Skill(tuple(((n // 2,),) for n in range(20))),
     "A fifth harms the 5 tasks that need the first": Skill(harms=tuple((n, 4) for n in range(5))),
+    "One of the 4 also harms 3 other tasks": Skill(harms=tuple((n, 0) for n in range(20, 23))),
     "No section matters": Skill(()),
 }
 
@@ -148,12 +184,46 @@ def _figures(skill, budget, runs, method=staged):
     return [share, percent(false), f"{trials:,.0f}", f"{prompts:.0f}"]
 
 
+def _by_covers(skill, runs):
+    cells = [simulate(replace(skill, covers=x), 600, runs) for x in (None, "right", "wrong")]
+    found = ["–" if np.isnan(cell[0]) else percent(cell[0]) for cell in cells]
+    return [
+        *found,
+        percent(max(cell[1] for cell in cells)),
+        f"{cells[0][2]:.0f} ({cells[1][2]:.0f})",
+    ]
+
+
+def beside_the_findings(skill, runs):
+    """Return how often an effect's interval holds, and how the unexplained tasks are named."""
+    holds, named, wrongly = [], [], []
+    for seed in range(runs):
+        world = World(skill, np.random.default_rng(seed))
+        *_, found = ablated(world, 600)
+        whole = world.rates(world.everything)
+        for part, finding in enumerate(found.findings):
+            if finding.interval:
+                losses = whole - world.rates(np.arange(skill.sections) != part)
+                effect = losses[[*{*finding.helps, *finding.harms}]].sum() / TASKS
+                holds.append(finding.interval.low <= effect <= finding.interval.high)
+        needs_it = (whole > world.rates(~world.everything))[found.unexplained]
+        named.append(needs_it.sum())
+        wrongly.append(not needs_it.all())
+    return [percent(np.mean(holds)), f"{np.mean(named):.1f}", percent(np.mean(wrongly))]
+
+
 def tables(runs=RUNS):
-    columns = ["Found", "Runs with a false finding", "Trials", "Prompts"]
+    columns = ["No `covers`", "Right `covers`", "Wrong `covers`", "False findings", "Trials"]
     yield [
         ["Population", *columns],
-        *([name, *_figures(skill, 600, runs)] for name, skill in POPULATIONS.items()),
+        *([name, *_by_covers(skill, runs)] for name, skill in POPULATIONS.items()),
     ]
+    some = {name: POPULATIONS[name] for name in (list(POPULATIONS)[n] for n in (0, 3, 6))}
+    yield [
+        ["Population", "Interval holds", "Unexplained tasks", "Runs with a wrong one"],
+        *([name, *beside_the_findings(skill, runs)] for name, skill in some.items()),
+    ]
+    columns = ["Found", "Runs with a false finding", "Trials", "Prompts"]
     yield [
         ["Method, on the first population", *columns],
         ["`ablate --trials 450`", *_figures(FOUR, 450, runs)],

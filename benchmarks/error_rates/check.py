@@ -50,8 +50,12 @@ class Rates(NamedTuple):
         return f"{percent(self.fail)} ({self.need_trials:.0%})"
 
 
-def simulate(rng, old, new, *, repeats=None, hinted=(), concurrency=REMOTE_CONCURRENCY, lost=0):
-    """Run a check or, with `repeats`, a gated `run --against`. Rates are by skill and task.
+def searched(
+    rng, old, new, *, repeats=None, hinted=(), concurrency=REMOTE_CONCURRENCY, lost=0, steps=1
+):
+    """Return the trials and the design of a check or, with `repeats`, of a gated `run --against`.
+
+    Rates are by skill and task. A score is the mean of so many `steps`, which pass or fail.
 
     `lost` is the chance that a trial is lost for good if its score would have spoken for the edit,
     which is the worst way to lose trials.
@@ -66,7 +70,7 @@ def simulate(rng, old, new, *, repeats=None, hinted=(), concurrency=REMOTE_CONCU
 
     def run_pair(task, repeat, stake=None):
         for arm, own in by_arm.items():
-            score = float(rng.random() < own[int(task)])
+            score = float((rng.random(steps) < own[int(task)]).mean())
             if score == (arm == TREATMENT) and lost and rng.random() < lost:
                 results.append(TrialResult(task, arm, repeat, None, "lost", stake=stake))
             else:
@@ -85,7 +89,12 @@ def simulate(rng, old, new, *, repeats=None, hinted=(), concurrency=REMOTE_CONCU
             repeat += 1
             search.settle(Bet(repeat, task, stake), run_pair(task, repeat, stake))
     rows = Skills(by_skill, Screen(repeats=repeats or 1, skills=skills))
-    run = summarize(results, Design(edit=edit, skills=rows))
+    return results, Design(edit=edit, skills=rows)
+
+
+def simulate(rng, old, new, **options):
+    results, design = searched(rng, old, new, **options)
+    run = summarize(results, design)
     ruling = gate(Card(package=PackageInfo(name="all"), tier1=run), ["worse"])
     return Found(ruling.answer, len(results), [int(task) for task in run.edit.broken])
 
@@ -157,6 +166,8 @@ def tables():
         "A skill with a single task, 100% → 0%": ((1, 1, 0), {"shape": (1, 1)}),
         f"One task among {SKILLS} edited skills, 100% → 0%": ((1, 1, 0), PACKAGE),
         f"One task among {SKILLS} edited skills, 90% → 10%": ((1, 0.9, 0.1), PACKAGE),
+        "One graded task, 100% → 50%": ((1, 1, 0.5), {"steps": 4}),
+        "One graded task, 100% → 75%": ((1, 1, 0.75), {"steps": 4}),
         f"All {TASKS} tasks, 85% → 70%": ((TASKS, 0.85, 0.7), {}),
     }
     yield [

@@ -11,6 +11,7 @@ from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import write, write_skill
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, Say, StandIn, tool
+from upliftbench.harnesses.prompts import ASIDES
 from upliftbench.placebo.twin import partly_swapped
 from upliftbench.skills.read import read_package
 from upliftbench.skills.sections import sections_of
@@ -94,10 +95,18 @@ def test_it_names_each_sections_tasks_and_pays_once():
     assert (secrets["tasks"], secrets["effect_pp"]) == (["sky-0", "sky-1", "sky-2"], -33.33)
     assert Path("releases/SKILL.md").read_text().splitlines()[tags["line"] - 1] == "## Tags"
     assert len(server.calls) == paid == found["trials"] <= 600
-    assert len({call.system for call in server.calls}) == found["prompts"] <= 36
+    assert (
+        len({call.system.partition("</skill>")[0] for call in server.calls})
+        == found["prompts"]
+        <= 36
+    )
     assert found["trim"] is None
     assert "2 of 6 sections are shown to be needed, and 1 is harmful" in text
-    assert "█" in text
+    low, high = tags["ci95_these_tasks"]
+    assert 0 < low < high <= 33.34
+    assert f"+33.3 [+{low:.1f}, +{high:.1f}]" in text
+    history = found["sections"][0]
+    assert (history["effect_pp"], history["ci95_these_tasks"]) == (None, None)
 
 
 def test_a_section_is_announced_once_and_by_its_title():
@@ -195,16 +204,131 @@ def test_the_trim_drops_harm_moves_the_rest_and_is_tested_on_held_out_tasks():
     assert trim["tokens_before"] > trim["tokens_after"] == count_tokens(short.body)
     assert (trim["verdict"], trim["change_pp"], trim["held_out"]) == ("better", 33.33, True)
     assert query("SELECT count(*) FROM attempts WHERE task LIKE 'held-%'") == [(9 * 2 * 8,)]
-    assert "on 9 held-out tasks" in unwrapped(text)
+    assert (trim["test"]["n_tasks"], trim["held_out_test"]["n_tasks"]) == (12, 9)
+    assert "On the 9 held-out tasks alone, the change is +33.3 [" in unwrapped(text)
 
 
-def test_sections_that_hide_each_other_are_caught_by_the_trims_test():
-    sections = {**SECTIONS, "Secrets": FILLER, "Tags again": SECTIONS["Tags"]}
+SAID_TWICE = {**SECTIONS, "Secrets": FILLER, "Tags again": SECTIONS["Tags"]}
+
+
+def fates(found):
+    return {one["heading"]: one["in_trim"] for one in found["sections"]}
+
+
+def test_of_two_sections_that_hide_each_other_the_trim_puts_one_back():
     with StandIn(reader) as server:
-        flags = [*setup(sections), "--trials", "250", "--trim", "short", "--repeats", "8"]
+        flags = [*setup(SAID_TWICE), "--trials", "250", "--trim", "short"]
         found = ablate(server, *flags)
+        text = unwrapped(invoke(*flags, *server.flags()))
+    trim = found["trim"]
     assert findings(found) == {"Branches": "needed"}
-    assert (found["trim"]["verdict"], found["trim"]["could_read"]) == ("worse", True)
+    assert found["unexplained_tasks"] == ["tag-0", "tag-1", "tag-2"]
+    assert "3 tasks need the skill, but no single section" in text
+    assert trim["restored"] in (["Tags"], ["Tags again"])
+    assert (trim["written"], trim["change_pp"], trim["moved"]) == (True, 0, 5)
+    assert Path("short/SKILL.md").read_text().count("heliotrope") == 1
+    assert len(server.calls) == found["trials"] + trim["trials"] + 2  # two try the tools
+
+
+def test_a_trim_that_breaks_a_held_out_task_is_not_written():
+    flags = setup(tasks=tasks_about("branch", 2) + tasks_about("tag", 1, split="held-out"))
+    with StandIn(reader) as server:
+        flags += ["--trials", "150", "--trim", "short"]
+        found = ablate(server, *flags)
+        text = unwrapped(invoke(*flags, *server.flags()))
+    trim = found["trim"]
+    assert (found["no_trim"], trim["written"], trim["verdict"]) == ("no-cut-holds", False, "worse")
+    assert (trim["held_out_test"]["broken"], trim["restored"]) == (["tag-0"], [])
+    assert "No cut held" in text and not Path("short").exists()
+
+
+def test_a_break_that_only_the_last_test_meets_is_mended_and_tested_again():
+    def careless_at_first(call):
+        """Neither version gets a tag right in the trim's search, which hides the break there."""
+        is_a_search = call.tools and any(aside in call.system for aside in ASIDES)
+        if call.tools and not is_a_search:
+            last_tests.add(call.system)
+        return "Hm." if is_a_search and not last_tests else reader(call)
+
+    last_tests = set()
+    with StandIn(careless_at_first) as server:
+        found = ablate(server, *small_setup(SAID_TWICE), "--trim", "short")
+    assert len(last_tests) == 3  # the original and two cuts
+    assert (found["trim"]["written"], len(found["trim"]["restored"])) == (True, 1)
+    assert "heliotrope" in Path("short/SKILL.md").read_text()
+
+
+def test_no_skill_is_written_when_every_section_is_put_back():
+    sections = {"Tags": SECTIONS["Tags"]} | {f"More {n}": f"Word{n}. {FILLER}" for n in range(3)}
+
+    def needs_the_length(call):
+        return "Hm." if "reference.md" in call.system else reader(call)
+
+    with StandIn(needs_the_length) as server:
+        flags = [*setup(sections, tasks_about("tag", 1)), "--trials", "150", "--trim", "short"]
+        found = ablate(server, *flags)
+    assert (found["no_trim"], Path("short").exists()) == ("no-cut-holds", False)
+
+
+def mapped_tasks(**covers):
+    return [task for topic in covers for task in tasks_about(topic, 2, covers=covers[topic])]
+
+
+def test_covers_leads_straight_to_the_sections_with_no_search():
+    flags = setup(tasks=mapped_tasks(tag="Tags", branch="Branches", sky="Secrets"))
+    with StandIn(reader) as server:
+        done = cli(*flags, *server.flags(), "--format", "json")
+    found = json.loads(done.out)
+    assert findings(found) == FOUND
+    assert "Searching" not in done.err
+    assert found["prompts"] == 2 + 3 and found["trials"] < 150
+
+
+def test_wrong_covers_make_no_finding_and_the_search_still_does():
+    flags = setup(tasks=mapped_tasks(tag="History", branch="Tags", sky="Holidays"))
+    with StandIn(reader) as server:
+        assert findings(ablate(server, *flags)) == FOUND
+
+
+@pytest.mark.parametrize("covers", [{}, {"covers": "Tags"}])
+def test_a_section_that_helps_and_harms_is_mixed_and_stays(covers):
+    sections = {**SECTIONS, "Secrets": FILLER, "Tags": f"{SECTIONS['Tags']} {HARM}"}
+    flags = setup(sections, tasks_about("tag", 3, **covers) + tasks_about("sky", 1))
+    with StandIn(reader) as server:
+        found = ablate(server, *flags, "--trim", "short")
+        text = unwrapped(invoke(*flags, *server.flags()))
+    tags = found["sections"][1]
+    assert (tags["status"], tags["effect_pp"], tags["in_trim"]) == ("mixed", 50, "needed")
+    assert (tags["helps"], tags["harms"]) == (["tag-0", "tag-1", "tag-2"], ["sky-0"])
+    assert "It helps tag-0, tag-1, tag-2. It harms sky-0." in text
+
+
+def test_with_a_map_the_trim_keeps_what_is_untested_or_failing():
+    def knows_the_day(call):
+        if "Name day" in call.prompt:
+            return "blue"
+        return "Hm." if "Name moon" in call.prompt else reader(call)
+
+    tasks = mapped_tasks(tag="Tags", day=["Meetings", "History"], moon="Holidays")
+    with StandIn(knows_the_day) as server:
+        found = ablate(server, *setup(tasks=tasks), "--trim", "short")
+    assert fates(found) == {
+        "History": "moved",
+        "Tags": "needed",
+        "Meetings": "moved",
+        "Branches": "untested",
+        "Secrets": "untested",
+        "Holidays": "failing",
+    }
+
+
+def test_a_trim_keeps_a_numbered_procedure_whole():
+    steps = {f"Step {n}": text for n, text in enumerate([FILLER, SECTIONS["Tags"], FILLER], 1)}
+    sections = {"History": FILLER * 2, **steps, "Holidays": FILLER * 2}
+    with StandIn(reader) as server:
+        flags = [*setup(sections, tasks_about("tag", 1)), "--trials", "150", "--trim", "short"]
+        found = ablate(server, *flags)
+    assert list(fates(found).values()) == ["moved", "procedure", "needed", "procedure", "moved"]
 
 
 def test_a_trim_says_when_the_agent_had_no_tool_to_read_what_moved():
@@ -234,7 +358,9 @@ def test_a_file_that_the_agent_reads_is_a_section():
     tasks = [task for topic in CODEWORDS for task in tasks_about(topic, 1, tools=["read_file"])]
     flags = setup({**SECTIONS, "Branches": "See [the guide](guide.md)."}, tasks, files)
     with StandIn(opens_the_guide) as server:
-        found = ablate(server, *flags, "--trials", "120")
+        found = ablate(server, *flags, "--trials", "150", "--trim", "short")
+    assert fates(found)["Branches"] == "link"
+    assert "[the guide](guide.md)" in Path("short/SKILL.md").read_text()
     assert findings(found) == {"Tags": "needed", "guide.md": "needed"}
     assert {one["file"] for one in found["sections"]} == {"SKILL.md", "guide.md"}
 
@@ -260,6 +386,7 @@ def test_it_works_in_the_agent_clis(harness, tmp_path, monkeypatch):
     use_own_clis(monkeypatch, tmp_path / "home")
     # A trial takes a second or two, and this model always gives the same answer.
     monkeypatch.setattr("upliftbench.stats.ablation.MOST_REPEATS", 1)
+    monkeypatch.setattr("upliftbench.stats.screening.MOST_REPEATS", 1)
     # So two pairs may confirm a section. The other tests keep the real bar.
     monkeypatch.setattr("upliftbench.stats.ablation.PAIRS_A_LOOK", 2)
     monkeypatch.setattr("upliftbench.stats.ablation.FALSE_FINDINGS", 0.45)

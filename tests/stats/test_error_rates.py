@@ -1,5 +1,7 @@
 """Small versions of benchmarks/error_rates, and proof that its shortcuts are the real methods."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ from benchmarks.error_rates import (
     power,
     stopping,
     tails,
+    trim,
 )
 from benchmarks.error_rates import populations as p
 from tests.support import needs
@@ -97,6 +100,18 @@ def test_an_ablation_rarely_names_an_idle_section(needs):
     assert ablation.simulate(ablation.Skill(needs), 600, runs=40)[1] <= 0.05
 
 
+def test_with_covers_an_ablation_finds_sections_that_have_two_tasks_each():
+    ten = ablation.POPULATIONS["10 sections, each needed by 2 tasks"]
+    assert ablation.simulate(replace(ten, covers="right"), 600, runs=10)[0] >= 0.85
+    assert ablation.simulate(replace(ten, covers="wrong"), 600, runs=20)[1] <= 0.05
+
+
+def test_a_trim_takes_out_what_no_task_needs_and_one_of_two_that_say_the_same():
+    twice = ablation.POPULATIONS["The same 4, but one is said twice"]
+    _, breaks, removed, trials = trim.rates(twice, runs=12)
+    assert breaks <= 0.1 and removed >= 0.7 and trials <= 600
+
+
 @pytest.mark.parametrize("n_tasks", [3, 30])
 def test_the_cost_interval_covers_despite_runaway_trials(n_tasks):
     assert min(cost.coverage(one, n_tasks, 3, 1500) for one in cost.POPULATIONS.values()) >= 0.92
@@ -139,3 +154,11 @@ def test_a_check_catches_one_broken_task_of_24_and_names_it():
 
 def test_a_check_seldom_fails_a_fragile_task_even_if_trials_are_lost():
     assert check.rates(p.middling, *check.FRAGILE, runs=60, lost=0.05).fail <= 0.1
+
+
+def test_a_large_packages_budget_does_not_go_to_one_fragile_task():
+    old, new = np.ones((2, 40, 3))
+    old[0, 0], new[0, 0] = 0.8, 0.5
+    for seed in range(5):
+        results, _ = check.searched(np.random.default_rng(seed), old, new)
+        assert sum(trial.task == "0000" for trial in results) <= 2 * (1 + 24 + 3)

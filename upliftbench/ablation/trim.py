@@ -1,124 +1,218 @@
-"""Make a shorter skill. Harmful sections are removed, and those that no task needed are moved."""
+"""Trim a skill: decide what may go, search for a cut that holds, and write it only if one does."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from upliftbench.placebo.frontmatter import with_body
-from upliftbench.placebo.skeleton import without_code
-from upliftbench.placebo.writer import language_of
-from upliftbench.runner.arms import without_evaluations
-from upliftbench.skills.read import package_folder, read_package
-from upliftbench.skills.sections import Section, joined
+import numpy as np
+
+from upliftbench.ablation.ablator import Ablator, Evidence
+from upliftbench.ablation.shorter import Shorter, as_shipped, shorter, write_skill
+from upliftbench.ablation.stages import Stages
+from upliftbench.analysis.broken import most_pairs
+from upliftbench.analysis.edit import Versions
+from upliftbench.runner.batch import Runner
+from upliftbench.skills.sections import Section
 from upliftbench.skills.tokens import count_tokens
-from upliftbench.spec.ablation import SectionEffect
-from upliftbench.spec.errors import InputError
-from upliftbench.spec.options import DEFAULT_DB, RunOptions
-from upliftbench.spec.skill import SKILL_FILE, Skill, is_context_file
-from upliftbench.spec.tree import File
-from upliftbench.workspace.trees import read_tree, write_tree
+from upliftbench.spec.ablation import Ablation, Fate, Trim
+from upliftbench.spec.protocol import TREATMENT
+from upliftbench.spec.records import TrialResult
+from upliftbench.spec.skill import Skill
+from upliftbench.spec.tier1 import Edit, EditResult, Tier1
+from upliftbench.spec.tree import text_of
+from upliftbench.stats.bootstrap import Floats
+from upliftbench.stats.trim import Cut, LastTest, trim, why_kept
 
-_POINTER = {"en": "Read {link} when the task needs more", "zh": "任务需要更多内容时，请阅读 {link}"}
-
-
-@dataclass(frozen=True)
-class Shorter:
-    """A trimmed skill.
-
-    `to_ship` also has what a run keeps from the agent: hooks, and files under --exclude.
-    """
-
-    to_test: Skill
-    to_ship: Skill
-    removed: int
-    moved: int
-    moved_to: str | None
+ORIGINAL = "original"
+# The search's arm has a name of its own, so that the last test can share no trial with it.
+PROPOSED = "proposed"
+LEAST_TRIALS = 600
 
 
-def _as_shipped(skill: Skill, options: RunOptions) -> Skill:
-    assert options.skill
-    brought_back = [pattern for pattern in options.exclude if pattern.startswith("!")]
-    package = read_package(options.skill, brought_back)
-    whole = next(one for one in package.skills if one.path == skill.path)
-    return without_evaluations(whole, package_folder(options.skill), options.db)
+def most_trials_of_the_last_test(tasks: int, repeats: int) -> int:
+    chosen = most_pairs(Edit(against=ORIGINAL, margin_pp=0), [[""] * tasks], repeats)
+    return 2 * (tasks * repeats + chosen)
 
 
-def _free_name(stem: str, skill: Skill) -> str:
-    """Return the first of STEM.md, STEM-2.md and so on that is not a file of the skill."""
-    taken = {path.lower() for path in skill.files}
-    name = f"{stem}.md"
-    number = 1
-    while name in taken:
-        number += 1
-        name = f"{stem}-{number}.md"
-    return name
+def trim_budget(tasks: int, repeats: int) -> int:
+    return max(LEAST_TRIALS, 2 * most_trials_of_the_last_test(tasks, repeats))
 
 
-def shorter(
-    skill: Skill, sections: Sequence[Section], effects: Sequence[SectionEffect], options: RunOptions
-) -> Shorter | None:
-    """Trim the skill.
-
-    Return None if no section is harmful and moving the unneeded ones would save no tokens.
-    """
-    shipped = _as_shipped(skill, options)
-    harmful = [effect for effect in effects if effect.status == "harmful"]
-    left = [
-        (section, effect)
-        for section, effect in zip(sections, effects, strict=False)
-        if effect not in harmful
-    ]
-    # A section that looked needed when the trials ran out is safer where it is.
-    moved = [
-        section
-        for section, effect in left
-        if effect.status == "not-seen" and not (effect.undecided and effect.effect_pp > 0)
-    ]
-    # The new file lies beside SKILL.md, so that the links in it still lead where they did.
-    name = _free_name("AGENTS.reference" if skill.is_context else "reference", shipped)
-    kept = [section for section, _ in left if section not in moved]
-    pointer = _POINTER[language_of(without_code(skill.body))].format(link=f"[{name}]({name})")
-    topics = "; ".join(dict.fromkeys(section.heading for section in moved if section.heading))
-    if topics:
-        pointer += f": {topics}"
-    body = f"{joined(kept)}\n\n{pointer}.".strip()
-    unmoved = joined([section for section, _ in left])
-    if count_tokens(body) >= count_tokens(unmoved):
-        body = unmoved
-        moved = []
-    if not (moved or harmful):
+def lost_tasks(run: Tier1) -> list[str] | None:
+    """Return None if a trim passed its last test, or else the tasks to mend, the worst first."""
+    edit = run.edit
+    if not (edit and edit.search and edit.verdict):
+        return []
+    if edit.verdict != "worse" and not edit.search.undecided:
         return None
-    gone = {effect.file for effect in harmful} - {skill.main_name}
-
-    def trimmed(one: Skill) -> Skill:
-        files = {path: file for path, file in one.files.items() if path not in gone}
-        if moved:
-            files[name] = File(f"{joined(moved)}\n".encode())
-        return with_body(replace(one, files=files), body)
-
-    return Shorter(
-        trimmed(skill), trimmed(shipped), len(harmful), len(moved), name if moved else None
-    )
+    followed = [task.id for task in (*edit.search.broken, *edit.search.suspects)]
+    return followed or [task.id for task in run.failing_tasks if task.gain_over(edit.against) < 0]
 
 
-def check_folder(folder: Path, given: Path, skill: Skill) -> None:
-    """Refuse an unfit --trim folder. A skill in it is allowed: an earlier try may have left it."""
-    main = given.name if is_context_file(given.name) else SKILL_FILE
-    within = skill.path if main == SKILL_FILE else "."
-    target = folder.resolve()
-    original = (package_folder(given) / within).resolve()
-    never_read = original / DEFAULT_DB.parent
-    is_read = target.is_relative_to(original) and not target.is_relative_to(never_read)
-    if target == original or (main == SKILL_FILE and is_read):
-        raise InputError.at(folder, None, "is within the original; give --trim a folder outside it")
-    if folder.exists() and any(folder.iterdir()) and not (folder / main).is_file():
-        raise InputError.at(folder, None, "holds other files; give --trim a new or empty folder")
+def _leads_to(text: str, path: str) -> bool:
+    return path.rpartition("/")[2] in text
 
 
-def write_skill(skill: Skill, folder: Path) -> None:
-    held = read_tree(folder) if folder.exists() else {}
-    if not held:
-        write_tree(skill.files_as_named, folder)
-    elif held != skill.files_as_named:
-        fix = "remove it or give --trim another folder, and the stored trials are used again"
-        raise InputError.at(folder, None, f"holds another version of the skill; {fix}")
+def _linking(skill: Skill, sections: Sequence[Section], files: Sequence[str]) -> Iterator[int]:
+    """Yield the sections that name one of these files, a file that leads to it, or its folder."""
+    wanted = list(files)
+    for path in wanted:  # it grows as the links are followed back
+        for other, file in skill.resources.items():
+            if other not in wanted and _leads_to(text_of(file) or "", path):
+                wanted.append(other)
+        folder = path.rpartition("/")[0]
+        naming = [n for n, section in enumerate(sections) if _leads_to(section.text, path)]
+        if not naming and folder:
+            naming = [n for n, section in enumerate(sections) if f"{folder}/" in section.text]
+        yield from naming
+
+
+def _procedures(sections: Sequence[Section]) -> list[list[int]]:
+    """Group the sections that hold the steps of one procedure. Any other is a group of one."""
+    groups: list[list[int]] = []
+    for place, section in enumerate(sections):
+        if not (groups and section.continues):
+            groups.append([])
+        groups[-1].append(place)
+    return groups
+
+
+class Trimmer:
+    def __init__(self, runner: Runner, ablator: Ablator, stages: Stages, found: Evidence) -> None:
+        self._runner = runner
+        self._ablator = ablator
+        self._stages = stages
+        self._found = found
+        self._shipped = as_shipped(ablator.skill, runner.options)
+        self._edit = Edit(against=ORIGINAL, margin_pp=runner.options.margin)
+        self._versions: dict[Cut, Shorter | None] = {}
+        self._last: tuple[Shorter, Tier1, list[TrialResult]] | None = None
+        self._fates: dict[int, Fate] = {}
+        self._harmful: set[int] = set()
+        self._groups = self._what_may_go()
+
+    def _what_may_go(self) -> list[Cut]:
+        """Note why each of the other units stays."""
+        ablator, findings = self._ablator, self._found.ablated.findings
+        fates = self._fates
+        fates |= why_kept(findings, self._found.covers, self._found.with_skill, ablator.has_map)
+        files = {n: unit for n, unit in enumerate(ablator.units) if isinstance(unit, str)}
+        in_use = [path for n, path in files.items() if fates.get(n) in ("needed", "undecided")]
+        for place in _linking(ablator.skill, ablator.sections, in_use):
+            fates.setdefault(place, "link")
+        groups = [[place] for place in files if findings[place].harms]
+        may_go = []
+        for group in _procedures(ablator.sections) + groups:
+            if fates.keys().isdisjoint(group):
+                may_go.append(frozenset(group))
+                # A harmful step cannot be deleted alone, so it moves with its procedure.
+                if len(group) == 1 and findings[group[0]].harms:
+                    self._harmful.add(group[0])
+            else:
+                for place in group:
+                    fates.setdefault(place, "procedure")
+        return may_go
+
+    def _shorter(self, cut: Cut) -> Shorter | None:
+        if cut not in self._versions:
+            ablator = self._ablator
+            removed = cut & self._harmful
+            self._versions[cut] = shorter(
+                ablator.skill, self._shipped, ablator.units, cut - removed, removed
+            )
+        return self._versions[cut]
+
+    def paired(self, cut: Cut, tasks: Sequence[int]) -> Floats:
+        ablator = self._ablator
+        if not (short := self._shorter(cut)):
+            return np.zeros(len(tasks))
+        versions = {ORIGINAL: ablator.skill, PROPOSED: short.to_test}
+        plan = self._stages.plan(versions, ablator.tasks, 1)
+        doing = f"Trying a body of {count_tokens(short.to_test.body):,} tokens"
+        return self._stages.pairs(plan, ablator.ids(tasks), doing)
+
+    def last_test(self, cut: Cut) -> LastTest:
+        ablator = self._ablator
+        if not (short := self._shorter(cut)):
+            return LastTest(holds=False, lost=(), trials=0)
+        versions = {TREATMENT: short.to_test, ORIGINAL: ablator.skill}
+        plan = self._stages.plan(versions, ablator.all_tasks, self._runner.options.repeats)
+        doing = f"Testing a body of {count_tokens(short.to_test.body):,} tokens on all the tasks"
+        run, trials = self._stages.edit(plan, self._edit, doing)
+        self._last = short, run, trials
+        lost = lost_tasks(run)
+        places = {one.task.id: place for place, one in enumerate(ablator.tasks)}
+        # A held-out task that chose what to put back would be held out no longer.
+        may_mend = lost and lost[0] in places
+        to_mend = [places[task] for task in lost or () if may_mend and task in places]
+        return LastTest(lost is None, to_mend, len(trials))
+
+    def run(self, folder: Path, *, writes: bool) -> Ablation:
+        found, stages = self._found, self._stages
+        before = len(stages.trials)
+        size = len(self._ablator.all_tasks), self._runner.options.repeats
+        stages.most_trials = before + trim_budget(*size)
+        proposed = frozenset[int]().union(*self._groups)
+        update: dict[str, object] = {"no_trim": "nothing-to-cut"}
+        if self._shorter(proposed):
+            limits = trim_budget(*size), most_trials_of_the_last_test(*size)
+            cut, restored = trim(self._groups, found.change, found.ablated.leads, self, *limits)
+            self._fates |= dict.fromkeys(restored, "restored")
+            short = self._shorter(cut)
+            if short:
+                self._fates |= dict.fromkeys(short.moved, "moved")
+                self._fates |= dict.fromkeys(short.removed, "removed")
+                if writes:
+                    write_skill(short.to_ship, folder)
+                    self._runner.say(f"Wrote the trimmed skill to {folder}")
+            update = {
+                "no_trim": None if short else "no-cut-holds",
+                "trim": self._result(restored, len(stages.trials) - before, written=bool(short)),
+            }
+        report = found.report
+        update["sections"] = tuple(
+            section.model_copy(update={"in_trim": self._fates.get(place, "kept")})
+            for place, section in enumerate(report.sections)
+        )
+        if report.cost_usd is not None:
+            update["cost_usd"] = stages.spent
+        return report.model_copy(update=update)
+
+    def _result(self, restored: Cut, trials: int, *, written: bool) -> Trim | None:
+        if not self._last:
+            return None
+        short, run, results = self._last
+        test = run.edit
+        assert test
+        held_out = self._on_held_out_tasks(test, results)
+        return Trim(
+            written=written,
+            tokens_before=count_tokens(self._ablator.skill.body),
+            tokens_after=count_tokens(short.to_test.body),
+            change_pp=test.difference_pp,
+            ci95=test.ci95_these_tasks,
+            verdict=test.verdict,
+            test=test,
+            trials=trials,
+            held_out=held_out is not None,
+            held_out_test=held_out,
+            removed=len(short.removed),
+            moved=len(short.moved),
+            restored=tuple(self._found.report.sections[n].heading for n in sorted(restored)),
+            moved_to=short.moved_to,
+            could_read="body-only" not in run.flags,
+        )
+
+    def _on_held_out_tasks(
+        self, test: EditResult, results: Sequence[TrialResult]
+    ) -> EditResult | None:
+        searched = {one.task.id for one in self._ablator.tasks}
+        own = [trial for trial in results if trial.task not in searched and trial.stake is None]
+        by_arm = {
+            arm: [trial for trial in own if trial.arm == arm] for arm in (TREATMENT, ORIGINAL)
+        }
+        versions = Versions.of(by_arm, ORIGINAL)
+        if not versions.pairs:
+            return None
+        broken = tuple(task for task in test.broken if task not in searched)
+        verdict = "worse" if broken else versions.verdict(test.margin_pp / 100)
+        return versions.result(self._edit, verdict, versions.why_no_loss_could_show, broken)

@@ -4,8 +4,10 @@ from pathlib import Path
 
 import click
 
-from upliftbench.ablation.stages import Ablator, WouldSpend
-from upliftbench.ablation.trim import check_folder
+from upliftbench.ablation.ablator import Ablator
+from upliftbench.ablation.shorter import check_folder
+from upliftbench.ablation.stages import Stages, WouldSpend
+from upliftbench.ablation.trim import Trimmer, trim_budget
 from upliftbench.cli.options import Output, card_output, dry_run_option, say, screen, yes_option
 from upliftbench.cli.run_options import Grouped, run_options
 from upliftbench.cli.running import configured_tasks, open_runner
@@ -18,7 +20,6 @@ from upliftbench.spec.ablation import Ablation
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.estimate import Estimate
 from upliftbench.spec.options import ABLATION_OPTIONS, RunOptions
-from upliftbench.spec.tree import text_of
 
 # Ablations get a folder of their own, since `site` reads the files beside it as cards.
 SAVED_IN = "ablations"
@@ -30,13 +31,13 @@ SAVED_IN = "ablations"
     "--trials",
     type=click.IntRange(min=1),
     metavar="N",
-    help="The most to use, apart from the trim's test; by default 600, or 20 a task.",
+    help="The most to use, apart from the trim's; by default 600, or 20 a task.",
 )
 @click.option(
     "--trim",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="DIR",
-    help="Write a shorter skill here, and test it against the original with --repeats.",
+    help="Search for a shorter skill, and write it here unless it tests worse than the original.",
 )
 @dry_run_option
 @yes_option
@@ -61,32 +62,29 @@ def command(
     if output.save:
         require_writable(output.save / SAVED_IN, "give --save another folder")
     with open_runner(options, yes, at_most=True) as runner:
-        ablator = Ablator(runner, request, trials, trims=trim is not None, dry_run=dry_run)
+        ablator = Ablator(runner, request, trials)
+        most = ablator.budget
         if trim and options.skill:
             check_folder(trim, options.skill, ablator.skill)
+            most += trim_budget(len(ablator.all_tasks), options.repeats)
         try:
-            found = ablator.run()
+            stages = Stages(runner, ablator.base, most, dry_run=dry_run)
+            evidence = ablator.run(stages)
+            found = evidence.report
             try:
-                if trim:
-                    found = _with_trim(ablator, found, trim)
+                if trim and found.unfit:
+                    found = found.model_copy(update={"no_trim": "unmeasured"})
+                elif trim:
+                    found = Trimmer(runner, ablator, stages, evidence).run(trim, writes=not dry_run)
             except (IncompleteRunError, InputError):
                 _show(ablator, found, output)
                 raise
         except WouldSpend as rest:
             click.echo(_dry_run(rest.estimate, ablator, output))
-        else:
-            _show(ablator, found, output)
-
-
-def _with_trim(ablator: Ablator, found: Ablation, folder: Path) -> Ablation:
-    if found.unfit:
-        say(f"The tasks measured nothing about the skill, so {folder} was not written.")
-        return found
-    trimmed = ablator.trim(found, folder)
-    if not trimmed:
-        say(f"Nothing can be taken out, so {folder} was not written.")
-    cost = None if found.cost_usd is None else ablator.spent
-    return found.model_copy(update={"trim": trimmed, "cost_usd": cost})
+            return
+        if found.no_trim:
+            say(f"Nothing was written to {trim}.")
+        _show(ablator, found, output)
 
 
 def _dry_run(rest: Estimate, ablator: Ablator, output: Output) -> str:
@@ -100,10 +98,7 @@ def _dry_run(rest: Estimate, ablator: Ablator, output: Output) -> str:
 
 
 def _show(ablator: Ablator, found: Ablation, output: Output) -> None:
-    texts = [section.text for section in ablator.sections]
-    # The rows after the skill's sections are its files.
-    for row in found.sections[len(ablator.sections) :]:
-        texts.append(text_of(ablator.skill.files[row.file]) or "")
+    texts = list(map(ablator.text_of, ablator.units))
     click.echo(render_ablation(found, texts, output.format, output.lang, **screen()).rstrip("\n"))
     if output.save:
         folder = output.save / SAVED_IN

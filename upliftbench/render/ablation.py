@@ -1,14 +1,14 @@
-"""Draw an ablation as a table with bars. A page shows the skill's own text instead, shaded."""
+"""Draw an ablation as a table. A page shows the skill's own text instead, shaded."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from upliftbench.render import draw
-from upliftbench.render.figures import dollars, number, percent, signed
-from upliftbench.render.html import fill
+from upliftbench.render.figures import dollars, interval, number, percent, signed
 from upliftbench.render.labels import Labels, labels
-from upliftbench.render.plain import json_text, without_log_commands
+from upliftbench.render.plain import json_text
 from upliftbench.render.sections.editing import edit_blocks
-from upliftbench.render.text import bar
 from upliftbench.render.view import (
     Block,
     Command,
@@ -18,95 +18,143 @@ from upliftbench.render.view import (
     Items,
     Section,
     Sentence,
+    Shaded,
+    ShadedText,
     Table,
     Tone,
     View,
 )
-from upliftbench.spec.ablation import Ablation, SectionEffect, Trim
+from upliftbench.spec.ablation import Ablation, Fate, SectionEffect, Trim
 
-TONES: dict[str, Tone] = {"needed": "good", "harmful": "bad", "undecided": "warn"}
-MOST_TASKS_NAMED = 12
+TONES: dict[str, Tone] = {"needed": "good", "harmful": "bad", "mixed": "warn", "undecided": "warn"}
+MOST_TASKS_NAMED, MOST_SECTIONS_NAMED = 12, 24
 
 
 def _status(section: SectionEffect) -> str:
-    return "undecided" if section.undecided else section.status
+    return "undecided" if section.undecided and not section.tasks else section.status
 
 
-def _headline(found: Ablation, t: Labels) -> Headline:
-    needed = [one for one in found.sections if one.status == "needed"]
-    harmful = sum(one.status == "harmful" for one in found.sections)
+def _headline(found: Ablation, t: Labels) -> Iterator[Block]:
     if found.unfit:
-        return Headline(t("ablation.unmeasured"), t(f"says.{found.unfit}"), "warn")
+        yield Headline(t("ablation.unfit"), t(f"says.{found.unfit}"), "warn")
+        return
+    needed = [one for one in found.sections if one.status == "needed"]
+    counts = Counter(one.status for one in found.sections)
     if needed:
         tokens = sum(one.tokens for one in needed)
         total = sum(one.tokens for one in found.sections)
         says = t("ablation.tokens", tokens=tokens, total=total)
+    elif counts["mixed"]:
+        says = t("ablation.only_mixed")
     else:
         says = t("ablation.none" if found.changed_tasks else "ablation.unchanged")
     word = t("ablation.needed_of", n=len(needed), total=len(found.sections))
     tone: Tone = "good" if needed else "plain"
-    if harmful:
-        word += t("ablation.and_harmful", n=harmful)
-        tone = "warn"
-    return Headline(word, says, tone, t("says.these_tasks", n=found.n_tasks))
+    for status in ("mixed", "harmful"):
+        if counts[status]:
+            word += t(f"ablation.and_{status}", n=counts[status])
+            tone = "warn"
+    yield Headline(word, says, tone, t("says.these_tasks", n=found.n_tasks))
+    if tasks := found.unexplained_tasks:
+        names = t.listed(tasks, MOST_TASKS_NAMED)
+        yield Sentence(t("ablation.unexplained", n=len(tasks), tasks=names))
+
+
+def _effect(section: SectionEffect) -> str:
+    bounds = section.ci95_these_tasks
+    return f"{signed(section.effect_pp)} {interval(bounds)}" if bounds else ""
+
+
+def _name(section: SectionEffect, found: Ablation, t: Labels) -> str:
+    is_shared = sum(one.heading == section.heading for one in found.sections) > 1
+    name = section.heading or t("cost.untitled")
+    return f"{name}:{section.line}" if is_shared else name
 
 
 def _table(found: Ablation, t: Labels) -> Table:
-    largest = max(abs(one.effect_pp) for one in found.sections) or 1
     rows = [
-        [
-            one.heading or t("cost.untitled"),
-            number(one.line),
-            number(one.tokens),
-            signed(one.effect_pp),
-            # A bar would make noise look like a finding.
-            bar(0 if one.status == "not-seen" else 100 * abs(one.effect_pp) / largest, 10),
-            t(f"ablation.{_status(one)}"),
-        ]
+        [_name(one, found, t), number(one.tokens), _effect(one), t(f"ablation.{_status(one)}")]
         for one in found.sections
     ]
-    names = ("cost.section", "cost.line", "cost.tokens", "ablation.effect")
-    return Table([*map(t, names), "", t("ablation.status")], rows)
-
-
-def _trim(trim: Trim, t: Labels) -> Iterator[Block]:
-    headline, *rest = edit_blocks(trim.test, t)
-    assert isinstance(headline, Headline)
-    scope = t("ablation.held_out" if trim.held_out else "ablation.same_tasks", n=trim.test.n_tasks)
-    yield headline._replace(scope=scope)
-    yield from rest
-    yield Sentence(
-        t(
-            "ablation.trimmed",
-            before=trim.tokens_before,
-            after=trim.tokens_after,
-            removed=trim.removed,
-            moved=trim.moved,
-        )
+    return Table(
+        [*map(t, ("cost.section", "cost.tokens", "ablation.effect", "ablation.status"))], rows
     )
-    if trim.moved_to:
-        key = "ablation.could_read" if trim.could_read else "ablation.could_not_read"
-        yield Sentence(t(key, file=trim.moved_to))
+
+
+def _tasks_of(section: SectionEffect, t: Labels) -> list[str]:
+    if section.status != "mixed":
+        return [t.listed(section.tasks, MOST_TASKS_NAMED)] if section.tasks else []
+    lists = {"helps": section.helps, "harms": section.harms}
+    return [t(f"ablation.{x}", tasks=t.listed(own, MOST_TASKS_NAMED)) for x, own in lists.items()]
 
 
 def _tasks_item(section: SectionEffect, t: Labels) -> Item:
     where = f"{section.file}:{section.line}"
     if section.heading != section.file:
         where += f" {section.heading}"
-    tasks = t.listed(section.tasks, MOST_TASKS_NAMED)
+    tasks = " ".join(_tasks_of(section, t))
     return Item(tasks, t(f"ablation.{section.status}"), where.strip(), TONES[section.status])
 
 
-def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
-    yield Section("lead", "", [_headline(found, t)])
-    notes = [Sentence(t("ablation.explained"), quiet=True)]
-    if any(one.undecided for one in found.sections):
-        notes.append(Sentence(t("ablation.undecided_note"), quiet=True))
-    yield Section("effects", t("ablation.title"), [_table(found, t), *notes])
-    if items := [_tasks_item(one, t) for one in found.sections if one.tasks]:
-        yield Section("tasks", t("ablation.tasks"), [Items(items)])
+def _shaded(found: Ablation, texts: Sequence[str], t: Labels) -> Shaded:
+    rows = []
+    for section, text in zip(found.sections, texts, strict=True):
+        notes = [f"{section.file}:{section.line} · {t('card.tokens', n=section.tokens)}"]
+        notes += filter(None, (_effect(section), *_tasks_of(section, t)))
+        status = _status(section)
+        rows.append(ShadedText(t(f"ablation.{status}"), TONES.get(status, "plain"), notes, text))
+    return Shaded(rows)
+
+
+def _last_test(trim: Trim, t: Labels) -> Iterator[Block]:
+    headline, *rest = edit_blocks(trim.test, t)
+    assert isinstance(headline, Headline)
+    yield headline._replace(scope=t("ablation.same_tasks", n=trim.test.n_tasks))
+    yield from rest
+    if trim.written and trim.test.search:
+        yield Sentence(t("edit.none_broke"))
+    if apart := trim.held_out_test:
+        figures = f"{signed(apart.difference_pp)} {interval(apart.ci95_these_tasks)}"
+        yield Sentence(t("ablation.held_out", n=apart.n_tasks, figures=figures))
+        if apart.broken:
+            yield Sentence(t("ablation.held_out_broke"))
+    key = "ablation.trimmed" if trim.written else "ablation.tried"
+    yield Sentence(t(key, before=trim.tokens_before, after=trim.tokens_after, trials=trim.trials))
+    if trim.moved_to and trim.written:
+        key = "ablation.could_read" if trim.could_read else "ablation.could_not_read"
+        yield Sentence(t(key, file=trim.moved_to))
+
+
+def _trim(found: Ablation, t: Labels) -> Iterator[Block]:
+    if found.no_trim:
+        yield Headline(t("ablation.not_written"), t(f"ablation.{found.no_trim}"), "warn")
     if found.trim:
-        yield Section("trim", t("ablation.trim"), list(_trim(found.trim, t)))
+        yield from _last_test(found.trim, t)
+    rows = []
+    for fate in get_args(Fate):
+        names = [_name(one, found, t) for one in found.sections if one.in_trim == fate]
+        if names and fate != "kept":
+            rows.append((t(f"fate.{fate}"), t.listed(names, MOST_SECTIONS_NAMED)))
+    yield Facts(rows)
+
+
+def _sections(found: Ablation, texts: Sequence[str], t: Labels) -> Iterator[Section]:
+    """With `texts`, the shaded skill takes the place of the table and of the list of tasks."""
+    yield Section("lead", "", list(_headline(found, t)))
+    notes = [Sentence(t("ablation.explained"), quiet=True)]
+    if any(_status(one) == "undecided" for one in found.sections):
+        notes.append(Sentence(t("ablation.undecided_note"), quiet=True))
+    trim = []
+    if found.trim or found.no_trim:
+        trim = [Section("trim", t("ablation.trim"), list(_trim(found, t)))]
+    if texts:
+        yield from trim
+        yield Section("effects", t("ablation.title"), [*notes, _shaded(found, texts, t)])
+    else:
+        yield Section("effects", t("ablation.title"), [_table(found, t), *notes])
+        if items := [_tasks_item(one, t) for one in found.sections if one.tasks]:
+            yield Section("tasks", t("ablation.tasks"), [Items(items)])
+        yield from trim
     cautions = [t(f"flag.{flag}") for flag in found.flags]
     for key, tasks in (("lost", found.lost_tasks), ("unsearched", found.unsearched_tasks)):
         if tasks:
@@ -114,7 +162,8 @@ def _sections(found: Ablation, t: Labels) -> Iterator[Section]:
     if cautions:
         yield Section("flags", t("flag.title"), [Items([*map(Item, cautions)])])
     size = t("ablation.size", n=found.trials, prompts=found.prompts)
-    whole = t("ablation.changed", uplift=signed(found.uplift_pp), n=found.changed_tasks)
+    uplift = f"{signed(found.uplift_pp)} {interval(found.uplift_ci95_these_tasks)}"
+    whole = t("ablation.changed", uplift=uplift, n=found.changed_tasks)
     facts = [(t("ablation.trials"), size), (t("ablation.whole"), whole)]
     facts.append((t("ablation.gap"), percent(found.worst_gap_pct)))
     if found.cost_usd is not None:
@@ -138,14 +187,6 @@ def render_ablation(
     t = labels(lang)
     subtitle = filter(None, (t("ablation.subtitle"), found.taskset, found.model, found.harness))
     footer = t("card.footer", protocol=found.protocol)
-    view = View(found.skill, " · ".join(subtitle), list(_sections(found, t)), footer)
-    if format != "html":
-        return draw(view, format, lang, color=color, width=width)
-    shaded = [
-        (one, _status(one), TONES.get(_status(one), "plain"), text)
-        for one, text in zip(found.sections, texts, strict=True)
-    ]
-    # The shaded text has all that the table and the list of tasks have.
-    rest = [one for one in view.sections if one.key not in ("effects", "tasks")]
-    page = fill("ablation.html", view=view._replace(sections=rest), t=t, task=None, shaded=shaded)
-    return without_log_commands(page)
+    sections = _sections(found, texts if format == "html" else (), t)
+    view = View(found.skill, " · ".join(subtitle), list(sections), footer)
+    return draw(view, format, lang, color=color, width=width)

@@ -234,8 +234,7 @@ class Batch(Generic[K]):
         return outcome
 
     def _is_searched(self, plan: Plan) -> bool:
-        has_edit = plan.config.edit is not None and plan.config.kind in ("run", "check")
-        return has_edit and self._may_add_trials(plan)
+        return plan.config.edit is not None and self._may_add_trials(plan)
 
     def _searcher(self, plan: Plan) -> Searcher:
         experiment = plan.experiment

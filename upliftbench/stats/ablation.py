@@ -1,66 +1,64 @@
-"""Find which parts of a text change which tasks' scores, in three stages of trials.
+"""Find which parts of a text change which tasks' scores.
 
 1. The screen keeps the tasks whose score the text changes at all.
-2. The search swaps about half of the parts at a time, as a screening design does (Box and Meyer,
-   "Finding the active factors in fractionated screening experiments", 1993). It picks suspects.
-3. Each suspect is then swapped alone, on fresh trials of its own tasks. Only this stage makes a
-   finding, so however the parts interact, a false one comes in at most 1 run of 20.
+2. A part that such a task covers is a suspect, and is swapped alone on fresh pairs of trials.
+3. The tasks that this leaves unexplained go to the search of screening.py, and its suspects are
+   swapped alone too.
+
+Only a bet on those pairs makes a finding. Each part has one in each direction, under Holm's
+step-down. So however the parts interact, and whatever the tasks say that they cover, a false
+finding comes in at most 1 run of 20.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
-from math import ceil
-from typing import Protocol
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from upliftbench.stats.betting import log_payoffs, rejects
 from upliftbench.stats.bootstrap import Floats
-
-Masks = NDArray[np.bool_]
-"""A row for each prompt and a column for each part, true where the part is kept."""
+from upliftbench.stats.intervals import Interval, these_tasks_interval
+from upliftbench.stats.screening import LEAST_ODDS, MOST_ODDS, Trials, search, tasks_to_search
+from upliftbench.stats.search import Search
 
 FALSE_FINDINGS = 0.05
 SCREEN_SHARE, SEARCH_SHARE = 0.2, 0.5
-MASKS_A_ROUND, MOST_REPEATS = 8, 3
-MOST_SUSPECTS, PAIRS_A_LOOK, MOST_PAIRS = 12, 5, 60
+MOST_REPEATS = 3
+PAIRS_A_LOOK, MOST_PAIRS = 3, 60
 SMALLEST_CHANGE = 0.02
-# A part that accounts for more than this share of the tasks' change is needed by most of them.
-COMMON = 0.38
-# Every way to keep a part in half of a round's masks.
-_HALVES = np.array(
-    [
-        [row in kept for row in range(MASKS_A_ROUND)]
-        for kept in combinations(range(MASKS_A_ROUND), MASKS_A_ROUND // 2)
-    ]
-)
+# A task that covers more parts than this is cheaper to search.
+MOST_COVERED = 4
+# A task is given up once it is less likely than this to turn on a part.
+CLEARED = 0.1
+LIKELY, NEARLY_AS_LIKELY = 0.9, 0.7
+WORTH_A_SEARCH = 10
+# How much likelier a task's pairs must be with a need for the whole text than without.
+NEEDS_THE_TEXT, PAIRS_TO_RECHECK = 400, 6
 
 
-class Trials(Protocol):
-    """A source of trials.
-
-    Each method returns scores by task and repeat, with NaN for a lost trial. Asking again
-    repeats no trial.
-    """
-
-    def masked(self, kept: Sequence[bool], tasks: Sequence[int], repeats: int) -> Floats:
-        """Score the text with only these parts kept."""
-
-    def paired(self, part: int, tasks: Sequence[int], repeats: int) -> Floats:
-        """Score the whole text minus the text with one part swapped, on trials of their own."""
-
-
-@dataclass
+@dataclass(frozen=True)
 class Finding:
-    """`effect` is what the part adds to the mean over all tasks. `sign` is 0 unless confirmed."""
+    """What one part does. Only a bet that was won puts tasks in its lists."""
 
-    effect: float = 0.0
-    sign: int = 0
-    tasks: list[int] = field(default_factory=list)
+    helps: tuple[int, ...] = ()
+    harms: tuple[int, ...] = ()
+    effect: float | None = None
+    """What it adds to the mean over all tasks, through the tasks that it seemed to change."""
+    interval: Interval | None = None
     undecided: bool = False
     """Whether the part was a suspect, and the trials ran out before it was decided."""
+
+
+class Ablated(NamedTuple):
+    findings: list[Finding]
+    unexplained: list[int]
+    """The tasks that need the text, and for which no part was found."""
+    unsearched: list[int]
+    leads: Floats
+    """By task and part, a weight for how likely the task is to need the part."""
 
 
 def least_trials(tasks: int) -> int:
@@ -72,226 +70,249 @@ def screen_repeats(tasks: int, trials: int) -> int:
     return max(1, min(MOST_REPEATS, int(SCREEN_SHARE * trials / (2 * tasks))))
 
 
-def _more_masks(earlier: Masks, pinned: Sequence[int], rng: np.random.Generator) -> Masks:
-    """Draw the masks of another round.
-
-    Each part is kept in half of them, in the pattern that is least like the other parts' so far.
-    """
-    free = [part for part in range(earlier.shape[1]) if part not in pinned]
-    # Here a kept part is +1 and a swapped one is -1.
-    past = 2.0 * earlier[:, free] - 1
-    halves = 2.0 * _HALVES - 1
-    likeness = past.T @ past
-    chosen = halves[rng.integers(len(halves), size=len(free))]
-    for _ in range(4):
-        for part in range(len(free)):
-            others = np.arange(len(free)) != part
-            overlap = likeness[part, others] + halves @ chosen[others].T
-            cost = (overlap**4).sum(axis=1) + rng.random(len(halves))
-            chosen[part] = halves[cost.argmin()]
-    masks = np.ones((MASKS_A_ROUND, earlier.shape[1]), dtype=bool)
-    masks[:, free] = chosen.T > 0
-    return masks
+def _sign(gap: float) -> float:
+    """The bets are on a pair's sign, which is a fair coin if the part does nothing."""
+    return float(np.sign(round(gap, 9)))
 
 
-def _effects(masks: Masks, scores: Floats) -> tuple[Floats, Floats]:
-    """Return each part's effect on each task, and the weight of that figure.
-
-    The effect is the mean score with the part kept, minus the mean with it swapped.
-    """
-    seen, known = ~np.isnan(scores), np.nan_to_num(scores)
-    kept, swapped = seen @ (1.0 * masks), seen @ (1.0 - masks)
-    gap = known @ masks / np.maximum(kept, 1) - known @ ~masks / np.maximum(swapped, 1)
-    weight = kept * swapped / np.maximum(kept + swapped, 1)
-    return gap * (weight > 0), weight
-
-
-def _posterior(masks: Masks, scores: Floats, signs: Floats, pinned: Sequence[int]) -> Floats:
-    """Return, by task and part, the chance that the task's score turns on this one part.
-
-    Each part's fit is weighed by the BIC, and tasks share what they show about the parts (EM).
-    """
-    gap, weight = _effects(masks, scores)
-    count = (~np.isnan(scores)).sum(axis=1, keepdims=True)
-    total = np.nansum((scores - np.nanmean(scores, axis=1, keepdims=True)) ** 2, 1, keepdims=True)
-    explained = weight * gap**2 / (1.05 * total + 1e-9)
-    evidence = -count / 2 * np.log1p(-explained) - np.log(count) / 2
-    evidence[gap * signs[:, None] <= 0] = -np.inf
-    evidence[:, list(pinned)] = -np.inf
-    evidence = np.c_[evidence, np.zeros(len(scores))]  # or no part at all
-    fit = np.exp(evidence - evidence.max(axis=1, keepdims=True))
-    prior = base = np.r_[np.full(masks.shape[1], 2 / masks.shape[1]), 2]
-    for _ in range(10):
-        posterior: Floats = fit * prior / (fit @ prior)[:, None]
-        prior = base + posterior.sum(axis=0)
-    return posterior[:, :-1]
-
-
-@dataclass(eq=False)
 class _Suspect:
-    part: int
-    sign: int
-    tasks: list[int]
-    gaps: Floats = field(default_factory=lambda: np.zeros((0, 0)))
+    """The bet that a part helps some task, or with a `sign` of -1 that it harms one."""
+
+    def __init__(self, part: int, sign: int, n_tasks: int) -> None:
+        self.part = part
+        self.sign = sign
+        self.bet = Search([1.0] * n_tasks, most_a_task=0, margin=0)
+        self.bet.wealth_that_shows = inf
+        self.tasks: list[int] = []
+        self.pairs: Counter[int] = Counter()
+        self._lead: Counter[int] = Counter()
+
+    def add(self, task: int, odds: float) -> None:
+        self.bet.suspect(task, odds)
+        if task not in self.tasks:
+            self.tasks.append(task)
+
+    def observe(self, task: int, gap: float) -> None:
+        self.pairs[task] += 1
+        if not np.isnan(gap):
+            self.bet.observe(task, self.sign * _sign(gap))
+            self._lead[task] += round(self.sign * _sign(gap))
 
     @property
-    def log_wealth(self) -> Floats:
-        """The wealth from betting on each pair's sign, a fair coin if the part does nothing."""
-        won = np.nan_to_num(np.sign(self.sign * self.gaps.round(9)), nan=-1).ravel()
-        wealth: Floats = log_payoffs(won, 0).sum(axis=0)
-        return wealth
+    def chance(self) -> float:
+        return max(map(self.bet.chance_broken, self.tasks), default=0)
 
     @property
-    def by_task(self) -> Floats:
-        counted = np.maximum((~np.isnan(self.gaps)).sum(axis=1), 1)
-        means: Floats = np.nansum(self.gaps, axis=1) / counted
-        return means
+    def open_tasks(self) -> list[int]:
+        return [task for task in self.tasks if self.bet.chance_broken(task) >= CLEARED]
+
+    def next_tasks(self) -> list[int]:
+        """Take turns among the tasks that are about as likely as the likeliest."""
+        least = NEARLY_AS_LIKELY * self.chance
+        likely = [task for task in self.tasks if self.bet.chance_broken(task) >= least]
+        return list(islice(cycle(sorted(likely, key=self.pairs.__getitem__)), PAIRS_A_LOOK))
 
     @property
-    def is_cleared(self) -> bool:
-        lead = np.nansum(np.sign(self.sign * self.gaps))
-        return bool(self.gaps.size >= 2 * PAIRS_A_LOOK and lead <= 0)
+    def tasks_in_doubt(self) -> list[int]:
+        return [
+            task
+            for task in self.open_tasks
+            if self.bet.chance_broken(task) < LIKELY and self.pairs[task] < PAIRS_TO_RECHECK
+        ]
+
+    @property
+    def changed_tasks(self) -> tuple[int, ...]:
+        """Once the bet is won, the likeliest task, and the others that are likely too."""
+        if not self.bet.is_shown:
+            return ()
+        likely = (t for t in self.tasks if self._lead[t] > 0 and self.bet.chance_broken(t) > 0.5)
+        return tuple(sorted({max(self._lead, key=self.bet.chance_broken), *likely}))
 
 
-def _rounds(parts: int) -> int:
-    return 2 if parts < 16 else 3
+class _Ablation:
+    def __init__(self, parts: int, gains: Floats, trials: Trials, budget: int) -> None:
+        self._parts = parts
+        self._trials = trials
+        self._budget = budget
+        self._left = budget - 2 * gains.size
+        self._change = mean_gains(gains)
+        self._suspects: dict[tuple[int, int], _Suspect] = {}
+        self._family = 0
+        self._gaps: defaultdict[tuple[int, int], list[float]] = defaultdict(list)
+        self.leads = np.zeros((len(gains), parts))
+        # This one makes no finding. It only weighs whether the whole text changes each task.
+        self._whole = Search([1.0] * len(gains))
+        self._rechecked: Counter[int] = Counter()
+        for task, own in enumerate(gains):
+            self._observe_whole([task] * len(own), own)
+
+    def _observe_whole(self, tasks: Sequence[int], gaps: Floats) -> None:
+        for task, gap in zip(tasks, gaps, strict=True):
+            if not np.isnan(gap):
+                self._whole.observe(task, _sign(gap) * _sign(self._change[task]))
+
+    def _suspect(self, part: int, sign: int) -> _Suspect:
+        if (part, sign) not in self._suspects:
+            self._suspects[part, sign] = _Suspect(part, sign, len(self._change))
+        return self._suspects[part, sign]
+
+    @property
+    def _confirmed(self) -> list[_Suspect]:
+        return [one for one in self._suspects.values() if one.bet.is_shown]
+
+    def _unexplained(self) -> list[int]:
+        explained = {task for one in self._confirmed for task in one.changed_tasks}
+        changed = np.flatnonzero(np.abs(self._change) >= SMALLEST_CHANGE).tolist()
+        return [task for task in changed if task not in explained]
+
+    def _paired(self, part: int | None, tasks: Sequence[int]) -> Floats:
+        self._left -= 2 * len(tasks)
+        return self._trials.paired(part, tasks)
+
+    def _step_down(self) -> None:
+        """Each confirmation lowers the bar for the other suspects, which may confirm one more."""
+        count = -1
+        while count != len(self._confirmed):
+            count = len(self._confirmed)
+            for one in self._suspects.values():
+                one.bet.wealth_that_shows = max(self._family - count, 1) / FALSE_FINDINGS
+
+    def _confirm(self) -> None:
+        """Bet on the likeliest suspect until all are confirmed or cleared, or no trial is left."""
+        self._step_down()
+        while self._left >= 2 * PAIRS_A_LOOK:
+            waiting = [one for one in self._undecided() if one.pairs.total() < MOST_PAIRS]
+            if not waiting:
+                break
+            one = max(waiting, key=lambda suspect: suspect.chance)
+            tasks = one.next_tasks()
+            stakes = list(map(one.bet.stake, tasks))
+            for task, stake, gap in zip(tasks, stakes, self._pairs_of(one, tasks), strict=True):
+                one.bet.settle(task, -1 if np.isnan(gap) else one.sign * _sign(gap), stake)
+            self._step_down()
+            for harm in (one for one in self._confirmed if one.sign < 0):
+                self._look_for_help(harm.part)
+        self._sort_out_tasks()
+
+    def _pairs_of(self, suspect: _Suspect, tasks: Sequence[int]) -> Floats:
+        gaps = self._paired(suspect.part, tasks) if tasks else np.zeros(0)
+        for task, gap in zip(tasks, gaps, strict=True):
+            suspect.observe(task, gap)
+            if not np.isnan(gap):
+                self._gaps[suspect.part, task].append(float(gap))
+        return gaps
+
+    def _sort_out_tasks(self) -> None:
+        """A won bet shows that some task is changed. This finds out which."""
+        for one in self._confirmed:
+            while tasks := one.tasks_in_doubt[: self._left // 2]:
+                self._pairs_of(one, tasks)
+
+    def _look_for_help(self, part: int) -> None:
+        """A part that harms some tasks is called harmful only once it was tried on the others."""
+        suspect = self._suspect(part, 1)
+        for task in self._unexplained():
+            if self._change[task] > 0 and task not in suspect.tasks:
+                suspect.add(task, LEAST_ODDS)
+
+    def _recheck(self, tasks: Iterable[int]) -> None:
+        """Set the text against its placebo again, on tasks that chance alone may have changed."""
+        due = list(tasks)
+        while due := [
+            task
+            for task in due
+            if 1 < self._whole.evidence(task) < NEEDS_THE_TEXT
+            and self._rechecked[task] < PAIRS_TO_RECHECK
+        ][: self._left // 2]:
+            self._observe_whole(due, self._paired(None, due))
+            self._rechecked.update(due)
+
+    def _suspect_covered(self, covers: Sequence[Collection[int]], most_odds: float) -> None:
+        covered = Counter(task for tasks in covers for task in tasks)
+        unexplained = set(self._unexplained())
+        for part, tasks in enumerate(covers):
+            for task in sorted(tasks):
+                self.leads[task, part] = 1 / covered[task]
+                if task in unexplained and covered[task] <= MOST_COVERED:
+                    odds = min(self._whole.evidence(task) / 10, most_odds) / covered[task]
+                    sign = round(_sign(self._change[task]))
+                    self._suspect(part, sign).add(task, max(odds, LEAST_ODDS))
+
+    def follow(self, covers: Sequence[Collection[int]]) -> None:
+        """Try each part on the tasks that cover it."""
+        self._suspect_covered(covers, MOST_ODDS)
+        if not self._suspects:
+            return
+        # The search may name any part later, and a family must be fixed before its first bet.
+        self._family = 2 * self._parts
+        self._confirm()
+        if self._confirmed:
+            # The map has proved itself, so a task that was cleared by chance gets another look.
+            self._recheck(self._unexplained())
+            self._suspect_covered(covers, 10 * MOST_ODDS)
+            self._confirm()
+
+    def search(self) -> list[int]:
+        """Search for what is still unexplained, and return the tasks that there was no room for."""
+        tasks = self._unexplained()
+        if self._confirmed:
+            tasks = [task for task in tasks if self._whole.evidence(task) > WORTH_A_SEARCH]
+        share = min(int(SEARCH_SHARE * self._budget), self._left * 2 // 3)
+        chosen = tasks_to_search(self._parts, tasks, self._change, share)
+        if chosen:
+            found = search(self._parts, chosen, self._change, self._trials, share)
+            self._left -= found.trials
+            self.leads[chosen] += found.posterior
+            for (part, sign), odds in found.suspects.items():
+                for task in odds:
+                    self._suspect(part, sign).add(task, odds[task])
+            if not self._family:
+                helps = {(part, 1) for part, _ in self._suspects}
+                self._family = len(helps | self._suspects.keys())
+            self._confirm()
+        return [task for task in tasks if task not in chosen]
+
+    def needing_the_text(self, unsearched: Collection[int]) -> list[int]:
+        in_doubt = {task for one in self._suspects.values() for task in one.open_tasks}
+        tasks = [
+            task
+            for task in self._unexplained()
+            if self._change[task] > 0 and task not in in_doubt and task not in unsearched
+        ]
+        self._recheck(tasks)
+        return [task for task in tasks if self._whole.evidence(task) >= NEEDS_THE_TEXT]
+
+    def _undecided(self) -> list[_Suspect]:
+        return [one for one in self._suspects.values() if one.open_tasks and not one.bet.is_shown]
+
+    def findings(self) -> Iterator[Finding]:
+        undecided = {one.part for one in self._undecided()}
+        for part in range(self._parts):
+            helps, harms = (self._suspect(part, sign).changed_tasks for sign in (1, -1))
+            effect = interval = None
+            if gaps := [self._gaps[part, task] for task in sorted({*helps, *harms})]:
+                share = len(gaps) / len(self._change)
+                effect = share * float(np.mean([np.mean(own) for own in gaps]))
+                interval = Interval(*(share * bound for bound in these_tasks_interval(gaps)))
+            yield Finding(helps, harms, effect, interval, part in undecided)
 
 
-def _search_budget(tasks: int, budget: int) -> tuple[int, int]:
-    """The trials for the search, and those for it and the confirmation together."""
-    left = budget - 2 * tasks * screen_repeats(tasks, budget)
-    return min(int(SEARCH_SHARE * budget), left * 2 // 3), left
+def mean_gains(gains: Floats) -> Floats:
+    """Return each task's mean of the pairs that were not lost, or 0 if all were."""
+    means: Floats = np.nansum(gains, axis=1) / np.maximum((~np.isnan(gains)).sum(axis=1), 1)
+    return means
 
 
-def tasks_to_search(parts: int, change: Floats, budget: int) -> list[int]:
-    """Choose the tasks that changed most, as far as the budget goes. Ties are broken at random."""
-    sizes = np.abs(np.nan_to_num(change)).round(9)
-    share, _ = _search_budget(len(change), budget)
-    largest_first = np.argsort(-sizes, kind="stable")
-    tasks = [int(task) for task in largest_first if sizes[task] >= SMALLEST_CHANGE]
-    in_full = max(1, share // (_rounds(parts) * MASKS_A_ROUND))
-    if len(tasks) <= in_full:
-        return tasks
-    # Every task that changed about as much as any is searched, if need be on fewer masks.
-    clear = min(int((sizes >= 0.75 * sizes.max()).sum()), share // MASKS_A_ROUND)
-    shuffled = np.random.default_rng(0).permutation(tasks).tolist()
-    return sorted(shuffled, key=lambda task: -sizes[task])[: max(in_full, clear)]
+def ablate(
+    covers: Sequence[Collection[int]], gains: Floats, trials: Trials, budget: int
+) -> Ablated:
+    """`covers` has the tasks that cover each part, and `budget` counts the screen's trials too.
 
-
-def _search(
-    parts: int, tasks: list[int], change: Floats, trials: Trials, budget: int, seed: int
-) -> tuple[list[_Suspect], Floats, int]:
-    """Return the suspects, each part's effect summed over the tasks, and the trials spent."""
-    rng = np.random.default_rng(seed)
-    rounds = _rounds(parts)
-    signs = np.sign(change[tasks])
-    most_masks = min(rounds * MASKS_A_ROUND, 2**parts)
-    # Where the budget is short, each task meets only so many of the masks, evenly spaced.
-    masks_a_task = min(most_masks, budget // len(tasks))
-    spent = 0
-    repeats = max(1, min(MOST_REPEATS, budget // (rounds * MASKS_A_ROUND * len(tasks))))
-    masks = np.ones((0, parts), dtype=bool)
-    scores = np.zeros((len(tasks), 0))
-    pinned: list[int] = []
-    suspects: list[_Suspect] = []
-    known: set[tuple[bool, ...]] = set()
-
-    def suspect(part: int, posterior: Floats, sign: int) -> _Suspect:
-        share = posterior[:, part] * (signs == sign)
-        chosen = np.flatnonzero(share >= share.max() / 2)
-        return _Suspect(part, sign, sorted(tasks[row] for row in chosen))
-
-    for rounds_left in reversed(range(rounds)):
-        for mask in map(tuple, _more_masks(masks, pinned, rng).tolist()):
-            if mask not in known:
-                turns = (len(known) * masks_a_task + np.arange(len(tasks))) % most_masks
-                met = np.flatnonzero(turns < masks_a_task)
-                new = np.full((len(tasks), repeats), np.nan)
-                new[met] = trials.masked(mask, [tasks[row] for row in met], repeats)
-                known.add(mask)
-                masks = np.r_[masks, np.tile(mask, (repeats, 1))]
-                scores = np.c_[scores, new]
-                spent += met.size * repeats
-        # A task that was always lost has nothing to say.
-        always_lost = np.isnan(scores).all(axis=1, keepdims=True)
-        posterior = _posterior(masks, np.where(always_lost, 0, scores), signs, pinned)
-        gap, _ = _effects(masks, scores)
-        needed = gap[signs > 0].sum(axis=0) / np.abs(change[tasks]).sum()
-        # A part that most tasks need hides the others whenever it is swapped, so it stays.
-        if rounds_left and parts - len(pinned) > 2 and len(tasks) > 4 and needed.max() > COMMON:
-            common = int(needed.argmax())
-            pinned.append(common)
-            hit = np.flatnonzero((signs > 0) & (gap[:, common] > 0))
-            suspects.append(_Suspect(common, 1, sorted(tasks[row] for row in hit)))
-            has_common = masks[:, common]
-            masks, scores = masks[has_common], scores[:, has_common]
-    gap, _ = _effects(masks, scores)
-    rows, best = np.arange(len(tasks)), posterior.argmax(axis=1)
-    # What one part explains must not show as the effect of another that shared its masks.
-    explained = (gap[rows, best] * (posterior[rows, best] > 0.5))[:, None] * masks[:, best].T
-    rest, _ = _effects(masks, scores - explained)
-    mass = {
-        (part, sign): posterior[signs == sign, part].sum()
-        for part in range(parts)
-        for sign in (1, -1)
-    }
-    for part, sign in sorted(mass, key=lambda key: -mass[key]):
-        if mass[part, sign] >= 0.5 and all(part != other.part for other in suspects):
-            suspects.append(suspect(part, posterior, sign))
-    return suspects, rest.sum(axis=0), spent
-
-
-def _confirm(suspects: list[_Suspect], trials: Trials, budget: int) -> list[_Suspect]:
-    """Return the suspects that fresh trials confirm.
-
-    This is Holm's step-down on tests that may be read at any time, so each stops once it is clear.
+    `gains` comes from the screen. By task and repeat, it has the score with the text minus the
+    score with its placebo.
     """
-    confirmed: list[_Suspect] = []
-    waiting = list(suspects)
-    while waiting:
-        suspect = waiting.pop(0)
-        more = ceil(PAIRS_A_LOOK / len(suspect.tasks))
-        cost = 2 * more * len(suspect.tasks)
-        if cost > budget:
-            continue
-        budget -= cost
-        suspect.gaps = trials.paired(suspect.part, suspect.tasks, suspect.gaps.shape[1] + more)
-        # Each confirmation lowers the bar for the other suspects, so all are tested again.
-        for _ in range(len(suspects)):
-            for one in suspects:
-                if one not in confirmed and one.sign * one.by_task.sum() > 0:
-                    level = 1 - 2 * FALSE_FINDINGS / (len(suspects) - len(confirmed))
-                    if rejects(one.log_wealth, level):
-                        confirmed.append(one)
-        if not suspect.is_cleared and suspect.gaps.size < MOST_PAIRS:
-            waiting.append(suspect)
-        waiting = [one for one in waiting if one not in confirmed]
-    return confirmed
-
-
-def ablate(parts: int, change: Floats, trials: Trials, budget: int, seed: int = 0) -> list[Finding]:
-    """Search and confirm, and return a finding for each part.
-
-    `change` comes from the screen: each task's score with the text, minus its score with all of
-    the text swapped. `budget` counts the screen's trials too.
-    """
-    change = np.nan_to_num(change)
-    if not (tasks := tasks_to_search(parts, change, budget)):
-        return [Finding() for _ in range(parts)]
-    share, left = _search_budget(len(change), budget)
-    suspects, effects, spent = _search(parts, tasks, change, trials, share, seed)
-    confirmed = _confirm(suspects[:MOST_SUSPECTS], trials, left - spent)
-    findings = [Finding(float(effect) / len(change)) for effect in effects]
-    for one in suspects:
-        finding = findings[one.part]
-        if one.gaps.size:
-            finding.effect = float(one.by_task.sum()) / len(change)
-        else:  # never tried alone, so the screen has the only figure
-            finding.effect = float(change[one.tasks].sum()) / len(change)
-        if one in confirmed:
-            agree = one.sign * one.by_task > 0
-            finding.sign = one.sign
-            finding.tasks = np.array(one.tasks)[agree].tolist()
-        else:
-            finding.undecided = not one.is_cleared
-    return findings
+    ablation = _Ablation(len(covers), gains, trials, budget)
+    ablation.follow(covers)
+    unsearched = ablation.search()
+    unexplained = ablation.needing_the_text(unsearched)
+    return Ablated(list(ablation.findings()), unexplained, unsearched, ablation.leads)

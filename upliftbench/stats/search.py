@@ -50,11 +50,10 @@ _CHANCES = _KINDS[:, 1:]
 _LOG_SHARES = np.log(_KINDS[:, 0])
 _LOG_CHANCES = np.log(_CHANCES)
 _FIRST_BROKEN = len(_UNCHANGED) + len(_FRAGILE)
-_LOG_PAYOFFS = log_payoffs(_LOSSES, MARGIN)
 
 
-def _log_payoff(loss: float, stake: float) -> float:
-    return log1p(stake * (loss - MARGIN) / (1 + MARGIN))
+def _log_payoff(loss: float, stake: float, margin: float) -> float:
+    return log1p(stake * (loss - margin) / (1 + margin))
 
 
 def _as_shares(log_weights: Floats) -> Floats:
@@ -69,17 +68,32 @@ class Search:
     task gets no more batches once it has had `most_a_task` pairs.
     """
 
-    def __init__(self, hints: Sequence[float], most_a_task: float = inf) -> None:
+    def __init__(
+        self, hints: Sequence[float], most_a_task: float = inf, margin: float = MARGIN
+    ) -> None:
+        self._margin = margin
+        self._log_payoffs = log_payoffs(_LOSSES, margin)
         weights = np.array(hints, dtype=float)
         self._log_prior = np.log(np.minimum(weights / weights.sum(), _MOST_PRIOR_ODDS))
         self._log_weights = np.tile(_LOG_SHARES, (len(hints), 1))
         self._log_evidence = np.zeros(len(hints))
-        self._pairs_left = np.full(len(hints), most_a_task)
+        self._pairs_left = np.full(len(hints), most_a_task, dtype=float)
         self.log_winnings = np.zeros(len(hints))
         """What the stakes on each task have won."""
         self.log_wealth = 0.0
-        self.is_shown = False
+        self._most_log_wealth = 0.0
+        self.wealth_that_shows: float = WEALTH_THAT_SHOWS
+        """It may be lowered as the search goes on, as Holm's step-down does."""
+
+    @property
+    def is_shown(self) -> bool:
         """Whether some task is shown to be broken. Later pairs never take that back."""
+        return self._most_log_wealth >= log(self.wealth_that_shows)
+
+    def suspect(self, task: int, odds: float, pairs: float = inf) -> None:
+        """Give a task odds of its own in place of its hint, and so many more pairs."""
+        self._log_prior[task] = log(odds)
+        self._pairs_left[task] = pairs
 
     def observe(self, task: int, loss: float) -> None:
         """Learn from a pair, for the choices to come."""
@@ -92,14 +106,18 @@ class Search:
         """Pay out a stake. Pairs must come in the order in which their stakes were fixed."""
         if self.is_shown:
             return
-        payoff = _log_payoff(loss, stake)
+        payoff = _log_payoff(loss, stake, self._margin)
         self._pairs_left[task] -= 1
         self.log_winnings[task] += payoff
         self.log_wealth += payoff
-        self.is_shown = self.log_wealth >= log(WEALTH_THAT_SHOWS)
+        self._most_log_wealth = max(self._most_log_wealth, self.log_wealth)
 
     def give_up_on(self, task: int) -> None:
         self._pairs_left[task] = 0
+
+    def evidence(self, task: int) -> float:
+        """Return how many times likelier a task's pairs are with a break than without."""
+        return float(np.exp(min(self._log_evidence[task], 700)))
 
     def chance_broken(self, task: int) -> float:
         log_odds = self._log_prior[task] + self._log_evidence[task]
@@ -111,8 +129,8 @@ class Search:
         return sorted(found.tolist(), key=lambda task: -self._log_evidence[task])
 
     def could_show_in(self, pairs: int) -> bool:
-        most = self.log_wealth + pairs * _log_payoff(1, STAKES[-1])
-        return most >= log(WEALTH_THAT_SHOWS)
+        most = self.log_wealth + pairs * _log_payoff(1, STAKES[-1], self._margin)
+        return most >= log(self.wealth_that_shows)
 
     def choose(self, pairs: int, *, only_suspects: bool = False) -> list[tuple[int, float]]:
         """Return the task and the stake of each pair of the next batch."""
@@ -124,16 +142,16 @@ class Search:
         batch: list[tuple[int, float]] = []
         for task in tasks[np.argsort(-log_odds, kind="stable")[:pairs]].tolist():
             count = PAIRS_ON_ONE_TASK if self.chance_broken(task) >= _WORTH_A_BATCH else 1
-            batch += [(task, self._stake(task))] * count
+            batch += [(task, self.stake(task))] * count
             if len(batch) >= pairs:
                 break
         return batch[:pairs]
 
-    def _stake(self, task: int) -> float:
+    def stake(self, task: int) -> float:
         """Return the stake that makes the wealth grow fastest (Kelly, 1956), or 0 if none does."""
         weights = self._log_weights[task].copy()
         weights[_FIRST_BROKEN:] += self._log_prior[task]
-        growth = _as_shares(weights) @ _CHANCES @ _LOG_PAYOFFS
+        growth = _as_shares(weights) @ _CHANCES @ self._log_payoffs
         return float(STAKES[growth.argmax()]) if growth.max() > 0 else 0.0
 
     def noise(self) -> Floats:
@@ -162,7 +180,9 @@ def _is_caught(chances: Floats, pairs: int, most_a_task: float, rng: np.random.G
     return search.is_shown
 
 
-def chance_of_catching(noise: Floats, old: float, new: float, pairs: int, most_a_task: float = inf) -> float:
+def chance_of_catching(
+    noise: Floats, old: float, new: float, pairs: int, most_a_task: float = inf
+) -> float:
     """Return how often a search of so many pairs finds one task that falls from `old` to `new`.
 
     The other tasks are as noisy as `noise` says. A long search is simulated fewer times.
@@ -193,7 +213,7 @@ def fewest_pairs(tasks: int) -> int:
     search.observe(0, 1)
     pairs = 0
     while not search.is_shown:
-        stake = search._stake(0)
+        stake = search.stake(0)
         for _ in range(PAIRS_ON_ONE_TASK):
             if not search.is_shown:
                 search.observe(0, 1)
