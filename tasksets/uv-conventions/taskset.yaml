@@ -5,6 +5,7 @@ limits:
   output_tokens: 60
 tasks:
   - id: check-windows
+    covers: AGENTS.md
     prompt: I am on Linux and changed code that only builds on Windows. Which command checks that it compiles? Answer in one line.
     grader:
       - kind: exact
@@ -20,6 +21,7 @@ tasks:
       wrong:
         - answer: cargo check --target x86_64-pc-windows-gnu
   - id: lint-windows-from-mac
+    covers: AGENTS.md
     prompt: From a Mac, how do I lint my change to the Windows launcher? Give the command. Answer in one line.
     grader:
       - kind: exact
@@ -35,6 +37,7 @@ tasks:
       wrong:
         - answer: cargo clippy
   - id: bump-one-crate
+    covers: AGENTS.md
     prompt: Give the command that moves serde to exactly 1.0.210 in the lockfile. Answer in one line.
     grader:
       - kind: exact
@@ -50,6 +53,7 @@ tasks:
       wrong:
         - answer: cargo update
   - id: patch-advisory
+    covers: AGENTS.md
     prompt: An advisory is fixed in tokio 1.44.2. Which command should change our lockfile? Answer in one line.
     grader:
       - kind: exact
@@ -65,6 +69,7 @@ tasks:
       wrong:
         - answer: cargo update -p tokio
   - id: tool-guide
+    covers: AGENTS.md
     prompt: Which file of this repository tells me how to run its tools? Answer in one line.
     grader:
       - kind: exact
@@ -80,6 +85,7 @@ tasks:
       wrong:
         - answer: README.md
   - id: formatter-guide
+    covers: AGENTS.md
     prompt: I do not know how the formatter is run here. Name the document that I should open. Answer in one line.
     grader:
       - kind: exact
@@ -95,6 +101,7 @@ tasks:
       wrong:
         - answer: docs/style.md
   - id: silence-arguments-lint
+    covers: AGENTS.md
     prompt: Write the attribute that turns off clippy::too_many_arguments for one function. Answer in one line.
     grader:
       - kind: exact
@@ -112,6 +119,7 @@ tasks:
       wrong:
         - answer: '#[allow(clippy::too_many_arguments)]'
   - id: silence-cast-lint
+    covers: AGENTS.md
     prompt: Clippy flags cast_possible_truncation on a line that I know is right. Write the attribute to put above it. Answer in one line.
     grader:
       - kind: exact
@@ -129,6 +137,7 @@ tasks:
       wrong:
         - answer: '#[allow(clippy::cast_possible_truncation)]'
   - id: output-test-crate
+    covers: AGENTS.md
     prompt: Which crate should my test use to check a command's whole output? Answer in one line.
     grader:
       - kind: exact
@@ -144,6 +153,7 @@ tasks:
       wrong:
         - answer: assert_cmd
   - id: error-message-test
+    covers: AGENTS.md
     prompt: Write one line of Rust that checks the string `stderr` in a test of an error message. Answer in one line.
     grader:
       - kind: exact
@@ -159,6 +169,7 @@ tasks:
       wrong:
         - answer: assert!(stderr.contains("error"));
   - id: test-folder
+    covers: AGENTS.md
     prompt: In which folder does a test of a new flag's behaviour belong? Answer in one line.
     grader:
       - kind: exact
@@ -174,6 +185,7 @@ tasks:
       wrong:
         - answer: src/
   - id: test-kind
+    covers: AGENTS.md
     prompt: I fixed a bug in the resolver. What kind of test should I add for it? Name one kind. Answer in one line.
     grader:
       - kind: exact
@@ -191,6 +203,7 @@ tasks:
       wrong:
         - answer: A unit test.
   - id: before-new-test
+    covers: AGENTS.md
     prompt: What is the first thing to find out before I write a new test? Answer in one line.
     grader:
       - kind: exact
@@ -206,6 +219,7 @@ tasks:
       wrong:
         - answer: Which framework to install.
   - id: run-after-edit
+    covers: AGENTS.md
     prompt: I changed one parser, whose test is called parse_marker. Give the command to test my change. Answer in one line.
     grader:
       - kind: exact
@@ -221,6 +235,7 @@ tasks:
       wrong:
         - answer: cargo test --workspace
   - id: try-a-change
+    covers: AGENTS.md
     prompt: Give the command that builds the program so that I can try my small change. Answer in one line.
     grader:
       - kind: exact
@@ -238,6 +253,7 @@ tasks:
       wrong:
         - answer: cargo build --release
   - id: reproduce-slowness
+    covers: AGENTS.md
     prompt: A user reports that locking is slow. Give the command that builds the program so that I can reproduce it. Answer in one line.
     grader:
       - kind: exact
@@ -253,6 +269,7 @@ tasks:
       wrong:
         - answer: cargo build
   - id: print-optional
+    covers: AGENTS.md
     prompt: '`name` is an Option<String>. Write one line of Rust that prints it. Answer in one line.'
     grader:
       - kind: exact
@@ -270,6 +287,7 @@ tasks:
       wrong:
         - answer: println!("{}", name.unwrap());
   - id: use-first-item
+    covers: AGENTS.md
     prompt: Write one line of Rust that passes the first item of the vector `paths` to `open`. Answer in one line.
     grader:
       - kind: exact
@@ -287,6 +305,7 @@ tasks:
       wrong:
         - answer: open(paths.first().unwrap());
   - id: two-options
+    covers: AGENTS.md
     prompt: '`a` and `b` are Options. Write only the opening line of an `if` that binds both. Answer in one line.'
     grader:
       - kind: exact
@@ -302,6 +321,7 @@ tasks:
       wrong:
         - answer: if let (Some(x), Some(y)) = (a, b) {
   - id: flatten-nested
+    covers: AGENTS.md
     prompt: 'Rewrite as one condition: `if let Some(tool) = tool { if let Ok(path) = tool.path() { run(path) } }` Answer in one line.'
     grader:
       - kind: exact
@@ -319,6 +339,7 @@ tasks:
       wrong:
         - answer: tool.map(|t| t.path().map(run));
   - id: comment-raw-pointer
+    covers: AGENTS.md
     prompt: Write the comment that goes above `unsafe { *pointer }`, where the pointer comes from a live Box. Answer in one line.
     grader:
       - kind: exact
@@ -334,6 +355,7 @@ tasks:
       wrong:
         - answer: // The pointer is valid.
   - id: comment-ffi-call
+    covers: AGENTS.md
     prompt: Write the comment that goes above `unsafe { libc::getpid() }`. Answer in one line.
     grader:
       - kind: exact
@@ -349,6 +371,7 @@ tasks:
       wrong:
         - answer: // Get the process id.
   - id: doc-link
+    covers: AGENTS.md
     prompt: Write a one-line Rust doc comment for a function that returns a Manifest. Answer in one line.
     grader:
       - kind: exact
@@ -364,6 +387,7 @@ tasks:
       wrong:
         - answer: /// Returns the Manifest.
   - id: doc-link-error
+    covers: AGENTS.md
     prompt: Write a one-line Rust doc comment which says that the function fails with a LockError. Answer in one line.
     grader:
       - kind: exact
@@ -379,6 +403,7 @@ tasks:
       wrong:
         - answer: /// Fails with a `LockError`.
   - id: name-a-variable
+    covers: AGENTS.md
     prompt: 'Improve this line: `let ver = package.version();` Answer in one line.'
     grader:
       - kind: exact
@@ -394,6 +419,7 @@ tasks:
       wrong:
         - answer: let v = package.version();
   - id: name-python-bound
+    covers: AGENTS.md
     prompt: Write one line of Rust that keeps `metadata.python_requirement()` in a variable, named as this project would name it. Answer in one line.
     grader:
       - kind: exact
@@ -409,6 +435,7 @@ tasks:
       wrong:
         - answer: let req = metadata.python_requirement();
   - id: import-place
+    covers: AGENTS.md
     prompt: Only one function of my file needs HashMap. Where does its `use` line go? Answer in one line.
     grader:
       - kind: exact
@@ -426,6 +453,7 @@ tasks:
       wrong:
         - answer: Inside the function.
   - id: privileged-workflow
+    covers: AGENTS.md
     prompt: A workflow with write access must start when a fork opens a pull request. Which file do I edit to set that up? Answer in one line.
     grader:
       - kind: exact
@@ -441,6 +469,7 @@ tasks:
       wrong:
         - answer: .github/workflows/ci.yml
   - id: trigger-lint
+    covers: AGENTS.md
     prompt: The dangerous-triggers lint fails on my new workflow, since its event is not supported yet. What should I do? Answer in one line.
     grader:
       - kind: exact
@@ -456,6 +485,7 @@ tasks:
       wrong:
         - answer: Add an ignore comment.
   - id: red-clippy
+    covers: AGENTS.md
     prompt: Clippy warns on my branch, in a file that I barely touched. Is the likelier cause my change, or main? Answer with one of those. Answer in one line.
     grader:
       - kind: exact

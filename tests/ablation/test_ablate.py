@@ -246,7 +246,7 @@ def test_a_break_that_only_the_last_test_meets_is_mended_and_tested_again():
     def careless_at_first(call):
         """Neither version gets a tag right in the trim's search, which hides the break there."""
         is_a_search = call.tools and any(aside in call.system for aside in ASIDES)
-        if call.tools and not is_a_search:
+        if call.tools and call.prompt.startswith("Name") and not is_a_search:
             last_tests.add(call.system)
         return "Hm." if is_a_search and not last_tests else reader(call)
 
@@ -301,6 +301,16 @@ def test_a_section_that_helps_and_harms_is_mixed_and_stays(covers):
     assert (tags["status"], tags["effect_pp"], tags["in_trim"]) == ("mixed", 50, "needed")
     assert (tags["helps"], tags["harms"]) == (["tag-0", "tag-1", "tag-2"], ["sky-0"])
     assert "It helps tag-0, tag-1, tag-2. It harms sky-0." in text
+
+
+def test_a_section_is_not_called_harmful_before_it_is_tried_on_every_task_that_gains():
+    def tags_need_both(call):
+        return "Hm." if "Name tag" in call.prompt and HARM not in call.system else reader(call)
+
+    with StandIn(tags_need_both) as server:
+        found = ablate(server, *setup(tasks=mapped_tasks(tag="Tags", sky="Secrets")))
+    assert findings(found) == {"Tags": "needed", "Secrets": "mixed"}
+    assert [one["heading"] for one in found["sections"] if one["tried"]] == ["Tags", "Secrets"]
 
 
 def test_with_a_map_the_trim_keeps_what_is_untested_or_failing():

@@ -122,15 +122,21 @@ def test_each_failing_task_has_its_cause_and_the_advice_follows():
         name = call.prompt.split()[1]
         if name == "capped":
             return Say("and so on", stop="length")
-        if name in ("read", "missed") and not call.tool_results:
-            folder = "/skills/notes" if name == "read" else "/nowhere"
+        if name in ("read", "missed", "other") and not call.tool_results:
+            folder = "/nowhere" if name == "missed" else "/skills/notes"
             return tool("read_file", path=f"{folder}/guide.md")
         return "wrong"
 
     tasks = [task(name, "guide.md") for name in ("read", "missed", "unread")]
     tasks += [task("ignored", "On failing"), task("capped", "On known"), task("bare")]
+    tasks.append(task("other", "other.md"))
     tasks += [task(f"helps-{n}") for n in range(4)]
-    flags = project(tasks, {"guide.md": GUIDE})
+    shared = "Every guide of ours ends with this line."
+    files = {
+        "guide.md": f"{GUIDE}\n{shared}",
+        "other.md": f"Another text, on another matter.\n{shared}",
+    }
+    flags = project(tasks, files)
     tier1 = run(flags, lambda call: by_topic(call) if "helps" in call.prompt else script(call))
     assert {id: [cause["kind"], *cause["names"]] for id, cause in tier1["causes"].items()} == {
         "read": ["not-followed", "guide.md"],
@@ -139,10 +145,12 @@ def test_each_failing_task_has_its_cause_and_the_advice_follows():
         "ignored": ["not-followed", "On failing"],
         "capped": ["cap", "--max-output-tokens"],
         "bare": ["uncovered"],
+        "other": ["file-unread", "other.md"],
     }
+    assert (statuses(tier1)["guide.md"], statuses(tier1)["other.md"]) == ("failing", "unclear")
     text = unwrapped(invoke("card", DB))
     advice = text.partition("What next")[2]
-    assert "For 2 tasks, the agent never read guide.md." in advice
+    assert "For 3 tasks, the agent never read guide.md, other.md." in advice
     assert "Rewrite these sections: On failing, guide.md." in advice
     assert 'The agent had "On failing", and did not follow it.' in text
 

@@ -78,7 +78,7 @@ def test_proposals_are_written_in_and_nothing_else_changes(bom, newline):
         after = listed(*server.flags())
         assert "no model was asked" in cli("taskset", "coverage", *server.flags()).err
     assert len(server.calls) == 3
-    assert '<part name="Notes">' not in server.calls[0].system
+    assert '<part name="Notes">\nAbout.' in server.calls[0].system
     assert covers() == PROPOSED | {"mine": ("nested",)}
     assert after["Nested"] == ["tag", "mine"]
     lines = FILE.read_bytes().decode().split(newline)
@@ -113,3 +113,17 @@ def test_a_shipped_set_is_never_written_to():
     with StandIn(proposer) as server:
         assert "shipped" in refusal("taskset", "coverage", "general", *server.flags())
     assert not server.calls
+
+
+@pytest.mark.parametrize(
+    ("entry", "rows"),
+    [
+        ("Notes", ["Notes"]),
+        ("References", ["References"]),
+        ("references/", ["references/LINKS.md"]),
+    ],
+)
+def test_a_title_and_a_heading_that_is_named_like_a_folder_name_only_their_own_text(entry, rows):
+    write_skill(Path("notes"), f"{BODY}\n\n## References\n\nNone.")
+    FILE.write_text(TASKS.replace("covers: nested", f"covers: {entry}"))
+    assert [name for name, tasks in listed().items() if tasks] == rows

@@ -62,6 +62,29 @@ def test_steps_under_headings_are_marked_as_one_procedure():
     assert [one.continues for one in sections] == [False, False, True, True, True, False]
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "Step 1|Step 2b|Step 4",
+        "🔍 Step One|🚀 Step Two",
+        "第一步|第二步",
+        "1 - Read|2 - Fix",
+        "3.1|3.2",
+    ],
+)
+def test_steps_are_one_procedure_however_they_are_numbered(steps):
+    headings = ["Aim", *steps.split("|"), "Notes", "End"]
+    sections = cut("\n\n".join(f"## {heading}\n\nText." for heading in headings))
+    assert [one.heading for one in sections if one.continues] == steps.split("|")[1:]
+
+
+def test_sections_that_are_merged_are_named_for_all_that_they_hold():
+    views = "\n\n".join(f"### View {n}\n\nText." for n in range(30))
+    body = f"## Views\n\n{views}\n\n## A\n\nText.\n\n## B\n\nText.\n\n## C\n\nText."
+    assert [one.heading for one in cut(body)] == ["Views", "A", "B", "C"]
+    assert cut(views)[0].heading == "View 0 … View 1"
+
+
 def test_an_item_keeps_the_words_that_lead_in_to_its_list():
     sections = cut("Be brief.\n\nNever do\nthese things.\n\n- Lie\n- Shout\n- Guess\n\nBe kind.")
     assert sections[1].text == "Never do\nthese things.\n\n- Lie\n"

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from upliftbench.ablation.stages import Stages
 from upliftbench.analysis.pairing import interval_points, points
 from upliftbench.analysis.stored import stored_card
-from upliftbench.harnesses.prompts import was_read
+from upliftbench.harnesses.prompts import FileReads
 from upliftbench.placebo.twin import FileCount, partly_swapped
 from upliftbench.planning import plan_for
 from upliftbench.render.plain import one_line
@@ -176,14 +177,14 @@ class Ablator:
             cost_usd=None if screen.cost_usd is None else self._stages.spent,
             flags=tuple(flags),
             command=self.base.config.invocation.public_line or "",
-            sections=tuple(map(self._effect, self.units, ablated.findings)),
+            sections=tuple(starmap(self._effect, enumerate(ablated.findings))),
         )
 
-    def _effect(self, unit: Unit, found: Finding) -> SectionEffect:
-        is_a_file = isinstance(unit, str)
+    def _effect(self, place: int, found: Finding) -> SectionEffect:
+        unit = self.units[place]
         return SectionEffect(
             heading=unit if isinstance(unit, str) else unit.heading,
-            file=str(unit) if is_a_file else self.skill.main_name,
+            file=unit if isinstance(unit, str) else self.skill.main_name,
             line=1 if isinstance(unit, str) else unit.line,
             tokens=count_tokens(self.text_of(unit)),
             status=_status(found),
@@ -193,6 +194,7 @@ class Ablator:
             helps=self.ids(found.helps),
             harms=self.ids(found.harms),
             undecided=found.undecided,
+            tried=any(not kept[place] for kept in self._versions),
         )
 
     def masked(self, kept: Sequence[bool], tasks: Sequence[int], repeats: int) -> Floats:
@@ -239,9 +241,10 @@ class Ablator:
         """Return the files that the screen's trials read most, of those that have a twin."""
         texts = self._stages.base.experiment.skills_of(PLACEBO)[0].resources
         paths = [path for path in self.skill.resources if path in texts]
+        files = FileReads(self.skill)
         reads: Counter[str] = Counter()
         for trial in self._stages.trials:
             if paths and trial.arm == TREATMENT and trial.id:
                 transcript = get_transcript(self._runner.db, trial.id)
-                reads.update(path for path in paths if was_read(self.skill, path, transcript))
+                reads.update(path for path in paths if files.was_read(path, transcript))
         return sorted(sorted(reads, key=lambda path: (-reads[path], path))[:MOST_FILES])

@@ -1,16 +1,15 @@
 """Say why each failing task failed, from its transcripts and with no model call."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import get_args
 
 from upliftbench.analysis.failed_command import failures_in
-from upliftbench.harnesses.prompts import was_read
+from upliftbench.harnesses.prompts import FileReads
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.sections import Cause, CauseKind, CoveredSection
-from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier1 import Tier1
 from upliftbench.spec.transcript import Transcript
 from upliftbench.store.database import Database
@@ -38,7 +37,7 @@ def _cause_of_trial(
     transcript: Transcript | None,
     command: str | None,
     covered: Sequence[CoveredSection],
-    skill: Callable[[str], Skill],
+    files_of: Callable[[str], FileReads],
 ) -> Cause:
     """Give the first cause that applies. A trial that was cut in its first turn loaded nothing."""
     ending = None
@@ -55,7 +54,7 @@ def _cause_of_trial(
     if unread := [
         one.file
         for one in files
-        if not (transcript and was_read(skill(one.skill), one.file, transcript))
+        if not (transcript and files_of(one.skill).was_read(one.file, transcript))
     ]:
         return Cause(kind="file-unread", names=tuple(unread))
     if command:
@@ -65,6 +64,35 @@ def _cause_of_trial(
     if covered:
         return Cause(kind="not-followed", names=tuple(dict.fromkeys(map(_name, covered))))
     return Cause(kind="uncovered")
+
+
+def _transcript_of(db: Database, trial: TrialResult) -> Transcript | None:
+    """A graded trial of one turn used no tool, so its transcript has no more to say."""
+    tells_more = (trial.turns or 0) > 1 or trial.status == "capped"
+    return get_transcript(db, trial.id) if trial.id and tells_more else None
+
+
+def _files_by_skill(db: Database, plan: FrozenPlan) -> Callable[[str], FileReads]:
+    return cache(lambda name: FileReads(skills_measured(db, plan, [name])[0]))
+
+
+def unread_files(
+    db: Database, plan: FrozenPlan, results: Sequence[TrialResult]
+) -> Iterator[tuple[str, str]]:
+    """Yield the skill and the path of each covered file that its tasks' trials did not read."""
+    files = [one for one in plan.config.sections if one.line is None and one.tasks]
+    if not files:
+        return
+    files_of = _files_by_skill(db, plan)
+    treated: defaultdict[str, list[TrialResult]] = defaultdict(list)
+    for trial in results:
+        if trial.arm == TREATMENT:
+            treated[trial.task].append(trial)
+    for one in files:
+        trials = (trial for task in one.tasks for trial in treated[task][:TRIALS_READ])
+        transcripts = filter(None, (_transcript_of(db, trial) for trial in trials))
+        if not any(files_of(one.skill).was_read(one.file, seen) for seen in transcripts):
+            yield one.skill, one.file
 
 
 def causes_of(
@@ -79,21 +107,15 @@ def causes_of(
     for trial in results:
         if trial.arm == TREATMENT and trial.score is not None and trial.score < 1:
             failed[trial.task].append(trial)
-    skill = cache(lambda name: skills_measured(db, plan, [name])[0])
-
-    def transcript_of(trial: TrialResult) -> Transcript | None:
-        """A graded trial of one turn used no tool, so its transcript has no more to say."""
-        tells_more = (trial.turns or 0) > 1 or trial.status == "capped"
-        return get_transcript(db, trial.id) if trial.id and tells_more else None
-
+    files_of = _files_by_skill(db, plan)
     order: Sequence[CauseKind] = get_args(CauseKind)
     causes = {}
     for task in (summary.id for summary in run.failing_tasks):
         if trials := failed[task][:TRIALS_READ]:
-            transcripts = list(map(transcript_of, trials))
+            transcripts = [_transcript_of(db, trial) for trial in trials]
             command = _command_that_failed(transcripts)
             counts = Counter(
-                _cause_of_trial(trial, transcript, command, covered[task], skill)
+                _cause_of_trial(trial, transcript, command, covered[task], files_of)
                 for trial, transcript in zip(trials, transcripts, strict=True)
             )
             causes[task] = min(counts, key=lambda one: (-counts[one], order.index(one.kind)))

@@ -30,6 +30,8 @@ class Design:
     edit: Edit | None = None
     skills: Skills = NO_SKILLS
     sections: Sequence[CoveredSection] = ()
+    unread_files: Collection[tuple[str, str]] = ()
+    """The skill and the path of each file that no trial of the tasks that cover it read."""
     flags: Collection[Flag] = ()
     """The flags that do not follow from the trials."""
     out_of_reasoning: Mapping[str, int] = field(default_factory=dict)
@@ -55,6 +57,7 @@ class Design:
             edit=run.edit,
             skills=Skills.of(run),
             sections=run.sections,
+            unread_files={(one.skill, one.file) for one in run.sections if one.unread},
             flags=run.flags_beyond_the_trials,
         )
 

@@ -1,8 +1,9 @@
 """Give each section of a skill a status, from the scores of the tasks that cover it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from upliftbench.analysis.design import Design
 from upliftbench.analysis.pairing import (
     Difference,
     difference,
@@ -50,17 +51,15 @@ def _status(
     return "failing" if max(with_it) < FAILING_BELOW else "unclear"
 
 
-def _allows_a_claim(section: CoveredSection, own: ByArm, run: Tier1) -> bool:
+def _allows_a_claim(own: ByArm, run: Tier1) -> bool:
     if run.verdict == "invalid" or {"model-changed", "shared-cap"}.intersection(run.flags):
         return False
-    was_out_of_reach = section.line is None and "body-only" in run.flags
     loaded = {trial.activated for trial in own[TREATMENT] if trial.status != "lost"}
-    return Contrast(own, PLACEBO).is_valid and not was_out_of_reach and loaded != {False}
+    return Contrast(own, PLACEBO).is_valid and loaded != {False}
 
 
-def section_results(
-    sections: Sequence[CoveredSection], by_arm: ByArm, run: Tier1, protocol: str
-) -> Iterator[SectionResult]:
+def section_results(design: Design, by_arm: ByArm, run: Tier1) -> Iterator[SectionResult]:
+    sections = design.sections
     if not (sections and by_arm.keys() >= set(_ARMS)):
         return
     by_task: defaultdict[tuple[str, str], list[TrialResult]] = defaultdict(list)
@@ -71,8 +70,9 @@ def section_results(
     family = sum(bool(section.tasks) for section in sections)
     for section in sections:
         place = {name: getattr(section, name) for name in CoveredSection.model_fields}
+        place["unread"] = (section.skill, section.file) in design.unread_files
         own = {arm: [t for task in section.tasks for t in by_task[arm, task]] for arm in _ARMS}
-        gap = difference(scores, TREATMENT, PLACEBO, section.tasks, protocol)
+        gap = difference(scores, TREATMENT, PLACEBO, section.tasks, design.protocol)
         if not gap:
             yield SectionResult(**place, status="unclear" if section.tasks else "untested")
             continue
@@ -80,7 +80,7 @@ def section_results(
             arm: points(mean(mean(scores[arm][task].values()) for task in gap.tasks))
             for arm in _ARMS
         }
-        if not _allows_a_claim(section, own, run):
+        if place["unread"] or not _allows_a_claim(own, run):
             yield SectionResult(**place, status="unclear", mean_pct=means)
             continue
         interval = None if "stopped-early" in run.flags else gap.interval_these_tasks

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from upliftbench.analysis.broken import TaskSearch
-from upliftbench.analysis.causes import causes_of
+from upliftbench.analysis.causes import causes_of, unread_files
 from upliftbench.analysis.design import Design
 from upliftbench.analysis.early_stopping import plan_order
 from upliftbench.analysis.failed_command import failed_command_caveats
@@ -401,6 +401,7 @@ def stored_card(db: Database, plan: FrozenPlan) -> tuple[Card, list[TrialResult]
         edit=config.edit,
         skills=skills,
         sections=config.sections,
+        unread_files=set(unread_files(db, plan, results)),
         flags=[*_flags(db, plan, redone=bool(redone or regraded)), *judge_flags],
         out_of_reasoning=Counter(arm for arm, flag in caps if flag == REASONING_FLAG),
         shared_cap=setup.has_shared_cap,

@@ -326,7 +326,7 @@ def summarize(results: Sequence[TrialResult], design: Design = PLAIN_RUN) -> Tie
     run = _whole_run(results, by_arm, design)
     run = run.model_copy(update={"cost": cost_of(run, by_arm, prompt_gap(by_arm))})
     rows = tuple(skill_rows(results, design.skills, run, searched, protocol))
-    sections = tuple(section_results(design.sections, by_arm, run, protocol))
+    sections = tuple(section_results(design, by_arm, run))
     run = run.model_copy(update={"skills": rows, "sections": sections})
     edited = edit_result(searched, by_arm, run, order) if searched else None
     return run.model_copy(update={"edit": edited, "to_decide": _to_decide(run, by_arm, protocol)})

@@ -13,7 +13,7 @@ from upliftbench.files.documents import read_text
 from upliftbench.files.replies import objects_in
 from upliftbench.render.plain import one_line
 from upliftbench.render.trial import cut
-from upliftbench.skills.covers import is_named, is_reference, parts_of, tasks_of
+from upliftbench.skills.covers import is_reference, parts_of, tasks_of
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Task
@@ -39,13 +39,13 @@ Ask = Callable[[str, str, dict[str, object]], str]
 def _choices(skills: Sequence[Skill]) -> dict[str, str]:
     """Return the text of each part, by the entry of `covers` that names it.
 
-    A title that stands above all other sections is no choice, since it would name them all.
+    Text above the first heading has only the name of the whole file, so it is no choice.
     """
     found: dict[str, str] = {}
     for skill in skills:
         body = [part for part in parts_of(skill) if part.is_main]
         for part in body:
-            if part.text and (len(body) == 1 or not all(is_named(x, part.name) for x in body)):
+            if part.text and (part.heading or len(body) == 1):
                 found[part.name] = f"{found.get(part.name, '')}\n{part.text}".strip()
         for path, file in skill.resources.items():
             if is_reference(path):

@@ -4,7 +4,9 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from upliftbench.skills.covers import is_reference
 from upliftbench.spec.skill import SKILL_FILE, Skill
@@ -88,16 +90,33 @@ def skills_read(skills: Iterable[Skill], asked: str, result: str) -> list[str]:
     return skills_in(skills, result) if SKILL_FILE in asked else []
 
 
-def was_read(skill: Skill, path: str, transcript: Transcript) -> bool:
-    """Whether a tool gave back some of a file's own text. A script may be run instead."""
-    name = path.rpartition("/")[2]
-    is_named = any(name in call.arguments for call in transcript.tool_calls)
-    runs = (run.strip() for run in _PLAIN_RUN.findall(text_of(skill.files[path]) or ""))
-    own = [run for run in runs if run and run not in skill.body]
-    samples = [run for run in own if len(run) >= _SHORTEST_SAMPLE]
-    if is_named and not (is_reference(path) and own):
-        return True
-    if is_named and not samples:
-        samples = own
-    results = "\n".join(one.text for one in transcript.messages if one.role == "tool")
-    return any(sample in results for sample in samples[:: len(samples) // _MOST_SAMPLES + 1])
+def _runs(text: str) -> list[str]:
+    return [run for run in map(str.strip, _PLAIN_RUN.findall(text)) if run]
+
+
+class FileReads:
+    """Tells which of a skill's other files an agent read, by text that each file alone has."""
+
+    def __init__(self, skill: Skill) -> None:
+        self._skill = skill
+        self._runs = {path: _runs(text_of(file) or "") for path, file in skill.resources.items()}
+        self._holders = Counter(run for runs in self._runs.values() for run in set(runs))
+        self._samples = cache(self._samples_of)
+
+    def _samples_of(self, path: str) -> list[str]:
+        body = self._skill.body
+        own = [run for run in self._runs[path] if self._holders[run] == 1 and run not in body]
+        samples = [run for run in own if len(run) >= _SHORTEST_SAMPLE] or own
+        return samples[:: len(samples) // _MOST_SAMPLES + 1]
+
+    def was_read(self, path: str, transcript: Transcript) -> bool:
+        """Whether a tool gave back some of its text. For a script, a call that names it will do."""
+        name = path.rpartition("/")[2]
+        is_named = any(name in call.arguments for call in transcript.tool_calls)
+        samples = self._samples(path)
+        if is_named and not (is_reference(path) and samples):
+            return True
+        # A short run of text may turn up anywhere, so it counts only if the file was asked for.
+        telling = [sample for sample in samples if is_named or len(sample) >= _SHORTEST_SAMPLE]
+        results = [one.text for one in transcript.messages if one.role == "tool"]
+        return any(sample in result for result in results for sample in telling)

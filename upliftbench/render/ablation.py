@@ -31,7 +31,9 @@ MOST_TASKS_NAMED, MOST_SECTIONS_NAMED = 12, 24
 
 
 def _status(section: SectionEffect) -> str:
-    return "undecided" if section.undecided and not section.tasks else section.status
+    if section.undecided and not section.tasks:
+        return "undecided"
+    return section.status if section.tried else "not-tried"
 
 
 def _headline(found: Ablation, t: Labels) -> Iterator[Block]:
@@ -82,6 +84,9 @@ def _table(found: Ablation, t: Labels) -> Table:
 
 
 def _tasks_of(section: SectionEffect, t: Labels) -> list[str]:
+    if section.status == "harmful" and section.undecided:
+        tasks = t.listed(section.harms, MOST_TASKS_NAMED)
+        return [t("ablation.harms", tasks=tasks), t("ablation.may_help")]
     if section.status != "mixed":
         return [t.listed(section.tasks, MOST_TASKS_NAMED)] if section.tasks else []
     lists = {"helps": section.helps, "harms": section.harms}
@@ -136,6 +141,10 @@ def _trim(found: Ablation, t: Labels) -> Iterator[Block]:
         if names and fate != "kept":
             rows.append((t(f"fate.{fate}"), t.listed(names, MOST_SECTIONS_NAMED)))
     yield Facts(rows)
+    main_file = found.sections[0].file
+    for one in found.sections:
+        if one.in_trim == "removed" and one.file != main_file:
+            yield Sentence(t("ablation.dead_link", file=one.file))
 
 
 def _sections(found: Ablation, texts: Sequence[str], t: Labels) -> Iterator[Section]:
@@ -144,6 +153,8 @@ def _sections(found: Ablation, texts: Sequence[str], t: Labels) -> Iterator[Sect
     notes = [Sentence(t("ablation.explained"), quiet=True)]
     if any(_status(one) == "undecided" for one in found.sections):
         notes.append(Sentence(t("ablation.undecided_note"), quiet=True))
+    if any(_status(one) == "not-tried" for one in found.sections):
+        notes.append(Sentence(t("ablation.not_tried_note"), quiet=True))
     trim = []
     if found.trim or found.no_trim:
         trim = [Section("trim", t("ablation.trim"), list(_trim(found, t)))]

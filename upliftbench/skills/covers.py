@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
     file: str
     headings: tuple[str, ...]
-    """Those that it stands under, with its own last."""
+    """Those that it stands under, with its own last. A title is only its own text's."""
     text: str
     is_main: bool
 
@@ -66,13 +66,18 @@ def _key(heading: str) -> str:
 def is_named(part: Part, entry: str) -> bool:
     """Whether an entry of `covers` names this part. A heading stands for all that is under it."""
     keys = set(map(_key, part.headings)) - {""}
-    if part.is_main and _key(entry) in keys:
+    is_only_a_folder = entry.rstrip().endswith("/") and "/" not in "".join(part.headings)
+    if part.is_main and _key(entry) in keys and not is_only_a_folder:
         return True
     path, has_heading, heading = entry.partition("#")
-    path = path.strip().replace("\\", "/").removeprefix("./").rstrip("/").casefold()
+    path = path.strip().replace("\\", "/").casefold()
+    # A folder needs a slash, since a heading such as References may have its name.
+    may_be_a_folder = "/" in path
+    path = path.removeprefix("./").rstrip("/")
     if has_heading:
         return path == part.file.casefold() and _key(heading) in keys
-    return f"{part.file.casefold()}/".startswith(f"{path}/")
+    file = part.file.casefold()
+    return file == path or (may_be_a_folder and file.startswith(f"{path}/"))
 
 
 def tasks_of(skill: Skill, tasks: Iterable[Task], *, is_alone: bool) -> list[Task]:

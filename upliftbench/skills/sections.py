@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import ceil
+from math import ceil, nan
 from typing import NamedTuple
 
 from upliftbench.spec.skill import SKILL_FILE, Skill
@@ -17,9 +17,10 @@ _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}+(?!.*`)|~{3,})(.
 _LIST_ITEM = re.compile(r"[ \t]*(?:[-*+]|\d+[.)])[ \t]")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+|$)(.*)")
 _UNDERLINE = re.compile(r" {0,3}(?:(=+)|-{2,})[ \t]*")
-_STEP = re.compile(
-    r"[*_]*(?:(?:step|phase|stage|步骤|第)\s*(\d{1,3})|(\d{1,3})(?:[.):][*_\s]|、))", re.IGNORECASE
-)
+_NAMED_STEP = re.compile(r"\W*(?:(?:step|phase|stage)\b|步骤|第.{1,3}步)", re.IGNORECASE)
+_NUMBERED_ITEM = re.compile(r"[*_]*\d{1,3}(?:[.):][*_\s]|、)")
+_NUMBERED_HEADING = re.compile(r"\W*\d{1,3}(?!\d)")
+_STEP_NUMBER = re.compile(r"\D{0,12}?(\d{1,3})")
 
 
 def prose_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -79,6 +80,24 @@ def _headings(lines: Sequence[str], prose: Sequence[int]) -> dict[int, _Heading]
     return found
 
 
+def _title(headings: dict[int, _Heading]) -> int | None:
+    """Find the first heading, if it stands above all the others."""
+    places = list(headings)
+    if places and all(headings[at].level > headings[places[0]].level for at in places[1:]):
+        return places[0]
+    return None
+
+
+def _step_number(text: str, *, is_heading: bool) -> float | None:
+    """Return the number of a step, or None for other text. One in words has the number NaN."""
+    numbered = _NUMBERED_HEADING if is_heading else _NUMBERED_ITEM
+    is_named = _NAMED_STEP.match(text) and (is_heading or not text[0].isspace())
+    if not (numbered.match(text) or is_named):
+        return None
+    number = _STEP_NUMBER.match(text)
+    return int(number[1]) if number else nan
+
+
 def under_headings(text: str) -> Iterator[tuple[tuple[str, ...], str]]:
     """Cut Markdown at every heading. Each piece comes with the headings that it stands under."""
     lines = text.splitlines()
@@ -86,12 +105,15 @@ def under_headings(text: str) -> Iterator[tuple[tuple[str, ...], str]]:
     starts = [*headings, len(lines)]
     if opening := "\n".join(lines[: starts[0]]).strip():
         yield (), opening
+    title = _title(headings)
     above: list[_Heading] = []
     for start, end in pairwise(starts):
         heading = headings[start]
         above = [*(one for one in above if one.level < heading.level), heading]
         below = "\n".join(lines[start + heading.n_lines : end])
         yield tuple(one.words for one in above), below.strip()
+        if start == title:
+            above = []
 
 
 def first_body_line(skill: Skill) -> int:
@@ -108,36 +130,41 @@ class _Outline:
         self._lines = skill.body.split("\n")
         self._prose = [number - 1 for number, _ in prose_lines(skill.body)]
         self.headings = _headings(self._lines, self._prose)
-        self._titles = {at + n for at, one in self.headings.items() for n in range(one.n_lines)}
+        self._heading_lines = {
+            at + n for at, one in self.headings.items() for n in range(one.n_lines)
+        }
+        self._title = _title(self.headings)
         self._in_procedure = self._inside_procedures()
         self._lead_ins: dict[int, tuple[int, int]] = {}
 
     def _is_text(self, at: int) -> bool:
-        return at not in self._titles and bool(self._lines[at].strip())
+        return at not in self._heading_lines and bool(self._lines[at].strip())
 
     def _inside_procedures(self) -> set[int]:
         """Find the lines of each numbered procedure, apart from its first.
 
-        Its steps are list items, paragraphs or headings of one level, whose numbers count up.
+        Its steps are list items, paragraphs or headings of one level, whose numbers do not fall.
         """
         inside: set[int] = set()
         # By the level of a heading, or 0 for text: the line and the number of the last step.
-        last_steps: dict[int, tuple[int, int]] = {}
+        last_steps: dict[int, tuple[int, float]] = {}
         last_heading = -1
         for at in self._prose:
             heading = self.headings.get(at)
             if heading:
                 last_heading = at
-            if step := _STEP.match(heading.words if heading else self._lines[at]):
-                level = heading.level if heading else 0
-                number = int(step[1] or step[2])
-                if level in last_steps:
-                    start, before = last_steps[level]
-                    # Markdown also counts up a list in which every item is typed as "1.".
-                    is_all_ones = before == number == 1 and last_heading < start
-                    if number == before + 1 or is_all_ones:
-                        inside.update(range(start + 1, self._end_of(at)))
-                last_steps[level] = at, number
+            text = heading.words if heading else self._lines[at]
+            number = _step_number(text, is_heading=bool(heading))
+            if number is None:
+                continue
+            level = heading.level if heading else 0
+            if level in last_steps:
+                start, before = last_steps[level]
+                # A list may be typed with "1." for every item, but not across a heading.
+                is_a_new_list = not heading and number == 1 and last_heading > start
+                if not (number < before or is_a_new_list):
+                    inside.update(range(start + 1, self._end_of(at)))
+            last_steps[level] = at, number
         return inside
 
     def _end_of(self, step: int) -> int:
@@ -203,6 +230,17 @@ class _Outline:
             has_text = has_text or self._is_text(at)
         return starts
 
+    def _name(self, start: int, above: Sequence[int], later: Sequence[int]) -> str:
+        """Name a section by the heading that stands over all of it, or else by its two ends."""
+        headings = self.headings
+        first = headings[above[-1]].words if above else ""
+        if not later:
+            return first
+        level = min(headings[at].level for at in later)
+        if over_all := [at for at in above if at >= start and headings[at].level < level]:
+            return headings[over_all[-1]].words
+        return f"{first} … {headings[later[-1]].words}".strip()
+
     def sections(self, starts: Sequence[int]) -> Iterator[Section]:
         lines, headings = self._lines, self.headings
         open_headings: list[int] = []
@@ -220,12 +258,13 @@ class _Outline:
             if first_text in self._lead_ins:
                 marks.append(self._lead_ins[first_text])
             held = [at for at in range(start, end) if at in headings]
+            named = {at for at in (*above, *held) if at != self._title or at in above[-1:]}
             yield Section(
-                heading=headings[above[-1]].words if above else "",
+                heading=self._name(start, above, [at for at in held if at > first_text]),
                 line=self._first_line + start,
                 text="\n".join(lines[start:end]) + ("\n" if end < len(lines) else ""),
                 above=tuple((self._first_line + a, "\n".join(lines[a:b])) for a, b in marks),
-                headings=tuple(headings[at].words for at in sorted({*above, *held})),
+                headings=tuple(headings[at].words for at in sorted(named)),
                 continues=start in self._in_procedure,
             )
 

@@ -41,6 +41,7 @@ class SectionEffect(Value):
     helps: tuple[str, ...] = ()
     harms: tuple[str, ...] = ()
     undecided: bool = Field(False, description="The search suspected it, and the trials ran out.")
+    tried: bool = Field(True, description="Whether any version had it swapped.")
     in_trim: Fate | None = Field(None, description="What --trim did with it.")
 
 

@@ -39,6 +39,7 @@ class SectionResult(CoveredSection):
     """How a section's tasks did. That does not show that the section is the cause."""
 
     status: SectionStatus
+    unread: bool = Field(False, description="A file that no trial of its tasks read.")
     mean_pct: dict[str, float] = Field({}, description="Of the treatment and the placebo.")
     ci95_these_tasks: tuple[float, float] | None = Field(
         None, description="Of their difference. Null if the run allows no claim."

@@ -85,7 +85,7 @@ class _Suspect:
         self.bet.wealth_that_shows = inf
         self.tasks: list[int] = []
         self.pairs: Counter[int] = Counter()
-        self._lead: Counter[int] = Counter()
+        self._lead: defaultdict[int, float] = defaultdict(float)
 
     def add(self, task: int, odds: float) -> None:
         self.bet.suspect(task, odds)
@@ -96,7 +96,7 @@ class _Suspect:
         self.pairs[task] += 1
         if not np.isnan(gap):
             self.bet.observe(task, self.sign * _sign(gap))
-            self._lead[task] += round(self.sign * _sign(gap))
+            self._lead[task] += self.sign * gap
 
     @property
     def chance(self) -> float:
@@ -122,11 +122,15 @@ class _Suspect:
 
     @property
     def changed_tasks(self) -> tuple[int, ...]:
-        """Once the bet is won, the likeliest task, and the others that are likely too."""
-        if not self.bet.is_shown:
+        """Once the bet is won, the likeliest task, and the others that are likely too.
+
+        Graded scores can win most pairs and still lose on average, and such a task is left out.
+        """
+        ahead = [task for task, lead in self._lead.items() if _sign(lead) > 0]
+        if not (self.bet.is_shown and ahead):
             return ()
-        likely = (t for t in self.tasks if self._lead[t] > 0 and self.bet.chance_broken(t) > 0.5)
-        return tuple(sorted({max(self._lead, key=self.bet.chance_broken), *likely}))
+        likely = (task for task in ahead if self.bet.chance_broken(task) > 0.5)
+        return tuple(sorted({max(ahead, key=self.bet.chance_broken), *likely}))
 
 
 class _Ablation:
@@ -190,7 +194,7 @@ class _Ablation:
             for task, stake, gap in zip(tasks, stakes, self._pairs_of(one, tasks), strict=True):
                 one.bet.settle(task, -1 if np.isnan(gap) else one.sign * _sign(gap), stake)
             self._step_down()
-            for harm in (one for one in self._confirmed if one.sign < 0):
+            for harm in (one for one in self._confirmed if one.sign < 0 and one.changed_tasks):
                 self._look_for_help(harm.part)
         self._sort_out_tasks()
 
@@ -211,8 +215,8 @@ class _Ablation:
     def _look_for_help(self, part: int) -> None:
         """A part that harms some tasks is called harmful only once it was tried on the others."""
         suspect = self._suspect(part, 1)
-        for task in self._unexplained():
-            if self._change[task] > 0 and task not in suspect.tasks:
+        for task in np.flatnonzero(self._change >= SMALLEST_CHANGE).tolist():
+            if task not in suspect.tasks:
                 suspect.add(task, LEAST_ODDS)
 
     def _recheck(self, tasks: Iterable[int]) -> None:

@@ -86,6 +86,8 @@ def _shaded(sections: Sequence[SectionResult], texts: SectionTexts, t: Labels) -
         if bounds := section.ci95_these_tasks:
             gap = t("card.points", value=signed(means[TREATMENT] - means[PLACEBO]))
             notes.append(f"{gap} {interval(bounds)}")
+        if section.unread:
+            notes.append(t("section.unread"))
         if section.tasks:
             notes.append(t.listed(section.tasks, 2 * MOST_NAMED))
         text = texts.get((section.skill, section.file, section.line), "")
