@@ -202,10 +202,10 @@ def beside_the_findings(skill, runs):
         *_, found = ablated(world, 600)
         whole = world.rates(world.everything)
         for part, finding in enumerate(found.findings):
-            if finding.interval:
+            if interval := finding.interval:
                 losses = whole - world.rates(np.arange(skill.sections) != part)
                 effect = losses[[*{*finding.helps, *finding.harms}]].sum() / TASKS
-                holds.append(finding.interval.low <= effect <= finding.interval.high)
+                holds.append(interval.low <= effect <= interval.high)
         needs_it = (whole > world.rates(~world.everything))[found.unexplained]
         named.append(needs_it.sum())
         wrongly.append(not needs_it.all())

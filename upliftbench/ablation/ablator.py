@@ -182,6 +182,7 @@ class Ablator:
 
     def _effect(self, place: int, found: Finding) -> SectionEffect:
         unit = self.units[place]
+        interval = found.interval
         return SectionEffect(
             heading=unit if isinstance(unit, str) else unit.heading,
             file=unit if isinstance(unit, str) else self.skill.main_name,
@@ -189,7 +190,7 @@ class Ablator:
             tokens=count_tokens(self.text_of(unit)),
             status=_status(found),
             effect_pp=None if found.effect is None else points(found.effect),
-            ci95_these_tasks=interval_points(found.interval) if found.interval else None,
+            ci95_these_tasks=interval_points(interval) if interval else None,
             tasks=self.ids(sorted({*found.helps, *found.harms})),
             helps=self.ids(found.helps),
             harms=self.ids(found.harms),

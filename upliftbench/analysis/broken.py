@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, islice
 from math import ceil, exp
 
+import numpy as np
+
 from upliftbench.analysis.pairing import mean, points, rounded
 from upliftbench.spec.protocol import BLOCKS_AT_THE_FLOOR, DEFAULT_REPEATS, FLOOR, TREATMENT
 from upliftbench.spec.records import TrialResult
@@ -19,7 +21,8 @@ from upliftbench.stats.search import STRONG_EVIDENCE, Search, chance_of_catching
 TRIALS_A_TASK = 6
 LEAST_TRIALS_A_SKILL = 60
 # With a large package's whole budget, the search would prove a loss of any task that is fragile.
-MOST_PAIRS_A_TASK = 24
+# So one task gets two pairs for each task of its own skill, within these bounds.
+PAIRS_OF_ONE_TASK = 24, 48
 # Beside the task that won the bet, another is named as broken if it is this likely to be.
 LIKELY_BROKEN = 0.95
 # The falls, in percent, for which a check says how often it would have caught them.
@@ -50,10 +53,16 @@ def most_pairs(edit: Edit, groups: Sequence[Sequence[str]], repeats: int) -> int
     return (default_budget(map(len, groups)) // 2 - first_round) * ceil(repeats / DEFAULT_REPEATS)
 
 
-def most_pairs_a_task(pairs: int, groups: Sequence[Sequence[str]]) -> int:
-    """Return how many of the chosen pairs one task may get. A larger budget allows more."""
+def most_pairs_by_task(pairs: int, groups: Sequence[Sequence[str]]) -> dict[str, int]:
+    """Return how many of the chosen pairs each task may get. A larger budget allows more."""
     by_default = default_budget(map(len, groups)) // 2 - sum(map(len, groups))
-    return max(MOST_PAIRS_A_TASK, ceil(MOST_PAIRS_A_TASK * pairs / max(by_default, 1)))
+    growth = max(1, pairs / max(by_default, 1))
+    least, most = PAIRS_OF_ONE_TASK
+    return {
+        task: ceil(growth * min(max(2 * len(group), least), most))
+        for group in groups
+        for task in group
+    }
 
 
 def rounds_of(results: Iterable[TrialResult], edit: Edit) -> int:
@@ -84,7 +93,8 @@ class TaskSearch:
         self._budget = most_pairs(edit, self._groups, rounds_of(results, edit))
         self._tasks = sorted(task for group in self._groups for task in group)
         self._places = {task: place for place, task in enumerate(self._tasks)}
-        self._most_a_task = most_pairs_a_task(self._budget, self._groups)
+        by_task = most_pairs_by_task(self._budget, self._groups)
+        self._most_a_task = np.array([by_task[task] for task in self._tasks], dtype=float)
         self._search = Search([hints.get(task, 1.0) for task in self._tasks], self._most_a_task)
         self._scores: dict[str, list[tuple[float, float]]] = {task: [] for task in self._tasks}
         self._has_lost_pairs = False

@@ -45,11 +45,26 @@ class Finding:
 
     helps: tuple[int, ...] = ()
     harms: tuple[int, ...] = ()
-    effect: float | None = None
-    """What it adds to the mean over all tasks, through the tasks that it seemed to change."""
-    interval: Interval | None = None
+    gaps: Sequence[Sequence[float]] = ()
+    """For each of those tasks, what the part added in each pair."""
+    share: float = 0
+    """Their share of all the tasks."""
     undecided: bool = False
     """Whether the part was a suspect, and the trials ran out before it was decided."""
+
+    @property
+    def effect(self) -> float | None:
+        """What the part adds to the mean over all tasks, through those that it changes."""
+        if not self.gaps:
+            return None
+        return self.share * float(np.mean([np.mean(own) for own in self.gaps]))
+
+    @property
+    def interval(self) -> Interval | None:
+        if not self.gaps:
+            return None
+        low, high = these_tasks_interval(self.gaps)
+        return Interval(self.share * low, self.share * high)
 
 
 class Ablated(NamedTuple):
@@ -293,12 +308,8 @@ class _Ablation:
         undecided = {one.part for one in self._undecided()}
         for part in range(self._parts):
             helps, harms = (self._suspect(part, sign).changed_tasks for sign in (1, -1))
-            effect = interval = None
-            if gaps := [self._gaps[part, task] for task in sorted({*helps, *harms})]:
-                share = len(gaps) / len(self._change)
-                effect = share * float(np.mean([np.mean(own) for own in gaps]))
-                interval = Interval(*(share * bound for bound in these_tasks_interval(gaps)))
-            yield Finding(helps, harms, effect, interval, part in undecided)
+            gaps = [self._gaps[part, task] for task in sorted({*helps, *harms})]
+            yield Finding(helps, harms, gaps, len(gaps) / len(self._change), part in undecided)
 
 
 def mean_gains(gains: Floats) -> Floats:

@@ -69,7 +69,7 @@ class Search:
     """
 
     def __init__(
-        self, hints: Sequence[float], most_a_task: float = inf, margin: float = MARGIN
+        self, hints: Sequence[float], most_a_task: Floats | float = inf, margin: float = MARGIN
     ) -> None:
         self._margin = margin
         self._log_payoffs = log_payoffs(_LOSSES, margin)
@@ -162,7 +162,9 @@ class Search:
         return chances
 
 
-def _is_caught(chances: Floats, pairs: int, most_a_task: float, rng: np.random.Generator) -> bool:
+def _is_caught(
+    chances: Floats, pairs: int, most_a_task: Floats | float, rng: np.random.Generator
+) -> bool:
     """Simulate a first round and a search, on tasks that have these chances of each loss."""
     bounds = chances.cumsum(axis=1)[:, :-1].tolist()
     losses = _LOSSES.tolist()
@@ -181,7 +183,7 @@ def _is_caught(chances: Floats, pairs: int, most_a_task: float, rng: np.random.G
 
 
 def chance_of_catching(
-    noise: Floats, old: float, new: float, pairs: int, most_a_task: float = inf
+    noise: Floats, old: float, new: float, pairs: int, most_a_task: Floats | float = inf
 ) -> float:
     """Return how often a search of so many pairs finds one task that falls from `old` to `new`.
 
