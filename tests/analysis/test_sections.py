@@ -185,3 +185,15 @@ def test_an_analysis_is_sent_the_skill_and_what_each_task_covers():
     sent = server.calls[-1].system
     assert BODY in sent and GUIDE in sent
     assert "It covers: On failing, guide.md." in sent
+
+
+def test_one_failed_trial_is_no_reason_to_rewrite_a_section():
+    slips = ["wrong"]
+
+    def slips_once(call):
+        is_due = slips and "known-0" in call.prompt and "the secret of" in call.system
+        return slips.pop() if is_due else by_topic(call)
+
+    tier1 = run(project([task("known-0", "On known"), task("failing-0", "On failing")]), slips_once)
+    assert tier1["causes"].keys() == {"known-0", "failing-0"}
+    assert "Rewrite these sections: On failing." in unwrapped(invoke("card", DB))

@@ -143,8 +143,10 @@ def cause_in_words(cause: Cause, run: Tier1, t: Labels) -> str:
 def advice_from_causes(run: Tier1, t: Labels) -> Iterator[Sentence]:
     """Say what to change for the causes that most tasks have."""
     by_kind: defaultdict[CauseKind, list[Cause]] = defaultdict(list)
-    for cause in run.causes.values():
-        by_kind[cause.kind].append(cause)
+    for task in run.tasks:
+        # A task that only trails its control may do so by chance, unless the skill hurts.
+        if task.id in run.causes and (task.still_fails or run.leading_verdict == "hurts"):
+            by_kind[run.causes[task.id].kind].append(run.causes[task.id])
     for causes in sorted(by_kind.values(), key=len, reverse=True)[:MOST_CAUSES]:
         uses = Counter(name for cause in causes for name in cause.names)
         names = [name for name, _ in uses.most_common()]
