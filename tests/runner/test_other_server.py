@@ -152,6 +152,7 @@ def test_other_weights_at_the_same_address_get_their_own_result(stored_by_an_ear
 def without_its_servers():
     """Turn the database into one from before servers were recorded."""
     query("DROP TABLE servers")
+    query("DROP TABLE bets")
     query("PRAGMA user_version = 4")
 
 

@@ -31,7 +31,7 @@ def test_resuming_a_decided_run_pays_for_its_lost_trial_alone():
         return reader(call)
 
     with StandIn(fails_once) as server:
-        with pytest.raises(IncompleteRunError, match="1 trials were lost"):
+        with pytest.raises(IncompleteRunError, match="1 trial was lost"):
             run(server, stop_early=True, retries=0, concurrency=1)
         calls, server.delay = len(server.calls), 0.05
         server.script = lambda call: Error(500) if call.number == calls + 1 else reader(call)

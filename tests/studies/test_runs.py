@@ -89,9 +89,7 @@ def test_an_analysis_cites_trials_and_can_be_followed_or_forked(ran):
         [(first,)] = query("SELECT id FROM notes WHERE kind = 'analysis'")
         assert "has no trial ffff" in invoke(*flags, "--follow", first, "--question", "Why?")
         invoke(*flags, "--follow", first, "--question", "How?")
-    assert [[text for _, text in call.messages[2:]] for call in server.calls] == [
-        [],
-        ["Why?"],
-        ["How?"],
-    ]
+    # A long prompt may be sent again behind some digits, to see whether the server cuts it.
+    asked = [call for call in server.calls if not call.system[0].isdigit()]
+    assert [[text for _, text in call.messages[2:]] for call in asked] == [[], ["Why?"], ["How?"]]
     assert load_card(DB).tier1 == ran

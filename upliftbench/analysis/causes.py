@@ -24,10 +24,10 @@ def _name(section: CoveredSection) -> str:
 
 
 def _command_that_failed(transcripts: Iterable[Transcript | None]) -> str | None:
-    """Return the command that failed alike in all of these trials, if one did."""
+    """Return the command that failed alike in all of these trials. One trial shows no pattern."""
     failures = [{x.kind: x for x in failures_in(one)} if one else {} for one in transcripts]
     for kind, failure in failures[0].items():
-        if all(kind in other for other in failures):
+        if len(failures) > 1 and all(kind in other for other in failures):
             return failure.command
     return None
 
