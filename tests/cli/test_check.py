@@ -364,6 +364,7 @@ def test_a_check_is_saved_pooled_and_read_back_with_its_verdict(server):
         out = cli(*source, "--fail-on=worse", "--format=json", code=1).out
         assert json.loads(out)["tier1"]["edit"] == ran["edit"]
     cli("site")
+    assert not list(Path("site").rglob("*check*"))
     cli("view", "--experiment", ran["experiment"])
     assert "Chosen pair 8" in Path(".uplift/runs.db.html").read_text()
     assert "已改坏" in check(server, "--lang=zh-CN", code=1).out

@@ -42,6 +42,8 @@ _EXAMPLES: dict[Verdict, tuple[float, float, float]] = {
 
 
 def site_files(entries: Sequence[Entry]) -> dict[str, str]:
+    # A check has no uplift, and its score is that of an edit which may never have been kept.
+    entries = [one for one in entries if not (one.card.tier1 and one.card.tier1.is_a_check)]
     site = {
         "assets/site.css": _assets("base.css", "card.css", "site/site.css"),
         "assets/site.js": _assets("site/site.js"),
