@@ -45,18 +45,21 @@ def edited_tasks(edit: Edit, skills: TasksBySkill, tasks: Collection[str]) -> li
     return [own for name, own in skills.items() if name not in edit.unedited]
 
 
+def _default_pairs(groups: Sequence[Sequence[str]]) -> int:
+    """Return the pairs that a check's default budget leaves after its first round."""
+    return default_budget(map(len, groups)) // 2 - sum(map(len, groups))
+
+
 def most_pairs(edit: Edit, groups: Sequence[Sequence[str]], repeats: int) -> int:
     """Return how many pairs may be chosen. A run gets a check's for every three of its repeats."""
-    first_round = sum(map(len, groups))
     if edit.budget:
-        return max(0, edit.budget // 2 - first_round)
-    return (default_budget(map(len, groups)) // 2 - first_round) * ceil(repeats / DEFAULT_REPEATS)
+        return max(0, edit.budget // 2 - sum(map(len, groups)))
+    return _default_pairs(groups) * ceil(repeats / DEFAULT_REPEATS)
 
 
 def most_pairs_by_task(pairs: int, groups: Sequence[Sequence[str]]) -> dict[str, int]:
     """Return how many of the chosen pairs each task may get. A larger budget allows more."""
-    by_default = default_budget(map(len, groups)) // 2 - sum(map(len, groups))
-    growth = max(1, pairs / max(by_default, 1))
+    growth = max(1, pairs / max(_default_pairs(groups), 1))
     least, most = PAIRS_OF_ONE_TASK
     return {
         task: ceil(growth * min(max(2 * len(group), least), most))

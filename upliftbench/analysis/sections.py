@@ -12,7 +12,7 @@ from upliftbench.analysis.pairing import (
     points,
     scores_of,
 )
-from upliftbench.analysis.verdict import ByArm, Contrast, interval_verdict
+from upliftbench.analysis.verdict import ByArm, Contrast
 from upliftbench.spec.protocol import FAILING_BELOW, PLACEBO, TREATMENT
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.sections import CoveredSection, SectionResult, SectionStatus
@@ -26,8 +26,6 @@ _ARMS = (TREATMENT, PLACEBO)
 
 def _is_shown(gap: Difference, contrast: Contrast, verdict: str) -> bool:
     """Whether the section's own tasks give this verdict, whatever the lost trials had scored."""
-    if interval_verdict(gap.these_tasks(contrast.level)) != verdict:
-        return False
     return contrast.despite_lost_trials(contrast.verdicts(gap)).these_tasks == verdict
 
 

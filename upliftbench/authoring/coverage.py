@@ -3,12 +3,12 @@
 import codecs
 import json
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from ruamel.yaml import YAML
 from ruamel.yaml.nodes import MappingNode
 
+from upliftbench.authoring.new_taskset import parsed_as
 from upliftbench.files.documents import read_text
 from upliftbench.files.replies import objects_in
 from upliftbench.render.plain import one_line
@@ -17,9 +17,8 @@ from upliftbench.skills.covers import is_reference, parts_of, tasks_of
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tasks import Task
-from upliftbench.spec.tree import File, text_of
+from upliftbench.spec.tree import text_of
 from upliftbench.tasks.read import parse_taskset
-from upliftbench.workspace.scratch import scratch_folder
 
 MOST_ENTRIES = 3
 TASK_CHARACTERS = 3_000
@@ -130,10 +129,9 @@ def with_covers(file: Path, proposals: Mapping[str, Sequence[str]], model: str) 
         text = text.replace("\n", "\r\n")
     data = text.encode("utf-8-sig" if typed.startswith(codecs.BOM_UTF8) else "utf-8")
     expected = [t.model_copy(update={"covers": wanted.get(t.id, t.covers)}) for t in before.tasks]
-    with scratch_folder({"set": {file.name: File(data)}}) as scratch, suppress(InputError):
-        after = parse_taskset(scratch / "set" / file.name)[0]
-        if [task.model_dump() for task in after.tasks] == [task.model_dump() for task in expected]:
-            return data
+    after = parsed_as(file, data)
+    if after and [t.model_dump() for t in after.tasks] == [t.model_dump() for t in expected]:
+        return data
     fix = "write out the tasks that share an anchor, or add it by hand"
     raise InputError.at(file, None, f"`covers` cannot be added to its tasks; {fix}")
 

@@ -130,6 +130,13 @@ def write_taskset(new: NewTaskSet, out: Path) -> Path:
     return path
 
 
+def parsed_as(file: Path, data: bytes) -> TaskSet | None:
+    """Return the task set that the file would hold with these bytes, or None if they are none."""
+    with scratch_folder({"set": {file.name: File(data)}}) as scratch, suppress(InputError):
+        return parse_taskset(scratch / "set" / file.name)[0]
+    return None
+
+
 def _extended(file: Path, before: Sequence[Task], tasks: Sequence[Task]) -> bytes:
     """Return the file as it was typed, with these tasks at its end and marked as generated."""
     text = read_text(file)
@@ -142,10 +149,9 @@ def _extended(file: Path, before: Sequence[Task], tasks: Sequence[Task]) -> byte
     if b"\r\n" in file.read_bytes():
         text = text.replace("\n", "\r\n")
     data = text.encode()
-    with scratch_folder({"set": {file.name: File(data)}}) as scratch, suppress(InputError):
-        after = parse_taskset(scratch / "set" / file.name)[0]
-        if after.generated and after.tasks[: -len(tasks)] == before:
-            return data
+    after = parsed_as(file, data)
+    if after and after.generated and after.tasks[: -len(tasks)] == before:
+        return data
     fix = "end it with `tasks:` as a list with dashes, or give --out another folder"
     raise InputError.at(file, None, f"new tasks cannot be added to it; {fix}")
 

@@ -238,6 +238,11 @@ class _Choice:
                 self._leave_out(LeftOut(name=f"plugin:{name}", why="not-installed"))
         return [skill for skill in skills if self._found.plugin_of(skill.path) in measurable]
 
+    def _differing(self, skills: Sequence[Skill], changes: Changes) -> tuple[Skill, ...]:
+        """Return the skills that were edited, or whose plugin was."""
+        in_plugins = {skill.path for skill in self._in_edited_plugins(skills, changes)}
+        return tuple(x for x in skills if x.path in in_plugins or changes.is_edited(x))
+
     def _changed(
         self, skills: tuple[Skill, ...], changes: Changes, files: Sequence[TaskFile]
     ) -> tuple[Skill, ...]:
@@ -265,8 +270,7 @@ class _Choice:
         ref = self._options.changed
         self._new = tuple(skill.name for skill in skills if not changes.earlier(skill))
         known = [skill for skill in skills if changes.earlier(skill)]
-        in_plugins = {skill.path for skill in self._in_edited_plugins(known, changes)}
-        edited = tuple(x for x in known if x.path in in_plugins or changes.is_edited(x))
+        edited = self._differing(known, changes)
         self._note_removed(changes, files)
         if edited:
             self._say(f"Edited since {ref}: {listed([skill.name for skill in edited])}")
@@ -279,8 +283,7 @@ class _Choice:
         self, skills: tuple[Skill, ...], changes: Changes, together: bool
     ) -> tuple[Skill, ...]:
         """No trial is paid for to set a skill against itself."""
-        in_plugins = {skill.path for skill in self._in_edited_plugins(skills, changes)}
-        edited = tuple(x for x in skills if x.path in in_plugins or changes.is_edited(x))
+        edited = self._differing(skills, changes)
         if together and skills and (edited or self._removed_from_all(changes)):
             return skills
         self._note_removed(changes, self._task_files())

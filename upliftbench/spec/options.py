@@ -271,39 +271,12 @@ def options_in(*chosen: str) -> tuple[str, ...]:
 
 # These change where and how fast a run goes, and what it may spend, but not what it measures.
 OUTSIDE_THE_PLAN = frozenset(options_in(PACE, SPLIT))
-ABLATION_OPTIONS = options_in(
-    MODEL,
-    AGENT,
-    CAPS,
-    JUDGES,
-    PACE,
-    "skill",
-    "taskset",
-    "activation",
-    "select",
-    "exclude",
-    "task",
-    "repeats",
-    "margin",
+_OF_TWO_VERSIONS = (
+    *(MODEL, AGENT, CAPS, JUDGES, PACE),
+    *("skill", "taskset", "activation", "select", "exclude", "task", "margin"),
 )
-CHECK_OPTIONS = options_in(
-    MODEL,
-    AGENT,
-    CAPS,
-    JUDGES,
-    PACE,
-    "skill",
-    "taskset",
-    "activation",
-    "against",
-    "margin",
-    "select",
-    "untested",
-    "exclude",
-    "split",
-    "task",
-    "cluster",
-)
+ABLATION_OPTIONS = options_in(*_OF_TWO_VERSIONS, "repeats")
+CHECK_OPTIONS = options_in(*_OF_TWO_VERSIONS, "against", "untested", "split", "cluster")
 
 
 def checked_options(given: Mapping[str, object]) -> RunOptions:

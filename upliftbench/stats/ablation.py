@@ -96,7 +96,7 @@ class _Suspect:
     def __init__(self, part: int, sign: int, n_tasks: int) -> None:
         self.part = part
         self.sign = sign
-        self.bet = Search([1.0] * n_tasks, most_a_task=0, margin=0)
+        self.bet = Search([1.0] * n_tasks, margin=0)
         self.bet.wealth_that_shows = inf
         self.tasks: list[int] = []
         self.pairs: Counter[int] = Counter()
@@ -214,7 +214,7 @@ class _Ablation:
         self._sort_out_tasks()
 
     def _pairs_of(self, suspect: _Suspect, tasks: Sequence[int]) -> Floats:
-        gaps = self._paired(suspect.part, tasks) if tasks else np.zeros(0)
+        gaps = self._paired(suspect.part, tasks)
         for task, gap in zip(tasks, gaps, strict=True):
             suspect.observe(task, gap)
             if not np.isnan(gap):

@@ -90,10 +90,9 @@ class Search:
         """Whether some task is shown to be broken. Later pairs never take that back."""
         return self._most_log_wealth >= log(self.wealth_that_shows)
 
-    def suspect(self, task: int, odds: float, pairs: float = inf) -> None:
-        """Give a task odds of its own in place of its hint, and so many more pairs."""
+    def suspect(self, task: int, odds: float) -> None:
+        """Give a task odds of its own in place of its hint."""
         self._log_prior[task] = log(odds)
-        self._pairs_left[task] = pairs
 
     def observe(self, task: int, loss: float) -> None:
         """Learn from a pair, for the choices to come."""
