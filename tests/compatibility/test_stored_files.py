@@ -1,8 +1,10 @@
 """Files that each format wrote, from a scripted model. They are never remade.
 
-`format-3` is named for its database's schema, which format 2 also has, and so is `format-6`.
+`format-1` and `format-2` are named for the release that wrote them. `format-3` and `format-6` are
+named for the version of their databases' schema.
 """
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -17,12 +19,20 @@ from tests.support.runs import counted, figures, query, reader, transcripts
 from tests.support.stand_in import Say, StandIn
 from upliftbench import InputError, load_card, run
 from upliftbench.analysis.audit import audit_file
+from upliftbench.models.names import parse_model
+from upliftbench.store.ablations import current_report
+from upliftbench.store.database import Database
+from upliftbench.tasks.agreement import find_agreement
 from upliftbench.tasks.read import read_taskset
+
+
+def copy_here(folder):
+    shutil.copytree(Path(__file__).parent / folder, ".", dirs_exist_ok=True)
 
 
 @pytest.fixture(autouse=True)
 def _a_copy():
-    shutil.copytree(Path(__file__).with_name("format-1"), ".", dirs_exist_ok=True)
+    copy_here("format-1")
 
 
 def at_the_stored_address(server, db):
@@ -68,7 +78,7 @@ def test_the_task_set_is_still_locked():
 
 
 def test_a_run_of_format_3_goes_on_without_paying_again():
-    shutil.copytree(Path(__file__).with_name("format-3"), ".", dirs_exist_ok=True)
+    copy_here("format-3")
     with StandIn(reader) as server:
         options = at_the_stored_address(server, "runs.db")
         before = counted("runs.db")
@@ -128,7 +138,7 @@ def test_a_migration_that_is_killed_halfway_loses_nothing(after):
 
 
 def test_format_3_opens_whole_and_resumes_with_no_call():
-    shutil.copytree(Path(__file__).with_name("format-3"), ".", dirs_exist_ok=True)
+    copy_here("format-3")
     with StandIn(reader) as server:
         options = at_the_stored_address(server, "runs.db")
         stored, saved = (load_card(name).tier1 for name in ("runs.db", "card.json"))
@@ -143,7 +153,7 @@ def test_format_3_opens_whole_and_resumes_with_no_call():
     [("format-1", True, 1), ("format-3", True, 1), ("format-3", False, 13)],
 )
 def test_at_another_port_one_call_shows_whose_trials_are_stored(stored_as, is_the_same, calls):
-    shutil.copytree(Path(__file__).with_name(stored_as), ".", dirs_exist_ok=True)
+    copy_here(stored_as)
     saved = load_card("card.json").tier1
     name = saved.model if is_the_same else "another"
     with StandIn(lambda call: Say(reader(call), model=name)) as server:
@@ -161,7 +171,7 @@ def test_another_model_is_not_given_the_trials_of_format_1():
 
 @pytest.mark.parametrize(("name", "skill"), [("context", "AGENTS.md"), ("plugin", "port")])
 def test_a_context_file_and_a_plugin_open_whole_and_resume_with_no_call(name, skill):
-    shutil.copytree(Path(__file__).parent / "format-3/payloads", ".", dirs_exist_ok=True)
+    copy_here("format-3/payloads")
     with StandIn(reader) as server:
         options = at_the_stored_address(server, f"{name}.db")
         stored, saved = (load_card(f"{name}.{ending}").tier1 for ending in ("db", "json"))
@@ -171,25 +181,12 @@ def test_a_context_file_and_a_plugin_open_whole_and_resume_with_no_call(name, sk
 
 
 def test_a_run_in_a_container_opens_with_its_verifiers_rewards():
-    shutil.copytree(Path(__file__).parent / "format-3/payloads", ".", dirs_exist_ok=True)
+    copy_here("format-3/payloads")
     stored, saved = (load_card(f"verifier.{ending}").tier1 for ending in ("db", "json"))
     assert figures(stored) == figures(saved)
     assert sorted(one.reward.score for one in transcripts("verifier.db")) == [0, 0, 1]
     invoke("runs", "materialize", "--db", "verifier.db", "--arm", "treatment", "--out", "skill")
     assert Path("skill/SKILL.md").is_file()
-
-
-def test_format_6_keeps_its_search_sections_marks_abilities_and_ablation():
-    shutil.copytree(Path(__file__).with_name("format-6"), ".", dirs_exist_ok=True)
-    stored, saved = load_card("edit.db"), load_card("edit.json")
-    assert (figures(stored.tier1), stored.tier1.edit) == (figures(saved.tier1), saved.tier1.edit)
-    assert (stored.tier1.edit.broken, stored.tier1.sections[0].tasks) == (("t0", "t1"),) * 2
-    assert [one.what for one in saved.tier0.abilities] == ["scripts/tag.sh"]
-    assert audit_file(saved, Path("edit.csv")) is None
-    invoke("view", "edit.db")
-    assert "yes</span> is brief" in Path("edit.db.html").read_text("utf-8")
-    invoke("view", "ablation.db")
-    assert "Shown to be needed" in Path("ablation.db.html").read_text("utf-8")
 
 
 class TestFormat2:
@@ -228,3 +225,68 @@ class TestFormat2:
             Path("releases/more.md").write_text("Tags are not signed.\n")
             invoke("study", "releases", *words)
         assert Path("study/data.csv").read_text().startswith(before) and server.calls
+
+
+class TestFormat6:
+    @pytest.fixture(autouse=True)
+    def _its_own_copy(self, _a_copy):
+        shutil.copytree(Path(__file__).with_name("format-6"), "format-6")
+        with chdir("format-6"):
+            yield
+
+    def test_an_edit_keeps_its_search_sections_abilities_and_marks(self):
+        stored, saved = load_card("edit.db").tier1, load_card("edit.json")
+        assert (figures(stored), stored.edit) == (figures(saved.tier1), saved.tier1.edit)
+        assert stored.edit.broken == stored.sections[0].tasks == ("t0", "t1")
+        assert [one.what for one in saved.tier0.abilities] == ["scripts/tag.sh"]
+        assert audit_file(saved, Path("edit.csv")) is None
+        invoke("view", "edit.db")
+        assert "yes</span> is brief" in Path("edit.db.html").read_text("utf-8")
+
+    def test_a_check_still_names_its_broken_task(self):
+        stored, saved = load_card("check.db").tier1, load_card("check.json")
+        assert (stored.kind, stored.edit.broken) == ("check", ("t0",))
+        assert (figures(stored), stored.edit) == (figures(saved.tier1), saved.tier1.edit)
+        assert [(one.heading, one.how) for one in stored.changes] == [("Releases", "edited")]
+        assert audit_file(saved, Path("check.csv")) is None
+        cli("card", "check.json", "--fail-on=worse", code=1)
+
+    def test_an_ablation_can_be_viewed(self):
+        invoke("view", "ablation.db")
+        assert "Shown to be needed" in Path("ablation.db.html").read_text("utf-8")
+
+    def test_a_trim_keeps_its_report(self):
+        with Database(Path("trim.db"), create=False) as db:
+            found = current_report(db).ablation
+        assert [one.in_trim for one in found.sections] == ["moved", "needed", "moved", "moved"]
+        assert (found.trim.tokens_after, found.trim.verdict) == (53, "not-shown-safe")
+
+    def test_a_package_keeps_its_second_try(self):
+        stored = load_card("package.db").tier1
+        assert "redone" in stored.flags
+        assert {one.name: one.uplift_pp for one in stored.skills} == {"tags": 100, "notes": 100}
+
+    def test_several_models_give_their_table_again_with_no_new_trial(self):
+        """Their tasks have `covers`, `files`, `env`, `follow_ups` and named checks."""
+        with chdir("models"), StandIn(reader) as server:
+            flags = ["--skill=releases", "--taskset=tasks", "--repeats=2", "--db=runs.db"]
+            flags += ["--model=anthropic:old", "--model=anthropic:new"]
+            flags += ["--base-url", server.url("anthropic")]
+            resumed = json.loads(invoke("run", *flags, "--format=json"))
+            saved = json.loads(invoke("card", "old.json", "new.json", "--format=json"))
+            assert audit_file(load_card("old.json"), Path("old.csv")) is None
+        # At a new port, one call for each shows which model answers.
+        assert [call.body["model"] for call in server.calls] == ["old", "new"]
+        assert resumed["rows"] == saved["rows"]
+        uplifts = [(row["difference_pp"], row["change_pp"]) for row in saved["rows"]]
+        assert uplifts == [(50, None), (0, -50)]
+        old = resumed["cards"][0]["tier1"]
+        assert old["taskset_locked"] and old["by_check"] == saved["cards"][0]["tier1"]["by_check"]
+        assert old["by_check"]["conventions"]["difference_pp"] == 100
+
+    def test_a_set_with_a_verifiers_steps_keeps_its_lock_and_its_judge(self):
+        taskset = read_taskset("tasks")
+        assert taskset.locked
+        assert [step.name for step in taskset.tasks[0].task.verifier.steps] == ["write", "sort"]
+        judge = parse_model("judge", "http://127.0.0.1:1/v1")
+        assert find_agreement(Path("tasks/taskset.yaml"), taskset, [judge]).summary.kappa == 1
