@@ -18,7 +18,7 @@ from upliftbench.spec.tasks import LoadedTask, Task
 CASE = {"prompt": "Go", "expectations": ["Is done"]}
 SAYS_OK = [{"type": "contains", "value": "ok"}]
 WAZA = {"inputs": {"prompt": "Go"}, "expected": {"output_contains": ["ok"]}}
-# Each makes a file of one format from its tasks and from keys at its top.
+# For each format: a valid task, the key that lists the tasks, and the other keys that a file needs.
 FORMATS = {
     "evals.json": (CASE, "evals", {}),
     "promptfoo": ({"assert": SAYS_OK}, "tests", {"prompts": ["Go"]}),
@@ -29,13 +29,14 @@ FORMATS = {
 
 
 def file_of(name, *changes, top=None):
+    """A file with a task for each change. A change that is no mapping replaces its task."""
     task, key, usual = FORMATS[name]
     tasks = [task | change if isinstance(change, dict) else change for change in changes]
     return {"e.json": json.dumps({**usual, **(top or {}), key: tasks}, indent=1)}
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_an_unknown_key_holds_back_its_own_task_and_a_description_none(name):
+def test_an_unknown_key_holds_back_its_own_task_and_a_description_does_not(name):
     harmless = {"notes": "Why.", "tags": ["a"], "_own": 1, "unused": []}
     tasks, _ = imported(file_of(name, {"seed_database": "shop.sql"}, harmless, {"offline": False}))
     wanted = [("a counterpart of its `seed_database`",), (), ("a counterpart of its `offline`",)]
@@ -83,7 +84,7 @@ def test_an_evals_fixture_is_its_workspace(top, folder):
     assert Path("out", first.fixture, "src/a.js").read_text() == "A"
 
 
-def test_later_turns_become_follow_ups():
+def test_wazas_later_turns_become_follow_ups():
     task = WAZA | {"inputs": {"prompt": "Go", "follow_up_prompts": ["And now?", "Then?"]}}
     assert imported({"t.yaml": task})[0][0].follow_ups == ("And now?", "Then?")
 

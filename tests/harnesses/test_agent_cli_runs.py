@@ -313,9 +313,9 @@ def test_a_container_with_no_image_gets_one_that_has_the_agent(project, monkeypa
     dockerfile = File(f"FROM {BASE}\nCOPY npm /usr/local/bin/".encode())
     node = built("Dockerfile", {"Dockerfile": dockerfile, "npm": npm}, print)
     monkeypatch.setattr(sandboxes, "NODE_IMAGE", node)
-    monkeypatch.setattr(
-        sandboxes, "DEFAULT_IMAGE", f"{WITH_CLIS}\nENV PATH=/usr/local/bin:/usr/bin"
-    )
+    # The name is written after FROM, so it can bring one more line into the Dockerfile.
+    default = f"{WITH_CLIS}\nENV PATH=/usr/local/bin:/usr/bin"
+    monkeypatch.setattr(sandboxes, "DEFAULT_IMAGE", default)
     with agent_that_runs("codex", "cat /installed; echo heron > tag.txt") as (flags, outputs):
         done = cli(*command(*flags, "--sandbox=container", "--arms=treatment"))
     assert scores(done) == {"treatment": 100}

@@ -193,11 +193,8 @@ def test_parallel_calls_that_share_an_index_are_two_calls_for_us_and_for_the_cli
 def test_a_name_that_is_repeated_in_each_piece_is_one_call():
     events = chunks(piece('{"n":', "bash", "a"), piece("1}", "bash", "a"))
     (call,) = chat_api.reply(events).message.tool_calls
-    assert (call.name, call.arguments, chat_api.with_calls_apart(events)) == (
-        "bash",
-        '{"n":1}',
-        None,
-    )
+    assert (call.name, call.arguments) == ("bash", '{"n":1}')
+    assert chat_api.with_calls_apart(events) is None
 
 
 def test_the_users_token_and_headers_are_added(monkeypatch):
@@ -206,8 +203,6 @@ def test_the_users_token_and_headers_are_added(monkeypatch):
     with gateway_for(messages_api) as (post, seen):
         post({})
     sent = seen[0].headers
-    assert (sent["authorization"], sent["anthropic-workspace-id"]) == (
-        "Bearer token-0123456789",
-        "w1",
-    )
+    assert sent["authorization"] == "Bearer token-0123456789"
+    assert sent["anthropic-workspace-id"] == "w1"
     assert "x-api-key" not in sent

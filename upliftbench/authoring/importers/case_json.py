@@ -65,7 +65,8 @@ def read(document: Source) -> Found:
     task.lack_unread_keys(case)
     workspace = (folder / Path((case.workspace or ".").replace("\\", "/")).expanduser()).resolve()
     finder = document.finder
-    # `run` reads a skill's evals unasked, so those reach no further than other formats' do.
+    # Only a file named case.json may have its workspace anywhere. `run` finds and reads a skill's
+    # other eval files by itself, so those may take files only from the usual folders.
     is_in_reach = bool(root_of(workspace, document.roots))
     if document.path.name.lower() == "case.json":
         is_in_reach = True

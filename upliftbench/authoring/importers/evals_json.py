@@ -182,9 +182,8 @@ def read(document: Source) -> Found:
         evals = Evals.model_construct(cases=[document.validate(Case)])
     build = partial(_task, evals=evals, source=document)
     tasks = document.tasks("evals", evals.evals, build)
-    tasks += document.tasks(
-        None if isinstance(document.data, list) else "cases", evals.cases, build
-    )
+    key_of_cases = None if isinstance(document.data, list) else "cases"
+    tasks += document.tasks(key_of_cases, evals.cases, build)
     name = evals.skill_name or next((task.skill for task in tasks if task.skill), None)
     notes = []
     if evals.trigger:

@@ -49,14 +49,14 @@ class Finder:
             root = root_of(path, within) if path.exists() else None
             if root is None:
                 continue
-            if path == root or not self._is_private(_marked(path, root), root):
+            if path == root or not self._is_private(_relative_name(path, root), root):
                 return path
         return None
 
     def filter_below(self, folder: Path, *within: Path) -> Filter:
         """Make the filter for reading a folder that `find` gave, or that is itself a root."""
         root = root_of(folder, within) or folder
-        prefix = "" if folder == root else _marked(folder, root)
+        prefix = "" if folder == root else _relative_name(folder, root)
         return lambda path, _: self._is_private(prefix + path, root)
 
     def tree(self, folder: Path, *within: Path, exclude: Sequence[str] = ()) -> Tree:
@@ -69,6 +69,7 @@ def root_of(path: Path, roots: Sequence[Path]) -> Path | None:
     return min(holding, default=None)
 
 
-def _marked(path: Path, root: Path) -> str:
+def _relative_name(path: Path, root: Path) -> str:
+    """Name the path as a filter expects it, with a slash after a folder."""
     name = path.relative_to(root).as_posix()
     return f"{name}/" if path.is_dir() else name

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import ConfigDict, field_validator
 
@@ -13,7 +13,7 @@ from upliftbench.authoring.importers.base import Foreign, Found, NewTask, Source
 from upliftbench.files.documents import Document, read_text
 from upliftbench.render.plain import listed, one_line
 from upliftbench.spec.checks import IMAGES_FOLDER
-from upliftbench.spec.tree import Tree, text_of
+from upliftbench.spec.tree import File, Tree, text_of
 from upliftbench.tasks.fixtures import read_build_context
 
 # Harbor caps only the time, so our other caps are set well out of the way.
@@ -149,16 +149,18 @@ def recognizes(document: Document) -> bool:
 
 
 def _megabytes(size: str) -> int | None:
-    found = re.match(r"([\d]+(?:\.\d+)?)\s*([kmg])", size.lower())
+    found = re.match(r"(\d+(?:\.\d+)?)\s*([kmg])", size.lower())
     return round(float(found[1]) * _MEGABYTES[found[2]]) if found else None
 
 
-def _text(files: Tree) -> str:
+def _uncommented(files: Tree) -> str:
+    """Join the files' texts, without their lines of comment."""
     return _A_COMMENT.sub("", "\n".join(text_of(file) or "" for file in files.values()))
 
 
-def _first(*values: Hosts | None) -> Hosts | None:
-    return next((value for value in values if value is not None), None)
+def _hosts_of(own: Networked, shared: Networked) -> Hosts | None:
+    """A step's own network takes the place of the one that all steps share."""
+    return shared.hosts if own.hosts is None else own.hosts
 
 
 def _within(folder: str, tree: Tree) -> Tree:
@@ -170,6 +172,17 @@ def _interpreter(script: str) -> str:
     first = script.partition("\n")[0].strip()
     is_plain = re.fullmatch(r"#!\s*\S*/(?:env +)?bash", first) or not first.startswith("#!")
     return "bash" if is_plain else shlex.join(first[2:].split())
+
+
+def _command(path: str, script: str, env: Mapping[str, str]) -> str:
+    assignments = "".join(f"{name}={shlex.quote(text)} " for name, text in env.items())
+    return f"{assignments}{_interpreter(script)} {path}"
+
+
+def _is_from_the_host(value: str) -> bool:
+    """Whether the value is a ${NAME} with no default."""
+    found = _FROM_THE_HOST.fullmatch(value)
+    return found is not None and found[2] is None
 
 
 def _waiting_for(check: Healthcheck | None) -> list[str]:
@@ -220,32 +233,31 @@ class _Reader:
         """No sandbox gets the user's variables, so ${NAME} is only ever its default."""
         values = {}
         for name, text in env.items():
-            found = _FROM_THE_HOST.fullmatch(text)
-            if found and found[2] is None:
+            if _is_from_the_host(text):
                 self.task.lacks.append(f"{whose} ${one_line(name)}")
             else:
-                values[name] = found[2] if found else text
+                with_default = _FROM_THE_HOST.fullmatch(text)
+                values[name] = with_default[2] if with_default else text
         return values
 
-    def _command(self, path: str, script: str, env: Mapping[str, str]) -> str:
-        assignments = "".join(f"{name}={shlex.quote(text)} " for name, text in env.items())
-        return f"{assignments}{_interpreter(script)} {path}"
+    def _network(self, default: Hosts, *phases: Hosts | None) -> bool:
+        """Return whether a container gets the network, which it has throughout or not at all.
 
-    def _network(self, *phases: Hosts | None) -> bool:
-        """One container has one network from start to end: all of it, or none."""
-        baseline, *others = phases
-        allowed = {baseline if hosts is None else hosts for hosts in others}
+        `default` is the environment's, and holds for each phase that chooses none.
+        """
+        allowed = {default if hosts is None else hosts for hosts in phases}
+        is_always_on = {default, *allowed} == {True}
         if some := next((hosts for hosts in allowed if isinstance(hosts, tuple)), None):
             self.task.lacks.append(f"a network that reaches only {listed(some)}")
-        elif True in allowed and {baseline, *allowed} != {True}:
+        elif True in allowed and not is_always_on:
             self.task.lacks.append("a network that is on for only a part of the trial")
-        return {baseline, *allowed} == {True}
+        return is_always_on
 
     def _is_separate(self, step: Step) -> bool:
         return (step.verifier.mode or self.source.verifier.mode) == "separate"
 
     def _verifiers_hosts(self, step: Step) -> Hosts | None:
-        return _first(step.verifier.hosts, self.source.verifier.hosts)
+        return _hosts_of(step.verifier, self.source.verifier)
 
     def read_agent(self) -> None:
         source, task = self.source, self.task
@@ -260,7 +272,7 @@ class _Reader:
         users = [step.agent.user or source.agent.user for step in self.steps]
         if len(set(users)) > 1:
             task.lacks.append("an agent whose user changes between steps")
-        agents = [_first(step.agent.hosts, source.agent.hosts) for step in self.steps]
+        agents = [_hosts_of(step.agent, source.agent) for step in self.steps]
         shared = [self._verifiers_hosts(s) for s in self.steps if not self._is_separate(s)]
         task.fields |= {
             "domain": source.metadata.category,
@@ -281,7 +293,9 @@ class _Reader:
             "a Windows container": machine.os.lower() != "linux",
         }
         self.task.lacks += [what for what, is_needed in needs.items() if is_needed]
-        self.task.lack_unread_keys(machine, *filter(None, [machine.healthcheck]))
+        self.task.lack_unread_keys(machine)
+        if machine.healthcheck:
+            self.task.lack_unread_keys(machine.healthcheck)
 
     def _own_files(self) -> Tree:
         """The files of environment/ that no Dockerfile takes, without its skills."""
@@ -328,7 +342,7 @@ class _Reader:
         layers = [(self.source.verifier, self.folder / "tests")]
         if step.name:
             layers.append((step.verifier, self._place(step, "tests")))
-        files: dict[str, Any] = {}
+        files: dict[str, File] = {}
         for _, folder in layers:
             files |= self._tree(folder)
         if self._is_separate(step):
@@ -356,19 +370,20 @@ class _Reader:
         }
 
     def _verification(self, step: Step) -> tuple[dict[str, object], Tree]:
+        """Return the fields of a step's verifier check, and the files of its tests."""
         task = self.task
         shared, own = self.source.verifier, step.verifier
         tests, image = self._tests(step)
         if not (image or "test.sh" in tests):
             task.lacks.append("its verifier, tests/test.sh")
-        if name := self._skill_in(_text(tests)):
+        if name := self._skill_in(_uncommented(tests)):
             task.lacks.append(f'a verifier that works without the skill "{name}"')
         script = text_of(tests["test.sh"]) if "test.sh" in tests else None
         env = self._variables(shared.env | own.env, "its verifier's")
         hooks = shared.collect + own.collect
         task.lack_unread_keys(step, step.agent, own, *hooks, *step.artifacts)
         how = {
-            "command": self._command("/tests/test.sh", script or "", env),
+            "command": _command("/tests/test.sh", script or "", env),
             "seconds": own.timeout_sec or shared.timeout_sec,
             "user": own.user or shared.user,
             "collect": [hook.command for hook in hooks],
@@ -405,27 +420,25 @@ class _Reader:
         trees = {step.name: self._tree(self._place(step, "solution")) for step in self.steps}
         if not all("solve.sh" in tree for tree in trees.values()):
             return
-        files: dict[str, Any] = {}
+        files: dict[str, File] = {}
         for name, tree in trees.items():
             files |= _within(name, tree) if name else tree
         settings = self.source.solution.env
-        needs_the_host = any(
-            found and found[2] is None for found in map(_FROM_THE_HOST.fullmatch, settings.values())
-        )
-        if self._skill_in(_text(files)):
+        if self._skill_in(_uncommented(files)):
             self.notes.append(f"the solution of {self.task.id} uses its skill, so it is left out")
-        elif needs_the_host:
+        elif any(map(_is_from_the_host, settings.values())):
             self.notes.append(f"the solution of {self.task.id} needs a key, so it is left out")
         else:
             script = text_of(trees[self.steps[0].name]["solve.sh"]) or ""
             env = self._variables(settings, "its solution's")
             self.task.solution_files = files
-            self.task.solution_script = self._command("/solution/solve.sh", script, env)
+            self.task.solution_script = _command("/solution/solve.sh", script, env)
 
-    def note_private_files(self) -> None:
-        """A file that is left out, and that the task names, would fail it in every arm."""
+    def lack_private_files(self) -> None:
+        """Add to `lacks` each private file that the task names, since every arm would fail."""
         task = self.task
-        named = "\n".join([task.prompt, _text(task.grader_files), _text(task.image_files)])
+        scripts = [_uncommented(task.grader_files), _uncommented(task.image_files)]
+        named = "\n".join([task.prompt, *scripts])
         for path in self.document.finder.left_out:
             if path.rstrip("/").rpartition("/")[2] in named:
                 task.lacks.append(f'the file "{path}"')
@@ -436,6 +449,6 @@ def read(document: Source) -> Found:
     reader.read_agent()
     reader.read_image()
     reader.read_verifier()
-    reader.note_private_files()
+    reader.lack_private_files()
     reader.read_solution()
     return Found([reader.task], parsed=reader.source, notes=reader.notes)

@@ -99,11 +99,10 @@ class _NotPlainText(Exception):
 
 def recognizes(document: Document) -> bool:
     keys = folded_keys(document.data)
+    if "tests" in keys and keys.keys() & {"prompts", "providers", "targets"}:
+        return True
     tests = keys.get("tests")
-    has_asserts = isinstance(tests, list) and any("assert" in folded_keys(test) for test in tests)
-    return has_asserts or (
-        "tests" in keys and bool(keys.keys() & {"prompts", "providers", "targets"})
-    )
+    return isinstance(tests, list) and any("assert" in folded_keys(test) for test in tests)
 
 
 def _file(address: str, source: Source) -> Path | None:
@@ -220,7 +219,10 @@ def _template_of(case: Case, config: Config, first: object, source: Source) -> o
 
 
 def _providers_lack(providers: object) -> Iterator[str]:
-    for provider in providers if isinstance(providers, list) else [providers]:
+    """Name what a task lacks for each setting of a provider that changes what the model meets."""
+    if not isinstance(providers, list):
+        providers = [providers]
+    for provider in providers:
         for key in folded_keys(folded_keys(provider).get("config")):
             if key == "working_dir":
                 yield "a fixture in place of its provider's `working_dir`"

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from typing import NamedTuple
 
 from upliftbench.authoring.patterns import whole_text
 
@@ -22,34 +23,44 @@ _AT_LEAST = {
 Rule = dict[str, object]
 
 
+class _Search(NamedTuple):
+    """An assertion that the output holds a text, or that it does not."""
+
+    text: str
+    is_negated: bool
+    ignores_case: bool
+
+
 def _length(found: re.Match[str]) -> Rule | None:
-    least = int(found["n"]) + (found["sign"] in (">", "<="))
+    """Write the comparison as "at least so many", or as its denial."""
+    least = int(found["n"])
+    if found["sign"] in (">", "<="):
+        least += 1
     if not least:
         return None
     pattern = _AT_LEAST[found["how"]].format(n=least, fewer=least - 1)
     return {"regex" if found["sign"].startswith(">") else "not_regex": pattern}
 
 
-def _holds(text: str) -> tuple[str, bool, bool] | None:
-    """Return what is sought, whether it must be absent, and whether case is ignored."""
-    found = _HOLDS.fullmatch(text)
+def _search_in(assertion: str) -> _Search | None:
+    found = _HOLDS.fullmatch(assertion)
     if not found:
         return None
     sought = found["text"][1:-1]
     if found["lower"] and sought != sought.lower():
         return None  # It could never be found.
     has_no_case = sought.lower() == sought.upper()
-    return sought, bool(found["negated"]), bool(found["lower"]) or has_no_case
+    return _Search(sought, bool(found["negated"]), bool(found["lower"]) or has_no_case)
 
 
 def _any_of(options: list[ast.expr]) -> Rule | None:
     patterns = []
     for option in options:
-        holds = _holds(ast.unparse(option))
-        if not holds or holds[1]:
+        search = _search_in(ast.unparse(option))
+        if not search or search.is_negated:
             return None
-        sought, _, ignores_case = holds
-        patterns.append(f"(?i:{re.escape(sought)})" if ignores_case else re.escape(sought))
+        pattern = re.escape(search.text)
+        patterns.append(f"(?i:{pattern})" if search.ignores_case else pattern)
     return {"regex": "|".join(patterns)}
 
 
@@ -64,9 +75,9 @@ def as_exact(assertion: str) -> Rule | None:
         return None
     if found := _LENGTH.fullmatch(text):
         return _length(found)
-    if holds := _holds(text):
-        sought, is_negated, ignores_case = holds
-        return {"not_contains" if is_negated else "contains": sought, "ignore_case": ignores_case}
+    if search := _search_in(text):
+        key = "not_contains" if search.is_negated else "contains"
+        return {key: search.text, "ignore_case": search.ignores_case}
     match tree:
         case ast.BoolOp(ast.Or(), options):
             return _any_of(options)
