@@ -1,9 +1,12 @@
 from dataclasses import replace
 
-from tests.analysis.runs import card, trials
-from tests.support.cli import unwrapped
+import pytest
+
+from tests.analysis.runs import card, saved, trials
+from tests.support.cli import cli, refusal, unwrapped
 from upliftbench.analysis.audit import audit
 from upliftbench.render import render
+from upliftbench.render.badge import badge_of
 from upliftbench.render.site.ranking import reasons_not_ranked
 from upliftbench.spec.card import Card
 
@@ -19,6 +22,20 @@ def test_a_run_at_the_floor_rules_out_nothing_and_is_not_ranked():
     assert "measured nothing about the skill" in text_of(made)
     assert "rules out a gain" not in text_of(made)
     assert "floor" in reasons_not_ranked(made.tier1, made.protocol)
+
+
+@pytest.mark.parametrize("passes", [0, 2])
+@pytest.mark.parametrize("arms", [["placebo"], ["baseline"], ["baseline", "placebo"]])
+def test_a_run_without_the_skill_says_so_and_passes_no_gate(arms, passes, tmp_path):
+    results = trials(3, **dict.fromkeys(arms, [passes] * 8))
+    made = card(results)
+    assert "floor" not in made.tier1.flags
+    assert "no-treatment" in reasons_not_ranked(made.tier1, made.protocol)
+    path = saved(tmp_path / "card.json", results)
+    text = unwrapped(cli("card", path).out)
+    assert "This run has no treatment arm" in text and "treatment among --arms" in text
+    assert "every arm" not in f"{text} {badge_of(made).text}".lower()
+    assert "no treatment arm" in refusal("card", path, "--fail-on", "hurts")
 
 
 def test_one_arm_off_the_floor_is_a_measurement():

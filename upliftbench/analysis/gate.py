@@ -35,6 +35,7 @@ _RESULTS = set(get_args(Verdict)) - _NO_RESULT
 SUSPECT_RATIO = 2
 _RESUME = "resume the run."
 _MORE_REPEATS = "run it again with more --repeats."
+_NO_TREATMENT = "the run has no treatment arm; add it to --arms"
 _NO_RATIO = "it needs both arms' costs or tokens on two tasks, in a valid run with no early stop"
 
 
@@ -218,6 +219,8 @@ def _of_card(card: Card, words: Collection[str], row: TableRow | None = None) ->
         yield _cannot_tell("this card has no verdict; --fail-on needs a measured run")
         return
     yield from _left_out(run.left_out)
+    if TREATMENT not in run.arms:
+        yield _cannot_tell(_NO_TREATMENT)
     yield from _unfinished(run)
     if set(words).intersection(get_args(Verdict)):
         yield from _scores(run, words, row.verdict if row else run.leading_verdict)
@@ -281,7 +284,7 @@ def _of_plan(plan: Plan, words: Collection[str]) -> Iterator[Ruling]:
     arms = plan.experiment.arms
     yield from _left_out(config.left_out)
     if TREATMENT not in arms:
-        yield _cannot_tell("the run has no treatment arm; add it to --arms")
+        yield _cannot_tell(_NO_TREATMENT)
     if PLACEBO not in arms and not _RESULTS.isdisjoint(words) and "no-placebo" not in words:
         yield _cannot_tell("the run has no placebo arm, so it has no uplift; add it to --arms")
     if set(words).intersection(COST_WORDS):

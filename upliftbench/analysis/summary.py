@@ -251,7 +251,7 @@ def _whole_run(everything: Sequence[TrialResult], by_arm: ByArm, design: Design)
             raw_gain=raw_gain,
             twin_matched=twin_matched,
             never_loaded=rates.get(TREATMENT) == 0,
-            every_arm_fails=are_low and bool(tasks),
+            every_arm_fails=are_low and bool(tasks) and TREATMENT in arms,
             these_tasks_lead=len(tasks) < MIN_TASKS or sequence is not None,
             sequential=sequence.found if sequence else None,
             confirmation=_lone_confirmation(everything, design.skills),

@@ -427,11 +427,12 @@ class Tier1(Value):
     def is_at_floor(self) -> bool:
         """Whether every arm fails nearly every task, and the verdict shows no difference.
 
-        Then the tasks or the model decided the scores. Older cards lack the flag for it.
+        Then the tasks or the model decided the scores. Older cards lack the flag for it. A run with
+        no treatment arm is never at the floor, since the skill might have passed.
         """
         low = all((arm.mean_pct or 0) < 100 * FLOOR for arm in self.arms.values())
         undecided = self.leading_verdict in ("inconclusive", "no-effect")
-        return low and undecided and self.n_tasks > 0
+        return low and undecided and self.n_tasks > 0 and TREATMENT in self.arms
 
     @property
     def control(self) -> str | None:

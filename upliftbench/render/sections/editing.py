@@ -12,7 +12,7 @@ from upliftbench.render.figures import (
     signed,
 )
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections.checking import search_blocks
+from upliftbench.render.sections.checking import scope_of, search_blocks
 from upliftbench.render.sections.coverage import advice_from_causes, cause_in_words
 from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
@@ -75,8 +75,7 @@ def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterato
     tone = STANDING_TONES.get(edit.verdict, "warn")
     key = edit.verdict or "ungated"
     says = edit_sentence(edit, skills, t)
-    scope = t("edit.scope", ref=edit.against, tasks=t("says.these_tasks", n=edit.n_tasks))
-    yield Headline(t(f"standing.{key}"), says, tone, scope)
+    yield Headline(t(f"standing.{key}"), says, tone, scope_of(edit, t))
     if edit.unfit:
         yield Sentence(t(f"edit.{edit.unfit}"))
     if skills:
@@ -204,6 +203,8 @@ def _to_decide(needed: ToDecide, t: Labels) -> str:
 
 def _advice(run: Tier1) -> str:
     verdict = run.leading_verdict
+    if TREATMENT not in run.arms and "partial" not in run.flags:
+        return "no-treatment"
     if run.edit and run.edit.verdict == "worse":
         return "edit_worse"
     if run.screen and any(row.verdict == "hurts" for row in run.skills):

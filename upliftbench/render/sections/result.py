@@ -46,7 +46,8 @@ def verdict_sections(card: Card, t: Labels) -> Iterator[Section]:
     if not (run := card.tier1):
         return
     verdict = run.leading_verdict
-    scoped = run.leads_with_these_tasks and run.n_tasks and verdict not in _WITHOUT_A_RESULT
+    has_result = TREATMENT in run.arms and run.n_tasks > 0 and verdict not in _WITHOUT_A_RESULT
+    scoped = has_result and run.leads_with_these_tasks
     # The sequence speaks of every planned task, those that it never reached included.
     n_tasks = len(run.sequence.tasks) if run.sequence else run.n_tasks
     scope = t("says.these_tasks", n=n_tasks) if scoped else ""
@@ -99,6 +100,8 @@ def _cost_clause(run: Tier1, t: Labels) -> str | None:
 
 
 def _sentence(run: Tier1, t: Labels) -> str:
+    if TREATMENT not in run.arms:
+        return t("says.no-treatment")
     key: str = run.leading_verdict
     if key == "invalid" and "twin-unmatched" in run.flags:
         key = "unmatched"

@@ -9,6 +9,7 @@ from upliftbench.spec.protocol import (
     MIN_TASKS,
     PLACEBO,
     PROTOCOL_VERSION,
+    TREATMENT,
     major,
 )
 from upliftbench.spec.tier1 import Tier1
@@ -37,6 +38,7 @@ def reasons_not_ranked(run: Tier1, protocol: str) -> tuple[str, ...]:
     reasons = {
         "invalid": run.verdict == "invalid",
         "no-placebo": PLACEBO not in run.arms,
+        "no-treatment": TREATMENT not in run.arms,
         "not-activated": run.verdict == "not-activated",
         "floor": run.is_at_floor,
         "shared-cap": "shared-cap" in run.flags,
