@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from upliftbench.render.trial import cut
+from upliftbench.spec.checks import Check
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.records import Grade, Score, TrialResult
 from upliftbench.spec.search import Answers
@@ -36,10 +37,16 @@ def why_ungraded(db: Database, trial: TrialResult, grade: Grade | None) -> str:
     return f"{trial.status}: {detail}" if detail else trial.status
 
 
-def _shortfall(check: Score) -> str:
-    """Say why a check did not give full marks. Of a judge's marks, only the lost ones do so."""
-    lost = [str(mark) for mark in check.marks if not mark.is_full]
-    return "; ".join([*lost, *check.remarks]) if lost else check.log.strip()
+def _shortfall(check: Check, result: Score) -> str:
+    """Say why a check did not give full marks. Of a judge's marks, only the lost ones do so.
+
+    The author's name for the check comes first, since a pattern seldom says what it is for.
+    """
+    lost = [str(mark) for mark in result.marks if not mark.is_full]
+    reason = "; ".join([*lost, *result.remarks]) if lost else result.log.strip()
+    if not reason:
+        reason = f"the {check.kind} check scored {result.score:.0%}"
+    return f"{check.name}: {reason}" if check.name else reason
 
 
 def why_it_failed(db: Database, plan: FrozenPlan, trial: TrialResult) -> list[str]:
@@ -47,7 +54,9 @@ def why_it_failed(db: Database, plan: FrozenPlan, trial: TrialResult) -> list[st
     grade = grade_of(db, plan, trial)
     if trial.status != "graded" or not grade:
         return [why_ungraded(db, trial, grade)]
-    return [_shortfall(check) for check in grade.checks if check.score < 1]
+    checks = next(frozen.task.grader for frozen in plan.tasks if frozen.task.id == trial.task)
+    results = zip(checks, grade.checks, strict=False)  # a stored grade may have no checks
+    return [_shortfall(check, result) for check, result in results if result.score < 1]
 
 
 def _on_one_line(reason: str) -> str:
