@@ -33,7 +33,7 @@ def card_of(commands):
 
 def test_a_script_that_needs_a_missing_browser_is_named_and_not_published():
     text = card_of(lambda call: ["ls", f"sh /skills/releases/shot.sh page{call.number}.html"])
-    assert "exit code 127, in 3 of the 3 trials" in text
+    assert "failed in the same way, with exit code 127, in 3 of the 3 trials" in text
     assert "/releases/shot.sh page" in text and "headless-browser: not found" in text
     assert "stronger model" not in text and "an `image`" in text
     assert "headless-browser" in cli("card", DB, "--lang=zh-CN").out
@@ -56,7 +56,7 @@ def test_a_script_that_needs_a_missing_browser_is_named_and_not_published():
 )
 def test_other_failures_are_not_taken_for_the_cause(commands):
     text = card_of(commands)
-    assert "failed alike" not in text and "stronger model" in text
+    assert "failed in the same way" not in text and "stronger model" in text
 
 
 # OpenCode tells the model no exit code.

@@ -186,6 +186,8 @@ def test_a_few_failures_by_chance_are_not_taken_for_that(server):
     commit()
     skill("a", f"{body('a')} Smile.", count=1)
     run(server, "--changed", "main", "--fail-on", "worse", *EDITS_ONLY)
+    result = load_card(DB).tier1
+    assert (result.arms["treatment"].mean_pct, result.edit.unfit) == (0, None)
 
 
 @pytest.mark.parametrize(
@@ -256,6 +258,8 @@ def test_fresh_trials_count_for_a_skill_whose_tasks_alone_changed(server):
     calls = count()
     server.script = lambda call: knows(call) if next(calls) >= 9 else "no"
     run(server, "--changed", "main", "--fail-on", "worse", "--concurrency", 1)
+    row = rows()["a"]
+    assert row.fresh_trials and not row.always_fails
 
 
 def test_an_edit_that_the_model_could_only_partly_meet_passes_no_gate(server):

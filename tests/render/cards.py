@@ -59,6 +59,12 @@ def measured(name="house-rules", uplift=36.0, half_width=12.0, verdict="helps", 
     return Card(package={"name": name, "digest": "cd" * 32}, tier1=run | fields)
 
 
+def edit(change, bounds, verdict, **fields):
+    """The `edit` of a run against HEAD."""
+    found = {"difference_pp": change, "ci95_these_tasks": bounds, "verdict": verdict}
+    return {"against": "HEAD", "margin_pp": 5, "n_tasks": 30, "lost_pp": 0} | found | fields
+
+
 def tokens(catalog=30, activation=800, resources=0):
     return {"catalog": catalog, "activation": activation, "resources": resources}
 

@@ -20,6 +20,13 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
+@pytest.fixture(params=[(1280, 720), (375, 667)], ids=["wide", "phone"])
+def screen(request):
+    """The options that open a page on a laptop's screen, and then on a phone's."""
+    width, height = request.param
+    return {"viewport": {"width": width, "height": height}}
+
+
 @pytest.fixture
 def open_page(browser):
     """Any error, or request for anything but the page or what is `within`, fails the test."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.render.cards import HOSTILE, hostile, measured, static
+from tests.render.cards import HOSTILE, edit, hostile, measured, static, task
 from upliftbench.render import render
 from upliftbench.render.save import save
 from upliftbench.render.site.entries import read_entries
@@ -14,6 +14,10 @@ from upliftbench.spec.transcript import Message, ToolCall
 
 pytestmark = pytest.mark.system
 
+ABILITIES = [
+    {"kind": kind, "what": what, "owner": "toolbox", "file": "plugin.json"}
+    for kind, what in (("grant", "Bash(git push *)"), ("hook", "SessionStart: sh"))
+]
 NAMES = "#ranked .board:first-of-type tbody tr:visible a"
 
 
@@ -21,8 +25,8 @@ def hostile_page():
     call = ToolCall(id="1", name=HOSTILE, arguments=f"</pre>{HOSTILE}")
     steps = (Message(role="assistant", text=HOSTILE, tool_calls=(call,)),)
     seen = SeenTrial("1", 1, "graded", 0, HOSTILE, HOSTILE, steps, HOSTILE, HOSTILE)
-    task = TaskTrials(HOSTILE, HOSTILE, 0, (), {}, {arm: [seen] for arm in ARMS})
-    return render(hostile(), "html", task=task)
+    trials = TaskTrials(HOSTILE, HOSTILE, 0, (), {}, {arm: [seen] for arm in ARMS})
+    return render(hostile(), "html", task=trials)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +37,8 @@ def site_folder(tmp_path_factory):
         measured("alpha", -14, 9, "hurts"),
         measured("gamma", 36),
         measured("small", n_tasks=5, model="other-model"),
-        static("toolbox", 12),
-        static("kit", 2),
+        static("toolbox", 12, abilities=ABILITIES),
+        static("kit", 2, abilities=[]),
         hostile(),
     ]
     for card in cards:
@@ -119,3 +123,22 @@ def test_the_lone_card_asks_for_nothing_and_sets_trials_side_by_side(visit):
     assert page.evaluate("performance.getEntriesByType('resource').length") == 0
     boxes = [arm.bounding_box() for arm in page.locator(".arms article").all()]
     assert (len({box["x"] for box in boxes}), len({box["y"] for box in boxes})) == (3, 1)
+
+
+def test_a_package_shows_what_it_may_do_or_that_it_declares_nothing(visit, screen):
+    page = visit(**screen)
+    assert page.inner_text("#cost tr:has(a:text-is('kit')) .c-text") == "none declared"
+    shown = page.inner_text("#cost tr:has(a:text-is('toolbox')) .c-text")
+    assert "grants\u00a01" in shown and "hooks\u00a01" in shown
+    page.click("#cost a:text-is('toolbox')")
+    assert all(one["what"] in page.inner_text("#may-do") for one in ABILITIES)
+
+
+def test_the_card_of_an_edit_lists_the_broken_task_first(open_page, screen, tmp_path):
+    tasks = [task(f"fine-{n}", 0, 0, 100) for n in range(20)] + [task("broken", 0, 0, 0)]
+    for one in tasks:
+        one["mean_pct"]["HEAD"] = 100
+    card = measured(tasks=tasks, edit=edit(-5, (-9, -1), "worse", broken=["broken"]))
+    (path := tmp_path / "card.html").write_text(render(card, "html"), "utf-8")
+    page = open_page(path.as_uri(), **screen)
+    assert names(page, ".s-tasks tbody th")[:2] == ["broken", "fine-0"]

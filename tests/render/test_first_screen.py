@@ -5,12 +5,14 @@ import re
 
 import pytest
 
-from tests.render.cards import finding, measured, static, task
+from tests.render.cards import arm, edit, finding, measured, static
 from tests.support.cli import invoke, unwrapped
 from tests.support.judges import questions
 from tests.support.runs import DB, query, reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench.render import render
+from upliftbench.render.run_page import draw_run
+from upliftbench.spec.reports import SeenRun, Version
 
 TITLES = ("Helps", "Arms", "Read with care", "Tasks to look at", "What next")
 
@@ -53,14 +55,17 @@ def test_the_top_lines_say_what_a_grade_and_an_equal_cost_mean():
     assert "[1.000, 1.000], no difference shown" in text
 
 
-def test_the_page_of_an_edit_lists_the_broken_task_first():
-    tasks = [task(f"fine-{n}", 0, 0, 100) for n in range(20)] + [task("broken", 0, 0, 0)]
-    for one in tasks:
-        one["mean_pct"]["HEAD"] = 100
-    edit = {"against": "HEAD", "margin_pp": 5, "n_tasks": 21, "difference_pp": -5, "lost_pp": 0}
-    edit |= {"ci95_these_tasks": (-9, -1), "verdict": "worse", "broken": ["broken"]}
-    table = render(measured(tasks=tasks, edit=edit), "html").partition("s-tasks")[2]
-    assert table.index("broken") < table.index("fine-0")
+def test_a_total_loss_is_not_said_to_be_only_possible():
+    text = unwrapped(render(measured(edit=edit(-100, (-100, -90), "worse"))))
+    assert "changed by −100.0 points, and the interval shows that the loss is real." in text
+    assert "5 points or more" not in text
+
+
+def test_the_history_has_no_point_for_a_run_with_no_score():
+    cards = [measured(), measured(arms={"treatment": arm(None)}, n_tasks=0), measured()]
+    versions = [Version(f"e{n}", "2026-01-01T00:00", None, card) for n, card in enumerate(cards)]
+    page = draw_run(SeenRun(cards[-1], [], {}, {}, versions))
+    assert re.findall(r"<td>(e\d)</td>", page) == ["e0", "e2"]
 
 
 def test_each_failed_check_gives_one_readable_reason():
@@ -70,7 +75,8 @@ def test_each_failed_check_gives_one_readable_reason():
         asked = questions(call)
         whys = ["It is polite." if "polite" in text else "No line is named." for text in asked]
         given = {n: "yes" if "polite" in text else "no" for n, text in enumerate(asked, 1)}
-        return json.dumps({"reason": " ".join(whys), **given})
+        reason = " ".join(f"{n}. {why}" for n, why in enumerate(whys, 1))
+        return json.dumps({"reason": reason, **given})
 
     checks = [
         {"kind": "exact", "seeded": ["off-by-one", "leak", "race"]},
@@ -84,6 +90,14 @@ def test_each_failed_check_gives_one_readable_reason():
         "- misses 2 of 3 seeded issues: /leak/, /race/",
         "- Names the line: no (No line is named.)",
     ]
+
+
+def test_a_failed_pattern_is_shown_under_the_name_of_its_check():
+    setup(1, grader={"kind": "exact", "name": "reads the history", "regex": "git (blame|log)"})
+    with StandIn(reader) as server:
+        run(server, repeats=1)
+    (reason,) = [line.strip() for line in invoke("card", DB).splitlines() if "  - " in line]
+    assert reason.startswith("- reads the history: ") and "git (blame|log)" in reason
 
 
 def test_only_a_ci_log_alters_an_answer():

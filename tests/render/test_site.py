@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from tests.render.cards import hostile, measured, static, tokens
+from tests.render.cards import arm, edit, hostile, measured, static, tokens
 from tests.support.cli import cli, refusal
 from tests.support.files import write
 from tests.support.needs import ROOT
 from upliftbench.files.cards import read_card
+from upliftbench.render.labels import labels
 from upliftbench.render.plain import card_json
 from upliftbench.render.save import save
 from upliftbench.render.site import pages
@@ -39,7 +40,8 @@ def contents(folder):
         ({"n_tasks": 29}, "under 30 tasks"),
         ({"repeats": 2}, "under 3 repeats"),
         ({"taskset_locked": False}, "task set not locked"),
-        ({"arms": {}, "verdict": "no-placebo", "uplift_pp": None}, "no placebo arm"),
+        ({"arms": {"treatment": arm(50)}, "verdict": "no-placebo"}, "no placebo arm"),
+        ({"arms": {"placebo": arm(0)}, "verdict": "inconclusive"}, "no treatment arm"),
         ({"flags": ["stopped-early"], "ci95": None}, "stopped early"),
         ({"flags": ["partial"]}, "the run is unfinished"),
         ({"flags": ["model-changed"]}, "more than one model answered"),
@@ -57,9 +59,7 @@ def test_a_row_that_is_not_ranked_says_why(entries, fields, reason):
 
 def test_skills_that_were_saved_one_by_one_share_their_repositorys_page(entries):
     cards = []
-    edit = {"against": "HEAD", "margin_pp": 5, "n_tasks": 30, "difference_pp": -9, "lost_pp": 0}
-    edit |= {"ci95_these_tasks": (-15, -3), "verdict": "worse"}
-    for name, fields in (("alpha", {}), ("beta", {"edit": edit})):
+    for name, fields in (("alpha", {}), ("beta", {"edit": edit(-9, (-15, -3), "worse")})):
         skill = {"name": name, "path": ".", "tokens": tokens()}
         probed = static(name, repository="https://github.com/me/kit", skills=[skill])
         cards.append(probed.model_copy(update={"tier1": measured(name, **fields).tier1}))
@@ -69,6 +69,17 @@ def test_skills_that_were_saved_one_by_one_share_their_repositorys_page(entries)
     alpha, beta = page.split('id="skill=')[1:]
     assert ("Worse" in alpha, "Worse" in beta) == (False, True)
     assert site["index.html"].count('href="packages/me--kit.html"') == 2
+
+
+def test_the_site_shows_the_same_facts_if_every_verdict_has_one_name(entries, monkeypatch):
+    table = labels("en").table
+    for key in table:
+        if key.startswith(("verdict.", "standing.")):
+            monkeypatch.setitem(table, key, "Same")
+    worse = edit(-9, (-15, -3), "worse")
+    card = measured(verdict="inconclusive", verdict_these_tasks="helps", n_tasks=5, edit=worse)
+    page = site_files(entries(card))["packages/house-rules.html"]
+    assert "The score changed by −9.0 points" in page and "On exactly these tasks: same" in page
 
 
 def test_rows_are_ranked_only_against_the_same_setting(entries):

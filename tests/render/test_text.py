@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from tests.render.cards import HOSTILE, hostile, measured, static
+from tests.render.cards import HOSTILE, edit, hostile, measured, static
 from tests.support.cli import cli, unwrapped
 from tests.support.files import write
 from upliftbench import probe
@@ -74,9 +74,7 @@ def test_a_context_file_is_not_said_to_be_activated(format):
     ],
 )
 def test_an_edit_says_how_its_largest_loss_follows_from_the_interval(low, lost, loss, how):
-    edit = {"against": "HEAD", "margin_pp": 5, "n_tasks": 30, "difference_pp": 0, "lost_pp": lost}
-    edit |= {"ci95_these_tasks": (low, 4), "verdict": "not-shown-safe"}
-    text = unwrapped(render(measured(edit=edit)))
+    text = unwrapped(render(measured(edit=edit(0, (low, 4), "not-shown-safe", lost_pp=lost))))
     assert "a loss of 5 points or more is still possible" in text
     assert f"could be up to {loss} points" in text and how in text
 

@@ -65,8 +65,13 @@ def test_the_keyboard_and_the_filters_move_among_tasks(view, open_page):
     page.locator("tbody a:visible").first.press("/")
     page.keyboard.type("T1")
     assert page.locator(ROWS).all_inner_texts() == ["t1"]
+
+
+def test_a_search_that_matches_no_task_says_so(view, open_page, screen):
+    page = open_page(view, **screen)
+    page.fill("input", "t1")
     assert not page.is_visible("#no-match")
-    page.keyboard.type("x")
+    page.fill("input", "t1x")
     assert page.is_visible("#no-match")
 
 
@@ -145,7 +150,8 @@ def ablations_page(tmp_path_factory):
 @pytest.mark.parametrize("options", [{}, PHONE])
 def test_the_ablations_page_shades_the_skills_own_text(options, ablations_page, open_page):
     page = open_page(ablations_page, **options)
-    assert "Shown to be needed: " in page.inner_text(".s-lead")
+    named = page.locator(".s-lead p", has_text="Shown to be needed: Tags, Branches.").bounding_box()
+    assert named["y"] + named["height"] <= page.viewport_size["height"]
     assert (
         page.locator(".s-tasks").bounding_box()["y"] < page.locator(".shaded").bounding_box()["y"]
     )

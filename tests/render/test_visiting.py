@@ -89,8 +89,10 @@ ANTHROPIC = "https://github.com/anthropics/skills"
         ("github.com/JuliusBrussee/caveman/tree/main/plugins/caveman/skills/compress", []),
     ],
 )
-def test_a_search_for_a_skill_finds_its_own_figures_or_says_how_to_measure_it(typed, found, visit):
-    page = visit()
+def test_a_search_for_a_skill_finds_its_own_figures_or_says_how_to_measure_it(
+    typed, found, visit, screen
+):
+    page = visit(**screen)
     page.fill("#search", typed)
     assert texts(page) == found
     assert page.is_visible("#no-match:has-text('upliftbench run')") == (not found)
@@ -110,21 +112,20 @@ def test_a_search_for_a_skill_finds_its_own_figures_or_says_how_to_measure_it(ty
         "https://github.com/obra/superpowers/#readme",
     ],
 )
-def test_a_repositorys_address_finds_its_package_and_its_measurement(typed, visit):
-    page = visit()
+def test_a_repositorys_address_finds_its_package_and_its_measurement(typed, visit, screen):
+    page = visit(**screen)
     page.fill("#search", typed)
     assert texts(page, f":is(#elsewhere, #cost) {ROWS}") == ["superpowers"] * 2
     assert "brainstorming" in texts(page, f"#skills {ROWS}")
 
 
-def test_a_models_version_matches_no_figure(visit):
-    page = visit()
+def test_a_models_version_matches_no_figure(visit, screen):
+    page = visit(**screen)
     page.fill("#search", "opus 5.5")
     rows = texts(page, "tbody tr:visible .c-name")
     assert len(rows) == 9 and all("claude-opus-5-5" in row for row in rows)
 
 
-@pytest.mark.parametrize("screen", [{}, PHONE])
 def test_one_page_has_a_packages_measurement_its_costs_and_what_it_may_do(screen, visit):
     page = visit(**screen)
     page.click("#cost a:text-is('superpowers')")
@@ -138,8 +139,8 @@ def test_one_page_has_a_packages_measurement_its_costs_and_what_it_may_do(screen
     assert page.url == address
 
 
-def test_a_skills_place_has_its_verdict_both_costs_and_what_was_left_out(visit):
-    page = visit()
+def test_a_skills_place_has_its_verdict_both_costs_and_what_was_left_out(visit, screen):
+    page = visit(**screen)
     row = page.locator("#ranked tr", has_text="obsidian-markdown")
     assert "Left out: references" in row.inner_text() and "against no skill" in row.inner_text()
     page.fill("#search", "obsidian-markdown")
@@ -147,11 +148,11 @@ def test_a_skills_place_has_its_verdict_both_costs_and_what_was_left_out(visit):
     place = page.inner_text(".skill:target")
     assert all(x in place for x in ("Helps", "against placebo", "against baseline", "Left out"))
     assert page.inner_text(".skill:target dd >> nth=2") != "0"
-    assert "Left out with --exclude" in visit(OBSIDIAN).inner_text(".s-cost")
+    assert "Left out with --exclude" in visit(OBSIDIAN, **screen).inner_text(".s-cost")
 
 
-def test_after_going_back_the_page_agrees_with_its_address(visit):
-    page = visit()
+def test_after_going_back_the_page_agrees_with_its_address(visit, screen):
+    page = visit(**screen)
     everything = texts(page)
     page.click(".tools a[href='#cost']")
     page.click("#cost button:text-is('Skills')")
@@ -167,15 +168,16 @@ def test_after_going_back_the_page_agrees_with_its_address(visit):
     assert texts(page) == everything
 
 
-def test_a_row_says_why_its_figure_is_not_the_reported_one(visit):
-    row = visit().locator("#elsewhere tr", has_text="Supabase").first
+def test_a_row_says_why_its_figure_is_not_the_reported_one(visit, screen):
+    row = visit(**screen).locator("#elsewhere tr", has_text="Supabase").first
     assert "better of two attempts" in row.inner_text()
 
 
 @pytest.mark.parametrize("card", ["skill-placebo-compound", "supabase-evals-moon", "obsidian-m"])
-def test_a_small_phone_opens_on_the_verdict_and_no_card_advises_the_author(card, visit):
+@pytest.mark.parametrize("width", [375, 1280])
+def test_a_small_screen_opens_on_the_verdict_and_no_card_advises_the_author(card, width, visit):
     name = next((ROOT / "site/cards").glob(f"*{card}*.html")).name
-    page = visit(f"cards/{name}", viewport={"width": 375, "height": 553})
+    page = visit(f"cards/{name}", viewport={"width": width, "height": 553})
     box = page.locator(".s-verdict .says").bounding_box()
     assert box["y"] + box["height"] <= 553
     assert "What next" not in page.inner_text("main")

@@ -14,8 +14,6 @@ from tests.support.stand_in import StandIn, tool
 
 pytestmark = pytest.mark.system
 
-WIDE = {"viewport": {"width": 1280, "height": 720}}
-PHONE = {"viewport": {"width": 375, "height": 667}}
 ROWS = "nav tr[data-kinds]:visible th a"
 AS_GIVEN = "\n::selection { color: red }\n##[group] x\n```python\nprint('a <b>')\n```"
 LOG = r"for n in $(seq 60); do printf '\033[32mok %s\033[0m\n' $n; done; echo FAILED here"
@@ -43,18 +41,22 @@ def edited(tmp_path_factory):
         return address()
 
 
-def test_an_edit_opens_on_the_cards_lead_with_its_diff_above_old_and_new(edited, open_page):
-    page = open_page(edited, **WIDE)
+def test_an_edit_opens_on_the_cards_lead_with_its_diff_above_old_and_new(edited, open_page, screen):
+    page = open_page(edited, **screen)
     assert page.inner_text(".lead b") == "Worse"
+    page.click(ROWS)
     old, new, *_ = page.locator(".arms article:visible").all()
     assert old.inner_text().startswith(" Old (HEAD)") and new.inner_text().startswith(" New")
-    assert old.bounding_box()["y"] == new.bounding_box()["y"] < 600
+    if screen["viewport"]["width"] == 1280:
+        assert old.bounding_box()["y"] == new.bounding_box()["y"] < 600
+    assert fits(page)
     assert RULE in page.inner_text(".diff .removed >> nth=-1")
     assert "secret" in page.inner_text(".diff .added >> nth=-1")
+    colours = "all => all.map(line => getComputedStyle(line).color)"
+    assert len(set(page.locator(".diff :is(.added, .removed)").evaluate_all(colours))) == 2
     assert page.inner_text(".cause:visible") == 'The agent had "Releases", and did not follow it.'
 
 
-@pytest.mark.parametrize("screen", [WIDE, PHONE])
 def test_sections_lead_to_their_tasks_and_the_history_plots_both_runs(edited, open_page, screen):
     page = open_page(edited, **screen)
     page.click("a[href='#sections']")
@@ -68,7 +70,6 @@ def test_sections_lead_to_their_tasks_and_the_history_plots_both_runs(edited, op
     assert not page.is_visible(".diff") and fits(page)
 
 
-@pytest.mark.parametrize("screen", [WIDE, PHONE])
 def test_a_package_is_grouped_by_skill_with_the_harmful_one_first(open_page, screen):
     tasks = []
     for name in ("aids", "spoils"):
@@ -120,10 +121,10 @@ def judged(call):
     about_each = {"date": "yes", "cost": "no", "tone": "5", "depth": "2"}
     asked = [next(word for word in about_each if word in text) for text in questions(call)]
     given = {n: about_each[word] for n, word in enumerate(asked, 1)}
-    return json.dumps({"reason": " ".join(f"See the {word}." for word in asked), **given})
+    reason = " ".join(f"{n}. See the {word}." for n, word in enumerate(asked, 1))
+    return json.dumps({"reason": reason, **given})
 
 
-@pytest.mark.parametrize("screen", [WIDE, PHONE])
 def test_an_answer_is_as_given_and_each_mark_has_its_scale_and_reason(open_page, screen):
     scale = {"1": "Poor.", "5": "Good."}
     checks = [
@@ -158,7 +159,6 @@ def worker(call):
     return steps[len(call.tool_results)] if len(call.tool_results) < len(steps) else reader(call)
 
 
-@pytest.mark.parametrize("screen", [WIDE, PHONE])
 def test_loading_is_marked_and_steps_read_as_commands_files_and_logs(open_page, screen):
     setup(2, tools=["bash", "write_file"])
     with StandIn(worker) as server:
@@ -179,10 +179,10 @@ def test_loading_is_marked_and_steps_read_as_commands_files_and_logs(open_page, 
     assert "+import os" in page.inner_text(".added:visible >> nth=-1") and fits(page)
 
 
-def test_a_low_and_a_high_score_differ_in_colour(open_page):
+def test_a_low_and_a_high_score_differ_in_colour(open_page, screen):
     setup(2, grader={"kind": "exact", "seeded": list("123456789")})
     with StandIn(lambda call: "123" if "release 0" in call.prompt else "12345678") as server:
         run(server, arms=["treatment"], repeats=1)
-    cells = open_page(address()).locator("nav a.score")
+    cells = open_page(address(), **screen).locator("nav a.score")
     assert cells.all_inner_texts() == ["33%", "89%"]
     assert len(set(cells.evaluate_all("all => all.map(x => getComputedStyle(x).background)"))) == 2

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from upliftbench.render import draw
-from upliftbench.render.figures import dollars, interval, number, percent, signed
+from upliftbench.render.figures import dollars, number, percent, with_interval
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.plain import json_text
 from upliftbench.render.sections.editing import edit_blocks
@@ -68,7 +68,7 @@ def _headline(found: Ablation, t: Labels) -> Iterator[Block]:
 
 def _effect(section: SectionEffect) -> str:
     bounds = section.ci95_these_tasks
-    return f"{signed(section.effect_pp)} {interval(bounds)}" if bounds else ""
+    return with_interval(section.effect_pp, bounds) if bounds else ""
 
 
 def _name(section: SectionEffect, found: Ablation, t: Labels) -> str:
@@ -123,7 +123,7 @@ def _last_test(trim: Trim, t: Labels) -> Iterator[Block]:
     if trim.written and trim.test.search:
         yield Sentence(t("edit.none_broke"))
     if apart := trim.held_out_test:
-        figures = f"{signed(apart.difference_pp)} {interval(apart.ci95_these_tasks)}"
+        figures = with_interval(apart.difference_pp, apart.ci95_these_tasks)
         yield Sentence(t("ablation.held_out", n=apart.n_tasks, figures=figures))
         if apart.broken:
             yield Sentence(t("ablation.held_out_broke"))
@@ -180,7 +180,7 @@ def _sections(found: Ablation, texts: Sequence[str], t: Labels) -> Iterator[Sect
     if cautions:
         yield Section("flags", t("flag.title"), [Items([*map(Item, cautions)])])
     size = t("ablation.size", n=found.trials, prompts=found.prompts)
-    uplift = f"{signed(found.uplift_pp)} {interval(found.uplift_ci95_these_tasks)}"
+    uplift = with_interval(found.uplift_pp, found.uplift_ci95_these_tasks)
     whole = t("ablation.changed", uplift=uplift, n=found.changed_tasks)
     facts = [(t("ablation.trials"), size), (t("ablation.whole"), whole)]
     facts.append((t("ablation.gap"), percent(found.worst_gap_pct)))

@@ -7,11 +7,11 @@ from upliftbench.render.figures import (
     STANDING_TONES,
     VERDICT_TONES,
     amount,
-    interval,
     interval_row,
     number,
     percent,
     signed,
+    with_interval,
 )
 from upliftbench.render.labels import Labels, labels
 from upliftbench.render.plain import json_text
@@ -147,10 +147,6 @@ def _measure(rows: Sequence[TableRow], t: Labels) -> Section:
     return Section(rows[0].measure, t(f"table.{rows[0].measure}"), blocks)
 
 
-def _with_interval(points: float | None, bounds: tuple[float, float] | None) -> str:
-    return f"{signed(points)} {interval(bounds)}" if bounds else signed(points)
-
-
 def _models(rows: Sequence[TableRow], t: Labels) -> Section:
     """Say of each model whether it needs the skill, and whether more or less than the first."""
     header = [t("table.model"), t("arm.baseline"), t("tasks.uplift"), t("table.change")]
@@ -158,8 +154,8 @@ def _models(rows: Sequence[TableRow], t: Labels) -> Section:
         [
             row.label,
             percent(row.baseline_pct),
-            _with_interval(row.difference_pp, row.interval),
-            _with_interval(row.change_pp, row.change_interval),
+            with_interval(row.difference_pp, row.interval),
+            with_interval(row.change_pp, row.change_interval),
         ]
         for row in rows
     ]

@@ -44,10 +44,14 @@ def interval(bounds: tuple[float, float] | None) -> str:
     return UNKNOWN if bounds is None else f"[{signed(bounds[0])}, {signed(bounds[1])}]"
 
 
+def with_interval(points: float | None, bounds: tuple[float, float] | None) -> str:
+    return f"{signed(points)} {interval(bounds)}" if bounds else signed(points)
+
+
 def interval_row(
     label: str, point: float, bounds: tuple[float, float], tone: Tone = "plain"
 ) -> IntervalRow:
-    return IntervalRow(label, point, *bounds, f"{signed(point)} {interval(bounds)}", tone)
+    return IntervalRow(label, point, *bounds, with_interval(point, bounds), tone)
 
 
 def dollars(value: float | None) -> str:
@@ -65,15 +69,17 @@ def amount(value: float | None, unit: CostUnit) -> str:
     return f"${value:,.{decimals}f}"
 
 
-def ratio_text(ratio: float, bounds: tuple[float, float] | None = None) -> str:
+def ratio_interval(bounds: tuple[float, float]) -> str:
     def shown(value: float) -> str:
         # A bound near 1 gets a third digit, since its side of 1 decides the verdict.
         return number(value, 3 if round(value, 2) in (0, 1) and value != 1 else 2)
 
+    return f"[{shown(bounds[0])}, {shown(bounds[1])}]"
+
+
+def ratio_text(ratio: float, bounds: tuple[float, float] | None = None) -> str:
     text = f"{number(ratio, 2)}×"
-    if bounds:
-        text += f" [{shown(bounds[0])}, {shown(bounds[1])}]"
-    return text
+    return f"{text} {ratio_interval(bounds)}" if bounds else text
 
 
 def added_tokens(run: Tier1) -> int | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from upliftbench.render.figures import UNKNOWN, interval, percent, signed
+from upliftbench.render.figures import UNKNOWN, percent, with_interval
 from upliftbench.render.highlight import Highlighter
 from upliftbench.render.html import fill
 from upliftbench.render.labels import Labels, labels
@@ -78,15 +78,16 @@ def _covered(run: Tier1) -> dict[str, list[tuple[int, str]]]:
 
 
 def _history(versions: Sequence[Version], shown: str | None, t: Labels) -> Iterator[Point]:
-    scored = [one for one in versions if one.card.tier1 and TREATMENT in one.card.tier1.arms]
-    for place, version in enumerate(scored):
+    """A run with no score yet has no point, which would read as a fall to 0."""
+    scored = []
+    for version in versions:
         run = version.card.tier1
-        assert run
+        treated = run.arms.get(TREATMENT) if run else None
+        if run and treated and treated.mean_pct is not None:
+            scored.append((version, run, treated.mean_pct))
+    for place, (version, run, score) in enumerate(scored):
         lead = lead_of(version.card, t)
-        score = run.arms[TREATMENT].mean_pct or 0
-        uplift = UNKNOWN
-        if run.uplift_pp is not None:
-            uplift = f"{signed(run.uplift_pp)} {interval(run.leading_interval)}"
+        uplift = with_interval(run.uplift_pp, run.leading_interval)
         when = version.time[:16].replace("T", " ")
         cells = [when, version.commit or UNKNOWN, percent(score), uplift, version.experiment]
         x = 100 * (place + 0.5) / len(scored)

@@ -53,7 +53,8 @@ from upliftbench.spec.skill import is_context_file
 Build = Callable[[Card, Labels], Iterable[Section]]
 
 # In the order they are shown. Each yields nothing when the card lacks its part.
-LEAD: tuple[Build, ...] = (change_sections, edit_sections, skills_sections, verdict_sections)
+ABOVE_THE_VERDICT: tuple[Build, ...] = (change_sections, edit_sections, skills_sections)
+LEAD = (*ABOVE_THE_VERDICT, verdict_sections)
 RESULT: tuple[Build, ...] = (
     published_sections,
     left_out_sections,
@@ -146,13 +147,18 @@ def card_view(
     return View(card.package.name, subtitle, sections or empty, _footer(card, t, extent))
 
 
+def headlines(builders: Iterable[Build], card: Card, t: Labels) -> Iterator[Headline]:
+    for build in builders:
+        for section in build(card, t):
+            yield from (block for block in section.blocks if isinstance(block, Headline))
+
+
 def lead_of(card: Card, t: Labels) -> Headline:
     """Return the headline that a run's card opens with."""
     assert card.tier1
     if card.tier1.is_a_check:
         return headline_of_check(card.tier1, t)
-    sections = (section for build in LEAD for section in build(card, t))
-    return next(block for one in sections for block in one.blocks if isinstance(block, Headline))
+    return next(headlines(LEAD, card, t))
 
 
 def setting(card: Card, t: Labels) -> list[str]:

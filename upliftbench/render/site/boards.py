@@ -15,6 +15,7 @@ from upliftbench.render.figures import (
     interval_row,
     number,
     percent,
+    ratio_interval,
     ratio_text,
     signed,
 )
@@ -25,7 +26,7 @@ from upliftbench.render.sections.probes import TONES
 from upliftbench.render.sections.published import reported
 from upliftbench.render.sections.static import KINDS, always_on, ran
 from upliftbench.render.site.entries import Entry
-from upliftbench.render.site.packages import Package, SkillPlace, packages_of, skill_of
+from upliftbench.render.site.packages import Package, SkillPlace, skill_of
 from upliftbench.render.site.ranking import Placing, standings
 from upliftbench.render.view import IntervalRow, Tone
 from upliftbench.spec.base import valid_unicode
@@ -135,10 +136,10 @@ def _skill_row(package: Package, name: str, place: SkillPlace, t: Labels) -> Row
     return Row(page, cells, given, package.repository or "", name, place.cost.path)
 
 
-def skill_parts(entries: Sequence[Entry], t: Labels) -> Iterator[Part]:
+def skill_parts(packages: Sequence[Package], t: Labels) -> Iterator[Part]:
     rows = [
         _skill_row(package, name, place, t)
-        for package in packages_of(entries)
+        for package in packages
         for name, place in package.skills.items()
     ]
     columns = [
@@ -152,9 +153,9 @@ def skill_parts(entries: Sequence[Entry], t: Labels) -> Iterator[Part]:
         yield Part("skills", t("board.skills"), t("package.found"), boards, only_in_search=True)
 
 
-def cost_parts(entries: Sequence[Entry], t: Labels) -> Iterator[Part]:
+def cost_parts(packages: Sequence[Package], t: Labels) -> Iterator[Part]:
     rows = []
-    for package in packages_of(entries):
+    for package in packages:
         for entry in package.probed:
             if static := entry.card.tier0:
                 cells = _cells(entry.card.package, static, t)
@@ -342,9 +343,11 @@ def cautions(run: Tier1, t: Labels) -> str:
 
 
 def verdict_cell(run: Tier1, t: Labels) -> Cell:
-    verdict, narrow = t(f"verdict.{run.verdict}"), t(f"verdict.{run.leading_verdict}")
-    notes = () if narrow == verdict else (t("board.these_tasks", verdict=narrow.lower()),)
-    return Cell(verdict, verdict, notes, VERDICT_TONES[run.verdict])
+    verdict = t(f"verdict.{run.verdict}")
+    notes = []
+    if run.leading_verdict != run.verdict:
+        notes.append(t("board.these_tasks", verdict=t(f"verdict.{run.leading_verdict}").lower()))
+    return Cell(verdict, verdict, tuple(notes), VERDICT_TONES[run.verdict])
 
 
 def _gain(estimate: IntervalRow | None, *notes: str) -> Cell:
@@ -367,13 +370,12 @@ def _cost(run: Tier1, t: Labels) -> Cell:
     cost = run.cost.vs_placebo if run.cost else None
     if not cost:
         return Cell(UNKNOWN)
-    ratio, _, bounds = ratio_text(cost.ratio, cost.ci95).partition(" ")
-    notes = [bounds] if bounds else []
+    notes = [ratio_interval(cost.ci95)] if cost.ci95 else []
     if cost.verdict != "inconclusive":
         notes.append(t(f"ratio.{cost.verdict}"))
     if run.cost and (installed := run.cost.vs_baseline):
         notes.append(t("board.against_none", ratio=ratio_text(installed.ratio)))
-    return Cell(ratio, cost.ratio, tuple(notes), COST_TONES[cost.verdict])
+    return Cell(ratio_text(cost.ratio), cost.ratio, tuple(notes), COST_TONES[cost.verdict])
 
 
 def _row(placing: Placing, t: Labels) -> Row:

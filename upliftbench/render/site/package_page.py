@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from upliftbench.render.figures import added_tokens, interval, number, ratio_text, signed
+from upliftbench.render.figures import added_tokens, number, ratio_text, signed, with_interval
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections import lead_of, setting
+from upliftbench.render.sections import ABOVE_THE_VERDICT, headlines, setting
 from upliftbench.render.sections.abilities import ability_facts
 from upliftbench.render.sections.static import KINDS, always_on, ran
 from upliftbench.render.site.boards import cautions, estimate_of, left_out, verdict_cell
@@ -48,7 +48,7 @@ def _gain(run: Tier1, t: Labels) -> str:
     if estimate := estimate_of(run):
         return t("package.uplift", points=estimate.text)
     if run.verdict == "no-placebo" and run.raw_gain_pp is not None:
-        return t("package.raw", points=f"{signed(run.raw_gain_pp)} {interval(run.raw_gain_ci95)}")
+        return t("package.raw", points=with_interval(run.raw_gain_pp, run.raw_gain_ci95))
     return ""
 
 
@@ -74,9 +74,8 @@ def _measurement(entry: Entry, t: Labels, *, with_name: bool) -> Measurement:
     verdict = verdict_cell(run, t)
     title = " · ".join([*names, *setting(card, t), t("card.tasks", n=run.n_tasks)])
     notes = tuple(filter(None, (*verdict.notes, *_notes(entry, run, t))))
-    lead = lead_of(card, t)
-    other = None if lead.word == t(f"verdict.{run.leading_verdict}") else lead
-    return Measurement(entry.page, title, verdict.text, verdict.tone, _gain(run, t), notes, other)
+    lead = next(headlines(ABOVE_THE_VERDICT, card, t), None)
+    return Measurement(entry.page, title, verdict.text, verdict.tone, _gain(run, t), notes, lead)
 
 
 def _skill(name: str, place: SkillPlace, t: Labels) -> SkillPanel:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from importlib.resources import files
 from typing import get_args
@@ -15,22 +15,13 @@ from upliftbench.render.figures import VERDICT_TONES
 from upliftbench.render.html import fill, page_view
 from upliftbench.render.labels import LANGUAGES, Labels, labels
 from upliftbench.render.plain import card_json, json_text
-from upliftbench.render.site.boards import Part, cost_parts, probe_parts, skill_parts, uplift_parts
+from upliftbench.render.site.boards import cost_parts, probe_parts, skill_parts, uplift_parts
 from upliftbench.render.site.entries import Entry
 from upliftbench.render.site.package_page import package_view
-from upliftbench.render.site.packages import packages_of
+from upliftbench.render.site.packages import Package, packages_of
 from upliftbench.render.site.ranking import Placing, standings
 from upliftbench.render.view import IntervalRow
 from upliftbench.spec.protocol import PROTOCOL_VERSION, REPOSITORY, Verdict
-
-# The front page, from top to bottom. To add a table: a file with `parts(entries, t)`, its labels,
-# and a line here.
-PARTS: tuple[Callable[[Sequence[Entry], Labels], Iterable[Part]], ...] = (
-    skill_parts,
-    uplift_parts,
-    probe_parts,
-    cost_parts,
-)
 
 # With this many cards, several processes save more time than it takes to start them.
 MANY_CARDS = 100
@@ -54,8 +45,9 @@ def site_files(entries: Sequence[Entry]) -> dict[str, str]:
     for own in _of_each_card(entries):
         site |= own
     site["index.json"] = _index(entries, site)
+    packages = packages_of(entries)
     for lang in LANGUAGES:
-        site |= dict(_shared_pages(entries, labels(lang)))
+        site |= dict(_shared_pages(entries, packages, labels(lang)))
     return site
 
 
@@ -97,12 +89,19 @@ def _page(path: str, template: str, t: Labels, **values: object) -> tuple[str, s
     return home + path, fill(f"site/{template}", t=t, home=home, path=path, **values)
 
 
-def _shared_pages(entries: Sequence[Entry], t: Labels) -> Iterator[tuple[str, str]]:
-    parts = [part for build in PARTS for part in build(entries, t)]
+def _shared_pages(
+    entries: Sequence[Entry], packages: Sequence[Package], t: Labels
+) -> Iterator[tuple[str, str]]:
+    parts = [
+        *skill_parts(packages, t),
+        *uplift_parts(entries, t),
+        *probe_parts(entries, t),
+        *cost_parts(packages, t),
+    ]
     given = {row.verdict for part in parts for board in part.boards for row in board.rows}
     verdicts = [verdict for verdict in get_args(Verdict) if verdict in given]
     yield _page("index.html", "index.html", t, parts=parts, verdicts=verdicts)
-    for package in packages_of(entries):
+    for package in packages:
         yield _page(package.page, "package.html", t, view=package_view(package, t))
     yield _page("guide.html", "guide.html", t, examples=list(_examples(t)), tones=VERDICT_TONES)
 

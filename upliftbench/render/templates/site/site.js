@@ -2,7 +2,7 @@
 "use strict";
 
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const asked = (name) => new URLSearchParams(location.search).get(name) ?? "";
+const fromAddress = (name) => new URLSearchParams(location.search).get(name) ?? "";
 
 // The address holds the view, so that it can be shared, reloaded and read in another language.
 function remember(name, value) {
@@ -10,24 +10,28 @@ function remember(name, value) {
   if (value) address.searchParams.set(name, value);
   else address.searchParams.delete(name);
   history.replaceState(null, "", address);
-  carryOver();
+  updateLanguageLinks();
 }
 
-// Back and Forward change the address, and the page follows it. A browser fills in the fields as it
-// remembers them only after these events, so ours comes later still.
-function following(show) {
+// Call `show` now, and whenever Back or Forward changes the address. A browser restores the old
+// values of fields just after these events, so `show` waits until it has.
+function followAddress(show) {
   show();
   for (const event of ["popstate", "pageshow"]) addEventListener(event, () => setTimeout(show));
 }
 
-function carryOver() {
+function updateLanguageLinks() {
   for (const link of all("a.language")) Object.assign(link, { search: location.search, hash: location.hash });
+}
+
+function clearSortMarks(table) {
+  for (const header of all("th[aria-sort]", table)) header.removeAttribute("aria-sort");
 }
 
 function sortBy(header, descending) {
   const table = header.closest("table");
   const numeric = header.matches(".c-number, .c-rank");
-  all("th[aria-sort]", table).forEach((other) => other.removeAttribute("aria-sort"));
+  clearSortMarks(table);
   header.setAttribute("aria-sort", descending ? "descending" : "ascending");
   const collator = new Intl.Collator(document.documentElement.lang, { numeric: true });
   const rows = all("tbody tr", table).map((row) => [row.cells[header.cellIndex].dataset.value, row]);
@@ -56,14 +60,15 @@ function enableSorting(table) {
     });
     header.append(button);
   }
+  // The table is sorted again only if the address asks for another order than the one it has.
   let shown = "";
-  table.addEventListener("click", () => (shown = asked(name)));
-  following(() => {
-    if (shown === asked(name)) return;
-    shown = asked(name);
+  table.addEventListener("click", () => (shown = fromAddress(name)));
+  followAddress(() => {
+    if (shown === fromAddress(name)) return;
+    shown = fromAddress(name);
     const header = table.tHead.rows[0].cells[Math.abs(shown) - 1];
     if (header) return sortBy(header, shown < 0);
-    all("th[aria-sort]", table).forEach((other) => other.removeAttribute("aria-sort"));
+    clearSortMarks(table);
     sortedAtFirst?.setAttribute("aria-sort", "ascending");
     table.tBodies[0].append(...rows);
   });
@@ -76,7 +81,7 @@ function parseAddress(word) {
   return { repository: repository.replace(/(\.git)?\/?$/, ""), folders: below.split("/").filter(Boolean) };
 }
 
-// An address within a skill's folder finds that skill. One above it finds all of the package.
+// An address within a skill's folder finds that skill. One above the skills finds the whole package.
 function atAddress(word, rows) {
   const { repository, folders } = parseAddress(word);
   const own = rows.filter(({ repositories }) => repositories.some((one) => `/${one}/`.includes(`/${repository}/`)));
@@ -141,9 +146,9 @@ function enableFilters(filters) {
     remember("q", search.value);
     remember("verdict", verdict.value);
   });
-  following(() => {
-    search.value = asked("q");
-    verdict.value = all("option", verdict).find(({ value }) => value === asked("verdict"))?.value ?? "";
+  followAddress(() => {
+    search.value = fromAddress("q");
+    verdict.value = all("option", verdict).find(({ value }) => value === fromAddress("verdict"))?.value ?? "";
     apply();
   });
 }
@@ -165,5 +170,5 @@ function enableCopying(line) {
 all(".board table").filter((table) => table.tBodies[0].rows.length > 1).forEach(enableSorting);
 all(".filters").forEach(enableFilters);
 all("#paste").forEach(enableCopying);
-addEventListener("hashchange", carryOver);
-following(carryOver);
+addEventListener("hashchange", updateLanguageLinks);
+followAddress(updateLanguageLinks);
