@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.billing import Bill, body_of
 from tests.support.cli import invoke
+from tests.support.clocks import FastForward
 from tests.support.files import write_skill
 from tests.support.runs import BODY, ONE_CALL, reader, run, setup
 from tests.support.stand_in import Error, Say, StandIn, chat_completion, tool
@@ -44,15 +45,17 @@ def test_no_trials_own_path_comes_before_the_skill_without_the_sandbox():
 
 
 @pytest.mark.parametrize(("tier", "share"), [("flex", 0.5), ("default", 1)])
-@pytest.mark.slow
-def test_flex_is_halved_when_it_is_granted_and_its_wait_caps_nothing(tier, share):
+def test_flex_is_halved_when_it_is_granted_and_its_wait_caps_nothing(tier, share, monkeypatch):
+    forward = FastForward(monkeypatch)
+
     def script(call):
+        forward.skip(200)
         say = Say("heliotrope", input_tokens=1000)
         return chat_completion(call, say) | {"service_tier": tier}
 
     setup(1)
-    with StandIn(script, delay=0.6) as server:
-        result = run(server, **ONE_CALL, flex=True, price=(10, 50), max_seconds=0.5)
+    with StandIn(script) as server:
+        result = run(server, **ONE_CALL, flex=True, price=(10, 50), max_seconds=100)
     assert server.calls[0].body["service_tier"] == "flex"
     assert result.arms["treatment"].mean_pct == 100
     assert result.cost_usd == pytest.approx(share * (1000 * 10 + 10 * 50) / 1e6)

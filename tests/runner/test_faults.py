@@ -6,9 +6,20 @@ from collections import Counter
 import pytest
 
 from tests.support.cli import cli, logged_so_far
+from tests.support.clocks import FastForward
 from tests.support.processes import wait_until
-from tests.support.runs import RULE, counted, figures, query, reader, run, setup
-from tests.support.stand_in import Error, Say, StandIn
+from tests.support.runs import (
+    ONE_CALL,
+    RULE,
+    counted,
+    figures,
+    query,
+    reader,
+    run,
+    setup,
+    transcripts,
+)
+from tests.support.stand_in import Error, Say, StandIn, tool
 from upliftbench import IncompleteRunError
 
 
@@ -64,32 +75,79 @@ def test_caps_and_refusals_score_zero(provider):
     assert (arm.mean_pct, arm.trials, arm.capped, arm.refused) == (0, 6, 3, 3)
 
 
-@pytest.mark.slow
-def test_retry_after_is_obeyed_and_is_not_the_agents_time():
+def test_retry_after_is_obeyed_and_is_not_the_agents_time(monkeypatch):
     setup(1)
     times = []
+    forward = FastForward(monkeypatch)
+    wait = threading.Event.wait
+
+    def skipping_long_waits(event, timeout=None):
+        if timeout and timeout >= 500:
+            forward.skip(timeout)
+            return event.is_set()
+        return wait(event, timeout)
 
     def throttled_once(call):
         times.append(time.monotonic())
-        return Error(429, headers={"retry-after": 3}) if call.number == 1 else "heliotrope"
+        return Error(429, headers={"retry-after": 500}) if call.number == 1 else "heliotrope"
 
+    monkeypatch.setattr(threading.Event, "wait", skipping_long_waits)
     with StandIn(throttled_once) as server:
-        result = run(server, repeats=1, max_seconds=2.9, arms=["treatment"])
-    assert times[1] - times[0] >= 3
+        result = run(server, repeats=1, max_seconds=400, arms=["treatment"])
+    assert times[1] - times[0] >= 500
     assert result.arms["treatment"].mean_pct == 100
 
 
-@pytest.mark.slow
-def test_a_call_that_hangs_times_out_and_stays_charged():
+def test_a_call_that_hangs_times_out_and_stays_charged(monkeypatch):
     setup(1)
     release = threading.Event()
-    with StandIn(
-        lambda call: (call.number == 1 and release.wait(30) and "late") or "heliotrope"
-    ) as server:
-        result = run(server, repeats=1, timeout=1.5, price=(1, 1), arms=["treatment"])
+    forward = FastForward(monkeypatch)
+
+    def hangs_once(call):
+        if call.number == 1:
+            forward.skip(101)
+            release.wait(30)
+        return "heliotrope"
+
+    with StandIn(hangs_once) as server:
+        result = run(server, repeats=1, timeout=100, price=(1, 1), arms=["treatment"])
         release.set()
     assert result.arms["treatment"].faults == {"timeout": 1}
     assert result.cost_usd > 4096 / 1e6
+
+
+def test_an_error_that_drips_meets_the_timeout(monkeypatch):
+    setup(1)
+    forward = FastForward(monkeypatch)
+
+    def drips_once(call):
+        if call.number > 1:
+            return reader(call)
+        forward.skip(101)
+        return Error(500, "x" * 9999)
+
+    # The server's answer to the question for its models drips too.
+    monkeypatch.setattr("upliftbench.models.hosts.ASKING_SECONDS", 0.05)
+    with StandIn(drips_once) as server:
+        server.drip = 0.5
+        result = run(server, **ONE_CALL, timeout=100)
+    assert (result.arms["treatment"].faults, counted()[0][3]) == ({"timeout": 1}, 1)
+
+
+@pytest.mark.parametrize(("is_suspended", "ending"), [(True, "finished"), (False, "capped")])
+def test_time_spent_suspended_is_not_the_agents(is_suspended, ending, monkeypatch):
+    forward = FastForward(monkeypatch, as_suspension=is_suspended)
+
+    def script(call):
+        if not call.tool_results:
+            forward.skip(200)
+            return tool("read_file", path=".")
+        return reader(call)
+
+    setup(1, tools=["read_file"])
+    with StandIn(script) as server:
+        run(server, "google", **ONE_CALL, max_seconds=100, timeout=100 if is_suspended else 600)
+    assert [(one.ending, one.faults) for one in transcripts()] == [(ending, ())]
 
 
 @pytest.mark.parametrize(

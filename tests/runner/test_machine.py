@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import shutil
-import signal
 import subprocess
 import threading
 from contextlib import ExitStack, chdir, suppress
@@ -231,20 +230,6 @@ def test_what_the_skills_scripts_lack_is_named_before_anything_is_spent():
     assert "`setup`: no-such-package, no_such_module, no-such-language\n" in log
 
 
-def test_time_spent_suspended_is_not_the_agents():
-    def script(call):
-        if call.number == 2:
-            process.send_signal(signal.SIGSTOP)
-            threading.Timer(4, process.send_signal, [signal.SIGCONT]).start()
-        return worker(call)
-
-    with StandIn(script) as server:
-        flags = [*shell_tasks(1), *server.flags(QUICK), "--arms=treatment", "--repeats=1"]
-        process = subprocess.Popen([*COMMAND, "run", *flags, "--max-seconds=3.9", "--timeout=3.9"])
-        assert process.wait() == 0
-    assert [row[3] for row in counted()] == [1]
-
-
 @pytest.mark.parametrize("slip", ["chmod -R 644 .", "chmod 0 . ~ /tmp"])
 def test_an_agent_that_locks_its_folder_gets_a_tool_error_and_a_grade(slip):
     def script(call):
@@ -262,16 +247,6 @@ def test_an_agent_that_removes_its_folder_is_graded():
     shell_tasks(1)
     with StandIn(lambda c: "Done." if c.tool_results else worker(c, 'rmdir "$PWD"')) as server:
         assert run(server, "anthropic", **ONE_CALL, no_sandbox=True).arms["treatment"].mean_pct == 0
-
-
-def test_an_error_that_drips_meets_the_timeout():
-    setup(1)
-    with StandIn(
-        lambda call: Error(500, "x" * 9999) if call.number == 1 else reader(call)
-    ) as server:
-        server.drip = 0.5
-        result = run(server, **ONE_CALL, timeout=1.5)
-    assert (result.arms["treatment"].faults, counted()[0][3]) == ({"timeout": 1}, 1)
 
 
 @pytest.mark.parametrize("stuck", ["harnesses.builtin.Toolbox.run", "graders.calls.score"])
