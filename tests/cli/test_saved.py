@@ -2,18 +2,22 @@
 
 import json
 import shlex
+import shutil
 from contextlib import chdir
 from itertools import combinations
 from pathlib import Path
 
 import pytest
 
-from tests.support.cli import cli
+from tests.support.cli import cli, refusal
 from tests.support.files import write_skill
+from tests.support.needs import ROOT
 from tests.support.runs import BODY, DB, figures, reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench import load_card
 from upliftbench.spec.protocol import ARMS
+from upliftbench.store.database import Database
+from upliftbench.store.plans import latest_plan
 
 SOME_ARMS = [",".join(arms) for count in (1, 2) for arms in combinations(ARMS, count)]
 
@@ -64,6 +68,20 @@ def test_what_next_keeps_the_cap_of_a_frozen_plan(server):
     dry = cli("run", *setup(), *server.flags(), "--dry-run", "--format=json")
     done = cli("run", "--plan", json.loads(dry.out)["plan"], "--price", "1,2", "--max-cost", 5)
     assert "--max-cost 5" in " ".join(advised(done.out, server))
+
+
+def test_what_next_asks_for_the_cap_that_an_old_paid_run_did_not_store(server):
+    shutil.copytree(ROOT / "tests/compatibility/format-1", ".", dirs_exist_ok=True)
+    words = advised(cli("card", "runs.db").out, server)
+    assert "--max-cost USD --price 1,2" in " ".join(words)
+    assert "--max-cost" in refusal(*words)
+    assert "--max-cost" not in load_card("runs.db").tier1.command
+
+
+def test_an_old_run_that_cost_nothing_is_asked_for_no_cap():
+    shutil.copytree(ROOT / "tests/compatibility/format-2", ".", dirs_exist_ok=True)
+    with Database(Path("runs.db")) as db:
+        assert "--max-cost" not in latest_plan(db).config.invocation.line
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
 """What earlier releases stored as English is read as a value."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from upliftbench.spec.invocation import Invocation
 from upliftbench.spec.transcript import Cap, Transcript
+from upliftbench.store.database import Database
 from upliftbench.store.old_formats import plan_of_today, transcript_of_today
 
 
@@ -31,8 +33,10 @@ def test_a_cap_is_read_from_its_old_words(detail, kind, limit, flag):
 
 def invocation_of(command, **config):
     model = {"provider": "openai", "id": "qwen3-8b.gguf"}
-    body = {"setup": {"model": model}, "config": {"command": command, **config}}
-    return Invocation(**json.loads(plan_of_today(json.dumps(body)))["config"]["invocation"])
+    body = {"experiment": "e", "setup": {"model": model}, "config": {"command": command, **config}}
+    with Database(Path("runs.db"), create=True) as db:
+        plan = json.loads(plan_of_today(db, json.dumps(body)))
+    return Invocation(**plan["config"]["invocation"])
 
 
 @pytest.mark.parametrize(

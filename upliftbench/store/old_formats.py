@@ -14,6 +14,7 @@ from upliftbench.spec.options import FLAGS, RunOptions
 from upliftbench.spec.protocol import PLACEBO, Kind
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.transcript import Cap, CapKind, Transcript
+from upliftbench.store.database import Database
 
 # These are the words that formats 1 and 2 stored. They never follow today's messages.
 _KINDS: dict[str, Kind] = {"run": "run", "probe": "probe", "taskset": "calibration"}
@@ -29,9 +30,10 @@ _CAP_UNITS: dict[str, CapKind] = {
     "processes": "processes",
 }
 _FULL_CONTEXT = "the model's context"
+_CAP_TO_FILL_IN = "USD"
 
 
-def plan_of_today(body: str) -> str:
+def plan_of_today(db: Database, body: str) -> str:
     """Return the JSON of a stored plan in today's layout."""
     plan = json.loads(body)
     if "invocation" in plan.get("config", {}):
@@ -40,7 +42,7 @@ def plan_of_today(body: str) -> str:
         # Format 1 kept the config under this key, with the twin's summary in it.
         plan["config"] = terms
         plan["twins"] = {PLACEBO: terms["twin"]} if terms.get("twin") else {}
-    plan["config"]["invocation"] = _invocation(plan).model_dump()
+    plan["config"]["invocation"] = _invocation(db, plan).model_dump()
     return json.dumps(plan)
 
 
@@ -49,7 +51,7 @@ def _kind_of(command: str | None) -> Kind | None:
     return _KINDS.get(words[1]) if len(words) > 1 else None
 
 
-def _invocation(plan: dict[str, Any]) -> Invocation:
+def _invocation(db: Database, plan: dict[str, Any]) -> Invocation:
     config = plan["config"]
     model = plan["setup"]["model"]
     kind = config.get("kind") or _kind_of(config.get("command"))
@@ -60,7 +62,16 @@ def _invocation(plan: dict[str, Any]) -> Invocation:
     if model["provider"] != "local" and str(options.get("model")).startswith("local:"):
         # Any model whose name ended in .gguf was recorded as the embedded one.
         options["model"] = f"{model['provider']}:{model['id']}"
+    if options and _was_charged(db, plan["experiment"]):
+        # Its --max-cost was not stored. A command with none would spend without a limit.
+        options["max_cost"] = _CAP_TO_FILL_IN
+    if options and model.get("price"):
+        options["price"] = model["price"]
     return Invocation(kind=kind, options=options)
+
+
+def _was_charged(db: Database, experiment: str) -> bool:
+    return bool(db.rows("SELECT 1 FROM charges WHERE experiment = ? LIMIT 1", experiment))
 
 
 def _options(words: list[str]) -> dict[str, Any]:

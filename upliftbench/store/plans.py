@@ -222,7 +222,7 @@ def plan_by_id(db: Database, plan: str) -> FrozenPlan:
     if body is None:
         raise InputError(f'{db.path}: no plan "{plan}"; `run --dry-run` with this --db makes one')
     try:
-        return FrozenPlan.model_validate_json(plan_of_today(body))
+        return FrozenPlan.model_validate_json(plan_of_today(db, body))
     except (ValueError, LookupError, TypeError, AttributeError):
         raise db.damaged(f"the plan {plan} cannot be read") from None
 
