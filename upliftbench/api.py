@@ -102,12 +102,8 @@ def _runner(given: Mapping[str, object]) -> Runner:
         if flag.variable and os.environ.get(flag.variable):
             from_variables[name] = os.environ[flag.variable]
     chosen = {name: value for name, value in given.items() if value is not None}
-    return Runner(checked_options(from_variables | chosen), _log_line)
+    return Runner(checked_options(from_variables | chosen), _log.info, warn=_log.warning)
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _log_line(line: str) -> None:
-    _log.log(logging.WARNING if line.startswith("warning:") else logging.INFO, line)

@@ -65,14 +65,14 @@ def plan_for(
             )
         model_of(options)
         check_names_of_variants(options)
-        scope = scope_of(options, request, runner.say, runner.planning.step)
+        scope = scope_of(options, request, runner.say, runner.planning.step, runner.warn)
         plan = _plan_of(runner, options, scope, dry_run, with_probes=not request.edits_only)
     # A gate that has left something out says so itself, before anything is spent.
     if not request.fail_on:
         for one in scope.left_out[:MOST_LEFT_OUT]:
-            runner.say(f"warning: {labels('en').left_out(one)}")
+            runner.warn(f"warning: {labels('en').left_out(one)}")
         if more := scope.left_out[MOST_LEFT_OUT:]:
-            runner.say(f"warning: {len(more):,} more are left out; the card names them")
+            runner.warn(f"warning: {len(more):,} more are left out; the card names them")
     known: dict[str, object] = {
         "invocation": Invocation.of("run", _as_it_ran(options, request, scope)),
         "caveats": tuple(_caveats(scope)),

@@ -70,6 +70,13 @@ def test_settings_reach_the_wire():
     assert body["reasoning_effort"] == "high"
 
 
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_fault_keeps_the_servers_words_apart_from_ours(status):
+    endpoint = Endpoint(parse_model("openai:m"), "https://api.openai.com/v1", KEY)
+    fault = from_status(endpoint, status, json.dumps({"error": f"No tools for {KEY}"}), {})
+    assert fault.server_words == "No tools for [key]"
+
+
 def test_geminis_minute_limit_is_a_wait_not_a_spent_quota():
     details = [{"quotaId": "GenerateRequestsPerMinutePerProject"}, {"retryDelay": "17s"}]
     body = json.dumps(

@@ -1,4 +1,5 @@
 import json
+import logging
 from collections import Counter
 from pathlib import Path
 
@@ -48,6 +49,17 @@ def test_one_task_and_one_repeat_never_helps(caplog):
         "inconclusive",
     )
     assert "could not reach a verdict" in caplog.text
+
+
+def test_the_logger_gets_warnings_as_warnings_and_progress_as_information(caplog):
+    caplog.set_level(logging.INFO, "upliftbench")
+    setup(1)
+    with StandIn(reader) as server:
+        run(server, "anthropic", repeats=1, flex=True, price=(1, 1))
+    levels = {record.message: record.levelno for record in caplog.records}
+    warnings = [line for line, level in levels.items() if level == logging.WARNING]
+    assert len(warnings) == 2 < len(levels)
+    assert "no flex service" in warnings[0] and "could not reach a verdict" in warnings[1]
 
 
 def test_a_harmful_skill_fails_the_gate():

@@ -271,9 +271,9 @@ class Caller:
             # Until a call has worked, these mean wrong settings more often than bad luck.
             host = urlsplit(self.connection.endpoint.base_url).netloc
             if fault.kind == "rejected":
-                if "temperature" in str(fault):
+                if "temperature" in fault.server_words:
                     raise InputError(f"{host} {fault}; leave --temperature out") from fault
-                if _ABOUT_EFFORT.search(str(fault)):
+                if _ABOUT_EFFORT.search(fault.server_words):
                     raise InputError(f"{host} {fault}; change --effort, or leave it out") from fault
                 raise TaskError(f"{host} {fault}; check the model's settings") from fault
             if fault.kind == "unreachable" and tries > min(1, self.rules.retries):

@@ -132,7 +132,7 @@ def _remedy(fault: Fault, sent: Json, reasoning_tokens: int, applied: list[Rule]
     if fault.kind != "rejected":
         return None
     for rule in _RULES:
-        if rule in applied or not re.search(rule.error, str(fault), re.IGNORECASE):
+        if rule in applied or not re.search(rule.error, fault.server_words, re.IGNORECASE):
             continue
         if rule.rewrite(sent, reasoning_tokens) != sent:
             return rule

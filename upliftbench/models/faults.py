@@ -33,6 +33,7 @@ class Fault(Exception):
     """A call failed through no choice of the model's.
 
     `billed` means that it may have been charged. `usage` says how much, if the provider told us.
+    `server_words` is what the server said of it, with no words of ours, for code to look in.
     """
 
     def __init__(
@@ -44,6 +45,7 @@ class Fault(Exception):
         wait: float = 0,
         billed: bool = False,
         usage: Usage | None = None,
+        server_words: str = "",
     ) -> None:
         super().__init__(f"{kind}: {detail}")
         self.kind = kind
@@ -51,6 +53,7 @@ class Fault(Exception):
         self.wait = wait
         self.billed = billed
         self.usage = usage
+        self.server_words = server_words
 
 
 class EmptyReply(Fault):
@@ -231,9 +234,9 @@ def from_status(
             f"{host} refused the key ({why}); set {key_variable(spec)} to a valid one"
         )
     if status in (400, 404) and _RESPONSES_ONLY.search(body):
-        return NeedsResponsesApi("rejected", said, retry=False)
+        return NeedsResponsesApi("rejected", said, retry=False, server_words=words)
     if _OVER_MINUTE_LIMIT.search(body):
-        return Fault("rejected", said, retry=False)
+        return Fault("rejected", said, retry=False, server_words=words)
     if status == 404 or (status == 400 and _NO_MODEL.search(body)):
         return InputError(f'{host} has no model "{spec.id}" ({said}); check --model and --base-url')
     if status == 400 and _CAP_TOO_SMALL.search(f"{words} {body}"):
@@ -263,8 +266,8 @@ def from_status(
     if status in (408, 504, 524):
         return Fault("timeout", said, retry=retry, wait=wait, billed=True)
     if status >= 500 or status == 409:
-        return Fault("server-error", said, retry=retry, wait=wait)
-    return Fault("rejected", said, retry=False)
+        return Fault("server-error", said, retry=retry, wait=wait, server_words=words)
+    return Fault("rejected", said, retry=False, server_words=words)
 
 
 def from_carried(endpoint: Endpoint, carried: CarriedError) -> Exception:

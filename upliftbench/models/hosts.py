@@ -135,12 +135,21 @@ def _self_hosted(endpoint: Endpoint) -> ServerFacts:
 
 
 class Hosts(ExitStack):
-    def __init__(self, options: RunOptions, say: Callable[[str], None], keyless: bool) -> None:
+    """Gives each model's endpoint, and keeps the embedded models running until it is closed."""
+
+    def __init__(
+        self,
+        options: RunOptions,
+        say: Callable[[str], None],
+        warn: Callable[[str], None],
+        keyless: bool,
+    ) -> None:
         super().__init__()
         self._use_login = options.use_login
         self._timeout = options.call_timeout
         self._flex = options.flex
         self._say = say
+        self._warn = warn
         self._keyless = keyless
         self._servers: dict[str, LocalServer] = {}
         self._facts: dict[tuple[str, str], ServerFacts] = {}
@@ -166,7 +175,9 @@ class Hosts(ExitStack):
             self._announced.add(line)
             self._say(line)
             if self._flex and not endpoint.flex:
-                self._say(f"warning: {spec.label} has no flex service, so it costs the usual price")
+                self._warn(
+                    f"warning: {spec.label} has no flex service, so it costs the usual price"
+                )
         return endpoint
 
     def facts(self, spec: ModelSpec) -> ServerFacts:

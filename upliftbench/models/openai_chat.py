@@ -109,7 +109,8 @@ def reply_of(data: dict[str, Any]) -> Reply:
     if raw.get("refusal") or _REFUSED.match(reason):
         stop = "refusal"
     elif _BROKE_OFF.search(reason):
-        raise Fault("server-error", f"the reply broke off ({reason})", billed=True, usage=usage)
+        detail = f"the reply broke off ({reason})"
+        raise Fault("server-error", detail, billed=True, usage=usage, server_words=reason)
     message = _message(raw)
     if not (reason or message.text.strip() or message.tool_calls):
         raise EmptyReply(usage)  # the server gave no sign that the model finished

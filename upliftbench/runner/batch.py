@@ -94,16 +94,24 @@ class Terminal:
 
 
 class Runner(ExitStack):
-    """Holds the database and the models' hosts. `say` gets progress and warnings, line by line."""
+    """Holds the database and the models' hosts.
+
+    `say` gets the progress, line by line. It gets the warnings too, unless `warn` is given.
+    """
 
     def __init__(
-        self, options: RunOptions, say: Callable[[str], None], terminal: Terminal = Terminal()
+        self,
+        options: RunOptions,
+        say: Callable[[str], None],
+        terminal: Terminal = Terminal(),
+        warn: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__()
         self.options = options
         self.say = say
+        self.warn = warn or say
         self.terminal = terminal
-        self.hosts = self.enter_context(Hosts(options, say, terminal.keyless))
+        self.hosts = self.enter_context(Hosts(options, say, self.warn, terminal.keyless))
         self.planning = Planning(say)
 
     @cached_property
@@ -169,7 +177,7 @@ class Batch(Generic[K]):
         cost = sum(one.cost_usd or 0 for one in self.estimates.values())
         cap = self.options.max_cost
         if warn and cap is not None and cost > cap:
-            self.say(
+            runner.warn(
                 f"warning: the estimate, ${cost:,.2f}, is over --max-cost {cap:g}, so the run will "
                 "probably stop unfinished; raise the cap, or run fewer tasks or repeats"
             )
@@ -279,7 +287,7 @@ class Batch(Generic[K]):
             check_plan(plan, self.options, hosts, sizes)
             if warn:
                 for warning in warnings_for(plan):
-                    self.say(f"warning: {warning}")
+                    self._runner.warn(f"warning: {warning}")
         return sizes
 
     def _take(self, name: K, asked: Plan, plan: Plan) -> None:
@@ -436,7 +444,7 @@ class Batch(Generic[K]):
         with self._executor(connections, rules, execution.concurrency) as executor:
             broken = self._broken_tasks(execution, work, executor)
             body_only = bool(work.to_attempt) and is_body_only(
-                self.db, execution.plan, executor, self.say
+                self.db, execution.plan, executor, self._runner.warn
             )
             loop = Loop(
                 replace(execution, body_only=body_only), executor, progress, stopper, searcher
@@ -472,7 +480,7 @@ class Batch(Generic[K]):
             # A redo must not give up the old trials for none.
             if len(broken) == len(experiment.tasks) or work.to_replace:
                 raise InputError(problem)
-            self.say(f"warning: {problem}")
+            self._runner.warn(f"warning: {problem}")
         return broken
 
     def _executor(

@@ -41,7 +41,7 @@ def takes_tools(caller: Caller) -> bool:
             offered = ask(_QUESTION, _TOOL)
         except Fault as fault:
             # The same call has just worked without the tool. llama.cpp refuses with a 500.
-            if fault.kind in ("rejected", "server-error") and "tool" in str(fault).lower():
+            if fault.kind in ("rejected", "server-error") and "tool" in fault.server_words.lower():
                 return False
             raise
         if offered.message.tool_calls or size(offered) != plain:
@@ -66,7 +66,7 @@ class ToolSupportJob:
         return takes_tools(services.caller(self.model))
 
 
-def is_body_only(db: Database, plan: Plan, executor: Executor, say: Callable[[str], None]) -> bool:
+def is_body_only(db: Database, plan: Plan, executor: Executor, warn: Callable[[str], None]) -> bool:
     """Whether the model gets the skill's body alone, because it takes no tools.
 
     The answer is stored, so that a resumed run treats every trial alike.
@@ -88,6 +88,6 @@ def is_body_only(db: Database, plan: Plan, executor: Executor, say: Callable[[st
                 f"{model.id} cannot take tools, and this run needs them; use a model that can, "
                 "such as local:3B, or --activation forced on tasks that need no tools"
             )
-        say(f"warning: {model.id} cannot take tools, so it gets the skill's body alone")
+        warn(f"warning: {model.id} cannot take tools, so it gets the skill's body alone")
     put_fact(db, experiment.id, TAKES_TOOLS, answer)
     return answer == "no"

@@ -40,6 +40,8 @@ from upliftbench.spec.tasks import LoadedTaskSet
 from upliftbench.spec.tier1 import LeftOut
 from upliftbench.tasks.read import find_taskset, matching_tasks, read_taskset
 
+Say = Callable[[str], None]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -78,12 +80,16 @@ class NothingChanged(InputError):
 
 
 def scope_of(
-    options: RunOptions, request: Request, say: Callable[[str], None], step: Callable[[str], None]
+    options: RunOptions, request: Request, say: Say, step: Say, warn: Say | None = None
 ) -> Scope:
-    """`step` is told what is being done, which may take a while in a large package."""
+    """Work out what a run measures.
+
+    `step` is told what is being done, which may take a while in a large package. Warnings go to
+    `say`, unless `warn` is given.
+    """
     with ExitStack() as revisions:
         step("reading the skills")
-        return _Choice(options, request, say, revisions).scope(step)
+        return _Choice(options, request, say, warn or say, revisions).scope(step)
 
 
 def _mains_in(folder: Path) -> Iterator[Path]:
@@ -96,12 +102,13 @@ class _Choice:
     """Narrows a package down to a `Scope`, and notes what falls out on the way."""
 
     def __init__(
-        self, options: RunOptions, request: Request, say: Callable[[str], None], stack: ExitStack
+        self, options: RunOptions, request: Request, say: Say, warn: Say, stack: ExitStack
     ) -> None:
         assert options.skill
         self._options = options
         self._request = request
         self._say = say
+        self._warn = warn
         self._stack = stack
         self._path = options.skill
         self._root = package_folder(options.skill)
@@ -111,7 +118,7 @@ class _Choice:
         context = self._found.context
         if context and context.unfollowed:
             named = listed([one.target for one in context.unfollowed])
-            say(f"warning: not measured, since missing or outside the repository: {named}")
+            warn(f"warning: not measured, since missing or outside the repository: {named}")
         self._left_out: list[LeftOut] = []
         self._new: tuple[str, ...] = ()
         parts = harness_for(options.harness).CAPABILITIES.parts
@@ -374,7 +381,7 @@ class _Choice:
         else:
             tasks = read_tasks(files, package, self._root, options.exclude)
             self._leave_out(*(x for x in tasks.left_out if x.skill is None or x.skill in names))
-            taskset = as_one_set(files, tasks, package, self._say)
+            taskset = as_one_set(files, tasks, package, self._say, self._warn)
         self._leave_out(*self._without_tasks(skills, taskset, whole))
         tested = {one.task.skill for one in taskset.tasks}
         if is_narrowed or options.changed:

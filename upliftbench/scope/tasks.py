@@ -235,12 +235,10 @@ def _named_for(owner: Skill | None, loaded: LoadedTask, package: Package) -> Loa
     return replace(loaded, task=named)
 
 
-def _remarks(new: NewTaskSet, *, briefly: bool) -> Iterator[str]:
-    from upliftbench.authoring.validate import names_skill
+def _notes(new: NewTaskSet, *, briefly: bool) -> Iterator[str]:
     from upliftbench.render.tasksets import set_aside
 
-    tasks = new.taskset.tasks
-    aside = list(set_aside(tasks))
+    aside = list(set_aside(new.taskset.tasks))
     if briefly and len(new.notes) + len(aside) > 2 * MOST_REMARKS:
         yield (
             f"note: {len(aside):,} checks that only the skill's arm could pass are set aside, and "
@@ -248,12 +246,20 @@ def _remarks(new: NewTaskSet, *, briefly: bool) -> Iterator[str]:
         )
     else:
         yield from (f"note: {one_line(line, None)}" for line in (*new.notes, *aside))
-    if named := [task.id for task in tasks if not task.lacks and names_skill(task)]:
-        yield f"warning: the prompt names the skill, which the baseline lacks, in {listed(named)}"
+
+
+def _tasks_that_name_their_skill(new: NewTaskSet) -> list[str]:
+    from upliftbench.authoring.validate import names_skill
+
+    return [task.id for task in new.taskset.tasks if not task.lacks and names_skill(task)]
 
 
 def as_one_set(
-    files: Sequence[TaskFile], tasks: Tasks, package: Package, say: Callable[[str], None]
+    files: Sequence[TaskFile],
+    tasks: Tasks,
+    package: Package,
+    say: Callable[[str], None],
+    warn: Callable[[str], None],
 ) -> LoadedTaskSet:
     """The tasks that were read from these files. It is an error if none can run."""
     where = str(files[0].path) if len(files) == 1 else f"{len(files):,} files of evals"
@@ -265,8 +271,10 @@ def as_one_set(
         )
     say(f"Using {len(tasks.runnable):,} of {counted(total, 'task')} in {where}.")
     if tasks.imported:
-        for line in _remarks(tasks.imported, briefly=len(files) > 1):
+        for line in _notes(tasks.imported, briefly=len(files) > 1):
             say(line)
+        if named := listed(_tasks_that_name_their_skill(tasks.imported)):
+            warn(f"warning: the prompt names the skill, which the baseline lacks, in {named}")
     if not tasks.runnable:
         first = next(one for one in tasks.left_out if one.why == "lacks")
         raise InputError(

@@ -148,7 +148,9 @@ class Study(ExitStack):
         trials = self._trials(outcomes)
         tiers = dict.fromkeys(part.tier for part, one in outcomes.items() if one.no_tools)
         for tier in tiers:
-            self._runner.say(f"warning: the {tier} model cannot take tools, so its skill is forced")
+            self._runner.warn(
+                f"warning: the {tier} model cannot take tools, so its skill is forced"
+            )
         forced = {part: self._forced[part] for part in self._forced if part.tier in tiers}
         spent = [plan.experiment.id for plan in self._plans.values()]
         forced_batch = Batch(self._runner, forced, sharing_cap=spent, warn=False)
