@@ -15,7 +15,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError, InputError
 
 if TYPE_CHECKING:
-    from upliftbench.runner.batch import Runner
+    from upliftbench.runner.base import Runner
 
 StrPath = str | os.PathLike[str]
 _log = logging.getLogger("upliftbench")
@@ -94,7 +94,7 @@ def load_card(source: StrPath, *, experiment: str | None = None) -> Card:
 
 
 def _runner(given: Mapping[str, object]) -> Runner:
-    from upliftbench.runner.batch import Runner
+    from upliftbench.runner.base import Runner
     from upliftbench.spec.options import FLAGS, checked_options
 
     from_variables = {}

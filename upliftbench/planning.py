@@ -11,7 +11,7 @@ from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render.labels import labels
 from upliftbench.render.plain import counted
 from upliftbench.runner.arms import check_names_of_variants
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.hints import changed_sections
 from upliftbench.runner.plan import make_plan, model_of, stored_plan, with_twin
 from upliftbench.runner.plugin_twin import hooks_of
@@ -50,7 +50,7 @@ def plan_for(
     *,
     dry_run: bool = False,
 ) -> Plan:
-    """The plan that a runner's options ask for: a frozen one, or one made from the files."""
+    """Return the plan that the options ask for: a frozen one, or one made from the files."""
     options = options or runner.options
     with runner.planning:
         if options.plan:
@@ -140,12 +140,18 @@ def _name_edited_context_files(ref: str, runner: Runner) -> None:
 
 
 def _as_it_ran(options: RunOptions, request: Request, scope: Scope) -> RunOptions:
-    """The set that upliftbench.yaml names may be only a part of the tasks, or none of them."""
+    """Return the options with the task set that really ran, for the recorded command.
+
+    The set that upliftbench.yaml names may hold only some of the tasks, or none of them.
+    """
     if not request.configured:
         return options
     file = scope.taskset_file
-    is_configured = file and file.samefile(find_taskset(request.configured.taskset))
-    taskset = request.configured.taskset if is_configured else file and file.parent
+    taskset: str | Path | None = None
+    if file and file.samefile(find_taskset(request.configured.taskset)):
+        taskset = request.configured.taskset
+    elif file:
+        taskset = file.parent
     return options.model_copy(update={"taskset": taskset})
 
 
@@ -189,7 +195,7 @@ def _size(skills: Sequence[Skill]) -> int:
 
 
 def _about(options: RunOptions, package: Package, chosen: Sequence[Skill], is_probed: bool) -> Card:
-    """The static part of a run's card. No script runs."""
+    """Make the static part of a run's card, without running any script."""
     assert options.skill
     if not is_probed:
         files = (join(skill.path, name) for skill in chosen for name in skill.files)

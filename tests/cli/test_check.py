@@ -12,6 +12,7 @@ from tests.support import packages
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
 from tests.support.cli import cli, refusal, unwrapped
 from tests.support.files import commit, git, write, write_skill
+from tests.support.needs import program
 from tests.support.runs import DB, query
 from tests.support.stand_in import Error, Say, StandIn
 from tests.support.streaming import streaming_stand_in
@@ -274,7 +275,7 @@ def test_a_clone_of_one_branch_does_not_pass_for_unchanged(server, tmp_path_fact
 
 def test_outside_git_it_says_what_it_needs(server):
     packages.skill("notes")
-    git(".", "--version")
+    program("git")
     assert "the old version comes from git" in refusal("check", *server.flags())
 
 

@@ -96,7 +96,8 @@ def test_a_count_that_leaves_out_the_cached_tokens_is_no_cut(tells_cached):
         cached = count_tokens(max(filter(text.startswith, seen), key=len))
         seen.extend((text, call.system))
         say = Say("heliotrope") if call.tool_results[2:] else tool("read_file", path="log")
-        say.input_tokens, say.cached = whole(call) - cached, cached if tells_cached else 0
+        say.input_tokens = whole(call) - cached
+        say.cached = cached if tells_cached else 0
         return chat_completion(call, say)
 
     write(Path("start"), {"log": lines(900)})

@@ -115,7 +115,7 @@ def test_an_import_from_a_folder_above_is_followed_within_the_repository():
     with StandIn(reader) as server:
         run(server, skill="repo/.claude/CLAUDE.md", against="HEAD", repeats=1)
     with_rule = {call.system for call in server.calls if RULE in call.system}
-    assert sorted("More words." in system for system in with_rule)[:: len(with_rule) - 1] == [0, 1]
+    assert {"More words." in system for system in with_rule} == {False, True}
     assert not any("Outside." in call.system for call in server.calls)
 
 

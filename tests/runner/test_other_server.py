@@ -212,7 +212,8 @@ def test_another_counterpart_makes_another_experiment(first):
 
 
 def test_pool_joins_two_ports_only_if_one_model_answered_at_both(first, second):
-    run(first, db="a.db"), run(second, db="b.db")
+    run(first, db="a.db")
+    run(second, db="b.db")
     with named("big") as moved:
         run(moved, db="c.db")
         cli("pool", "a.db", "c.db", "--out", "all.db")

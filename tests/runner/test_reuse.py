@@ -212,7 +212,8 @@ def test_reused_trials_cost_nothing_and_a_new_judge_grades_them(server):
 def test_pool_counts_a_reused_trial_once(server):
     shutil.copy(DB, "other.db")
     edit()
-    run(server), run(server, db="other.db")
+    run(server)
+    run(server, db="other.db")
     pooled = json.loads(cli("pool", DB, "other.db", "--format=json").out)["tier1"]
     assert [arm["trials"] for arm in pooled["arms"].values()] == [12, 24, 24]
     assert (pooled["reused"], pooled["flags"]) == (12, [*USUAL_FLAGS])

@@ -130,7 +130,10 @@ def test_a_new_skill_is_set_against_having_none(server):
 def test_no_gate_passes_over_what_is_left_out(server, files, why, word):
     two_skills()
     for name, text in files.items():
-        Path(name).unlink() if text is None else Path(name).write_text(text)
+        if text is None:
+            Path(name).unlink()
+        else:
+            Path(name).write_text(text)
     flags = ["--changed", "main", "--fail-on", word]
     assert why in run(server, *flags, code=2).err
     skill("skills/b", f"{body('b')} Smile.")

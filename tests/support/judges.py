@@ -6,7 +6,7 @@ import re
 from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.models.names import parse_model
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.spec.options import RunOptions
 from upliftbench.spec.tasks import LoadedTask, Task
 from upliftbench.spec.tree import File

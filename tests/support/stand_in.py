@@ -18,7 +18,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 KEY = "sk-dummy-0123456789abcdef"
 PATHS = {"openai": "/v1", "anthropic": "", "google": "/v1beta/openai"}
 # A run knows a server by its address, so a new stand-in must not get an earlier one's port.
-_STORED_PORTS = {35753, 38735, 39919, 41583, 41957}  # those of the runs in tests/compatibility
+# These are the ports of the runs in tests/compatibility.
+_STORED_PORTS = {33245, 35753, 35819, 37441, 38153, 38735, 39919, 41583, 41957, 42491, 44245, 45171}
 _recent_ports = deque(maxlen=500)
 
 

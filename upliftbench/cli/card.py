@@ -17,6 +17,7 @@ from upliftbench.cli.options import (
     fail_on_option,
     full_option,
     gate_card,
+    judges_an_edit,
     without_gc,
     words_that_apply,
 )
@@ -34,16 +35,15 @@ from upliftbench.store.database import Database
 def _gate_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Output) -> int:
     if len(found) > MAX_CARDS:
         raise InputError(f"a table holds at most {MAX_CARDS} cards; give fewer")
-    runs = [source.card.tier1 for source in found]
-    has_edit = any(run.edit or run.unedited_since for run in runs if run)
+    has_edit = any(judges_an_edit(source.card) for source in found)
     fail_on = words_that_apply(fail_on, has_edit)
     require_words_for_a_table(fail_on)
-    saved_as = set()
+    saved_as = []
     for source in found:
         if run := source.card.tier1:
             name = source.card.package.name
-            saved_as.add((name, run.taskset_digest, run.model, run.harness, run.activation))
-    if output.save and len(saved_as) < len(list(filter(None, runs))):
+            saved_as.append((name, run.taskset_digest, run.model, run.harness, run.activation))
+    if output.save and len(set(saved_as)) < len(saved_as):
         raise InputError("these cards would be saved over each other; pick one --cohort or SOURCE")
     return exit_code(gate(print_table(found, output), fail_on))
 

@@ -7,6 +7,7 @@ from upliftbench.cli.options import (
     dry_run_option,
     exit_code,
     format_option,
+    joined_lines,
     lang_option,
     say,
     screen,
@@ -88,9 +89,7 @@ def command(
 def _dry_run(estimate: Estimate, plan: Plan, format: str) -> str:
     if format == "json":
         return estimate.model_dump_json(indent=2)
-    indent = "    " if format == "markdown" else ""
-    lines = (indent + line for line in check_lines(estimate, plan.config))
-    return without_log_commands("\n".join(lines))
+    return without_log_commands(joined_lines(check_lines(estimate, plan.config), format))
 
 
 def _nothing_changed(nothing: NothingChanged, format: str) -> str:

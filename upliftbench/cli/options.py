@@ -5,7 +5,7 @@ import gc
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -128,6 +128,12 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
+def joined_lines(lines: Iterable[str], format: str) -> str:
+    """Join aligned lines. Markdown gets them as a code block, which keeps their alignment."""
+    indent = "    " if format == "markdown" else ""
+    return "\n".join(indent + line for line in lines)
+
+
 def screen() -> dict[str, Any]:
     """Return the `color` and `width` with which text is drawn on this screen."""
     color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
@@ -204,9 +210,12 @@ def exit_code(ruling: "Ruling") -> int:
     return ruling.answer.value
 
 
+def judges_an_edit(card: Card) -> bool:
+    run = card.tier1
+    return bool(run and (run.edit or run.unedited_since))
+
+
 def gate_card(card: Card, fail_on: tuple[str, ...]) -> int:
     from upliftbench.analysis.gate import gate
 
-    run = card.tier1
-    has_edit = bool(run and (run.edit or run.unedited_since))
-    return exit_code(gate(card, words_that_apply(fail_on, has_edit)))
+    return exit_code(gate(card, words_that_apply(fail_on, judges_an_edit(card))))

@@ -38,6 +38,9 @@ from upliftbench.spec.options import AGENT, MODEL, PACE
 from upliftbench.spec.protocol import DEFAULT_BUDGET
 from upliftbench.spec.tier0 import GATES
 
+if TYPE_CHECKING:
+    from upliftbench.probes.behaviour.suite import Suite
+
 
 def _names(values: Sequence[str]) -> tuple[str, ...]:
     return tuple(",".join(values).lower().replace(",", " ").split())
@@ -85,10 +88,6 @@ def static_options(command: Command) -> Command:
         return command(*args, static=static, **values)
 
     return with_static
-
-
-if TYPE_CHECKING:
-    from upliftbench.probes.behaviour.suite import Suite
 
 
 def _print_plans(suite: "Suite", output: Output) -> None:

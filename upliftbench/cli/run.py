@@ -16,6 +16,7 @@ from upliftbench.cli.options import (
     fail_on_option,
     full_option,
     gate_card,
+    joined_lines,
     say,
     words_that_apply,
     yes_option,
@@ -161,8 +162,7 @@ def _dry_run_of_each(estimates: Sequence[Estimate], output: Output) -> str:
         return json_text([estimate.model_dump(mode="json") for estimate in estimates]).rstrip()
     lines = [line for estimate in estimates for line in (*estimate_lines(estimate), "")]
     lines.append(f"All {len(estimates)} models: {cost_in_words(estimates)}")
-    indent = "    " if output.format == "markdown" else ""
-    return "\n".join(indent + line for line in lines)
+    return joined_lines(lines, output.format)
 
 
 def _refuse_changes_to_the_plan() -> None:
@@ -191,6 +191,4 @@ def _dry_run(estimate: Estimate, plan: Plan, options: RunOptions, output: Output
     if estimate.power and estimate.skills <= 1 and not is_a_check:
         lines += power_sentences(estimate.power, output.lang)
     lines.append(f"To run exactly this: {shlex.join(words)}")
-    if output.format == "markdown":
-        lines = [f"    {line}" for line in lines]
-    return "\n".join(lines)
+    return joined_lines(lines, output.format)

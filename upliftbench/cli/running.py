@@ -1,4 +1,4 @@
-"""The commands that spend money share the estimate, the question and the ending here."""
+"""What the commands that spend money share: confirming the cost, and printing the outcome."""
 
 import sys
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from upliftbench.cli.run_options import typed
 from upliftbench.cli.selection import card_extras
 from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.plain import counted
-from upliftbench.runner.batch import Outcome, Runner, Terminal
+from upliftbench.runner.base import Outcome, Runner, Terminal
 from upliftbench.scope.tasks import Configured
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError

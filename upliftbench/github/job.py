@@ -108,14 +108,24 @@ def _git(folder: Path, *arguments: str) -> str | None:
         return None
 
 
+def _parents_of_head(folder: Path) -> list[str]:
+    # A shallow clone hides a merge's parents from every other command.
+    header = (_git(folder, "cat-file", "commit", "HEAD") or "").partition("\n\n")[0]
+    return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+
+
+def is_checked_out(commit: str, folder: Path) -> bool:
+    """Whether HEAD is this commit, or has it as a parent, as the merge of a pull request does."""
+    return _git(folder, "rev-parse", "HEAD") == commit or commit in _parents_of_head(folder)
+
+
 def base_commit(event: Event, folder: Path) -> str | None:
     """Choose the commit to compare with.
 
     A pull request is checked out merged into its branch, which may be ahead of the event's base.
     Comparing with the merge's own parent keeps other people's changes out.
     """
-    header = (_git(folder, "cat-file", "commit", "HEAD") or "").partition("\n\n")[0]
-    parents: list[str] = re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+    parents = _parents_of_head(folder)
     if len(parents) == 2 and parents[1] == event.head:
         return parents[0]
     return event.base if _COMMIT.fullmatch(event.base or "") else None

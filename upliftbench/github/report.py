@@ -11,7 +11,14 @@ from markdown_it import MarkdownIt
 
 from upliftbench.github import api
 from upliftbench.github.api import ApiError
-from upliftbench.github.job import Job, base_commit, fetch_commit, write_outputs, write_summary
+from upliftbench.github.job import (
+    Job,
+    base_commit,
+    fetch_commit,
+    is_checked_out,
+    write_outputs,
+    write_summary,
+)
 from upliftbench.probes.gate import fails, gates_new_findings, unchecked
 from upliftbench.probes.tier0 import StaticOptions, static_card
 from upliftbench.render import render
@@ -19,7 +26,6 @@ from upliftbench.render.labels import Labels
 from upliftbench.render.markdown import draw_markdown, escape
 from upliftbench.render.plain import one_line, without_log_commands
 from upliftbench.render.sections import card_view
-from upliftbench.skills.git import GitError, git
 from upliftbench.skills.read import names_a_file
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
@@ -168,13 +174,7 @@ class Reporter:
         head = self.job.event.head
         if not head or os.environ.get("GITHUB_EVENT_NAME") != "pull_request_target":
             return False
-        try:
-            # A shallow clone hides a merge's parents from every other command.
-            header = git(checkout, "cat-file", "commit", "HEAD").partition("\n\n")[0]
-            is_the_head = git(checkout, "rev-parse", "HEAD") == head
-        except GitError:
-            return True
-        return not (is_the_head or f"parent {head}" in header.splitlines())
+        return not is_checked_out(head, checkout)
 
     def _base(self, checkout: Path) -> tuple[str | None, list[Annotation]]:
         base = base_commit(self.job.event, checkout)

@@ -41,7 +41,7 @@ def signing_in(spec: ModelSpec) -> Iterator[None]:
 
 
 def cloud_client(spec: ModelSpec, key: str | None, **settings: Any) -> Any:
-    """With no `key`, the cloud's own credentials are used."""
+    """Make the cloud's client. With no `key`, it uses the cloud's own credentials."""
     if not all(map(find_spec, _NEEDS[spec.provider])):
         raise missing_extra(spec.provider, f"--model {spec.provider}:ID")
     settings["base_url"] = spec.base_url

@@ -73,11 +73,9 @@ def parse_model(name: str, base_url: str | None = None) -> ModelSpec:
         rest = name
     if not rest.strip():
         raise InputError(f'--model "{name}" names no model; write it as {provider}:MODEL-ID')
-    url = (
-        base_url
-        if provider in CLOUDS
-        else base_url or os.environ.get(f"{provider.upper()}_BASE_URL")
-    )
+    url = base_url
+    if not url and provider not in CLOUDS:
+        url = os.environ.get(f"{provider.upper()}_BASE_URL")
     checked = _checked_url(url, provider) if url else None
     spec = ModelSpec(provider=cast(Provider, provider), id=rest, base_url=checked)
     if spec.is_in_a_cloud and checked and not spec.is_on_loopback:
@@ -123,7 +121,7 @@ def _gets_providers_key(spec: ModelSpec) -> bool:
 
 
 def _key_variables(spec: ModelSpec) -> tuple[str, ...]:
-    """The variables whose key may go to this address, the first choice first."""
+    """List the variables whose key may go to this address, in order of preference."""
     if spec.own_key and not spec.base_url:
         return KEY_VARIABLES[spec.provider] or (JUDGE_KEY,)
     ours = JUDGE_KEY if spec.own_key else SHARED_KEY
@@ -164,7 +162,7 @@ def environment_headers(sdk: str) -> dict[str, str]:
 
 
 def find_headers(spec: ModelSpec) -> dict[str, str]:
-    """They may hold a key, so they go only where the provider's own key would."""
+    """Return the user's headers. They may hold a key, so they go only where the provider's does."""
     sdk = "anthropic" if spec.takes_anthropics_api else spec.provider
     if sdk not in ("openai", "anthropic") or not _gets_providers_key(spec):
         return {}

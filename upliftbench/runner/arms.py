@@ -34,7 +34,8 @@ _TASKSET_KEYS = (b"tasks", b"prompt", b"grader")
 _BESIDE_A_DATABASE = r"(-wal|-shm|-journal|\.html|(\.\w+)?\.lock)?"
 
 
-def _named_by(taskset: TaskSet) -> Iterator[str]:
+def paths_named_by(taskset: TaskSet) -> Iterator[str]:
+    """Yield the paths of a task set's graders, examples and fixtures."""
     yield from named_files(taskset)
     yield from (task.fixture for task in taskset.tasks if isinstance(task.fixture, str))
 
@@ -49,7 +50,7 @@ def _taskset_patterns(folder: Path, name: str, file: File) -> Iterator[str]:
         path = PurePosixPath(name)
         for suffix in (path.suffix, ".lock", ".judges"):
             yield re.escape(str(path.with_suffix(suffix)))
-        for named in _named_by(taskset):
+        for named in paths_named_by(taskset):
             target = (folder / name).parent.joinpath(named).resolve()
             if target.is_relative_to(folder):
                 yield re.escape(target.relative_to(folder).as_posix()) + "(/.*)?"
@@ -63,7 +64,7 @@ def _is_a_run_database(file: File) -> bool:
 def without_evaluations(skill: Skill, package: Path, db: Path) -> Skill:
     """Hide a skill's own task sets and run databases from the agent.
 
-    `db` is named since it may hold no page yet. Any other database is known by its header.
+    `db` is hidden by its name, since it may still be empty. Other databases have our header.
     """
     folder = (package / skill.path).resolve()
     ours = db.resolve()

@@ -10,7 +10,7 @@ from upliftbench.models.base import Request
 from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.caps import MORE_ROOM
 from upliftbench.models.faults import Fault
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.executors import Connections
 from upliftbench.runner.refusals import require_price
 from upliftbench.runner.trial import Services

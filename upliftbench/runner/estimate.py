@@ -46,7 +46,7 @@ def _guessed_reasoning(model: ModelSpec, allowance: int | None) -> int:
 
 def _guess(plan: Plan, trial: Trial, sizes: PromptSizes, *, first_of_its_prefix: bool) -> Usage:
     experiment = plan.experiment
-    setup = plan.experiment.setup
+    setup = experiment.setup
     task = experiment.tasks[trial.task].task
     if task.offered_tools:
         turns = TURNS_TO_WORK

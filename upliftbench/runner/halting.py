@@ -13,7 +13,7 @@ from upliftbench.spec.protocol import BASELINE, role_of
 from upliftbench.spec.transcript import Transcript
 
 LOST_IN_A_ROW = 9
-# A fault is everywhere once it has hit so many tasks in a row: any, or ones that had worked.
+# A fault is everywhere once it has hit this many tasks in a row, or fewer that had worked before.
 TASKS_LOST = 20
 WORKING_TASKS_LOST = 5
 TASKS_REFUSED = 5

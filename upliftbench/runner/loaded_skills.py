@@ -35,14 +35,15 @@ _WORDS_A_LINE = 12
 
 
 def _tokens_of(output: str) -> int:
-    """Hashes and numbers differ from run to run, so they are evened out first."""
+    """Count an output's tokens, with its hashes and numbers evened out since they vary by run."""
     even = re.sub(r"\b[0-9a-f]{7,128}\b", lambda found: _A_HASH[: len(found[0])], output)
     return count_tokens(re.sub(r" +\d\b|\b\d+\b", lambda found: "1" * len(found[0]), even))
 
 
 def _plain_words(tokens: int) -> str:
     lines, rest = divmod(tokens, _WORDS_A_LINE + 1)
-    return "\n".join([*[" ".join(["word"] * _WORDS_A_LINE)] * lines, " ".join(["word"] * rest)])
+    whole_line = " ".join(["word"] * _WORDS_A_LINE) + "\n"
+    return whole_line * lines + " ".join(["word"] * rest)
 
 
 def _printed(

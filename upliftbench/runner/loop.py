@@ -36,6 +36,9 @@ from upliftbench.store.servers import ModelRole
 from upliftbench.store.trials import add_attempt, add_grade, get_attempt, replace_attempts
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+ATTEMPTS_IN_ONE_RUN = 3
+FIRST_CALL_SECONDS = 10
+GRACE_SECONDS = 3
 
 
 @contextmanager
@@ -65,11 +68,6 @@ def signals_set(*events: threading.Event) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-ATTEMPTS_IN_ONE_RUN = 3
-FIRST_CALL_SECONDS = 10
-GRACE_SECONDS = 3
-
-
 @dataclass(frozen=True)
 class Execution:
     """One process's work on a plan."""
@@ -86,6 +84,8 @@ class Execution:
 
 
 class Loop:
+    """Hands out one execution's jobs, and stores their results."""
+
     def __init__(
         self,
         execution: Execution,
@@ -111,9 +111,9 @@ class Loop:
         self._policy = HaltPolicy(execution.plan.experiment, ())
         self.lost: dict[str, str] = {}
         """By task, the last fault that lost one of its trials."""
-        self.given_up = 0
+        self.trials_lost = 0
         self.not_reused = 0
-        """Trials that the estimate took for reused. They are left until their cost is confirmed."""
+        """How many trials were priced as reused, but cannot be. They wait for a new estimate."""
         self.halt: Halt | InputError | None = None
 
     def run(self, pending: Pending, broken: Mapping[str, str], tick: Callable[[], None]) -> None:
@@ -146,7 +146,7 @@ class Loop:
                 return
             self._collect(0.2 if self._progress.has_heard else 0.01)
             tick()
-        # What is about to arrive is paid for.
+        # The calls in flight are paid for, so wait a little for their results.
         deadline = time.monotonic() + GRACE_SECONDS
         while self._running and time.monotonic() < deadline:
             self._collect(0.1)
@@ -195,7 +195,7 @@ class Loop:
     def _next(self) -> Trial:
         """Take the next trial.
 
-        While all fails, another task shows soonest whether the fault is everywhere.
+        While every trial fails, it takes another task, to learn whether the fault is everywhere.
         """
         failing = self._policy.failing_tasks
         if failing is not None:
@@ -213,7 +213,7 @@ class Loop:
         self._stopper.add(trial, None)
         self._progress.total -= 1
         self.lost[trial.task] = why
-        self.given_up += 1
+        self.trials_lost += 1
 
     def _attempt(self, trial: Trial) -> None:
         experiment = self._execution.plan.experiment
@@ -279,7 +279,7 @@ class Loop:
             self._keep_grade(subject, result)
 
     def _halt_for(self, reason: Halt | InputError | None) -> None:
-        """With a reason, start no more trials. Those in flight finish, unless bound to fail."""
+        """Start no more trials if there is a reason. Wrong settings stop those in flight too."""
         self.halt = self.halt or reason
         if isinstance(reason, InputError):
             self._execution.stop.set()
@@ -340,6 +340,7 @@ class Loop:
         else:
             self.lost.pop(trial.task, None)
             self.lost[trial.task] = fault
+            self.trials_lost += 1
             self._halt_for(self._policy.after_loss(trial, fault, more_to_run=bool(self._trials)))
 
 

@@ -12,7 +12,7 @@ from upliftbench.store.database import Database
 from upliftbench.store.reuse import Earlier, reusable, reuse
 from upliftbench.store.trials import GradeRow, attempt_rows, current_grades
 
-# `stale` leaves alone what today's judging code has scored, and `all` pays for that again too.
+# `stale` keeps a judge's score if today's grader gave it, and `all` pays the judge again.
 Regrade = Literal["stale", "all"]
 
 
@@ -62,7 +62,7 @@ def _needs_new_grade(task: Task, grade: GradeRow, regrade: Regrade | None) -> bo
         return True
     if regrade:
         return is_stale or not task.needs_judge
-    # Unasked, no judge is paid, and no test is run on a machine that may have changed.
+    # Without a regrade, no judge is paid, and no test runs on a machine that may have changed.
     return is_stale and task.has_only_exact_checks
 
 
@@ -111,7 +111,7 @@ def pending(
         to_grade = {trial: to_grade[trial] for trial in instead if trial in to_grade}
     to_replace: list[str] = []
     if redo:
-        # A redo that is not whole yet is finished, and none of it is paid for once more.
+        # If an earlier redo was cut off, finish it, and do not pay for its trials again.
         ungraded = {trial for trial, attempt in to_grade.items() if attempt not in grades}
         begun = [trial for trial in replaced if trial.task in redo]
         is_whole = all(trial in attempted and trial not in ungraded for trial in begun)

@@ -10,7 +10,7 @@ from upliftbench.models.names import find_key, parse_model, parse_second_model
 from upliftbench.models.prices import price_of
 from upliftbench.placebo import require_own_wording
 from upliftbench.runner.arms import arms_without_placebo, placebo_of
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.sandboxes import choose_sandbox, with_images
 from upliftbench.runner.wording import with_wording
 from upliftbench.spec.card import Card
@@ -165,8 +165,8 @@ def _twin_still_fits(stored: Experiment, runner: Runner) -> bool:
 def _begun(runner: Runner, asked: Experiment, any_allowance: bool) -> Experiment | None:
     """Find the stored run that this command has made before, so that it is not paid for again.
 
-    Its id may differ in two things that nobody chose. Its twin depends on which tokenizer
-    answered. And with `any_allowance`, it may be a run that had no room of its own to reason.
+    The stored run may have another twin, since a twin depends on which tokenizer could be reached.
+    With `any_allowance`, it may also be an old run whose reasoning shared the answer's cap.
     """
     if not runner.options.db.is_file():
         return None

@@ -178,7 +178,7 @@ def check_plan(plan: Plan, options: RunOptions, hosts: Hosts, sizes: PromptSizes
 
 
 def why_no_more_trials(experiment: Experiment) -> str | None:
-    """A stored experiment gets no new trials if its agent would now meet something else."""
+    """Say why a stored experiment can get no new trials, if its agent would meet other terms."""
     if experiment.setup.has_shared_cap:
         return (
             f"experiment {experiment.id} had one cap for reasoning and answer, so it gets no more "

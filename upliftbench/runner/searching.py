@@ -20,7 +20,7 @@ FEWEST_BATCHES = 12
 
 
 def batch_size(concurrency: int, budget: int) -> int:
-    """Return how many pairs to launch together, of a budget of so many."""
+    """Return how many pairs to launch together. `budget` is the most pairs of the search."""
     return max(1, min(concurrency // 2, max(PAIRS_ON_ONE_TASK, budget // FEWEST_BATCHES)))
 
 
@@ -62,7 +62,7 @@ class Searcher:
         return max(0, self._budget - self._bets_made)
 
     def most_to_come(self, *, after_planned_trials: bool) -> list[Trial]:
-        """Return trials that stand for all that may still be chosen, for an estimate."""
+        """Return as many sample trials as the search may still run, so that they can be priced."""
         pairs = self.pairs_left
         if not after_planned_trials:
             search = TaskSearch(self._stored, self._edit, self._skills)

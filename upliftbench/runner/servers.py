@@ -79,7 +79,7 @@ class Servers:
         return self._for_its_servers(plan, judges_only, may_call=False)
 
     def identified(self, plan: Plan, *, judges_only: bool = False) -> Plan:
-        """Do as `as_known` does, with one call to each address new to the stored results."""
+        """Return the plan for the models that answer, after one call to each new address."""
         return self._for_its_servers(plan, judges_only, may_call=True)
 
     def name_at(self, spec: ModelSpec, account: str, answering: str | None = None) -> str:

@@ -72,8 +72,8 @@ def is_body_only(db: Database, plan: Plan, executor: Executor, warn: Callable[[s
     The answer is stored, so that a resumed run treats every trial alike.
     """
     experiment = plan.experiment
-    setup = plan.experiment.setup
-    model = plan.experiment.setup.model
+    setup = experiment.setup
+    model = setup.model
     tasks = [loaded.task for loaded in experiment.taskset.tasks]
     offers_tools = any(map(experiment.tools_for, tasks))
     own_program = harness_for(setup.harness).CAPABILITIES.own_program

@@ -168,7 +168,7 @@ class AgentJob:
     task: Task
     fixture: Tree
     tests: Tree = field(default_factory=dict)
-    """Its verifier's files, which the workspace gets once the agent has ended."""
+    """The verifier's files, which the workspace gets once the agent has ended."""
 
     def __call__(self, services: Services) -> AgentResult:
         setup = self.assignment.setup

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from upliftbench.runner.arms import as_installed, plugins_to_install
+from upliftbench.runner.arms import as_installed, paths_named_by, plugins_to_install
 from upliftbench.scope.tasks import TaskFile, Tasks, evals_of, read_tasks
 from upliftbench.skills.listing import join
 from upliftbench.skills.plugins import definitions, plugin_hooks, plugins_of, servers
@@ -23,7 +23,7 @@ from upliftbench.spec.skill import SKILL_FILE, PluginFiles, Skill
 from upliftbench.spec.tasks import LoadedTask
 from upliftbench.spec.tier1 import LeftOut
 from upliftbench.spec.tree import File, Tree, tree_digest
-from upliftbench.tasks.read import named_files, parse_taskset
+from upliftbench.tasks.read import parse_taskset
 
 # These decide when an agent loads a skill. A forced skill is loaded whatever they say.
 _LOADING_FIELDS = ("description", "when_to_use", "disable-model-invocation")
@@ -47,12 +47,12 @@ class Changes:
             self._earlier = revision.survey(options.skill, options.exclude)
         except InputError as error:
             raise InputError(f"at {ref}: {error}") from None
-        self._old_selves = self._matched()
+        self._old_versions = self._matched()
 
     # Which skill is which
 
     def _matched(self) -> dict[str, Skill]:
-        """Find each skill's old self, keyed by today's path. The surest sign is tried first."""
+        """Find each skill's old version, keyed by today's path. The surest sign is tried first."""
         signs: Sequence[Callable[[Skill, bool], Hashable]] = (
             lambda skill, _: (skill.name, skill.path),
             lambda skill, _: skill.name,
@@ -96,13 +96,13 @@ class Changes:
     @cached_property
     def removed(self) -> list[Skill]:
         """The skills that the revision had, and that none of today's can be matched with."""
-        kept = {skill.path for skill in self._old_selves.values()}
+        kept = {skill.path for skill in self._old_versions.values()}
         gone = (skill for skill in self._earlier.package.skills if skill.path not in kept)
         return [as_installed(skill, self._root, self._options.db) for skill in gone]
 
     def earlier(self, skill: Skill) -> Skill | None:
-        """Return its old self, under today's name so that the same tasks reach it, or None."""
-        if not (old := self._old_selves.get(skill.path)):
+        """Return its old version, if any, under today's name so that the same tasks reach it."""
+        if not (old := self._old_versions.get(skill.path)):
             return None
         installed = as_installed(old, self._root, self._options.db)
         return replace(installed, name=skill.name, path=skill.path)
@@ -135,7 +135,7 @@ class Changes:
     # What no row of a card would show
 
     def unmeasured(self, skills: Sequence[Skill]) -> Iterator[LeftOut]:
-        """Changes that bear on these skills, and that no run can measure."""
+        """Yield the changes that bear on these skills, and that no run can measure."""
         as_read = {skill.path: skill for skill in self._found.package.skills}
         for skill in skills:
             if self.is_ignored(skill):
@@ -156,7 +156,7 @@ class Changes:
                     yield LeftOut(name=copy.folder, why="copy", detail=kept.folder, skill=kept.name)
 
     def _unmeasured_in(self, skill: Skill) -> Iterator[LeftOut]:
-        old = self._old_selves.get(skill.path)
+        old = self._old_versions.get(skill.path)
         if skill.frontmatter.get("hooks") != (old.frontmatter.get("hooks") if old else None):
             yield LeftOut(name=f"hooks:{skill.name}", why="not-installed", skill=skill.name)
         if old and self._loads_differently(old, skill):
@@ -171,7 +171,10 @@ class Changes:
         return self._revision.touches(self._root / path)
 
     def left_their_tasks(self) -> Iterator[LeftOut]:
-        """A skill may be lost by accident, say to a manifest or a misspelt SKILL.md."""
+        """Yield the removed skills whose evals are still there.
+
+        Such a skill may have been lost by accident, to a manifest or a misspelt SKILL.md.
+        """
         for skill in self.removed:
             if evals_of(self._root, skill):
                 yield LeftOut(name=skill.name, why="removed")
@@ -179,7 +182,9 @@ class Changes:
     # Plugins
 
     def earlier_plugins(self, skills: Sequence[Skill]) -> tuple[PluginFiles, ...]:
-        old = [self._old_selves[skill.path] for skill in skills if skill.path in self._old_selves]
+        old = [
+            self._old_versions[skill.path] for skill in skills if skill.path in self._old_versions
+        ]
         return plugins_to_install(self._earlier, old, self._options.db)
 
     def _installed(self, found: Survey) -> dict[str, str]:
@@ -196,14 +201,14 @@ class Changes:
         return self._differing(_never_installed(self._earlier), _never_installed(self._found))
 
     def _differing(self, old: dict[str, str], new: dict[str, str]) -> set[str]:
-        """A plugin that is gone as a whole has nothing left to measure."""
+        """Return the folders that differ. A plugin that is gone has nothing left to measure."""
         folders = {plugin.folder for plugin in plugins_of(self._found)}
         return {folder for folder in folders if old.get(folder) != new.get(folder)}
 
     # Tasks
 
     def skills_with_changed_tasks(self, files: Sequence[TaskFile]) -> set[str | None]:
-        """Return their names. None stands for a task that names no skill, and so serves all."""
+        """Name the skills whose tasks changed. None stands for a task that names no skill."""
         changed: set[str | None] = set()
         for file in files:
             places = _files_behind(file, self._root)
@@ -219,7 +224,7 @@ class Changes:
         return changed
 
     def lost_their_tasks(self, skills: Sequence[Skill], files: Sequence[TaskFile]) -> set[str]:
-        """The names of the skills whose own evals were deleted."""
+        """Name the skills whose own evals were deleted."""
         if not self._revision.deleted:
             return set()
         owners = {file.owner.path for file in files if file.owner}
@@ -253,7 +258,7 @@ def _as_forced(skill: Skill) -> tuple[str, str, dict[str, object]]:
 
 
 def _without_version(files: Tree) -> Tree:
-    """A release raises the version in package.json, which changes nothing that a hook does."""
+    """Drop the version from package.json, since raising it changes nothing that a hook does."""
     if manifest := files.get("package.json"):
         data = re.sub(rb'"version"\s*:\s*"[^"]*"', b"", manifest.data, count=1)
         return {**files, "package.json": File(data)}
@@ -265,7 +270,7 @@ def _digests(tasks: Iterable[LoadedTask]) -> set[tuple[str | None, str, str]]:
 
 
 def _files_behind(file: TaskFile, root: Path) -> list[Path]:
-    """List all that its tasks are made from. If none of it differs, they need not be read twice."""
+    """List the paths that a file's tasks are made from. If none changed, nor did the tasks."""
     if file.is_imported:
         from upliftbench.authoring.importers.base import roots_of
 
@@ -274,8 +279,7 @@ def _files_behind(file: TaskFile, root: Path) -> list[Path]:
     names: list[str] = []
     with suppress(InputError):
         taskset, _ = parse_taskset(file.path)
-        names += named_files(taskset)
-        names += (task.fixture for task in taskset.tasks if isinstance(task.fixture, str))
+        names += paths_named_by(taskset)
         names += (str(Path(task.dockerfile).parent) for task in taskset.tasks if task.dockerfile)
     return [file.path, *(file.path.parent / name for name in dict.fromkeys(names))]
 

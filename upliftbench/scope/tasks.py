@@ -61,7 +61,7 @@ def _places(folder: Path) -> Iterator[Path]:
 
 
 def evals_of(root: Path, skill: Skill) -> TaskFile | None:
-    """The first file of tasks beside the skill, or in a parallel folder of tests."""
+    """Find the first file of tasks beside the skill, or in a parallel folder of tests."""
     places = filter(Path.is_dir, _places(root / skill.path))
     for file in (place / name for place in places for name in _NAMES):
         if file.is_file():
@@ -95,7 +95,7 @@ def _own_files(root: Path, skills: Sequence[Skill]) -> list[TaskFile]:
 def task_files(
     root: Path, skills: Sequence[Skill], configured: Configured | None, *, every_one: bool
 ) -> list[TaskFile]:
-    """Where the tasks are, if --taskset is not given.
+    """Return the files that hold the tasks, if --taskset is not given.
 
     A skill's own evals give way to a configured set that has tasks for it, unless `every_one`.
     """
@@ -129,7 +129,10 @@ def _beside_one_skill(
     folder: Path,
     every_one: bool,
 ) -> list[TaskFile]:
-    """A set that is named with one skill is for that skill and its copies, and no other."""
+    """Return the task files, where upliftbench.yaml names a set together with one skill.
+
+    That set is only for the skill in `folder`, and for its copies.
+    """
     if root.samefile(folder):
         return [named._replace(owner=skills[0]), *own] if every_one and own else [named]
     names = {alias for skill in read_package(folder).skills for alias in skill.aliases} - {"."}
@@ -169,13 +172,13 @@ class Tasks:
 def read_tasks(
     files: Sequence[TaskFile], package: Package, root: Path, exclude: Sequence[str]
 ) -> Tasks:
-    """One bad file does not keep the others from being read."""
+    """Read these files. One that cannot be read is left out, and the others are still read."""
     # The importers are slow to load, and a named task set needs none.
     from upliftbench.authoring.importers.assemble import assemble
 
     found = Tasks()
     imported = []
-    notes = list[str]()
+    notes: list[str] = []
     for file in files:
         try:
             if file.is_imported:
@@ -188,7 +191,7 @@ def read_tasks(
                 found.generated |= ours.generated
                 found.key_files += ours.key_files
         except InputError as error:
-            skill = file.owner and file.owner.name
+            skill = file.owner.name if file.owner else None
             name = skill or file.path.as_posix()
             detail = one_line(str(error), None)
             found.left_out.append(LeftOut(name=name, why="unreadable", detail=detail, skill=skill))
@@ -261,7 +264,7 @@ def as_one_set(
     say: Callable[[str], None],
     warn: Callable[[str], None],
 ) -> LoadedTaskSet:
-    """The tasks that were read from these files. It is an error if none can run."""
+    """Make one task set of what was read from these files. It is an error if no task can run."""
     where = str(files[0].path) if len(files) == 1 else f"{len(files):,} files of evals"
     total = len(tasks.runnable) + sum(one.why == "lacks" for one in tasks.left_out)
     if not total:

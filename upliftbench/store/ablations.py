@@ -18,7 +18,7 @@ def _last_execution(db: Database) -> str | None:
 
 
 def put_report(db: Database, experiment: str, report: Report) -> None:
-    """Store it as a note, whose parent says how much had been run by then."""
+    """Store the report as a note, with the latest execution as its parent."""
     add_note(db, experiment, report.model_dump_json(), kind="ablation", parent=_last_execution(db))
 
 

@@ -18,7 +18,7 @@ class Spending(NamedTuple):
 def spending(db: Database, experiment: str, shard: tuple[int, int] = (1, 1)) -> Spending:
     """Add up an experiment's charges.
 
-    A shard answers for its own, and for its share of those that were made under any other split.
+    A shard counts its own, and an equal share of those made with another number of shards.
     """
     index, count = shard
     [row] = db.rows(

@@ -31,9 +31,9 @@ from upliftbench.store.trials import count_trials
 # The names of the facts that are stored about an experiment.
 TAKES_TOOLS = "takes-tools"
 NOT_REUSABLE = "not-reusable"
-"""Its scores chose tasks, or when to stop, so they would bias another run."""
+"""The experiment's scores chose tasks, or when to stop, so they would bias another run."""
 SCREENED = "screened"
-"""It has fresh trials of suspects, which no plan of it may count in a mean."""
+"""The experiment has extra trials of skills that seemed to hurt, which no mean may count."""
 UNPRICED = "unpriced"
 """Some calls were made with no known price, so the ledger does not hold the whole cost."""
 

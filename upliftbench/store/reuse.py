@@ -115,7 +115,7 @@ def _is_same(maker: Maker, other: Maker) -> bool:
 def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial, Earlier]:
     """Find earlier trials that can stand for the wanted ones.
 
-    Only the baseline is taken alone. A block's other arms ran side by side, or are all new.
+    A baseline trial is reused by itself. A block's other arms are reused together or not at all.
     """
     if not (wanted and plan.shares_trials) or plan.experiment.setup.fresh:
         return {}
@@ -134,7 +134,7 @@ def reusable(db: Database, plan: Plan, wanted: Collection[Trial]) -> dict[Trial,
     for block in blocks.values():
         if compared <= {trial.arm for trial in block} and found.keys().isdisjoint(block):
             found |= block
-    # The baselines that a redo left standing were chosen too, and are not worth a flag.
+    # A run with a redo kept its other baselines for their scores, so new ones are run instead.
     left_standing = {origin for (origin,) in db.rows(_BESIDE_A_REDO)} if blocks else set()
     for trial, one in candidates:
         if trial.arm == BASELINE and one.origin not in left_standing:

@@ -174,7 +174,7 @@ def tasks_graded_again(db: Database, plan: FrozenPlan) -> set[str]:
     order = [id for (id,) in db.rows("SELECT id FROM executions ORDER BY seq") if id in edits]
     again = set()
     for execution, counts in edits.items():
-        # An older answer has been through every edit of the whole set that this one has.
+        # An edit of every grader also reached the answers of earlier executions, so compare those.
         older = order[: order.index(execution)] if execution in order else []
         peers = [(task, n) for name in (*older, execution) for task, n in edits[name].items()]
         fewest = min(count for _, count in peers)

@@ -24,7 +24,7 @@ from upliftbench.workspace.trees import patch
 
 
 def _loaded(trial: TrialResult) -> bool | None:
-    """A lost trial may have had no chance to load the skill."""
+    """Whether the skill was loaded. A lost trial gives None, since it may have had no chance."""
     return None if trial.status == "lost" else trial.activated
 
 

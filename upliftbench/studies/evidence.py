@@ -14,7 +14,7 @@ from upliftbench.render.markdown import escape, fenced
 from upliftbench.render.sections.coverage import cause_in_words, names_of
 from upliftbench.render.trial import cut, trial_text
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.plan import model_of
 from upliftbench.skills.covers import tasks_of
 from upliftbench.spec.card import Card
@@ -102,9 +102,10 @@ def _skill_texts(
             ]
     parts: list[str] = []
     for group in (mains[:MAX_TASKS], files[:MAX_TASKS]):
-        for left, (name, path, file) in zip(range(len(group), 0, -1), group, strict=True):
-            if room // left >= PART_CHARACTERS or not parts:
-                text = cut(text_of(file) or "", max(room // left, PART_CHARACTERS))
+        for done, (name, path, file) in enumerate(group):
+            share = room // (len(group) - done)
+            if share >= PART_CHARACTERS or not parts:
+                text = cut(text_of(file) or "", max(share, PART_CHARACTERS))
                 parts += [f"## {escape(path)} of {escape(name)}", fenced(text.splitlines())]
                 room -= len(text)
     return parts

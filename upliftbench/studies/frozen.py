@@ -165,7 +165,7 @@ def _refuse_changes(folder: Path, stored: Settings, asked: Settings) -> None:
 
 
 def require_same_terms(folder: Path, stored: Settings, experiment: Experiment) -> None:
-    """A cohort must meet the caps and the prompts that the study's earlier cohorts met."""
+    """Refuse a cohort that would meet other caps or prompts than the earlier cohorts met."""
     fix = "start another study with --out DIR"
     if "max_reasoning_tokens" not in stored.options and not experiment.setup.has_shared_cap:
         raise InputError(f"{folder}: this study had one cap for reasoning and answer; {fix}")

@@ -10,7 +10,8 @@ from upliftbench.analysis.stored import stored_results
 from upliftbench.files.writing import require_writable
 from upliftbench.render.save import slug, write_file
 from upliftbench.runner.arms import chosen_skills
-from upliftbench.runner.batch import Batch, Outcome, Runner
+from upliftbench.runner.base import Outcome, Runner
+from upliftbench.runner.batch import Batch
 from upliftbench.runner.plan import invoked_by, make_plan
 from upliftbench.skills.private import left_out_line
 from upliftbench.skills.read import package_folder, read_package
@@ -100,7 +101,7 @@ class Study(ExitStack):
         self.batch = Batch(self._runner, self._plans, sharing_cap=spent)
 
     def _own_files(self) -> list[str]:
-        """A study kept inside its skill must not become part of it."""
+        """Return the study's own folders to exclude, since it may be kept inside its skill."""
         skill, folder = package_folder(self._request.skill).resolve(), self.folder.resolve()
         inside = [f"/{folder.relative_to(skill).as_posix()}/"] if skill in folder.parents else []
         return [f"{HOME}/", *inside]
@@ -171,7 +172,7 @@ class Study(ExitStack):
     def _trials(
         self, outcomes: Mapping[_Part, Outcome]
     ) -> dict[tuple[str, Activation], list[TrialResult]]:
-        """A cohort may hold lost trials, but none that never ran."""
+        """Return each part's trials. A cohort may hold lost trials, but none that never ran."""
         trials: dict[tuple[str, Activation], list[TrialResult]] = {}
         for part, outcome in outcomes.items():
             if outcome.halted:

@@ -5,7 +5,7 @@ import click
 from upliftbench.cli.options import experiment_option, say
 from upliftbench.cli.run_options import run_options, typed
 from upliftbench.render.plain import for_a_log, printable
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.options import MODEL, PACE, RunOptions
 from upliftbench.store.database import Database

@@ -30,7 +30,7 @@ def out_option(default: str) -> Callable[[Command], Command]:
 
 
 def skill_holding(tasks: Path) -> Path | None:
-    """Return the skill in whose folder these tasks lie. They are its, whatever the config names."""
+    """Return the skill whose folder holds these tasks. It counts before the config's skill."""
     return next((x for x in tasks.resolve().parents[:2] if (x / SKILL_FILE).is_file()), None)
 
 

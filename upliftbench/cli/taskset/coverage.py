@@ -16,7 +16,7 @@ from upliftbench.render.plain import counted, one_line
 from upliftbench.render.tasksets import coverage_json, coverage_text
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.plan import model_of
 from upliftbench.scope.tasks import TaskFile, task_files
 from upliftbench.skills.covers import coverage, tasks_of, with_clear_covers
@@ -31,7 +31,7 @@ from upliftbench.tasks.read import SHIPPED, find_taskset, parse_taskset
 
 def _tasks_in(file: TaskFile) -> list[Task]:
     tasks = parse_taskset(file.path)[0].tasks
-    owner = file.owner and file.owner.name
+    owner = file.owner.name if file.owner else None
     return [task.model_copy(update={"skill": task.skill or owner}) for task in tasks]
 
 
@@ -60,6 +60,7 @@ def _add_covers(
             if file.path.is_relative_to(SHIPPED):
                 raise InputError.at(file.path, None, "is a shipped set; give the path of a copy")
             require_editable(file.path, "give the path of a copy")
+            # Try the edit first, so that a file that cannot take it costs no call.
             with_covers(file.path, dict.fromkeys(ids, ("A trial",)), model.label)
     if not due:
         say("No task lacks `covers`, so no model was asked.")

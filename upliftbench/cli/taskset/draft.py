@@ -44,7 +44,7 @@ from upliftbench.models.prices import price_of
 from upliftbench.render.plain import counted, listed
 from upliftbench.runner.arms import chosen_skills
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.plan import model_of
 from upliftbench.runner.refusals import require_price
 from upliftbench.skills.read import package_folder

@@ -82,7 +82,7 @@ def command(path: str, labels: Path | None, options: RunOptions, format: str) ->
     """
     from upliftbench.analysis.judging import grade_of
     from upliftbench.authoring.agreement import measure_agreement
-    from upliftbench.runner.batch import Runner
+    from upliftbench.runner.base import Runner
 
     with Runner(options, say) as runner:
         result = measure_agreement(path, labels, runner)
