@@ -97,3 +97,18 @@ def test_a_check_that_cannot_work_is_refused(conditions, cause):
 )
 def test_typeset_marks_match_typed_ones_within_wording(check, answer, expected):
     assert graded({"kind": "exact", **check}, answer).score == expected
+
+
+@pytest.mark.parametrize(
+    ("conditions", "solution", "reason"),
+    [
+        ({"regex": r"6\d ?%"}, "We lose 60%.", r'has nothing like "60%" (the pattern /6\d ?%/)'),
+        ({"regex": "ok+", "file": "a"}, {"files": {"a": "okk"}}, 'has nothing like "okk" (the'),
+        ({"regex": r"6\d"}, {"script": "echo 60"}, r"has no match for the pattern /6\d/"),
+        ({"not_regex": r"\d+%"}, "None.", r'has "40%", which the pattern /\d+%/ forbids'),
+    ],
+)
+def test_a_failed_pattern_is_explained_with_words_that_it_finds(conditions, solution, reason):
+    grader, examples = {"kind": "exact", **conditions}, {"solution": [solution]}
+    work = submission(grader, "We lose 40%.", {"a": "no"}, examples=examples, tools=["write_file"])
+    assert grade(work, GradingContext()).checks[0].log.startswith(reason)

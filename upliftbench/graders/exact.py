@@ -8,8 +8,10 @@ import regex
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
 from upliftbench.spec.checks import ExactCheck
 from upliftbench.spec.records import Score
+from upliftbench.spec.tasks import Task
 
 PATTERN_SECONDS = 5
+MOST_QUOTED = 80
 # Drafted and imported patterns have these at their ends, so that they match whole words.
 WORD_START, WORD_END = r"(?<![A-Za-z\dÀ-ɏ])", r"(?![A-Za-z\dÀ-ɏ])"
 _TYPESET = {"'": "’‘ʼ", " ": "\u00a0\u202f", "-": "\u2010\u2011"}
@@ -38,13 +40,18 @@ def _as_typed(text: str, check: ExactCheck) -> str:
     return text
 
 
-def search(pattern: str, text: str, *, ignore_case: bool) -> bool:
+def _first_match(pattern: str, text: str, *, ignore_case: bool) -> str | None:
     flags = regex.MULTILINE | (regex.IGNORECASE if ignore_case else 0)
     try:
-        return regex.search(_composed(pattern), text, flags, timeout=PATTERN_SECONDS) is not None
+        match = regex.search(_composed(pattern), text, flags, timeout=PATTERN_SECONDS)
     except TimeoutError:
         problem = f"the pattern {pattern!r} ran for {PATTERN_SECONDS} s"
         raise GraderFault(f"{problem}; make it simpler") from None
+    return match[0] if match else None
+
+
+def search(pattern: str, text: str, *, ignore_case: bool) -> bool:
+    return _first_match(pattern, text, ignore_case=ignore_case) is not None
 
 
 def _found(pattern: str, text: str, check: ExactCheck) -> bool:
@@ -56,7 +63,23 @@ def shown(pattern: str) -> str:
     return f"/{bare}/" if bare == pattern else f"/{bare}/ as whole words"
 
 
-def _failures(check: ExactCheck, text: str) -> Iterator[str]:
+def _quoted_match(pattern: str, text: str, check: ExactCheck) -> str | None:
+    """Quote the words that a pattern finds, since they are easier to read than the pattern."""
+    words = " ".join((_first_match(pattern, text, ignore_case=check.ignore_case) or "").split())
+    if len(words) > MOST_QUOTED:
+        words = f"{words[:MOST_QUOTED]}…"
+    return f'"{words}"' if words else None
+
+
+def _solution_text(check: ExactCheck, task: Task) -> str:
+    """Return what this check would read in the task's first solution, if the task spells it out."""
+    if not task.examples.solution:
+        return ""
+    solution = task.examples.solution[0]
+    return solution.files.get(check.file, "") if check.file else solution.answer
+
+
+def _failures(check: ExactCheck, text: str, solution: str) -> Iterator[str]:
     def fold(part: str) -> str:
         return _composed(part.casefold() if check.ignore_case else part)
 
@@ -73,10 +96,14 @@ def _failures(check: ExactCheck, text: str) -> Iterator[str]:
             yield f"contains {banned!r}"
     for pattern in check.regex:
         if not _found(pattern, text, check):
-            yield f"does not match {shown(pattern)}"
+            if example := _quoted_match(pattern, solution, check):
+                yield f"has nothing like {example} (the pattern {shown(pattern)})"
+            else:
+                yield f"has no match for the pattern {shown(pattern)}"
     for pattern in check.not_regex:
         if _found(pattern, text, check):
-            yield f"matches /{pattern}/"
+            found = _quoted_match(pattern, text, check) or "text"
+            yield f"has {found}, which the pattern {shown(pattern)} forbids"
 
 
 def score(check: ExactCheck, submission: Submission, context: GradingContext) -> Score:
@@ -86,7 +113,7 @@ def score(check: ExactCheck, submission: Submission, context: GradingContext) ->
         text = file.data.decode("utf-8-sig", "replace") if file and file.kind != "symlink" else ""
     text = _as_typed(_composed(text.replace("\r\n", "\n")), check)
     if text.strip():
-        failures = list(_failures(check, text))
+        failures = list(_failures(check, text, _solution_text(check, submission.task.task)))
     else:
         # Otherwise saying nothing would pass every not_contains.
         failures = [f"{check.file or 'the answer'} is missing or empty"]
