@@ -4,6 +4,7 @@ from itertools import cycle
 from tests.authoring.commands import taskset, write_tasks
 from tests.support.cli import cli
 from tests.support.files import write_skill
+from tests.support.judges import verdicts
 from tests.support.stand_in import Error, Say, StandIn
 
 DOMAINS = {"easy": "ops", "hard": "ops", "coin": "docs", "long": "docs"}
@@ -71,3 +72,14 @@ def test_a_later_dry_run_finds_the_calibration(tmp_path):
         assert '"calibration"' not in cli(*dry_run, "--format", "json").out
         taskset("calibrate", tasks, *server.flags(), "--repeats", "1")
         assert '"calibration"' in cli(*dry_run, "--format", "json").out
+
+
+def test_a_judge_that_passes_everything_is_named_beside_the_score():
+    tasks = write_tasks({"id": "memo", "prompt": "Write.", "grader": {"kind": "rubric"}})
+    with StandIn(lambda _: "A memo.") as agent, StandIn(verdicts(lambda *_: "5")) as judge:
+        command = ["calibrate", tasks, *agent.flags(), "--repeats", "1"]
+        command += ["--judge", "openai:judge", "--judge-base-url", judge.url()]
+        flags = json.loads(taskset(*command, "--format", "json").out)["flags"]
+        text = taskset(*command).out
+    assert flags == ["judge-uncalibrated", "judge-ceiling"]
+    assert "The judge gave nearly every answer full marks" in text

@@ -14,6 +14,9 @@ from upliftbench.spec.reports import Calibration, Group, TaskCalibration
 from upliftbench.spec.tasks import Task
 from upliftbench.tasks.read import read_taskset
 
+# A card's other flags are about a comparison of arms, or are said task by task.
+_DOUBTS = ("model-changed", "judge-uncalibrated", "judge-same-family", "judge-ceiling")
+
 
 def baseline_plan(runner: Runner, source: str) -> Plan:
     options = runner.options.model_copy(update={"taskset": source, "arms": (BASELINE,)})
@@ -66,10 +69,11 @@ def calibration_of(runner: Runner, plan: Plan, outcome: Outcome) -> Calibration:
     for task in tasks:
         if task.domain:
             domains.setdefault(task.domain, []).append(task)
-    described = set(Calibration.model_fields) - {"domains", "tasks"}
+    described = set(Calibration.model_fields) - {"domains", "tasks", "flags"}
     return Calibration(
         **card.tier1.model_dump(include=described),
         complete=not outcome.incomplete,
+        flags=tuple(flag for flag in card.tier1.flags if flag in _DOUBTS),
         overall=_group(tasks),
         domains={name: _group(domains[name]) for name in sorted(domains)},
         tasks=tasks,

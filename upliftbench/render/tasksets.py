@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
+from upliftbench.render.labels import labels
 from upliftbench.render.plain import counted, json_text, listed, one_line, without_log_commands
 from upliftbench.render.sections.coverage import names_of
 from upliftbench.render.text import fit, wrap
@@ -105,6 +106,10 @@ def calibration_lines(result: Calibration) -> Iterator[str]:
     yield ""
     domains = [(one_line(name, 40), group) for name, group in result.domains.items()]
     yield from _table([*domains, ("all", result.overall)])
+    if result.flags:
+        t = labels("en")
+        yield f"\n{t('flag.title')}"
+        yield from (f"  {t(f'flag.{flag}')}" for flag in result.flags)
     for mark, meaning in _MARKS.items():
         if ids := [one_line(task.id) for task in result.tasks if getattr(task, mark)]:
             yield f"\n{meaning} ({len(ids)})"

@@ -8,6 +8,7 @@ from upliftbench.spec.card import Card
 from upliftbench.spec.records import Grade, Score, Status
 from upliftbench.spec.search import CHOSEN_AFTER
 from upliftbench.spec.sections import CoveredSection, SectionTexts
+from upliftbench.spec.tier1 import Flag
 from upliftbench.spec.transcript import Message, Transcript
 
 EXAMPLE_KINDS = ("solution", "alternative", "wrong")
@@ -87,6 +88,8 @@ class Calibration(Value):
     complete: bool
     cost_usd: float | None
     command: str | None
+    flags: tuple[Flag, ...]
+    """Those of a card's flags that put these scores in doubt."""
     overall: Group
     domains: dict[str, Group]
     tasks: tuple[TaskCalibration, ...]
