@@ -1,5 +1,5 @@
 name: knowledge-work
-version: 1.0.0
+version: 1.1.0
 description: >-
   Model-written messy briefs, two in each of six domains. Half of a score is mechanical: three
   figures that the brief asks for and that must be worked out from it. A judge gives the other
@@ -89,13 +89,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])24\.60*(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])24\.60*(?![.,]?\d)[\s*\\]*(%|per ?cent)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(2[, ]?460(\.0+)?|2\.46 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(2(,|\{,\}|\s)?460(\.0+)?|2\.46[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])60(\.0+)?(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])60(\.0+)?(?![.,]?\d)[\s*\\]*(%|per ?cent)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -151,7 +151,7 @@ tasks:
         regex: '(?<!\d)(?<!\d[.,])345(\.0+)?(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])85(\.0+)?(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])85(\.0+)?(?![.,]?\d)[\s*\\]*(%|per ?cent)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -271,7 +271,7 @@ tasks:
         regex: '(?<!\d)(?<!\d[.,])74(\.0+)?(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(11[, ]?100(\.0+)?|11\.1 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(11(,|\{,\}|\s)?100(\.0+)?|11\.1[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -324,7 +324,7 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(2[, ]?400(\.0+)?|2\.4 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(2(,|\{,\}|\s)?400(\.0+)?|2\.4[\s*]*([kK]\b|thousand|TB))(?![.,]?\d)'
       - kind: exact
         name: figures
         regex: '(?<!\d)(?<!\d[.,])60(\.0+)?(?![.,]?\d)'
@@ -381,13 +381,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])2\.80*(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])(2\.80*[\s*\\]*(%|per ?cent)|0\.0280*(?![.,]?\d))'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])6(\.0+)?(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])(6(\.0+)?[\s*\\]*(%|per ?cent)|0\.060*(?![.,]?\d))'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])2\.250*(?![.,]?\d) ?(%|per ?cent)'
+        regex: '(?<!\d)(?<!\d[.,])(2\.250*[\s*\\]*(%|per ?cent)|0\.02250*(?![.,]?\d))'
       - kind: rubric
         weight: 3
         reference: >-
@@ -442,13 +442,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(40[, ]?500(\.0+)?|40\.5 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(40(,|\{,\}|\s)?500(\.0+)?|40\.5[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(38[, ]?000(\.0+)?|38 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(38(,|\{,\}|\s)?000(\.0+)?|38[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(2[, ]?500(\.0+)?|2\.5 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(2(,|\{,\}|\s)?500(\.0+)?|2\.5[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -496,13 +496,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(180[, ]?000(\.0+)?|180 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(180(,|\{,\}|\s)?000(\.0+)?|180[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(230[, ]?000(\.0+)?|230 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(230(,|\{,\}|\s)?000(\.0+)?|230[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(50[, ]?000(\.0+)?|50 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(50(,|\{,\}|\s)?000(\.0+)?|50[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -554,13 +554,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(3[, ]?200(\.0+)?|3\.2 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(3(,|\{,\}|\s)?200(\.0+)?|3\.2[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(3[, ]?000(\.0+)?|3 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(3(,|\{,\}|\s)?000(\.0+)?|3[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?i)(?<![\d.,])(9(\.0)?|nine)[ -]months?\b|pay ?back\b[^.\n]{0,30}(?<![\d.,])9(?![.,]?\d)'
+        regex: '(?i)(?<![\d.,])(9(\.0)?|nine)[\s*-]+months?\b|pay ?back\b[^.\n]{0,30}(?<![\d.,])9(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -610,13 +610,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(14[, ]?000(\.0+)?|14 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(14(,|\{,\}|\s)?000(\.0+)?|14[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(2[, ]?000(\.0+)?|2 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(2(,|\{,\}|\s)?000(\.0+)?|2[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(88[, ]?000(\.0+)?|88 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(88(,|\{,\}|\s)?000(\.0+)?|88[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
@@ -666,13 +666,13 @@ tasks:
     grader:
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(1[, ]?350(\.0+)?|1\.35 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(1(,|\{,\}|\s)?350(\.0+)?|1\.35[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: exact
         name: figures
         regex: '(?<!\d)(?<!\d[.,])15(\.0+)?(?![.,]?\d)|\b[Ff]ifteen\b'
       - kind: exact
         name: figures
-        regex: '(?<!\d)(?<!\d[.,])(260[, ]?000(\.0+)?|260 ?([kK]\b|thousand))(?![.,]?\d)'
+        regex: '(?<!\d)(?<!\d[.,])(260(,|\{,\}|\s)?000(\.0+)?|260[\s*]*([kK]\b|thousand))(?![.,]?\d)'
       - kind: rubric
         weight: 3
         reference: >-
