@@ -13,7 +13,7 @@ from upliftbench.analysis.design import Design
 from upliftbench.analysis.gate import Answer, gate
 from upliftbench.analysis.package import Skills
 from upliftbench.analysis.summary import summarize
-from upliftbench.runner.batch import REMOTE_CONCURRENCY
+from upliftbench.runner.base import REMOTE_CONCURRENCY
 from upliftbench.runner.hints import COVERS_A_CHANGE
 from upliftbench.runner.searching import batch_size
 from upliftbench.spec.card import Card, PackageInfo

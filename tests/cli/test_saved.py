@@ -44,6 +44,17 @@ def test_a_saved_card_is_read_whatever_its_arms(server, arms, variant):
         assert json.loads(cli("compare", card, DB, "--format=json").out)["difference_pp"] == 0
 
 
+def test_a_run_with_fewer_arms_is_saved_beside_the_full_card(server):
+    flags = ["run", *setup(2), *server.flags(), "--repeats=1", "--save"]
+    cli(*flags)
+    full = {path: path.read_bytes() for path in Path("results").iterdir()}
+    for _ in range(2):
+        cli(*flags, "--arms=baseline,treatment")
+    assert {path: path.read_bytes() for path in full} == full
+    assert len(list(Path("results").glob("*.json"))) == 2
+    cli("site")
+
+
 def advised(text, server):
     (line,) = [line for line in text.splitlines() if line.strip().startswith("upliftbench ")]
     return [server.url() if word == "URL" else word for word in shlex.split(line)[1:]]
@@ -89,6 +100,8 @@ def test_an_old_run_that_cost_nothing_is_asked_for_no_cap():
     [
         ("qwen3-8b.gguf", "qwen3-8b.gguf"),
         ("openai:/home/me/qwen3-8b.gguf", "openai:qwen3-8b.gguf"),
+        ("openai:org/q.GGUF", "openai:org/q.GGUF"),
+        ("org/q.gguf", "org/q.gguf"),
         ("qwen3:8b", "qwen3:8b"),
     ],
 )

@@ -9,7 +9,7 @@ from upliftbench.graders import GradingContext, grade
 from upliftbench.graders.judges import MAX_FILE_BYTES
 from upliftbench.models.names import parse_model
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.spec.options import RunOptions
 
 ONE = {"kind": "rubric", "checklist": "names a date"}

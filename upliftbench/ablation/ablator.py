@@ -15,7 +15,7 @@ from upliftbench.harnesses.prompts import FileReads
 from upliftbench.placebo.twin import FileCount, partly_swapped
 from upliftbench.planning import plan_for
 from upliftbench.render.plain import one_line
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.loaded_skills import loaded_body
 from upliftbench.runner.plan import invoked_by
 from upliftbench.scope import Request

@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from upliftbench.analysis.stored import stored_card, stored_results
-from upliftbench.runner.batch import Batch, Outcome, Runner
+from upliftbench.runner.base import Outcome, Runner
+from upliftbench.runner.batch import Batch
 from upliftbench.runner.wording import with_wording
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.estimate import Estimate

@@ -10,7 +10,7 @@ from upliftbench.ablation.shorter import Shorter, as_shipped, shorter, write_ski
 from upliftbench.ablation.stages import Stages
 from upliftbench.analysis.broken import most_pairs
 from upliftbench.analysis.edit import Versions
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.skills.sections import Section
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import Ablation, Fate, Trim

@@ -15,9 +15,10 @@ from upliftbench.files.run_columns import RunFacts
 from upliftbench.files.trial_csv import read_run
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
-from upliftbench.spec.protocol import ARMS, PROTOCOL_VERSION
+from upliftbench.spec.protocol import PROTOCOL_VERSION
 from upliftbench.spec.records import TrialResult
 from upliftbench.spec.tier1 import Tier1
+from upliftbench.store.old_formats import as_its_release_gave_it
 
 # Flags are compared as a set. The others do not follow from the trials alone.
 _NOT_COMPARED = {"flags", "caveats", "caveat_phrases", "cost_usd", "reused", "to_decide"}
@@ -65,8 +66,7 @@ def _faults(
     run: Tier1, trials: Sequence[TrialResult], protocol: str, partial: bool
 ) -> Iterator[str]:
     expected = summarize(trials, replace(Design.of(run, protocol), partial=partial))
-    if "verdict_without_capped" not in run.model_fields_set:
-        expected = _as_format_1_gave_it(expected, run)
+    expected = as_its_release_gave_it(expected, run)
     derived = (expected.model_fields_set & run.model_fields_set) - _NOT_COMPARED
     headline = ("uplift_pp", "ci95", "verdict")
     compared = [name for name in Tier1.model_fields if name in derived]
@@ -78,28 +78,6 @@ def _faults(
     models = {trial.model for trial in trials if trial.model}
     if run.model and models and run.model not in models:
         yield f"tier1.model is {run.model}, but the trials name {', '.join(sorted(models))}"
-
-
-def _as_format_1_gave_it(expected: Tier1, run: Tier1) -> Tier1:
-    """Turn today's figures into those that format 1 would have written.
-
-    It had no flags for caps and floors, and it could find no effect at the floor. Variants had no
-    verdicts of their own, so their lost trials could make the whole run invalid.
-    """
-    fields = ("verdict", "verdict_these_tasks")
-    flags = tuple(flag for flag in expected.flags if flag not in ("floor", "caps-decide"))
-    verdicts = {}
-    if expected.is_at_floor:
-        verdicts = {name: "no-effect" for name in fields if getattr(run, name) == "no-effect"}
-    variants = {
-        name: variant.model_copy(update=dict.fromkeys(fields, None))
-        for name, variant in expected.variants.items()
-    }
-    a_variant_lost_trials = any(arm.errors for name, arm in run.arms.items() if name not in ARMS)
-    if run.verdict == "invalid" and a_variant_lost_trials:
-        verdicts = dict.fromkeys(fields, "invalid")
-        flags = tuple(flag for flag in flags if flag != "lost-could-overturn")
-    return expected.model_copy(update={"flags": flags, "variants": variants, **verdicts})
 
 
 def _differences(where: str, claimed: object, expected: object) -> Iterator[str]:

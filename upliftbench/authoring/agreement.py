@@ -12,7 +12,7 @@ from upliftbench.graders import GradingContext, Submission
 from upliftbench.graders.tool_calls import example_calls
 from upliftbench.models.names import parse_second_model
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Runner
+from upliftbench.runner.base import Runner
 from upliftbench.runner.executors import ThreadExecutor, as_they_end
 from upliftbench.runner.grader_tests import after_example
 from upliftbench.runner.plan import judges_of, model_of, with_judges_price

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from upliftbench.analysis.pairing import mean, scores_of
-from upliftbench.runner.batch import Outcome, Runner
+from upliftbench.runner.base import Outcome, Runner
 from upliftbench.runner.plan import invoked_by, make_plan
 from upliftbench.spec.card import Card, PackageInfo
 from upliftbench.spec.experiment import Plan

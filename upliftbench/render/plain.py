@@ -68,10 +68,11 @@ def inert_json(text: str) -> str:
 
 
 def _absent_fields(card: Card) -> dict[str, set[str]]:
-    """The audit knows a card of format 1 by a field that it lacks, so no copy may add it."""
-    if card.tier1 and "verdict_without_capped" not in card.tier1.model_fields_set:
-        return {"tier1": {"verdict_without_capped"}}
-    return {}
+    if not card.tier1:
+        return {}
+    from upliftbench.store.old_formats import fields_to_keep_absent  # `probe` needs no store
+
+    return {"tier1": fields_to_keep_absent(card.tier1)}
 
 
 def card_json(card: Card) -> str:

@@ -11,6 +11,7 @@ from upliftbench.spec.base import content_hash
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.probes import ConstraintResult, ProbeResult
+from upliftbench.spec.protocol import ARMS
 from upliftbench.spec.sections import Cause
 from upliftbench.spec.tier0 import Ability, SkillCost
 from upliftbench.spec.tier1 import Tier1
@@ -118,6 +119,8 @@ def _identity(card: Card) -> list[str | None]:
         identity += [run.taskset, run.taskset_digest, run.model, run.harness, run.activation]
         if run.is_a_check:  # it must not replace a run's card, or the check of another edit
             identity.append(run.experiment)
+        else:  # a run with fewer --arms must not replace the full card
+            identity += [arm for arm in ARMS if arm not in run.arms]
     return [*identity, *_probe_setting(card)]
 
 

@@ -11,7 +11,7 @@ from upliftbench.analysis.stored import (
     stored_results,
 )
 from upliftbench.render.plain import listed
-from upliftbench.runner.base import REMOTE_CONCURRENCY, Outcome, Runner
+from upliftbench.runner.base import Outcome, Runner
 from upliftbench.runner.estimate import estimate
 from upliftbench.runner.execute import CheckedPlan, execute, stopper_of
 from upliftbench.runner.pending import Regrade
@@ -35,8 +35,6 @@ from upliftbench.store.plans import (
     freeze,
     put_fact,
 )
-
-__all__ = ["REMOTE_CONCURRENCY", "Batch", "Outcome", "Runner"]
 
 K = TypeVar("K")
 

@@ -14,20 +14,25 @@ Provider = Literal["openai", "anthropic", "google", "local", "bedrock", "vertex"
 CLOUDS = ("bedrock", "vertex")
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
-_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]|.*\.gguf$", re.IGNORECASE)
+_ROOTED_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]")
 
 
 def without_folders(name: str) -> str:
     """Drop the folders from a model that is named by its path, since cards are published."""
-    return PureWindowsPath(name).name if _PATH.match(name) else name
+    is_a_path = _ROOTED_PATH.match(name) or name.lower().endswith(".gguf")
+    return PureWindowsPath(name).name if is_a_path else name
 
 
 def public_model(name: str) -> str:
     """Return what a user typed after --model, in a form that may be published."""
     provider, colon, rest = name.partition(":")
-    if colon and provider.lower() in get_args(Provider):
-        return f"{provider}:{without_folders(rest)}"
-    return without_folders(name)
+    prefix = f"{provider}:"
+    if not (colon and provider.lower() in get_args(Provider)):
+        prefix, rest = "", name
+    # A server needs an id such as org/q.gguf whole, so only a path on this machine is cut.
+    if prefix.lower() == "local:" or _ROOTED_PATH.match(rest):
+        rest = without_folders(rest)
+    return prefix + rest
 
 
 class ModelSpec(Value):

@@ -11,8 +11,9 @@ from typing import Any
 from upliftbench.spec.card import Card
 from upliftbench.spec.invocation import ARGUMENT, Invocation
 from upliftbench.spec.options import FLAGS, RunOptions
-from upliftbench.spec.protocol import PLACEBO, Kind
+from upliftbench.spec.protocol import ARMS, PLACEBO, Kind
 from upliftbench.spec.skill import Skill
+from upliftbench.spec.tier1 import Tier1
 from upliftbench.spec.transcript import Cap, CapKind, Transcript
 from upliftbench.store.database import Database
 
@@ -133,3 +134,33 @@ def card_of_today(saved: Card) -> Card:
     if not kind:
         return saved
     return saved.model_copy(update={"tier1": run.model_copy(update={"kind": kind})})
+
+
+def fields_to_keep_absent(run: Tier1) -> set[str]:
+    """Name the field whose absence marks a card of format 1, so that no copy of one adds it."""
+    return {"verdict_without_capped"} - run.model_fields_set
+
+
+def as_its_release_gave_it(expected: Tier1, run: Tier1) -> Tier1:
+    """Turn today's figures into those that the release which saved `run` would have written.
+
+    Format 1 had no flags for caps and floors, and it could find no effect at the floor. Variants
+    had no verdicts of their own, so their lost trials could make the whole run invalid.
+    """
+    is_format_1 = bool(fields_to_keep_absent(run))
+    if not is_format_1:
+        return expected
+    fields = ("verdict", "verdict_these_tasks")
+    flags = tuple(flag for flag in expected.flags if flag not in ("floor", "caps-decide"))
+    verdicts = {}
+    if expected.is_at_floor:
+        verdicts = {name: "no-effect" for name in fields if getattr(run, name) == "no-effect"}
+    variants = {
+        name: variant.model_copy(update=dict.fromkeys(fields, None))
+        for name, variant in expected.variants.items()
+    }
+    a_variant_lost_trials = any(arm.errors for name, arm in run.arms.items() if name not in ARMS)
+    if run.verdict == "invalid" and a_variant_lost_trials:
+        verdicts = dict.fromkeys(fields, "invalid")
+        flags = tuple(flag for flag in flags if flag != "lost-could-overturn")
+    return expected.model_copy(update={"flags": flags, "variants": variants, **verdicts})

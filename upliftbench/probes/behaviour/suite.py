@@ -20,7 +20,8 @@ from upliftbench.probes.behaviour.base import (
 )
 from upliftbench.runner.arms import chosen_skills, variants_of
 from upliftbench.runner.ask import Asker
-from upliftbench.runner.batch import Batch, Outcome, Runner
+from upliftbench.runner.base import Outcome, Runner
+from upliftbench.runner.batch import Batch
 from upliftbench.runner.plan import (
     invoked_by,
     judges_of,
