@@ -55,6 +55,19 @@ def test_a_run_with_fewer_arms_is_saved_beside_the_full_card(server):
     cli("site")
 
 
+def test_an_unfinished_run_stands_beside_the_finished_card_until_it_ends(server):
+    flags = ["run", *setup(4), *server.flags(), "--repeats=2", "--max-output-tokens=10", "--save"]
+    cli(*flags)
+    finished = {path: path.read_bytes() for path in Path("results").iterdir()}
+    again = [*flags, "--db=again.db", "--price=0,100", "--effort=none"]
+    cli(*again, "--max-cost=0.015", "--concurrency=1", code=3)
+    assert {path: path.read_bytes() for path in finished} == finished
+    assert len(list(Path("results").glob("*--unfinished.json"))) == 1
+    cli("site")
+    cli(*again, "--max-cost=9")
+    assert set(Path("results").iterdir()) == set(finished)
+
+
 def advised(text, server):
     (line,) = [line for line in text.splitlines() if line.strip().startswith("upliftbench ")]
     return [server.url() if word == "URL" else word for word in shlex.split(line)[1:]]

@@ -21,9 +21,18 @@ _PROGRAM_AND_SUBCOMMAND = re.compile(r"[^\s=@]+(?: [a-z][a-z-]*)?(?![^\s*])")
 
 
 def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
-    """A card replaces an earlier one of the same package and setting, and no other."""
+    """A card replaces an earlier one of the same package and setting, and no other.
+
+    An unfinished run does not replace a finished one. It stands beside it until it is finished.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     stem = _free_stem(card, folder)
+    aside = f"{stem}--unfinished"
+    if not _is_unfinished(card):
+        for path in folder.glob(f"{aside}.*"):
+            path.unlink()
+    elif _holds_a_finished_run(folder / f"{stem}.json"):
+        stem = aside
     texts = {
         ".json": card_json(for_publishing(card)),
         ".csv": trials_csv,
@@ -34,6 +43,17 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
         for suffix, text in texts.items()
         if text is not None
     ]
+
+
+def _is_unfinished(card: Card) -> bool:
+    return card.tier1 is not None and "partial" in card.tier1.flags
+
+
+def _holds_a_finished_run(path: Path) -> bool:
+    try:
+        return not _is_unfinished(read_card(path))
+    except (FileNotFoundError, InputError):
+        return False
 
 
 def for_publishing(card: Card) -> Card:
