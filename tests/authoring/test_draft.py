@@ -248,6 +248,13 @@ def test_the_cost_is_estimated_first_and_capped_even_with_no_flag(skill):
         assert f"${cap} cap" in draft(skill, server, 10, "--price", "1,1", code=3).err
 
 
+def test_with_no_key_the_advice_is_a_coding_agent_and_not_a_small_model(skill):
+    said = taskset("draft", skill, "--model", "anthropic:claude-sonnet-5-5", code=2).err
+    assert re.search(r"capped at \$\d+\.\d\d\. ", said)
+    assert "set ANTHROPIC_API_KEY, or have your coding agent write" in said
+    assert "local" not in said and "Asking" not in said
+
+
 SHORT = {
     "prompt": "Tag our third release.",
     "solution": "rel-3",

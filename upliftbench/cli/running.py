@@ -14,6 +14,7 @@ from upliftbench.render.estimate import cost_in_words
 from upliftbench.render.plain import counted
 from upliftbench.runner.base import Outcome, Runner, Terminal
 from upliftbench.scope.tasks import Configured
+from upliftbench.spec.base import exact_dollars
 from upliftbench.spec.card import Card
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.estimate import Estimate
@@ -40,7 +41,9 @@ def open_runner(options: RunOptions, yes: bool = False, *, at_most: bool = False
         ]
         if not paid:
             return
-        cap = "no --max-cost" if options.max_cost is None else f"capped at ${options.max_cost:g}"
+        cap = "no --max-cost"
+        if options.max_cost is not None:
+            cap = f"capped at {exact_dollars(options.max_cost)}"
         trials = sum(estimate.trials_to_run + estimate.trials_to_grade for estimate in paid)
         work = counted(trials, "trial")
         if at_most:

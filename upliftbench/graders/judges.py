@@ -275,7 +275,7 @@ def call_for_json(caller: Caller, request: Request) -> Reply:
             fault = error if isinstance(error, Fault) else error.__cause__
             if not isinstance(fault, Fault):
                 raise
-            if fault.kind != "rejected" and not _ABOUT_SCHEMA.search(str(fault)):
+            if fault.kind != "rejected" and not _ABOUT_SCHEMA.search(fault.server_words):
                 raise
     reply = caller.call(replace(request, json_schema=None))
     _takes_no_schema.add(server)

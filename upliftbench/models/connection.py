@@ -116,13 +116,11 @@ def remote_endpoint(spec: ModelSpec, timeout: float, flex: bool = False) -> Endp
     )
 
 
-def require_key(endpoint: Endpoint) -> None:
+def require_key(endpoint: Endpoint, otherwise: str = "try the free --model local:3B") -> None:
     """Raise an InputError if there is no key. A server of the user's own may need none."""
     if not (endpoint.key or endpoint.spec.base_url or endpoint.spec.is_in_a_cloud):
-        raise InputError(
-            f"{endpoint.spec.label} needs a key; set {key_variable(endpoint.spec)}, "
-            "or try --model local, which needs none"
-        )
+        variable = key_variable(endpoint.spec)
+        raise InputError(f"{endpoint.spec.label} needs a key; set {variable}, or {otherwise}")
 
 
 def connect(endpoint: Endpoint, price: Price | None, concurrency: int) -> Connection:

@@ -48,3 +48,8 @@ def phrase(id: str, /, **values: "str | int | float | Phrase | tuple[Phrase, ...
     # A file's name need not be valid Unicode, which JSON must be.
     texts = {k: valid_unicode(v) for k, v in values.items() if isinstance(v, str)}
     return Phrase(id=id, values=values | texts)
+
+
+def exact_dollars(amount: float) -> str:
+    """Write a cap as money, such as $2.60, without rounding a fraction of a cent away."""
+    return f"${amount:,.2f}" if amount == round(amount, 2) else f"${amount:g}"

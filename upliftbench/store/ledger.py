@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from upliftbench.models.faults import OverBudget, Stopped
+from upliftbench.spec.base import exact_dollars
 from upliftbench.spec.records import new_id
 from upliftbench.store.database import Database
 
@@ -64,7 +65,7 @@ class StoredLedger:
                 if self.spent + usd > self._cap:
                     raise OverBudget(
                         f"the next call could cost ${usd:.4f}, and ${self.spent:.4f} of the "
-                        f"${self._cap:g} cap is spent; raise --max-cost to go on"
+                        f"{exact_dollars(self._cap)} cap is spent; raise --max-cost to go on"
                     )
                 self._settled.wait(0.1)
                 if self._stop.is_set():

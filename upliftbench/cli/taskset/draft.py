@@ -40,6 +40,7 @@ from upliftbench.cli.run_options import run_options, typed
 from upliftbench.cli.running import open_runner
 from upliftbench.cli.taskset import count_option
 from upliftbench.files.writing import require_editable, require_writable
+from upliftbench.models.connection import require_key
 from upliftbench.models.prices import price_of
 from upliftbench.render.plain import counted, listed
 from upliftbench.runner.arms import chosen_skills
@@ -48,6 +49,7 @@ from upliftbench.runner.base import Runner
 from upliftbench.runner.plan import model_of
 from upliftbench.runner.refusals import require_price
 from upliftbench.skills.read import package_folder
+from upliftbench.spec.base import exact_dollars
 from upliftbench.spec.errors import IncompleteRunError, InputError
 from upliftbench.spec.model import ModelSpec, public_model
 from upliftbench.spec.options import MODEL, PACE, RunOptions
@@ -61,6 +63,11 @@ from upliftbench.tasks.read import FILE_NAMES, parse_taskset
 BIAS = (
     "A model drafted these tasks from the skill, so they may favour it. Read each one, and keep "
     "only those that a user would really ask."
+)
+# The usual advice, a local model, would give drafts that are of no use.
+WITH_NO_KEY = (
+    "have your coding agent write the tasks, after "
+    "`npx skills add upliftbench/upliftbench --skill upliftbench`"
 )
 # Without --max-cost, drafting may cost this many times its estimate.
 DEFAULT_CAP = 3
@@ -163,7 +170,7 @@ def _announced_cap(
         longest = Usage(output_tokens=form.output_tokens + (options.reasoning_tokens or 0))
         one_call = max(price.worst_cost(usage + longest) for usage, _ in calls)
         cap = ceil(100 * (DEFAULT_CAP * cost + one_call)) / 100
-    say(f"{work}, capped at ${cap:g}. Cost: about ${max(cost, 0.01):,.2f}.")
+    say(f"{work}, capped at {exact_dollars(cap)}. Cost: about ${max(cost, 0.01):,.2f}.")
     return cap, False
 
 
@@ -247,6 +254,8 @@ def command(
             say("note: a small model drafts only short questions, and few are usable; read each")
         if dry_run:
             return 0
+        if model.provider != "local" and not model.login:
+            require_key(runner.hosts.endpoint(model), otherwise=WITH_NO_KEY)
         asks = options.max_cost is None and not (yes or is_free) and sys.stdin.isatty()
         if asks and not click.confirm("Go on?", err=True):
             raise IncompleteRunError("nothing was spent")
