@@ -43,15 +43,24 @@ MOST_IN_A_NAME = 5
 MOST_LEFT_OUT = 3
 
 
+def _unsaid(line: str) -> None:
+    pass
+
+
 def plan_for(
     runner: Runner,
     request: Request = Request(),
     options: RunOptions | None = None,
     *,
     dry_run: bool = False,
+    quietly: bool = False,
 ) -> Plan:
-    """Return the plan that the options ask for: a frozen one, or one made from the files."""
+    """Return the plan that the options ask for: a frozen one, or one made from the files.
+
+    A caller that plans the same tasks again asks `quietly` first, so that nothing is said twice.
+    """
     options = options or runner.options
+    say, warn = (_unsaid, _unsaid) if quietly else (runner.say, runner.warn)
     with runner.planning:
         if options.plan:
             plan = stored_plan(runner.db, options.plan, options)
@@ -65,14 +74,14 @@ def plan_for(
             )
         model_of(options)
         check_names_of_variants(options)
-        scope = scope_of(options, request, runner.say, runner.planning.step, runner.warn)
+        scope = scope_of(options, request, say, runner.planning.step, warn)
         plan = _plan_of(runner, options, scope, dry_run, with_probes=not request.edits_only)
     # A gate that has left something out says so itself, before anything is spent.
     if not request.fail_on:
         for one in scope.left_out[:MOST_LEFT_OUT]:
-            runner.warn(f"warning: {labels('en').left_out(one)}")
+            warn(f"warning: {labels('en').left_out(one)}")
         if more := scope.left_out[MOST_LEFT_OUT:]:
-            runner.warn(f"warning: {len(more):,} more are left out; the card names them")
+            warn(f"warning: {len(more):,} more left out, as the card will say")
     known: dict[str, object] = {
         "invocation": Invocation.of("run", _as_it_ran(options, request, scope)),
         "caveats": tuple(_caveats(scope)),

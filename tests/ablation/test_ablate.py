@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
-from tests.support import needs, streaming
+from tests.support import needs, packages, streaming
 from tests.support.agent_clis import KEY, MODELS, use_own_clis
 from tests.support.cli import cli, invoke, refusal, unwrapped
 from tests.support.files import write, write_skill
@@ -484,3 +484,14 @@ def test_the_sockets_of_a_stage_are_closed_when_it_ends():
             assert server.calls and not sockets()
         finally:
             gc.enable()
+
+
+def test_the_only_skill_that_has_tasks_needs_no_select():
+    packages.skill("skills/tags")
+    packages.skill("skills/dates", count=0)
+    with StandIn(packages.knows) as server:
+        done = cli("ablate", "--skill", ".", *server.flags(), "--format=json")
+        assert json.loads(done.out)["skill"] == "tags"
+        assert done.err.count("Using 3 of 3 tasks") == 1 and "no tasks" not in done.err
+        packages.skill("skills/dates")
+        assert "choose one with --select" in refusal("ablate", "--skill", ".", *server.flags())

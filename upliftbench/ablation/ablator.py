@@ -19,14 +19,14 @@ from upliftbench.runner.base import Runner
 from upliftbench.runner.loaded_skills import loaded_body
 from upliftbench.runner.plan import invoked_by
 from upliftbench.scope import Request
-from upliftbench.skills.covers import covering
+from upliftbench.skills.covers import covering, tasks_of
 from upliftbench.skills.sections import Section, sections_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.ablation import Ablation, SectionEffect, SectionStatus
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Plan
 from upliftbench.spec.invocation import Invocation
-from upliftbench.spec.options import MAX_TRIALS
+from upliftbench.spec.options import MAX_TRIALS, RunOptions
 from upliftbench.spec.protocol import PLACEBO, TOKENIZER, TREATMENT
 from upliftbench.spec.skill import Skill
 from upliftbench.spec.tier1 import Flag, Tier1
@@ -79,18 +79,31 @@ def name_of(unit: Unit) -> str:
     return f"the section{title} at line {unit.line}"
 
 
+def _of_one_skill(runner: Runner, request: Request, options: RunOptions) -> tuple[RunOptions, Plan]:
+    """Return options that name one skill, and their plan with all the tasks.
+
+    Of several skills, the only one that has tasks needs no --select.
+    """
+    one_arm = options.model_copy(update={"arms": (TREATMENT,)})
+    plan = plan_for(runner, request, one_arm, quietly=True)
+    skills = plan.experiment.skills_of(TREATMENT)
+    if len(skills) == 1:
+        return options, plan
+    tasks = [loaded.task for loaded in plan.experiment.taskset.tasks]
+    tested = [skill.name for skill in skills if tasks_of(skill, tasks, is_alone=False)]
+    if len(tested) != 1 or options.select:
+        raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
+    return _of_one_skill(runner, request, options.model_copy(update={"select": tuple(tested)}))
+
+
 class Ablator:
     """Making one plans the ablation, and calls no model. Held-out tasks are left alone."""
 
     def __init__(self, runner: Runner, request: Request, budget: int | None) -> None:
         self._runner = runner
         self._loaded: dict[int, str] = {}
-        options = runner.options
-        everything = plan_for(runner, request, options.model_copy(update={"arms": (TREATMENT,)}))
-        skills = everything.experiment.skills_of(TREATMENT)
-        if len(skills) != 1:
-            raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
-        self.skill = skills[0]
+        options, everything = _of_one_skill(runner, request, runner.options)
+        (self.skill,) = everything.experiment.skills_of(TREATMENT)
         self.sections = sections_of(self.skill)
         if not self.sections:
             raise InputError(f"{self.skill.name} has no instructions to ablate; write some first")

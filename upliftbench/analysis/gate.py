@@ -91,7 +91,7 @@ def _edits_fail(verdicts: Sequence[tuple[str, str | None]], words: Collection[st
 
 def _left_out(left_out: Sequence[LeftOut]) -> Iterator[Ruling]:
     if left_out:
-        more = f" ({len(left_out) - 1:,} more are left out)" if left_out[1:] else ""
+        more = f" ({len(left_out) - 1:,} more left out)" if left_out[1:] else ""
         yield _cannot_tell(f"{labels('en').left_out(left_out[0], with_fix=True)}{more}")
 
 
