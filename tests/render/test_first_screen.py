@@ -6,9 +6,10 @@ import re
 import pytest
 
 from tests.render.cards import arm, edit, finding, measured, static
+from tests.support.agent_clis import need_sandbox
 from tests.support.cli import invoke, unwrapped
 from tests.support.judges import questions
-from tests.support.runs import DB, query, reader, run, setup
+from tests.support.runs import DB, ONE_CALL, query, reader, run, setup
 from tests.support.stand_in import StandIn
 from upliftbench.render import render
 from upliftbench.render.run_page import draw_run
@@ -98,6 +99,16 @@ def test_a_failed_pattern_is_shown_under_the_name_of_its_check():
         run(server, repeats=1)
     (reason,) = [line.strip() for line in invoke("card", DB).splitlines() if "  - " in line]
     assert reason.startswith("- reads the history: ") and "git (blame|log)" in reason
+
+
+@pytest.mark.system
+def test_a_traceback_is_cut_to_its_exception():
+    need_sandbox()
+    test = """python3 -c 'import json; assert json.loads("0"), "the note changed"'"""
+    setup(1, grader={"kind": "tests", "command": test})
+    with StandIn(reader) as server:
+        run(server, **ONE_CALL)
+    assert "- AssertionError: the note changed [exit code 1]" in invoke("card", DB)
 
 
 def test_only_a_ci_log_alters_an_answer():

@@ -1,5 +1,6 @@
 """Quote what the graders said of failed trials, and the answers of a task that broke."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +18,8 @@ REASONS_READ = 10
 REASON_CHARACTERS = 200
 MOST_ANSWERS = 3
 ANSWER_CHARACTERS = 500
+# The exception under these lines is the reason. `view` and `runs show` have the whole log.
+_TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n)+", re.MULTILINE)
 
 
 def grade_of(db: Database, plan: FrozenPlan, trial: TrialResult) -> Grade | None:
@@ -43,7 +46,8 @@ def _shortfall(check: Check, result: Score) -> str:
     The author's name for the check comes first, since a pattern seldom says what it is for.
     """
     lost = [str(mark) for mark in result.marks if not mark.is_full]
-    reason = "; ".join([*lost, *result.remarks]) if lost else result.log.strip()
+    log = _TRACEBACK.sub("", result.log).strip()
+    reason = "; ".join([*lost, *result.remarks]) if lost else log
     if not reason:
         reason = f"the {check.kind} check scored {result.score:.0%}"
     return f"{check.name}: {reason}" if check.name else reason
