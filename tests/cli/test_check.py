@@ -62,6 +62,23 @@ def checked(server, *flags, code=0):
     return json.loads(check(server, *flags, "--format=json", code=code).out)["tier1"]
 
 
+def test_a_mended_task_is_named_and_nothing_is_claimed_of_it(server):
+    project(covers=False, topics=[*TOPICS, "maths"])
+    edit(more=section("maths"))
+    text = unwrapped(check(server).out)
+    assert "No broken task found" in text
+    assert "the new version did better on maths. One pair can differ by chance." in text
+
+
+def test_a_long_answer_is_folded_between_its_words():
+    project(topics=["links"])
+    edit(without=["links"])
+    with StandIn(lambda call: f"{packages.knows(call)}{' whichever' * 20}") as server:
+        lines = check(server, code=1).out.splitlines()
+    words = [word for line in lines if "│" in line for word in line.split()]
+    assert words.count("whichever") == 40
+
+
 def test_it_names_the_task_its_section_and_both_answers_and_stops_there(server):
     project()
     edit(without=["links"])

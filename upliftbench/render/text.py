@@ -26,6 +26,17 @@ def wrap(text: str, width: int) -> list[str]:
     return [line for line in lines if line] or [""]
 
 
+def _folded(line: str, width: int) -> list[str]:
+    """Break a line between words where it can, and keep every character of it."""
+    pieces = [""]
+    for word in re.findall(r"\S+\s?|\s", line):
+        if cell_len(pieces[-1] + word) <= width:
+            pieces[-1] += word
+        else:
+            pieces += chop_cells(word, width)
+    return [piece for piece in pieces if piece] or [""]
+
+
 def fit(text: str, width: int) -> str:
     """Pad or shorten to exactly `width` cells."""
     if cell_len(text) > width:
@@ -144,7 +155,7 @@ class _Terminal:
     def quote(self, quote: v.Quote) -> Iterator[str]:
         yield f"  {self.paint(quote.label, dim=True)}"
         for line in printable(quote.text).expandtabs(4).split("\n"):
-            pieces = chop_cells(line, self.width - 4) or [""]
+            pieces = _folded(line, self.width - 4)
             yield from (f"  {self.paint('│', dim=True)} {piece}" for piece in pieces)
 
     def facts(self, facts: v.Facts) -> Iterator[str]:

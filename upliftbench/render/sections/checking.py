@@ -143,6 +143,8 @@ def _reach(run: Tier1, edit: EditResult, search: SearchResult, t: Labels) -> Ite
         yield Sentence(t("check.would_catch", falls=t("card.comma").join(falls)))
     if search.tasks_passed < edit.n_tasks:
         yield Sentence(t("check.could_break", n=search.tasks_passed, total=edit.n_tasks))
+    if gained := [task.id for task in run.tasks if task.gain_over(edit.against) > 0]:
+        yield Sentence(t("check.gained", names=t.listed(gained, MOST_NAMED)))
     if edit.verdict in ("safe", "better") and not run.left_out:
         yield Sentence(t(f"check.{edit.verdict}", margin=f"{edit.margin_pp:g}"))
     else:
