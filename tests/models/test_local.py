@@ -1,5 +1,7 @@
 """The embedded model, for real, and llama.cpp's own server."""
 
+import json
+import math
 import os
 import socket
 import subprocess
@@ -10,13 +12,14 @@ from urllib.request import urlopen
 
 import pytest
 
+from tests.support.cli import invoke
 from tests.support.files import write_skill
 from tests.support.needs import program
 from tests.support.runs import BODY, transcripts, write_tasks
 from upliftbench import InputError, run
 from upliftbench.models.local import identify
 from upliftbench.models.local.cache import cached_model
-from upliftbench.models.local.names import resolve
+from upliftbench.models.local.names import SIZES, resolve
 
 SMALL = {"skill": "releases", "taskset": "tasks.yaml", "repeats": 1, "max_output_tokens": 8}
 
@@ -36,6 +39,15 @@ def test_the_twin_is_matched_by_the_models_own_count():
     assert ("body-only" in result.tier1.flags, result.tier1.cost_usd) == (True, 0)
     with pytest.raises(InputError, match="cannot take tools"):
         run(**SMALL, model="local:135M", activation="auto")
+
+
+@pytest.mark.local_model
+def test_a_dry_run_gives_a_time_for_the_model_whose_speed_we_know(monkeypatch):
+    words = ["run", "--skill=releases", "--taskset=tasks.yaml", "--model=local:135M", "--dry-run"]
+    assert "CPU" not in invoke(*words)
+    monkeypatch.setitem(SIZES, "3B", SIZES["135M"])
+    tokens = json.loads(invoke(*words, "--format=json"))["output_tokens"]
+    assert f"about {math.ceil(tokens / 8 / 60)} minutes on two CPU cores" in invoke(*words)
 
 
 @pytest.mark.local_model

@@ -61,6 +61,9 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
     if e.cached_tokens or e.reasoning_tokens:
         yield f"        of which {e.cached_tokens:,} cached and {e.reasoning_tokens:,} reasoning"
     yield f"Cost    {cost_in_words([e])}"
+    if e.writing_minutes:
+        minutes = counted(e.writing_minutes, "minute")
+        yield f"Time    about {minutes} on two CPU cores, if it writes that much"
     if e.trials_to_follow_up:
         yield f"Edit    tasks that seem broken get up to {e.trials_to_follow_up:,} more trials"
     if e.skills > 1:
@@ -71,7 +74,7 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
                 "--format json lists them"
             )
             return
-    yield from _listed("The agent can see:", e.visible)
+    yield from _listed("Of the skill's files, the agent can see:", e.visible)
     yield from _listed("Hidden from it:", e.hidden)
 
 

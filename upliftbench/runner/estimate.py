@@ -1,5 +1,6 @@
 """What a plan will do and cost, worked out with no model call."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 from upliftbench.analysis.power import plan_power
 from upliftbench.analysis.stored import stored_results
 from upliftbench.harnesses.base import harness_for
+from upliftbench.models.local.names import SIZES, TOKENS_A_SECOND
 from upliftbench.models.prices import FLEX_SHARE, price_of
 from upliftbench.runner.pending import Pending
 from upliftbench.runner.refusals import PromptSizes
@@ -136,6 +138,12 @@ def _cost(plan: Plan, usage: Usage, work: Pending, flex: bool) -> float | None:
     return round(total, 6)
 
 
+def _writing_minutes(model: ModelSpec, usage: Usage) -> int | None:
+    if (model.provider, model.id) != ("local", SIZES["3B"]):
+        return None
+    return math.ceil(usage.output_tokens / TOKENS_A_SECOND / 60)
+
+
 def estimate(
     db: Database, plan: Plan, work: Pending, sizes: PromptSizes, *, flex: bool
 ) -> Estimate:
@@ -160,6 +168,7 @@ def estimate(
         cached_tokens=usage.cache_read_tokens,
         reasoning_tokens=usage.reasoning_tokens,
         cost_usd=_cost(plan, usage, work, flex),
+        writing_minutes=_writing_minutes(experiment.setup.model, usage),
         from_earlier_trials=bool(means),
         visible=tuple(f"{skill.name}/{path}" for skill in skills for path in sorted(skill.files)),
         hidden=tuple(f"{skill.name}/{path}" for skill in skills for path in skill.hidden),

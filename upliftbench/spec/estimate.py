@@ -50,6 +50,9 @@ class Estimate(Value):
     cached_tokens: int = Field(0, description="The part of the input that is read from a cache.")
     reasoning_tokens: int = Field(0, description="The part of the output that is reasoning.")
     cost_usd: float | None
+    writing_minutes: int | None = Field(
+        None, description="For local:3B, how long two CPU cores take to write the output."
+    )
     from_earlier_trials: bool
     visible: tuple[str, ...]
     hidden: tuple[str, ...]

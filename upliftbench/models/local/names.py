@@ -10,6 +10,8 @@ from upliftbench.spec.errors import InputError
 SIZES = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")}
 SIZES["3B"] = "HuggingFaceTB/SmolLM3-3B"
 DEFAULT = "360M"
+# What the 3B writes on two CPU cores.
+TOKENS_A_SECOND = 8
 CHOICES = "give 135M, 360M, 1.7B, 3B, a .gguf file or a Hugging Face repository (OWNER/NAME)"
 
 
