@@ -86,6 +86,12 @@ def test_a_prompt_that_gives_itself_away_is_warned_of(tmp_path, prompt, warning)
     taskset("validate", folder, "--skill", skill, "--strict", code=1 if warning else 0)
 
 
+def test_stubs_that_the_agent_cannot_run_are_a_warning():
+    task = GOOD | {"stubs": {"deploy": "echo done"}}
+    assert "cannot run its `stubs`" in taskset("validate", write_tasks(task)).out
+    assert "warning" not in taskset("validate", write_tasks(task | {"tools": ["bash"]})).out
+
+
 def test_missing_examples_are_a_warning():
     done = taskset("validate", write_tasks(GOOD | {"examples": {}}))
     assert "no `examples.solution` to test the grader with in tag" in done.out

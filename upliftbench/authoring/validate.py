@@ -210,6 +210,8 @@ def check_task(
         (loaded,) = load_taskset(taskset.model_copy(update={"tasks": (task,)}), path.parent).tasks
         report.errors += fixture_leaks(loaded, path)
         report.warnings += prompt_leaks(loaded, skills)
+        if task.stubs and "bash" not in task.offered_tools:
+            report.warnings.append("the agent cannot run its `stubs`; add `bash` to `tools`")
         if context.sandbox == CONTAINER:
             with _building:
                 (loaded,) = with_images([loaded], None, say)
