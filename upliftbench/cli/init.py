@@ -28,7 +28,9 @@ FILES = {
 NEXT = """
 Next, have a strong model draft tasks (or write your own in {tasks}), and measure the skill:
   upliftbench taskset draft --model anthropic:claude-sonnet-5-5
-  upliftbench run --model local:3B
+  upliftbench run --model anthropic:claude-sonnet-5-5 --max-cost 5
+With no key, install the skill that teaches your coding agent to write tasks for the free local:3B:
+  npx skills add upliftbench/upliftbench --skill upliftbench
 Commit the workflows, and each pull request gets a comment with what `upliftbench probe` finds."""
 
 
