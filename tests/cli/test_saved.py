@@ -13,7 +13,7 @@ from tests.support.cli import cli, refusal
 from tests.support.files import write_skill
 from tests.support.needs import ROOT
 from tests.support.runs import BODY, DB, figures, reader, run, setup
-from tests.support.stand_in import StandIn
+from tests.support.stand_in import Error, StandIn
 from upliftbench import load_card
 from upliftbench.spec.protocol import ARMS
 from upliftbench.store.database import Database
@@ -51,7 +51,7 @@ def test_a_run_with_fewer_arms_is_saved_beside_the_full_card(server):
     for _ in range(2):
         cli(*flags, "--arms=baseline,treatment")
     assert {path: path.read_bytes() for path in full} == full
-    assert len(list(Path("results").glob("*.json"))) == 2
+    assert len(list(Path("results").glob("*--no-placebo.json"))) == 1
     cli("site")
 
 
@@ -66,6 +66,18 @@ def test_an_unfinished_run_stands_beside_the_finished_card_until_it_ends(server)
     cli("site")
     cli(*again, "--max-cost=9")
     assert set(Path("results").iterdir()) == set(finished)
+
+
+def test_a_run_that_lost_trials_does_not_replace_the_finished_card(server):
+    flags = ["run", *setup(4), *server.flags(), "--repeats=2", "--save"]
+    cli(*flags)
+    finished = {path: path.read_bytes() for path in Path("results").iterdir()}
+    lost = len(server.calls) + 9
+    server.script = lambda call: Error(500) if call.number == lost else reader(call)
+    cli(*flags, "--db=again.db", "--retries=0", code=3)
+    assert {path: path.read_bytes() for path in finished} == finished
+    (beside,) = Path("results").glob("*--unfinished.json")
+    assert "lost-trials" in load_card(beside).tier1.flags
 
 
 def advised(text, server):

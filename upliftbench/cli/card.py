@@ -28,6 +28,7 @@ from upliftbench.cli.selection import (
     require_words_for_a_table,
     selection_options,
 )
+from upliftbench.render.save import identity_of
 from upliftbench.spec.errors import InputError
 from upliftbench.store.database import Database
 
@@ -38,11 +39,7 @@ def _gate_table(found: Sequence[Source], fail_on: tuple[str, ...], output: Outpu
     has_edit = any(judges_an_edit(source.card) for source in found)
     fail_on = words_that_apply(fail_on, has_edit)
     require_words_for_a_table(fail_on)
-    saved_as = []
-    for source in found:
-        if run := source.card.tier1:
-            name = source.card.package.name
-            saved_as.append((name, run.taskset_digest, run.model, run.harness, run.activation))
+    saved_as = [tuple(identity_of(source.card)) for source in found if source.card.tier1]
     if output.save and len(set(saved_as)) < len(saved_as):
         raise InputError("these cards would be saved over each other; pick one --cohort or SOURCE")
     return exit_code(gate(print_table(found, output), fail_on))

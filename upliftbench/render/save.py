@@ -46,7 +46,9 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
 
 
 def _is_unfinished(card: Card) -> bool:
-    return card.tier1 is not None and "partial" in card.tier1.flags
+    """Whether the same command would run more trials. After an early stop it runs no lost one."""
+    flags = card.tier1.flags if card.tier1 else ()
+    return "partial" in flags or ("lost-trials" in flags and "stopped-early" not in flags)
 
 
 def _holds_a_finished_run(path: Path) -> bool:
@@ -133,7 +135,8 @@ def slug(text: str, limit: int = 40) -> str:
     return name
 
 
-def _identity(card: Card) -> list[str | None]:
+def identity_of(card: Card) -> list[str | None]:
+    """Return what two cards have in common if saving one replaces the other."""
     identity = [card.package.name, card.package.repository]
     if run := card.tier1:
         identity += [run.taskset, run.taskset_digest, run.model, run.harness, run.activation]
@@ -159,14 +162,18 @@ def _free_stem(card: Card, folder: Path) -> str:
         parts += [run.taskset or "trials", run.model, run.harness, run.activation]
         if run.is_a_check:
             parts.append("check")
+        else:
+            parts += [f"no-{arm}" for arm in ARMS if arm not in run.arms]
     elif probed := _probe_setting(card):
         parts += ["probes", probed[-1]]
     stem = "--".join(slug(part) for part in parts if part)
-    marked = f"{stem}--{content_hash(_identity(card))[:8]}"
+    marked = f"{stem}--{content_hash(identity_of(card))[:8]}"
     if (folder / f"{marked}.json").exists():
         return marked
     try:
-        return stem if _identity(read_card(folder / f"{stem}.json")) == _identity(card) else marked
+        return (
+            stem if identity_of(read_card(folder / f"{stem}.json")) == identity_of(card) else marked
+        )
     except FileNotFoundError:
         return stem
     except InputError:
