@@ -93,11 +93,12 @@ def _of_one_skill(runner: Runner, request: Request, options: RunOptions) -> tupl
     tested = [skill.name for skill in skills if tasks_of(skill, tasks, is_alone=False)]
     if len(tested) != 1 or options.select:
         raise InputError(f"{options.skill} has {len(skills)} skills; choose one with --select")
+    runner.say(f"Only {tested[0]} has tasks that can run, so it is the one that is ablated.")
     return _of_one_skill(runner, request, options.model_copy(update={"select": tuple(tested)}))
 
 
 class Ablator:
-    """Making one plans the ablation, and calls no model. Held-out tasks are left alone."""
+    """Ablates one skill on its dev tasks. Making an Ablator only plans, and calls no model."""
 
     def __init__(self, runner: Runner, request: Request, budget: int | None) -> None:
         self._runner = runner
@@ -111,7 +112,7 @@ class Ablator:
         self.all_tasks = everything.experiment.taskset.tasks
         has_dev_tasks = any(one.task.split == "dev" for one in self.all_tasks)
         screen = {"arms": (PLACEBO, TREATMENT), "split": "dev" if has_dev_tasks else options.split}
-        # The set that upliftbench.yaml names may be another skill's, and the file names it again.
+        # The recorded command leaves out the set that upliftbench.yaml will supply again.
         as_typed = options.model_copy(update={"taskset": None}) if request.configured else options
         base = plan_for(runner, request, options.model_copy(update=screen))
         self.base = invoked_by(base, Invocation.of("ablation", as_typed, trials=budget))
@@ -126,7 +127,9 @@ class Ablator:
         self._paired_plans: dict[int | None, Plan] = {}
 
     def text_of(self, unit: Unit) -> str:
-        return text_of(self.skill.files[unit]) or "" if isinstance(unit, str) else unit.text
+        if isinstance(unit, str):
+            return text_of(self.skill.files[unit]) or ""
+        return unit.text
 
     def ids(self, places: Sequence[int]) -> tuple[str, ...]:
         return tuple(self.tasks[place].task.id for place in places)

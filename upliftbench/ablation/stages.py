@@ -28,7 +28,7 @@ from upliftbench.store.ledger import spending
 from upliftbench.store.plans import TAKES_TOOLS, freeze, get_fact, put_fact
 from upliftbench.store.trials import add_bets, bets_of
 
-# Of a stage after the screen, whose lost trials only count against a finding.
+# A stage after the screen may lose this share, since a lost trial only counts against a finding.
 MOST_LOST = 0.5
 
 

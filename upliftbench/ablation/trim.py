@@ -91,7 +91,7 @@ class Trimmer:
         self._groups = self._what_may_go()
 
     def _what_may_go(self) -> list[Cut]:
-        """Note why each of the other units stays."""
+        """Return the groups that may be cut, and note why each other unit stays."""
         ablator, findings = self._ablator, self._found.ablated.findings
         fates = self._fates
         fates |= why_kept(findings, self._found.covers, self._found.with_skill, ablator.has_map)

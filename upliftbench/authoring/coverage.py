@@ -10,7 +10,7 @@ from ruamel.yaml.nodes import MappingNode
 
 from upliftbench.authoring.new_taskset import parsed_as
 from upliftbench.files.documents import read_text
-from upliftbench.files.replies import objects_in
+from upliftbench.files.replies import object_schema, objects_in
 from upliftbench.render.plain import one_line
 from upliftbench.render.trial import cut
 from upliftbench.skills.covers import is_reference, parts_of, tasks_of
@@ -72,12 +72,7 @@ def propose(
     share = characters // len(choices)
     shown = (f"<part name={json.dumps(x)}>\n{cut(y, share)}\n</part>" for x, y in choices.items())
     entries = {"type": "array", "items": {"type": "string", "enum": list(choices)}}
-    schema: dict[str, object] = {
-        "type": "object",
-        "properties": {"covers": entries},
-        "required": ["covers"],
-        "additionalProperties": False,
-    }
+    schema = object_schema(covers=entries)
     reply = ask("\n\n".join([ROLE, *shown]), _question(task), schema)
     known = {name.casefold(): name for name in choices}
     for part in objects_in(reply):

@@ -46,3 +46,13 @@ def strings_in(reply: str) -> Iterator[str]:
             return
         yield part.value
         rest = rest[part.end :]
+
+
+def object_schema(**fields: object) -> dict[str, object]:
+    """Return the JSON Schema of a reply. Every key is required, as strict servers demand."""
+    return {
+        "type": "object",
+        "properties": fields,
+        "required": list(fields),
+        "additionalProperties": False,
+    }

@@ -14,7 +14,7 @@ from typing import Any
 
 from pathspec import GitIgnoreSpec
 
-from upliftbench.files.replies import objects_in
+from upliftbench.files.replies import object_schema, objects_in
 from upliftbench.graders.base import GraderFault, GradingContext, Submission
 from upliftbench.graders.tool_calls import plain_calls
 from upliftbench.models.base import Reply, Request
@@ -162,12 +162,7 @@ def request_for(
         SYSTEM + (REASON_AND_VERDICTS if reason else VERDICTS),
         (Message(role="user", text=f"{briefing}\n\n{material.text}\n\nQuestions:\n{asked}"),),
         OUTPUT_TOKENS + TOKENS_A_QUESTION * len(questions),
-        json_schema={
-            "type": "object",
-            "properties": fields,
-            "required": list(fields),
-            "additionalProperties": False,
-        },
+        json_schema=object_schema(**fields),
     )
 
 

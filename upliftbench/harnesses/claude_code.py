@@ -116,8 +116,9 @@ class ClaudeCode(CliAgent):
 
     @property
     def _asks_no_permission(self) -> bool:
-        """In any other mode it may not write files such as .npmrc, whatever the rules allow.
+        """Whether to bypass its permission checks.
 
+        In any other mode it may not write files such as .npmrc, whatever the rules allow.
         That guard is kept only where nothing else confines it and it has no shell.
         """
         return self.workspace.sandboxed or "bash" in self.assignment.tools

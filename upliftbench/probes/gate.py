@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from upliftbench.probes.static.uninstall import same_scripts
-from upliftbench.probes.tier0 import StaticOptions
+from upliftbench.probes.tier0 import StaticOptions, rules_turned_off
 from upliftbench.spec.card import Card
 from upliftbench.spec.probes import (
     ConstraintResult,
@@ -54,8 +54,7 @@ def unchecked(
 
 
 def _has_unrun_scripts(static: Tier0, options: StaticOptions) -> bool:
-    everywhere = " ".join(entry for entry in options.ignore_rules if ":" not in entry)
-    is_ignored = "uninstall-residue" in everywhere.lower().replace(",", " ").split()
+    is_ignored = ("uninstall-residue", "") in rules_turned_off(options.ignore_rules)
     return "uninstall-clean" in static.probes and static.uninstall == "not-run" and not is_ignored
 
 

@@ -67,7 +67,7 @@ def _in_order(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(findings, key=lambda found: (found.file, found.line or 0, found.rule)))
 
 
-def _ignored(entries: Sequence[str]) -> list[tuple[str, str]]:
+def rules_turned_off(entries: Sequence[str]) -> list[tuple[str, str]]:
     """Pair each rule with the place where it is off. An empty place means everywhere."""
     pairs = []
     for entry in entries:
@@ -202,7 +202,7 @@ def static_card(
 ) -> Card:
     """Probe one skill, a plugin or a whole repository."""
     _check_names("probe", options.only, (*STATIC_PROBES, *MODEL_PROBES))
-    ignored = _ignored(options.ignore_rules)
+    ignored = rules_turned_off(options.ignore_rules)
     scanner = Scanner()
     if options.against:
         found, static = _probe_change(path, options.against, options, scanner)
@@ -219,5 +219,5 @@ def installed_card(ignore_rules: Sequence[str] = ()) -> Card:
     """Probe what is installed for this user's agents."""
     from upliftbench.probes.static.installed import probe_installed
 
-    ignored = _ignored(ignore_rules)
+    ignored = rules_turned_off(ignore_rules)
     return Card(package=PackageInfo(name="~"), tier0=_silenced(probe_installed(), ignored))

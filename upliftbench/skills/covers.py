@@ -22,7 +22,7 @@ class Part(NamedTuple):
 
     file: str
     headings: tuple[str, ...]
-    """Those that it stands under, with its own last. A title is only its own text's."""
+    """The headings above it, with its own last. The title counts only for its own text."""
     text: str
     is_main: bool
 

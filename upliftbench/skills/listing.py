@@ -16,6 +16,7 @@ from upliftbench.spec.tree import File
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+NO_LIMIT = 2**63
 TASKSET_FILE = re.compile(r"(?:^|/)taskset\.ya?ml$", re.I)
 
 _HIDDEN = re.compile(
@@ -253,7 +254,7 @@ def without_key_files(listing: Listing, exclude: Sequence[str]) -> Listing:
 
     def read(path: str) -> bytes:
         target = listing.follow(path)
-        if target is None or listing.size(target, 2**63) > MAX_FILE_BYTES:
+        if target is None or listing.size(target, NO_LIMIT) > MAX_FILE_BYTES:
             return b""
         return listing.read(target).data
 

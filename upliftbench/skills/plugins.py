@@ -74,7 +74,11 @@ def _commands_by_name(found: Survey, plugin: Plugin) -> Iterator[MainFile]:
             if not main:
                 continue
             file = main.file
-            given = {key: command[ours] for ours, key in _IN_FRONTMATTER.items() if ours in command}
+            given = {
+                key: command[in_manifest]
+                for in_manifest, key in _IN_FRONTMATTER.items()
+                if in_manifest in command
+            }
             if given:
                 file = _with_frontmatter({**main.frontmatter.values, **given}, main.parts.body)
             yield MainFile(main.path, file, name)
@@ -246,7 +250,7 @@ def _files(found: Survey, plugin: Plugin, seeds: Sequence[str], commands: str) -
     return files
 
 
-def _as_name(text: str) -> str:
+def plugin_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "-", text)
 
 
@@ -263,7 +267,7 @@ def read_plugins(found: Survey, skills: Sequence[Skill]) -> tuple[PluginFiles, .
         # A command that is given by name is installed as a file of that name.
         by_name = {}
         for main in _commands_by_name(found, plugin):
-            path = f"commands/{_as_name(main.folder_name)}.md"
+            path = f"commands/{plugin_name(main.folder_name)}.md"
             by_name[path] = main.file
             if path not in listed["commands"]:
                 listed["commands"].append(path)
@@ -273,7 +277,7 @@ def read_plugins(found: Survey, skills: Sequence[Skill]) -> tuple[PluginFiles, .
         texts = [str(hook.settings) for hook in hooks]
         texts += [text_of(file) or "" for file in by_name.values()]
         files = _files(found, plugin, seeds, "\n".join(texts)) | by_name
-        name = _as_name(str(plugin.settings.get("name") or found.package.name))
+        name = plugin_name(str(plugin.settings.get("name") or found.package.name))
         manifest = {
             key: [f"./{path}" for path in paths if path in files] for key, paths in listed.items()
         }

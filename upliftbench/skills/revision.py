@@ -305,6 +305,10 @@ def _link_end(path: str, targets: Mapping[str, str]) -> str | None:
     return at
 
 
+def _nearest_that_exists(folder: Path) -> Path:
+    return next(above for above in (folder, *folder.parents) if above.is_dir())
+
+
 def _folder(path: Path) -> Path:
     """The package's folder, which need not exist, since the change may have deleted it."""
     if path.exists():
@@ -329,7 +333,7 @@ def usual_base(path: Path) -> str:
     if target := os.environ.get("GITHUB_BASE_REF"):
         return target
     folder = _folder(path)
-    checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+    checkout = _nearest_that_exists(folder)
     try:
         current = git(checkout, "branch", "--show-current")
         listed = git(checkout, "for-each-ref", "--format=%(refname) %(symref)", *_BRANCHES)
@@ -369,7 +373,7 @@ def open_revision(
 ) -> Iterator[Revision]:
     """Open a revision of the checkout that holds `path`. `flag` is for messages."""
     folder = _folder(path)
-    checkout = next(above for above in (folder, *folder.parents) if above.is_dir())
+    checkout = _nearest_that_exists(folder)
     with TemporaryDirectory(prefix="ub-") as scratch:
         try:
             top = Path(git(checkout, "rev-parse", "--show-toplevel")).resolve()

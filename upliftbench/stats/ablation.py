@@ -278,7 +278,7 @@ class _Ablation:
         self._family = 2 * self._parts
         self._confirm(by_map=True)
         if self._map_misleads():
-            # The trials that are left go to the search. These have had no pair, so no bet is reset.
+            # Drop the suspects that have had no pair, so that the search gets the remaining trials.
             self._suspects = {key: one for key, one in self._suspects.items() if one.pairs}
         elif self._confirmed:
             # The map has proved itself, so a task that was cleared by chance gets another look.

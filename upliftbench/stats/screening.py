@@ -127,7 +127,10 @@ def tasks_to_search(parts: int, tasks: Sequence[int], change: Floats, budget: in
 
 
 def search(parts: int, tasks: list[int], change: Floats, trials: Trials, budget: int) -> Searched:
-    """`change` has what the whole text adds to the score of every task, searched or not."""
+    """Swap half of the parts at a time, and return the suspects.
+
+    `change` has what the whole text adds to the score of every task, searched or not.
+    """
     rng = np.random.default_rng(0)
     rounds = _rounds(parts)
     signs = np.sign(change[tasks])

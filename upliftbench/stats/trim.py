@@ -26,7 +26,7 @@ WORTH_A_TRY = 0.3
 class LastTest(NamedTuple):
     holds: bool
     lost: Sequence[int]
-    """The tasks that it found worse, if the search may use them all."""
+    """The tasks that did worse. It is empty if the worst of them is held out."""
     trials: int
 
 
@@ -145,7 +145,8 @@ def trim(
 ) -> Trimmed:
     """Find a cut that passes its last test. A group of parts is cut whole or not at all.
 
-    `change` has what the whole text adds to each task, and `last_test` the most trials of one.
+    `change` has what the whole text adds to each task. `last_test` is the most trials that one
+    last test can take.
     """
     search = _Trim(groups, leads, trials, budget)
     proposed = search.cut

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from upliftbench.skills.context import imports_in
 from upliftbench.skills.discover import MainFile
 from upliftbench.skills.listing import ancestors, parent
+from upliftbench.skills.plugins import plugin_name
 from upliftbench.skills.private import BroughtBack
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.experiment import Payload
@@ -152,7 +153,7 @@ class _Measured:
         folder = parent(parent(path))
         name = ""
         with suppress(ValueError, LookupError, TypeError, RecursionError):
-            name = re.sub(r"[^\w-]+", "-", json.loads(tree[path].data)["name"])
+            name = plugin_name(json.loads(tree[path].data)["name"])
         for plugin in self._plugins.get(name, ()):
             if folder != ".":
                 yield _Copy(f"{folder}/", _EVERY_TASK)

@@ -78,7 +78,7 @@ def _check_fault(check: Check, task: Task) -> str | None:
     if check.kind == "verifier" and check is not task.verifier:
         return "has two verifiers; keep one"
     if check.kind == "verifier" and len(check.steps) not in (0, len(task.turns)):
-        return "has not as many `steps` as turns; give one for the prompt and one a follow-up"
+        return "has too many or too few `steps`; give one for the prompt and for each follow-up"
     if check.kind == "verifier" and check.steps and task.lifeline:
         return "has `steps` and a lifeline; keep one"
     if check.kind == "recall" and not (check.facts or task.counterpart):

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from upliftbench.files.replies import object_schema
 from upliftbench.render.plain import one_line
 from upliftbench.render.trial import cut
 from upliftbench.skills.covers import is_legal
@@ -125,34 +126,24 @@ _SMALL_GUIDE = (
 )
 
 
-def _object(**fields: object) -> Schema:
-    """Every key is required, since strict servers take no other kind."""
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
-
-
 def _list(item: object) -> Schema:
     return {"type": "array", "items": item}
 
 
 _TEXT = {"type": "string"}
 _TEXTS = _list(_TEXT)
-_FILES = _list(_object(path=_TEXT, text=_TEXT))
-_WORK = _object(reply=_TEXT, files=_FILES, script=_TEXT)
-_CHECKS = _object(
+_FILES = _list(object_schema(path=_TEXT, text=_TEXT))
+_WORK = object_schema(reply=_TEXT, files=_FILES, script=_TEXT)
+_CHECKS = object_schema(
     test=_TEXT,
-    patterns=_list(_object(file=_TEXT, must=_TEXTS, must_not=_TEXTS)),
-    calls=_list(_object(tool=_TEXT, pattern=_TEXT, called={"type": "boolean"})),
+    patterns=_list(object_schema(file=_TEXT, must=_TEXTS, must_not=_TEXTS)),
+    calls=_list(object_schema(tool=_TEXT, pattern=_TEXT, called={"type": "boolean"})),
     rubric=_TEXTS,
 )
-PLAN_SCHEMA = _object(
-    instructions=_TEXTS, situations=_list(_object(id=_TEXT, situation=_TEXT, covers=_TEXTS))
+PLAN_SCHEMA = object_schema(
+    instructions=_TEXTS, situations=_list(object_schema(id=_TEXT, situation=_TEXT, covers=_TEXTS))
 )
-TASK_SCHEMA = _object(
+TASK_SCHEMA = object_schema(
     impossible=_TEXT,
     prompt=_TEXT,
     covers=_TEXTS,
@@ -165,7 +156,7 @@ TASK_SCHEMA = _object(
     alternative=_WORK,
     wrong=_WORK,
 )
-SMALL_SCHEMA = _object(
+SMALL_SCHEMA = object_schema(
     instruction=_TEXT, prompt=_TEXT, solution=_TEXT, words=_TEXTS, alternative=_TEXT, wrong=_TEXT
 )
 

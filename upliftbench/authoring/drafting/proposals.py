@@ -176,7 +176,7 @@ def as_draft(one: Proposal, id: str, *, has_shell: bool) -> Draft:
         "id": id,
         "prompt": one.prompt.strip(),
         "covers": list(dict.fromkeys(one.covers)),
-        # In a folder, the author's own tools would run a file such as conftest.py.
+        # Files stay in the task. In a folder, the author's test runner would load a conftest.py.
         "files": _texts(one.files),
         "setup": one.setup or None,
         "stubs": {stub.path: stub.text for stub in one.stubs},

@@ -51,7 +51,10 @@ def image_of(file: Path, say: Say) -> str | None:
 
 
 def in_the_sandbox(skill: Skill, image: str | None, say: Say) -> list[str] | None:
-    """List those that are there, and some usual ones. Return None if there is no sandbox."""
+    """List the skill's programs and packages, and some usual ones, that the sandbox has.
+
+    Return None if there is no sandbox.
+    """
     loaded = LoadedTask(_LOOK.model_copy(update={"image": image, "image_id": image}))
     sandbox = choose_sandbox(None, [loaded.task])
     if sandbox_problem(sandbox):

@@ -112,7 +112,7 @@ class GatewayAgent(ABC):
         """Give the program this text, and return its answer. Raises ProgramFailed."""
 
     def as_typed(self, text: str) -> str:
-        """Hide a leading slash, which would run a command, and only in the arms that have it."""
+        """Hide a leading slash, which would run a command in an arm that has one of that name."""
         return f"\u200b{text}" if text.lstrip().startswith("/") else text
 
     @cached_property

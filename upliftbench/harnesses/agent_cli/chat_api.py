@@ -125,7 +125,7 @@ def signatures_in(events: Sequence[Json]) -> dict[str, Json]:
 
 
 def with_signatures(request: Json, signatures: Mapping[str, Json]) -> Json:
-    """Put back what Gemini signed its calls with. It refuses a history without, as CLIs send it."""
+    """Put back Gemini's signatures of calls. CLIs drop them, and it then refuses the history."""
 
     def signed(call: Json) -> Json:
         signature = signatures.get(call.get("id", ""))

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from upliftbench.analysis.pairing import Scores, difference
 from upliftbench.analysis.subgroups import comparison
-from upliftbench.files.replies import strings_in
+from upliftbench.files.replies import object_schema, strings_in
 from upliftbench.render.save import slug, write_file
 from upliftbench.spec.base import content_hash, valid_unicode
 from upliftbench.spec.probes import MeasuredResult, ProbeStatus
@@ -24,12 +24,7 @@ ROLE = (
     "of the skill that you are given. Each is one or two sentences, stands alone, and "
     'differs from the others. Reply with JSON alone: {"requests": ["...", "..."]}'
 )
-SCHEMA = {
-    "type": "object",
-    "properties": {"requests": {"type": "array", "items": {"type": "string"}}},
-    "required": ["requests"],
-    "additionalProperties": False,
-}
+SCHEMA = object_schema(requests={"type": "array", "items": {"type": "string"}})
 
 
 @dataclass

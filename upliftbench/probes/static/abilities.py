@@ -18,7 +18,7 @@ from upliftbench.probes.static.patterns import (
 from upliftbench.probes.static.rules import finding
 from upliftbench.probes.static.secrets import secrets_in
 from upliftbench.skills.discover import MainFile
-from upliftbench.skills.listing import Listing, is_hidden, join
+from upliftbench.skills.listing import NO_LIMIT, Listing, is_hidden, join
 from upliftbench.skills.manifests import MARKETPLACE, Plugin
 from upliftbench.skills.plugins import (
     Hook,
@@ -159,7 +159,7 @@ class Scanner:
         for path in paths:
             at = listing.links.get(path, path) or ""
             is_there = at in listing.files or at in listing.key_files
-            if is_there and listing.size(at, 2**63) <= _MAX_OTHER_BYTES:
+            if is_there and listing.size(at, NO_LIMIT) <= _MAX_OTHER_BYTES:
                 name = path.removeprefix(f"{folder}/")
                 yield from self._in_file(path, name, listing.read(at), is_read)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from upliftbench.probes.static.installers import INTERPRETERS, Installer, home_of, script_text
-from upliftbench.skills.listing import MAX_TOTAL_BYTES, Listing, ancestors, parent
+from upliftbench.skills.listing import MAX_TOTAL_BYTES, NO_LIMIT, Listing, ancestors, parent
 from upliftbench.spec.base import Phrase, phrase
 from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace import bubblewrap
@@ -131,10 +131,10 @@ def _unfinished(how: str, /, **values: Any) -> UnfinishedError:
 def _copy(listing: Listing, folder: Path) -> None:
     """Copy the package, without symlinks that leave it."""
     paths = list(listing.files)
-    if sum(listing.size(path, 2**63) for path in paths) > MAX_TOTAL_BYTES:
+    if sum(listing.size(path, NO_LIMIT) for path in paths) > MAX_TOTAL_BYTES:
         raise _unfinished("too-large", most=MAX_TOTAL_BYTES // 10**6)
     for start in range(0, len(paths), 500):
-        write_tree({at: listing.read(at, 2**63) for at in paths[start : start + 500]}, folder)
+        write_tree({at: listing.read(at, NO_LIMIT) for at in paths[start : start + 500]}, folder)
     links = {at: posixpath.relpath(end, parent(at)) for at, end in listing.links.items() if end}
     write_tree({path: File(end.encode(), "symlink") for path, end in links.items()}, folder)
 

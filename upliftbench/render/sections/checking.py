@@ -93,7 +93,7 @@ def _is_unfinished(run: Tier1) -> bool:
     return not search or search.is_open or bool({"partial", "lost-trials"}.intersection(run.flags))
 
 
-def scope_of(edit: EditResult, t: Labels) -> str:
+def edit_scope(edit: EditResult, t: Labels) -> str:
     return t("edit.scope", ref=edit.against, tasks=t("says.these_tasks", n=edit.n_tasks))
 
 
@@ -101,7 +101,7 @@ def headline_of_check(run: Tier1, t: Labels) -> Headline:
     edit = run.edit
     if not (edit and edit.search):
         return Headline(t("check.no_verdict"), t("edit.partial"), "warn")
-    scope = scope_of(edit, t)
+    scope = edit_scope(edit, t)
     if edit.verdict == "worse" and edit.broken:
         names = t.listed(edit.broken, MOST_NAMED)
         count = len(edit.broken)

@@ -12,7 +12,7 @@ from upliftbench.render.figures import (
     signed,
 )
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections.checking import scope_of, search_blocks
+from upliftbench.render.sections.checking import edit_scope, search_blocks
 from upliftbench.render.sections.coverage import advice_from_causes, cause_in_words
 from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
@@ -75,7 +75,7 @@ def edit_blocks(edit: EditResult, t: Labels, skills: SkillEdits = ()) -> Iterato
     tone = STANDING_TONES.get(edit.verdict, "warn")
     key = edit.verdict or "ungated"
     says = edit_sentence(edit, skills, t)
-    yield Headline(t(f"standing.{key}"), says, tone, scope_of(edit, t))
+    yield Headline(t(f"standing.{key}"), says, tone, edit_scope(edit, t))
     if edit.unfit:
         yield Sentence(t(f"edit.{edit.unfit}"))
     if skills:
