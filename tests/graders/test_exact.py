@@ -102,10 +102,10 @@ def test_typeset_marks_match_typed_ones_within_wording(check, answer, expected):
 @pytest.mark.parametrize(
     ("conditions", "solution", "reason"),
     [
-        ({"regex": r"6\d ?%"}, "We lose 60%.", r'has nothing like "60%" (the pattern /6\d ?%/)'),
-        ({"regex": "ok+", "file": "a"}, {"files": {"a": "okk"}}, 'has nothing like "okk" (the'),
+        ({"regex": r"6\d ?%"}, "We lose 60%.", r"has nothing like “60%” (the pattern /6\d ?%/)"),
+        ({"regex": "ok+", "file": "a"}, {"files": {"a": "okk"}}, "has nothing like “okk” (the"),
         ({"regex": r"6\d"}, {"script": "echo 60"}, r"has no match for the pattern /6\d/"),
-        ({"not_regex": r"\d+%"}, "None.", r'has "40%", which the pattern /\d+%/ forbids'),
+        ({"not_regex": r"\d+%"}, "None.", r"has “40%”, which the pattern /\d+%/ forbids"),
     ],
 )
 def test_a_failed_pattern_is_explained_with_words_that_it_finds(conditions, solution, reason):

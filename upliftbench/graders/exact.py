@@ -68,7 +68,7 @@ def _quoted_match(pattern: str, text: str, check: ExactCheck) -> str | None:
     words = " ".join((_first_match(pattern, text, ignore_case=check.ignore_case) or "").split())
     if len(words) > MOST_QUOTED:
         words = f"{words[:MOST_QUOTED]}…"
-    return f'"{words}"' if words else None
+    return f"“{words}”" if words else None
 
 
 def _solution_text(check: ExactCheck, task: Task) -> str:
