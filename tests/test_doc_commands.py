@@ -41,7 +41,9 @@ def model():
     def script(call):
         if is_drafting(call.prompt):
             return drafted(call.prompt)
-        return verdicts(lambda *_: True)(call) if "Questions:" in call.prompt else reader(call)
+        if "Questions:" not in call.prompt:
+            return reader(call)
+        return verdicts(lambda question, _: 5 if "from 1 to 5" in question else True)(call)
 
     return StandIn(script)
 
@@ -114,7 +116,9 @@ def test_a_pages_commands_work(page, tmp_path, monkeypatch):
 def test_the_commands_behind_our_study_and_calibration_still_work(monkeypatch):
     shutil.copytree(ROOT / "examples", "examples", ignore=shutil.ignore_patterns("study"))
     walk = [w for w in commands(ROOT / "results/README.md") if {"study", "calibrate"} & {*w}]
-    assert len(walk) == 3
+    # test_web_guidance.py runs the set that needs Chromium.
+    walk = [words for words in walk if "web-guidance" not in words]
+    assert len(walk) == 4
     with model() as server:
         monkeypatch.setenv("UPLIFT_BASE_URL", server.url())
         for words in walk:
