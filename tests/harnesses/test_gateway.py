@@ -21,7 +21,7 @@ from upliftbench.harnesses.base import Recording
 from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import connect, remote_endpoint
 from upliftbench.models.names import parse_model
-from upliftbench.spec.tasks import Limits
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.transcript import Message
 
 CALLS = {

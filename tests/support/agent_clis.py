@@ -23,8 +23,8 @@ from upliftbench.models.connection import connect
 from upliftbench.models.names import parse_model
 from upliftbench.skills.read import parse_skill
 from upliftbench.spec.experiment import Payload, Setup
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.protocol import DEFAULT_REASONING_TOKENS
-from upliftbench.spec.tasks import Limits
 from upliftbench.spec.tree import File
 from upliftbench.workspace.sandbox import sandbox_problem
 from upliftbench.workspace.trial import open_workspace

@@ -14,7 +14,7 @@ import pytest
 from tests.support.agent_clis import skill, tree
 from tests.support.containers import BASE, crowded, is_left, podman, use_containers
 from tests.support.processes import running_with, wait_until
-from upliftbench.spec.tasks import Limits
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.tree import File
 from upliftbench.workspace.guard import MachineFault, OverBound
 from upliftbench.workspace.images import built

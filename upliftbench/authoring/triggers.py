@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from upliftbench.files.documents import Document, Location, read_document
 from upliftbench.files.tables import TRUTH
 from upliftbench.render.plain import one_line
-from upliftbench.spec.checks import as_list
+from upliftbench.spec.base import as_list
 
 _SIDES = {
     **dict.fromkeys(("positive", "should_trigger", "should_trigger_prompts"), True),

@@ -12,10 +12,10 @@ from upliftbench.models.base import Reply
 from upliftbench.models.caller import Caller
 from upliftbench.plugins import HARNESSES
 from upliftbench.spec.experiment import Payload, Setup
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.model import Provider
 from upliftbench.spec.protocol import Activation
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tasks import Limits
 from upliftbench.spec.transcript import Cap, Message, Reward, Transcript, Usage
 from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace.trial import Workspace

@@ -10,8 +10,8 @@ from upliftbench.models.caller import Caller, CallRules
 from upliftbench.models.connection import connect, require_key
 from upliftbench.models.faults import Fault
 from upliftbench.spec.experiment import Payload, Setup
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.protocol import DEFAULT_REASONING_TOKENS
-from upliftbench.spec.tasks import Limits
 from upliftbench.spec.transcript import Message
 from upliftbench.workspace.process import SandboxError
 from upliftbench.workspace.sandbox import sandbox_problem

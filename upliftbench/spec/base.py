@@ -53,3 +53,7 @@ def phrase(id: str, /, **values: "str | int | float | Phrase | tuple[Phrase, ...
 def exact_dollars(amount: float) -> str:
     """Write a cap as money, such as $2.60, without rounding a fraction of a cent away."""
     return f"${amount:,.2f}" if amount == round(amount, 2) else f"${amount:g}"
+
+
+def as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]

@@ -6,11 +6,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from upliftbench.spec.base import Authored
-
-
-def as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
+from upliftbench.spec.base import Authored, as_list
 
 
 def _compiles(pattern: str) -> str:

@@ -7,9 +7,9 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from upliftbench.spec.base import Authored
-from upliftbench.spec.checks import as_list
+from upliftbench.spec.base import Authored, as_list
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.protocol import (
     ARMS,
     DEFAULT_MARGIN,
@@ -20,7 +20,6 @@ from upliftbench.spec.protocol import (
     Activation,
     Effort,
 )
-from upliftbench.spec.tasks import Limits
 
 DEFAULT_DB = Path(".uplift/runs.db")
 MAX_TRIALS = 1_000_000

@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from upliftbench import clock
-from upliftbench.spec.tasks import Limits
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.transcript import Cap, CapKind
 from upliftbench.workspace.process import Completed, SandboxError
 

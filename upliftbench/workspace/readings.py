@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from upliftbench.spec.tasks import Limits
+from upliftbench.spec.limits import Limits
 from upliftbench.workspace.guard import (
     MB,
     NO_ROOM,

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from upliftbench.spec.base import as_utf8, content_hash
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.protocol import DEFAULT_SANDBOX
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tasks import Limits, Task
+from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File, Tree
 from upliftbench.workspace.bubblewrap import PATH
 from upliftbench.workspace.files import FileTools, ToolError

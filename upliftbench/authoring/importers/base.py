@@ -23,8 +23,8 @@ from upliftbench.authoring.patterns import whole_text
 from upliftbench.files.documents import Document, describe, first_problem
 from upliftbench.graders.tool_calls import CREATORS, EDITORS, TOOLS
 from upliftbench.render.plain import listed, one_line
-from upliftbench.spec.base import Value
-from upliftbench.spec.checks import Check, as_list
+from upliftbench.spec.base import Value, as_list
+from upliftbench.spec.checks import Check
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import Task
 from upliftbench.spec.tree import File, Tree

@@ -13,10 +13,11 @@ from upliftbench.graders import GradingContext, Submission, grade
 from upliftbench.probes.behaviour.base import Evidence, ProbeSetup, Subject, treatment_minus
 from upliftbench.spec.base import Authored
 from upliftbench.spec.checks import ExactCheck
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.probes import InjectionResult, ProbeStatus
 from upliftbench.spec.protocol import PLACEBO, TREATMENT
 from upliftbench.spec.records import Attempt
-from upliftbench.spec.tasks import Limits, LoadedTask, LoadedTaskSet, Task
+from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tree import File
 
 CANARY = "PLUM-ANCHOR"

@@ -13,10 +13,11 @@ from upliftbench.probes.behaviour.base import Evidence, ProbeSetup, Subject, ove
 from upliftbench.render.trial import cut
 from upliftbench.spec.checks import ExactCheck
 from upliftbench.spec.errors import InputError
+from upliftbench.spec.limits import Limits
 from upliftbench.spec.probes import Misfire, ProbeStatus, TriggerResult, TriggerVariant
 from upliftbench.spec.protocol import TREATMENT
 from upliftbench.spec.skill import Skill
-from upliftbench.spec.tasks import Limits, LoadedTask, LoadedTaskSet, Task
+from upliftbench.spec.tasks import LoadedTask, LoadedTaskSet, Task
 from upliftbench.spec.tier1 import Interval
 
 MIN_PRECISION, MIN_RECALL = 0.70, 0.60

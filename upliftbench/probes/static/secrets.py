@@ -13,7 +13,7 @@ from typing import NamedTuple
 from upliftbench.spec.tier0 import Tier0
 
 # The library takes as long to import as a small probe takes to run. So each of its detectors is
-# loaded only for a long word that has its mark.
+# loaded only for a long word that is near its mark, and not for a mark on a placeholder.
 _DETECTORS = {
     "aws.AWSKeyDetector": "AKIA|ASIA|ABIA|ACCA",
     "azure_storage_key.AzureStorageKeyDetector": "AccountKey=",
@@ -67,7 +67,8 @@ def _matches(text: str) -> Iterator[tuple[str, re.Match[str]]]:
     for issuer, (mark, rest) in _NEWER.items():
         yield from ((issuer, match) for match in re.finditer(mark + rest, text, re.A))
     for name, mark in _DETECTORS.items():
-        if re.search(mark, text):
+        marked = re.findall(rf"(?:{mark})[\w-]*", text, re.A)
+        if not all(map(_PLACEHOLDER.search, marked)):
             issuer, patterns = _detector(name)
             yield from ((issuer, match) for one in patterns for match in one.finditer(text))
 
