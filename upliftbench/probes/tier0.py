@@ -147,8 +147,10 @@ def _probe_now(path: Path, options: StaticOptions, scanner: Scanner) -> tuple[Su
     found = survey(path, options.exclude)
     if not found.main_files:
         raise no_skills(path, found)
-    static = _probe(found, options, TokenCounter())
-    facts = scanner.facts(found)
+    counter = TokenCounter()
+    with counter.counting(found.package.skills):
+        facts = scanner.facts(found)
+    static = _probe(found, options, counter)
     if "skill-shape" not in static.probes:
         return found, static
     findings = _in_order([*static.findings, *findings_of(facts, are_new=False)])

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from upliftbench.probes.static.documents import documents, is_for_programs, read_by_agent
 from upliftbench.probes.static.rules import finding
@@ -54,22 +55,39 @@ def _count(source: str | File) -> int | None:
     return None if text is None else count_tokens(text)
 
 
+def _length(source: str | File) -> int:
+    return len(source.data if isinstance(source, File) else source)
+
+
 class TokenCounter:
     """Counts each text once, however many skills or revisions hold it."""
 
     def __init__(self) -> None:
         self._counts: dict[str | File, int | None] = {}
 
-    def costs(self, skills: Sequence[Skill]) -> tuple[SkillCost, ...]:
+    @contextmanager
+    def counting(self, skills: Sequence[Skill]) -> Iterator[None]:
+        """Count the skills' bodies and files in other threads, while the caller does other work.
+
+        tiktoken lets go of the interpreter's lock while it encodes. The longest texts go first,
+        since they need that lock least often.
+        """
         sources: set[str | File] = set()
-        sections = [sections_of(skill) for skill in skills]
-        for skill, parts in zip(skills, sections, strict=True):
+        for skill in skills:
             sources.update((_catalog_entry(skill), skill.body), _resources(skill).values())
-            sources.update(part.text for part in parts)
-        sources = sources.difference(self._counts)
-        # tiktoken lets go of the interpreter's lock while it encodes.
+        new = sorted(sources.difference(self._counts), key=_length, reverse=True)
+        count_tokens("")  # Loading the vocabulary holds the lock, so it is done first.
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            self._counts.update(zip(sources, pool.map(_count, sources), strict=True))
+            counts = pool.map(_count, new)
+            yield
+            self._counts.update(zip(new, counts, strict=True))
+
+    def costs(self, skills: Sequence[Skill]) -> tuple[SkillCost, ...]:
+        with self.counting(skills):
+            sections = [sections_of(skill) for skill in skills]
+        # Sections are too short to gain from threads.
+        texts = {part.text for parts in sections for part in parts}
+        self._counts.update({text: count_tokens(text) for text in texts.difference(self._counts)})
         return tuple(map(self._cost, skills, sections))
 
     def _cost(self, skill: Skill, sections: Sequence[Section]) -> SkillCost:
