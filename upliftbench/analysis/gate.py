@@ -98,8 +98,7 @@ def _left_out(left_out: Sequence[LeftOut]) -> Iterator[Ruling]:
 def _unfinished(run: Tier1) -> Iterator[Ruling]:
     if "partial" in run.flags:
         yield _needs_trials("some planned trials have not run", _RESUME)
-    # An early stop took each lost block at its worst, and no resume would run those again.
-    elif "lost-trials" in run.flags and "stopped-early" not in run.flags:
+    elif run.has_trials_to_retry:
         yield _needs_trials("some trials are lost", _RESUME)
     if "body-only" in run.flags:
         fix = "use one that does, or --exclude the skill's other files"

@@ -63,9 +63,9 @@ def shown(pattern: str) -> str:
     return f"/{bare}/" if bare == pattern else f"/{bare}/ as whole words"
 
 
-def _quoted_match(pattern: str, text: str, check: ExactCheck) -> str | None:
-    """Quote the words that a pattern finds, since they are easier to read than the pattern."""
-    words = " ".join((_first_match(pattern, text, ignore_case=check.ignore_case) or "").split())
+def _quoted(match: str | None) -> str | None:
+    """Quote the words that a pattern found, since they are easier to read than the pattern."""
+    words = " ".join((match or "").split())
     if len(words) > MOST_QUOTED:
         words = f"{words[:MOST_QUOTED]}…"
     return f"“{words}”" if words else None
@@ -96,13 +96,14 @@ def _failures(check: ExactCheck, text: str, solution: str) -> Iterator[str]:
             yield f"contains {banned!r}"
     for pattern in check.regex:
         if not _found(pattern, text, check):
-            if example := _quoted_match(pattern, solution, check):
+            if example := _quoted(_first_match(pattern, solution, ignore_case=check.ignore_case)):
                 yield f"has nothing like {example} (the pattern {shown(pattern)})"
             else:
                 yield f"has no match for the pattern {shown(pattern)}"
     for pattern in check.not_regex:
-        if _found(pattern, text, check):
-            found = _quoted_match(pattern, text, check) or "text"
+        match = _first_match(pattern, text, ignore_case=check.ignore_case)
+        if match is not None:
+            found = _quoted(match) or "text"
             yield f"has {found}, which the pattern {shown(pattern)} forbids"
 
 

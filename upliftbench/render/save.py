@@ -46,9 +46,9 @@ def save(card: Card, trials_csv: str | None, folder: Path) -> list[Path]:
 
 
 def _is_unfinished(card: Card) -> bool:
-    """Whether the same command would run more trials. After an early stop it runs no lost one."""
-    flags = card.tier1.flags if card.tier1 else ()
-    return "partial" in flags or ("lost-trials" in flags and "stopped-early" not in flags)
+    """Whether the same command would run more trials."""
+    run = card.tier1
+    return run is not None and ("partial" in run.flags or run.has_trials_to_retry)
 
 
 def _holds_a_finished_run(path: Path) -> bool:
@@ -167,13 +167,12 @@ def _free_stem(card: Card, folder: Path) -> str:
     elif probed := _probe_setting(card):
         parts += ["probes", probed[-1]]
     stem = "--".join(slug(part) for part in parts if part)
-    marked = f"{stem}--{content_hash(identity_of(card))[:8]}"
+    identity = identity_of(card)
+    marked = f"{stem}--{content_hash(identity)[:8]}"
     if (folder / f"{marked}.json").exists():
         return marked
     try:
-        return (
-            stem if identity_of(read_card(folder / f"{stem}.json")) == identity_of(card) else marked
-        )
+        return stem if identity_of(read_card(folder / f"{stem}.json")) == identity else marked
     except FileNotFoundError:
         return stem
     except InputError:

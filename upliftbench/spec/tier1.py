@@ -386,6 +386,11 @@ class Tier1(Value):
     kind: Kind | None = Field(None, description="What made it. Null for trials from a file.")
 
     @property
+    def has_trials_to_retry(self) -> bool:
+        """An early stop took each lost block at its worst, and no resume would run those again."""
+        return "lost-trials" in self.flags and "stopped-early" not in self.flags
+
+    @property
     def flags_beyond_the_trials(self) -> tuple[Flag, ...]:
         return tuple(flag for flag in self.flags if flag not in FLAGS_OF_THE_TRIALS)
 
