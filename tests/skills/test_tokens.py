@@ -14,7 +14,8 @@ def test_the_vocabulary_and_pattern_are_those_that_tiktoken_pins(monkeypatch):
     theirs = openai_public.o200k_base()
     lines = (b"%s %d\n" % (base64.b64encode(t), n) for n, t in enumerate(tokens.vocabulary()))
     assert hashlib.sha256(b"".join(lines)).hexdigest() == theirs["mergeable_ranks"]
-    assert theirs["pat_str"] == tokens.PATTERN
+    grouped = f"(?:{tokens.WITHOUT_LOOKAHEAD})"
+    assert theirs["pat_str"] == tokens.PATTERN.replace(grouped, tokens.WITHOUT_LOOKAHEAD)
 
 
 def test_special_tokens_count_as_text():

@@ -18,10 +18,13 @@ SEPARATOR = b"\xfe\xff"
 
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 _LEAD, _SUFFIX = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-PATTERN = (
+WITHOUT_LOOKAHEAD = (
     rf"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+"
 )
+# This is tiktoken's pattern with one group added. It matches the same text, but the group is
+# searched in one step and not branch by branch.
+PATTERN = rf"(?:{WITHOUT_LOOKAHEAD})|\s+(?!\S)|\s+"
 
 # Long text is encoded in pieces, cut where PATTERN always cuts: after a letter or digit that a
 # space or an ASCII or Chinese stop follows. Only a run of PIECE characters with no such place,
