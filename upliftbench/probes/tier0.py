@@ -110,7 +110,7 @@ def _silenced(static: Tier0, ignored: Sequence[tuple[str, str]]) -> Tier0:
     return static.model_copy(update={"findings": findings, "silenced": silenced, "change": change})
 
 
-def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier0:
+def _probe(found: Survey, options: StaticOptions, counter: TokenCounter, scanner: Scanner) -> Side:
     probes = tuple(name for name in STATIC_PROBES if name in (options.only or STATIC_PROBES))
     costs = counter.costs(found.package.skills)
     parts, hook_tokens, hook_findings = plugin_cost(found)
@@ -126,7 +126,7 @@ def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier
     if "uninstall-clean" in probes:
         uninstall = check_uninstall(found, options.run_scripts)
         findings += uninstall.findings
-    return Tier0(
+    static = Tier0(
         budget=options.budget or DEFAULT_BUDGET,
         probes=probes,
         uninstall=uninstall.result,
@@ -141,16 +141,16 @@ def _probe(found: Survey, options: StaticOptions, counter: TokenCounter) -> Tier
         set_aside=tuple(SetAside(path=path, reason=why) for path, why in found.set_aside.items()),
         findings=_in_order(findings),
     )
+    # The scan also finds the secrets that must stay out of the card, so it always runs.
+    facts = scanner.facts(found)
+    return Side(found, static, facts if "skill-shape" in probes else ())
 
 
 def _probe_now(path: Path, options: StaticOptions, scanner: Scanner) -> tuple[Survey, Tier0]:
     found = survey(path, options.exclude)
     if not found.main_files:
         raise no_skills(path, found)
-    counter = TokenCounter()
-    with counter.counting(found.package.skills):
-        facts = scanner.facts(found)
-    static = _probe(found, options, counter)
+    _, static, facts = _probe(found, options, TokenCounter(), scanner)
     if "skill-shape" not in static.probes:
         return found, static
     findings = _in_order([*static.findings, *findings_of(facts, are_new=False)])
@@ -164,20 +164,13 @@ def _probe_change(
     from upliftbench.skills.revision import survey_at, survey_now
 
     counter = TokenCounter()
-
-    def side(found: Survey, options: StaticOptions) -> Side:
-        static = _probe(found, options, counter)
-        # The scan also finds the secrets that must stay out of the card, so it always runs.
-        facts = scanner.facts(found)
-        return Side(found, static, facts if "skill-shape" in static.probes else ())
-
     found = survey_now(path, options.exclude)
-    after = side(found, options)
+    after = _probe(found, options, counter, scanner)
     with survey_at(path, ref, options.exclude) as earlier:
         # Scripts are slow. Unchanged ones run again only to see whether today's residue is new.
         if after.static.uninstall != "residue" and same_scripts(found, earlier):
             options = replace(options, run_scripts=False)
-        before = side(earlier, options)
+        before = _probe(earlier, options, counter, scanner)
     # A change may delete the last skill.
     if not found.main_files and not earlier.main_files:
         raise no_skills(path, found)

@@ -43,6 +43,8 @@ def text_of(file: File) -> str | None:
     if file.kind in ("symlink", "folder") or b"\0" in file.data:
         return None
     try:
-        return file.data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        text = file.data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return None
+    # Looking for one character is far quicker than looking for the pair.
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -1,17 +1,14 @@
 """static-cost: what each skill costs in tokens, and what costs too much."""
 
-import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 from upliftbench.probes.static.documents import documents, is_for_programs, read_by_agent
 from upliftbench.probes.static.rules import finding
 from upliftbench.skills.listing import join
 from upliftbench.skills.read import Survey
-from upliftbench.skills.sections import Section, sections_of
+from upliftbench.skills.sections import sections_of
 from upliftbench.skills.tokens import count_tokens
 from upliftbench.spec.protocol import DEFAULT_BUDGET
 from upliftbench.spec.skill import Skill
@@ -55,46 +52,25 @@ def _count(source: str | File) -> int | None:
     return None if text is None else count_tokens(text)
 
 
-def _length(source: str | File) -> int:
-    return len(source.data if isinstance(source, File) else source)
-
-
 class TokenCounter:
     """Counts each text once, however many skills or revisions hold it."""
 
     def __init__(self) -> None:
         self._counts: dict[str | File, int | None] = {}
 
-    @contextmanager
-    def counting(self, skills: Sequence[Skill]) -> Iterator[None]:
-        """Count the skills' bodies and files in other threads, while the caller does other work.
-
-        tiktoken lets go of the interpreter's lock while it encodes. The longest texts go first,
-        since they need that lock least often.
-        """
-        sources: set[str | File] = set()
-        for skill in skills:
-            sources.update((_catalog_entry(skill), skill.body), _resources(skill).values())
-        new = sorted(sources.difference(self._counts), key=_length, reverse=True)
-        count_tokens("")  # Loading the vocabulary holds the lock, so it is done first.
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-            counts = pool.map(_count, new)
-            yield
-            self._counts.update(zip(new, counts, strict=True))
-
     def costs(self, skills: Sequence[Skill]) -> tuple[SkillCost, ...]:
-        with self.counting(skills):
-            sections = [sections_of(skill) for skill in skills]
-        # Sections are too short to gain from threads.
-        texts = {part.text for parts in sections for part in parts}
-        self._counts.update({text: count_tokens(text) for text in texts.difference(self._counts)})
-        return tuple(map(self._cost, skills, sections))
+        return tuple(map(self._cost, skills))
 
-    def _cost(self, skill: Skill, sections: Sequence[Section]) -> SkillCost:
-        counts = {path: self._counts[file] for path, file in _resources(skill).items()}
+    def _tokens(self, source: str | File) -> int | None:
+        if source not in self._counts:
+            self._counts[source] = _count(source)
+        return self._counts[source]
+
+    def _cost(self, skill: Skill) -> SkillCost:
+        counts = {path: self._tokens(file) for path, file in _resources(skill).items()}
         files = {path: count for path, count in counts.items() if count is not None}
-        always = self._counts[_catalog_entry(skill)] or 0
-        on_use = self._counts[skill.body] or 0
+        always = self._tokens(_catalog_entry(skill)) or 0
+        on_use = self._tokens(skill.body) or 0
         return SkillCost(
             name=skill.name,
             description=skill.description,
@@ -106,8 +82,8 @@ class TokenCounter:
             ),
             files=files,
             sections=tuple(
-                SectionCost(heading=one.heading, line=one.line, tokens=self._counts[one.text] or 0)
-                for one in sections
+                SectionCost(heading=one.heading, line=one.line, tokens=self._tokens(one.text) or 0)
+                for one in sections_of(skill)
             ),
             listed=is_listed(skill),
         )
