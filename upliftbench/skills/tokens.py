@@ -1,6 +1,5 @@
 """Exact o200k_base token counts, with no network."""
 
-import gzip
 import re
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ if TYPE_CHECKING:
 
 # tiktoken's tokens in rank order, joined by two bytes that none of them holds. This loads faster
 # than its own base64 lines; a test rebuilds those and checks the hash that tiktoken pins.
-VOCABULARY = Path(__file__).parent / "vocabulary" / "o200k_base.gz"
+VOCABULARY = Path(__file__).parent / "vocabulary" / "o200k_base.bin"
 SEPARATOR = b"\xfe\xff"
 
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
@@ -35,7 +34,7 @@ _loading = threading.Lock()
 
 
 def vocabulary() -> list[bytes]:
-    return gzip.decompress(VOCABULARY.read_bytes()).split(SEPARATOR)
+    return VOCABULARY.read_bytes().split(SEPARATOR)
 
 
 @cache
