@@ -13,6 +13,10 @@ import upliftbench
 from tests.support.needs import ROOT
 from tests.test_docs import every_command
 from upliftbench import harnesses, stats
+from upliftbench.files.run_columns import RUN_COLUMNS
+from upliftbench.files.trial_csv import COLUMNS, STAKE
+from upliftbench.render.site.entries import read_entries
+from upliftbench.render.site.pages import site_files
 from upliftbench.spec.ablation import Ablation, SectionEffect, Trim
 from upliftbench.spec.comparison import CardTable, VersionComparison
 from upliftbench.spec.estimate import Estimate
@@ -111,8 +115,27 @@ def _json_fields():
     return found
 
 
+def _file_fields():
+    """List the columns of a saved CSV, and the fields of a site's index.json."""
+    measured = next(entry for entry in read_entries(ROOT / "results") if entry.card.tier1)
+    index = json.loads(site_files([measured])["index.json"])
+    (card,) = index["cards"]
+    return {
+        "csv columns": [*COLUMNS, STAKE, *RUN_COLUMNS],
+        "index.json": list(index),
+        "index.json card": list(card),
+        "index.json tier1": list(card["tier1"]),
+    }
+
+
+def _variables():
+    """List those that the manual shows and that the source has as a whole string."""
+    source = "".join(file.read_text("utf-8") for file in ROOT.glob("upliftbench/**/*.py"))
+    return {"variables": set(filter(is_shown, re.findall(r'"(UPLIFT_\w+)"', source)))}
+
+
 def surface():
-    found = _python_names() | _github_names() | _json_fields()
+    found = _python_names() | _github_names() | _json_fields() | _file_fields() | _variables()
     for path, command in every_command():
         found[" ".join(("upliftbench", *path))] = _words_of(command)
     return {name: sorted(items) for name, items in found.items()}
