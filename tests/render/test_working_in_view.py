@@ -128,9 +128,10 @@ def judged(call):
 def test_an_answer_is_as_given_and_each_mark_has_its_scale_and_reason(open_page, screen):
     scale = {"1": "Poor.", "5": "Good."}
     checks = [
-        {"kind": "rubric", "checklist": ["names a date", "names a cost"]},
+        {"kind": "rubric", "checklist": ["names a date", "names a cost"], "name": "facts"},
         {"kind": "rubric", "dimensions": {"tone": scale, "depth": scale}},
-        {"kind": "exact", "seeded": ["selection", "leak", "race"]},
+        {"kind": "exact", "seeded": ["selection", "leak", "race"], "name": "issues"},
+        {"kind": "exact", "contains": ["selection"], "name": "passed"},
     ]
     setup(1, grader=checks)
     with StandIn(judged) as server:
@@ -145,6 +146,7 @@ def test_an_answer_is_as_given_and_each_mark_has_its_scale_and_reason(open_page,
         "2 of 5 depth See the depth.",
     ]
     assert page.inner_text(".reason") == "misses 2 of 3 seeded issues: /leak/, /race/"
+    assert page.locator(".check").all_inner_texts() == ["facts 50%", "issues 33%"]
     assert fits(page)
 
 

@@ -125,7 +125,8 @@ class SeenTrial:
     """One trial as a page shows it.
 
     `steps` are the messages between the prompt and the answer, and `reason` says why it has no
-    grade. `loaded` is None unless its agent could choose to load a skill.
+    grade. `checks` has each result with the author's name for its check, if any. `loaded` is None
+    unless its agent could choose to load a skill.
     """
 
     id: str
@@ -137,7 +138,7 @@ class SeenTrial:
     steps: tuple[Message, ...]
     patch: str
     system: str
-    checks: tuple[Score, ...] = ()
+    checks: tuple[tuple[str | None, Score], ...] = ()
     loaded: bool | None = None
 
     @property

@@ -14,6 +14,7 @@ from upliftbench.spec.records import TrialResult
 from upliftbench.spec.reports import SeenRun, SeenTrial, TaskTrials, Version
 from upliftbench.spec.sections import SectionTexts
 from upliftbench.spec.skill import SKILL_FILE, is_context_file
+from upliftbench.spec.tasks import Task
 from upliftbench.spec.tier1 import Tier1
 from upliftbench.spec.tree import Tree
 from upliftbench.store.blobs import get_tree
@@ -28,11 +29,13 @@ def _loaded(trial: TrialResult) -> bool | None:
     return None if trial.status == "lost" else trial.activated
 
 
-def _seen(db: Database, plan: FrozenPlan, trial: TrialResult, is_judged: bool) -> SeenTrial:
+def _seen(db: Database, plan: FrozenPlan, task: Task, trial: TrialResult) -> SeenTrial:
     attempt = get_attempt(db, trial.id or "", changes_only=True)
     transcript = attempt.transcript
-    grade = grade_of(db, plan, trial) if is_judged or trial.score != 1 else None
+    grade = grade_of(db, plan, trial) if task.needs_judge or trial.score != 1 else None
     is_graded = trial.status == "graded"
+    results = grade.checks if grade and is_graded else ()
+    names = [check.name for check in task.grader]
     return SeenTrial(
         attempt.id,
         trial.repeat,
@@ -43,7 +46,7 @@ def _seen(db: Database, plan: FrozenPlan, trial: TrialResult, is_judged: bool) -
         transcript.before_the_answer[1:],
         patch(attempt.before, attempt.after),
         sys.intern(transcript.system),
-        grade.checks if grade and is_graded else (),
+        tuple(zip(names, results, strict=False)),
         _loaded(trial) if plan.arms[trial.arm] else None,
     )
 
@@ -93,7 +96,6 @@ def task_trials(
             "loaded": True in loads,
             "not-loaded": False in loads,
         }
-        is_judged = written[name].needs_judge
         yield TaskTrials(
             name,
             written[name].request,
@@ -101,7 +103,7 @@ def task_trials(
             tuple(kind for kind, applies in kinds.items() if applies),
             task.mean_pct if task else {},
             {
-                arm: [_seen(db, plan, trial, is_judged) for trial in own if trial.arm == arm]
+                arm: [_seen(db, plan, written[name], trial) for trial in own if trial.arm == arm]
                 for arm in run.arms
             },
             skills.get(name, "") if len(run.skills) > 1 else "",
