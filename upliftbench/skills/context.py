@@ -10,6 +10,7 @@ from upliftbench.skills.listing import (
     MAX_SKILL_FILE_BYTES,
     Listing,
     join,
+    literal_glob,
     not_text,
     parent,
     without_key_files,
@@ -129,8 +130,7 @@ def _from_the_top(pattern: str, folder: str) -> str:
     path = pattern.removeprefix(sign)
     if "/" not in path.rstrip("/") or path.startswith("**/"):
         return pattern
-    escaped = re.sub(r"[*?[\\]", r"\\\g<0>", folder)
-    whole = posixpath.normpath(f"/{escaped}/{path.lstrip('/')}")
+    whole = posixpath.normpath(f"/{literal_glob(folder)}/{path.lstrip('/')}")
     return sign + whole + ("/" if path.endswith("/") else "")
 
 

@@ -49,6 +49,11 @@ def globs(patterns: Sequence[str], flag: str = "--exclude") -> "GitIgnoreSpec":
         raise InputError(f"{flag}: {error}; write globs as in .gitignore") from None
 
 
+def literal_glob(path: str) -> str:
+    """Escape a path, so that it matches only itself as part of a .gitignore pattern."""
+    return re.sub(r"[*?[\\]", r"\\\g<0>", path)
+
+
 MAX_FILES = 200_000
 MAX_FILE_BYTES = 50_000_000
 MAX_SKILL_FILE_BYTES = 10_000_000

@@ -9,6 +9,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from upliftbench.skills.git import GitError, git_bytes
+from upliftbench.skills.listing import literal_glob
 from upliftbench.skills.private import Filter, key_filter
 from upliftbench.spec.errors import InputError
 from upliftbench.spec.tasks import GitFixture, Task
@@ -129,8 +130,8 @@ def read_build_context(
     places = [(root / name).resolve() for name in secret]
     places += [file.resolve() for kind in _OWN_FILES for file in root.glob(kind)]
     hidden = (path.relative_to(folder) for path in places if folder in path.parents)
-    escaped = (re.sub(r"[*?[\\]", r"\\\g<0>", path.as_posix()) for path in hidden)
-    tree = read_fixture(folder, ".", [f"/{path}" for path in escaped], leave_out)
+    exclude = [f"/{literal_glob(path.as_posix())}" for path in hidden]
+    tree = read_fixture(folder, ".", exclude, leave_out)
     if any(name.lower() == "skill.md" for name in tree):
         raise InputError(
             f"{dockerfile} is in a skill's folder, so its image could give every arm the skill; "
