@@ -31,6 +31,8 @@ def test_a_working_page_passes_and_a_broken_one_names_the_step():
     assert broken.score == 0
     assert "step 2 (expect: text('#out') == '1') failed: it stayed false" in broken.checks[0].log
     assert "nothing matches #add" in browse("<p>Hello", COUNT_TO_ONE).checks[0].log
+    missing = browse("<p>Hello", [{"run": "text($$('li')[3])"}, {"expect": "true"}])
+    assert "the element is not on the page" in missing.checks[0].log
 
 
 def test_a_covered_button_is_not_clicked():

@@ -3,6 +3,7 @@
 const $ = (what) => (typeof what === "string" ? document.querySelector(what) : what);
 const $$ = (selector) => [...document.querySelectorAll(selector)];
 const must = (what) => {
+  if (!what) throw new Error("the element is not on the page");
   if (!$(what)) throw new Error(`nothing matches ${what}`);
   return $(what);
 };
