@@ -85,6 +85,8 @@ def beside_placebo(package: str, placebo: str, rounds: int, scratch: Path) -> bo
     runs = [[measure(command, scratch) for command in commands] for _ in range(rounds + 1)][1:]
     ours, theirs = (median(list(costs)) for costs in zip(*runs, strict=True))
     print(f"upliftbench probe {ours}\nplacebo scan      {theirs}  (medians of {rounds})")
+    first = sum(probe.wall < scan.wall for probe, scan in runs)
+    print(f"  probe was the quicker in {first} of {rounds} rounds")
     print(f"  ratio of CPU time: {ours.cpu / theirs.cpu:.2f}")
     return meets("ratio of wall time", ours.wall / theirs.wall, MAX_RATIO)
 
@@ -111,7 +113,7 @@ def main() -> int:
     )
     parser.add_argument("package", help="a checkout of anthropics/skills")
     parser.add_argument("placebo", help="placebo-cli's program")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=21)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         beside = beside_placebo(options.package, options.placebo, options.rounds, Path(scratch))
