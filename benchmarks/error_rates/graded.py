@@ -30,7 +30,7 @@ def gap_of(by_task, protocol=PROTOCOL_VERSION):
 
 
 def resampled(tasks, rng, n_tasks, repeats):
-    """The scores, and the true gain on these tasks and on all."""
+    """Return the scores, and the true gain on these tasks and on all."""
     chosen = [tasks[n] for n in rng.integers(len(tasks), size=n_tasks)]
     scores = [task[:, rng.integers(task.shape[1], size=repeats)] for task in chosen]
     return scores, _true_gain(chosen), _true_gain(tasks)
@@ -56,7 +56,7 @@ def cancelled(gain):
 
 
 def simulate(tasks, draw, n_tasks, repeats=3, protocol=PROTOCOL_VERSION, runs=RUNS):
-    """How often these tasks show a gain, and the coverage for these and for tasks like these."""
+    """Return how often these tasks show a gain, and the coverage for them and for their like."""
     rng = np.random.default_rng([n_tasks, repeats])
     rows = []
     for _ in range(runs):
@@ -102,7 +102,10 @@ def tables():
         draws = {"Real scores": resampled}
         draws |= {f"A gain of {n} points, cancelled by zeros": cancelled(n / 100) for n in (10, 15)}
         found = (simulate(tasks, resampled, 3, protocol=version)[0] for version in PROTOCOLS)
-        yield [["3 × 3", "Protocol 1", "Protocol 2"], ["Finds the gain", *map(percent, found)]]
+        yield [
+            ["3 × 3", "With pseudo-differences at ±1 (protocol 1)", "With these"],
+            ["Finds the gain", *map(percent, found)],
+        ]
         sizes = (3, 12, 30, 100)
         yield [
             ["Population", *(f"{n} tasks" for n in sizes)],

@@ -67,12 +67,13 @@ def simulated_power(case, n_tasks, repeats, stop_early, calibrations=CALIBRATION
 
 def tables():
     plans = (*PLANS, STOP_EARLY)
+    names = [f"{n} × {r}{', stop early' if early else ''}" for n, r, early in plans]
     yield [
-        ["Tasks", *(f"{n} × {r}{', stop early' if early else ''}" for n, r, early in plans)],
+        ["Tasks", *names],
         *(
             [name, *(p.percent(simulated_power(case, *plan)) for plan in plans)]
             for name, case in CASES.items()
         ),
     ]
     sizes = [plan_power(n, r, stop_early=early).detectable_pp for n, r, early in plans]
-    yield [["Plan", *(f"{n} × {r}" for n, r, _ in plans)], ["Points, nothing known", *sizes]]
+    yield [["Plan", *names], ["Points, nothing known", *sizes]]
