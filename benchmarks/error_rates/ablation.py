@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.error_rates.populations import percent
+from upliftbench.ablation.ablator import LEAST_DEFAULT_TRIALS
 from upliftbench.stats.ablation import FALSE_FINDINGS, ablate, screen_repeats
 
 RUNS = 400
@@ -41,7 +43,13 @@ class Skill:
         return {section for task in self.needs for ways in task for section in ways}
 
 
-class World:
+class Simulator:
+    """Gives scores for one simulated run of a skill, and counts its trials and distinct prompts.
+
+    The sections and tasks are shuffled, so that no method gains from their order. `place` has
+    where each of the skill's sections stands, and `order` which of its tasks each task is.
+    """
+
     def __init__(self, skill, rng):
         self.skill = skill
         self.rng = rng
@@ -52,10 +60,13 @@ class World:
         self.order = rng.permutation(TASKS)
         self.covers = [set() for _ in range(skill.sections)]
         if skill.covers:
-            self._map()
+            self._assign_covers()
 
-    def _map(self):
-        """Have each task cover its first need. Of the other sections, all but one are `known`."""
+    def _assign_covers(self):
+        """Have each task cover its first need.
+
+        All but one of the unneeded sections get a task too, which passes without them.
+        """
         skill = self.skill
         spare = [x for x in range(skill.sections) if x not in skill.in_use][:-1]
         harmed = {task for task, _ in skill.harms}
@@ -105,69 +116,88 @@ class World:
         return np.ones(self.skill.sections, dtype=bool)
 
 
-def ablated(world, budget):
+def ablated(simulator, budget):
     """Return the screen's scores with the skill, its gains, and what the ablation found."""
     repeats = screen_repeats(TASKS, budget)
-    whole = world.masked(world.everything, range(TASKS), repeats)
-    gains = whole - world.masked(~world.everything, range(TASKS), repeats)
-    return whole, gains, ablate(world.covers, gains, world, budget)
+    whole = simulator.masked(simulator.everything, range(TASKS), repeats)
+    gains = whole - simulator.masked(~simulator.everything, range(TASKS), repeats)
+    return whole, gains, ablate(simulator.covers, gains, simulator, budget)
 
 
-def staged(world, budget):
-    *_, found = ablated(world, budget)
+def staged(simulator, budget):
+    """Return the sections that `ablate` names, each with the direction of its effect."""
+    *_, found = ablated(simulator, budget)
     named = set()
     for part, finding in enumerate(found.findings):
-        named |= {(part, sign) for sign, own in ((1, finding.helps), (-1, finding.harms)) if own}
+        if finding.helps:
+            named.add((part, 1))
+        if finding.harms:
+            named.add((part, -1))
     return named
 
 
-def _gaps(world, repeats):
-    """For each section, a sum that stands out when a few tasks lose much without it."""
-    parts = np.arange(world.skill.sections)
-    whole = world.masked(world.everything, range(TASKS), repeats).mean(axis=1)
-    each = [world.masked(parts != part, range(TASKS), repeats).mean(axis=1) for part in parts]
+def _gaps(simulator, repeats):
+    """Return a sum for each section, which stands out when a few tasks lose much without it."""
+    parts = np.arange(simulator.skill.sections)
+    whole = simulator.masked(simulator.everything, range(TASKS), repeats).mean(axis=1)
+    each = [simulator.masked(parts != part, range(TASKS), repeats).mean(axis=1) for part in parts]
     return ((whole - np.array(each)) ** 3).sum(axis=1)
 
 
 @cache
 def _threshold(skill, repeats):
     """Return the best threshold, set knowing the truth: idle sections pass it in 1 run of 20."""
-    worlds = [World(skill, np.random.default_rng([1, seed])) for seed in range(200)]
+    simulators = [Simulator(skill, np.random.default_rng([1, seed])) for seed in range(200)]
     idle = [section for section in range(skill.sections) if section not in skill.in_use]
-    largest = [abs(_gaps(world, repeats)[world.place[idle]]).max() for world in worlds]
+    largest = [
+        abs(_gaps(simulator, repeats)[simulator.place[idle]]).max() for simulator in simulators
+    ]
     return np.quantile(largest, 1 - FALSE_FINDINGS)
 
 
-def one_at_a_time(world, budget):
-    repeats = budget // (TASKS * (world.skill.sections + 1))
-    gaps = _gaps(world, repeats)
-    parts = np.flatnonzero(abs(gaps) > _threshold(world.skill, repeats))
+def one_at_a_time(simulator, budget):
+    """Return the sections that are named when each in turn is left out of every task."""
+    repeats = budget // (TASKS * (simulator.skill.sections + 1))
+    gaps = _gaps(simulator, repeats)
+    parts = np.flatnonzero(abs(gaps) > _threshold(simulator.skill, repeats))
     return {(part, np.sign(gaps[part])) for part in parts}
 
 
+class Rates(NamedTuple):
+    """Each of these is a mean over the runs."""
+
+    found: float
+    """The share of the real effects that were named."""
+    false: float
+    """The share of runs that named an effect which is not there."""
+    trials: float
+    prompts: float
+
+
 def simulate(skill, budget, runs, method=staged):
-    """Return the means over the runs of: real effects found, any false finding, trials, prompts."""
     rows = []
     for seed in range(runs):
-        world = World(skill, np.random.default_rng(seed))
-        truth = {(world.place[section], sign) for section, sign in skill.truth}
-        named = method(world, budget)
+        simulator = Simulator(skill, np.random.default_rng(seed))
+        truth = {(simulator.place[section], sign) for section, sign in skill.truth}
+        named = method(simulator, budget)
         found = len(named & truth) / len(truth) if truth else np.nan
-        rows.append((found, bool(named - truth), world.trials, len(world.prompts)))
-    return np.mean(rows, axis=0)
+        rows.append((found, bool(named - truth), simulator.trials, len(simulator.prompts)))
+    return Rates(*np.mean(rows, axis=0))
 
 
 FOUR = Skill()
+SAID_TWICE = Skill((((0, 4),),) * 5 + FOUR_NEEDED[5:])
+NOISY = replace(FOUR, high=0.7, low=0.3)
 POPULATIONS = {
     "4 of 12 sections, each needed by 5 tasks": FOUR,
     "The same, and all 20 need a fifth": Skill(tuple((*task, (4,)) for task in FOUR_NEEDED)),
     "The same 4, and a fifth harms 5 other tasks": Skill(
         harms=tuple((n, 4) for n in range(20, 25))
     ),
-    "The same 4, but one is said twice": Skill((((0, 4),),) * 5 + FOUR_NEEDED[5:]),
+    "The same 4, but one is said twice": SAID_TWICE,
     "The same 4, of 24 sections": Skill(sections=24),
     "The same 4, graded 0.8 against 0.6": replace(FOUR, high=0.8, low=0.6, graded=True),
-    "The same 4, passing 70% against 30%": replace(FOUR, high=0.7, low=0.3),
+    "The same 4, passing 70% against 30%": NOISY,
     "6 sections, each needed by 5 tasks, so all 30 change": Skill(
         tuple(((n // 5,),) for n in range(30))
     ),
@@ -180,17 +210,20 @@ POPULATIONS = {
 
 def _figures(skill, budget, runs, method=staged):
     found, false, trials, prompts = simulate(skill, budget, runs, method)
-    share = "–" if np.isnan(found) else percent(found)
-    return [share, percent(false), f"{trials:,.0f}", f"{prompts:.0f}"]
+    return [percent(found), percent(false), f"{trials:,.0f}", f"{prompts:.0f}"]
 
 
 def _by_covers(skill, runs):
-    cells = [simulate(replace(skill, covers=x), 600, runs) for x in (None, "right", "wrong")]
-    found = ["–" if np.isnan(cell[0]) else percent(cell[0]) for cell in cells]
+    without, right, wrong = (
+        simulate(replace(skill, covers=covers), LEAST_DEFAULT_TRIALS, runs)
+        for covers in (None, "right", "wrong")
+    )
     return [
-        *found,
-        percent(max(cell[1] for cell in cells)),
-        f"{cells[0][2]:.0f} ({cells[1][2]:.0f})",
+        percent(without.found),
+        percent(right.found),
+        percent(wrong.found),
+        percent(max(without.false, right.false, wrong.false)),
+        f"{without.trials:.0f} ({right.trials:.0f})",
     ]
 
 
@@ -198,15 +231,16 @@ def beside_the_findings(skill, runs):
     """Return how often an effect's interval holds, and how the unexplained tasks are named."""
     holds, named, wrongly = [], [], []
     for seed in range(runs):
-        world = World(skill, np.random.default_rng(seed))
-        *_, found = ablated(world, 600)
-        whole = world.rates(world.everything)
+        simulator = Simulator(skill, np.random.default_rng(seed))
+        *_, found = ablated(simulator, LEAST_DEFAULT_TRIALS)
+        whole = simulator.rates(simulator.everything)
         for part, finding in enumerate(found.findings):
             if interval := finding.interval:
-                losses = whole - world.rates(np.arange(skill.sections) != part)
-                effect = losses[[*{*finding.helps, *finding.harms}]].sum() / TASKS
+                losses = whole - simulator.rates(np.arange(skill.sections) != part)
+                changed = set(finding.helps + finding.harms)
+                effect = sum(losses[task] for task in changed) / TASKS
                 holds.append(interval.low <= effect <= interval.high)
-        needs_it = (whole > world.rates(~world.everything))[found.unexplained]
+        needs_it = (whole > simulator.rates(~simulator.everything))[found.unexplained]
         named.append(needs_it.sum())
         wrongly.append(not needs_it.all())
     return [percent(np.mean(holds)), f"{np.mean(named):.1f}", percent(np.mean(wrongly))]
@@ -218,17 +252,18 @@ def tables(runs=RUNS):
         ["Population", *columns],
         *([name, *_by_covers(skill, runs)] for name, skill in POPULATIONS.items()),
     ]
-    some = {name: POPULATIONS[name] for name in (list(POPULATIONS)[n] for n in (0, 3, 6))}
+    some = {name: one for name, one in POPULATIONS.items() if one in (FOUR, SAID_TWICE, NOISY)}
     yield [
         ["Population", "Interval holds", "Unexplained tasks", "Runs with a wrong one"],
         *([name, *beside_the_findings(skill, runs)] for name, skill in some.items()),
     ]
+    one_repeat = TASKS * (SECTIONS + 1)
     columns = ["Found", "Runs with a false finding", "Trials", "Prompts"]
     yield [
         ["Method, on the first population", *columns],
         ["`ablate --trials 450`", *_figures(FOUR, 450, runs)],
         *(
-            [f"One at a time, {n} repeats", *_figures(FOUR, 390 * n, runs, one_at_a_time)]
+            [f"One at a time, {n} repeats", *_figures(FOUR, n * one_repeat, runs, one_at_a_time)]
             for n in (2, 3, 4)
         ),
     ]

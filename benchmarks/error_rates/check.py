@@ -32,6 +32,14 @@ OTHERS = {
 }
 
 
+class Fall(NamedTuple):
+    """An edit under which so many tasks fall from one pass rate to another."""
+
+    tasks: int
+    before: float
+    after: float
+
+
 class Found(NamedTuple):
     answer: Answer
     trials: int
@@ -71,7 +79,8 @@ def searched(
     def run_pair(task, repeat, stake=None):
         for arm, own in by_arm.items():
             score = float((rng.random(steps) < own[int(task)]).mean())
-            if score == (arm == TREATMENT) and lost and rng.random() < lost:
+            speaks_for_the_edit = score == (1 if arm == TREATMENT else 0)
+            if speaks_for_the_edit and lost and rng.random() < lost:
                 results.append(TrialResult(task, arm, repeat, None, "lost", stake=stake))
             else:
                 results.append(TrialResult(task, arm, repeat, score, stake=stake))
@@ -99,19 +108,17 @@ def simulate(rng, old, new, **options):
     return Found(ruling.answer, len(results), [int(task) for task in run.edit.broken])
 
 
-def rates(others, count, before, after, *, shape=(1, TASKS), covers=None, runs=RUNS, **options):
-    """Simulate many checks of one edit.
-
-    `count` tasks fall from `before` to `after`. `covers` is "right" or "wrong".
-    """
+def rates(others, fall, *, shape=(1, TASKS), covers=None, runs=RUNS, **options):
+    """Simulate many checks of one edit. If it is given, `covers` is "right" or "wrong"."""
     rng = np.random.default_rng(0)
     found, named, wrongly_named = [], 0, 0
     for _ in range(runs):
         old = others(rng, shape)
         new = old.copy()
         places = rng.permutation(old.size).tolist()
-        falling = places[:count]
-        old.flat[falling], new.flat[falling] = before, after
+        falling = places[: fall.tasks]
+        old.flat[falling] = fall.before
+        new.flat[falling] = fall.after
         hinted = {None: (), "right": falling, "wrong": places[-3:]}[covers]
         one = simulate(rng, old, new, hinted=hinted, **options)
         found.append(one)
@@ -126,15 +133,16 @@ def rates(others, count, before, after, *, shape=(1, TASKS), covers=None, runs=R
 
 
 BREAKS = {
-    "One task, 100% → 0%": ((1, 1, 0), {}),
-    "One task, 90% → 10%": ((1, 0.9, 0.1), {}),
-    "The same, with wrong `covers`": ((1, 0.9, 0.1), {"covers": "wrong"}),
-    "The same, one pair at a time": ((1, 0.9, 0.1), {"concurrency": 2}),
-    "Three tasks, 85% → 30%": ((3, 0.85, 0.3), {}),
-    "The same, with right `covers`": ((3, 0.85, 0.3), {"covers": "right"}),
-    "One task, 80% → 30%": ((1, 0.8, 0.3), {}),
+    "One task, 100% → 0%": (Fall(1, 1, 0), {}),
+    "One task, 90% → 10%": (Fall(1, 0.9, 0.1), {}),
+    "The same, with wrong `covers`": (Fall(1, 0.9, 0.1), {"covers": "wrong"}),
+    "The same, one pair at a time": (Fall(1, 0.9, 0.1), {"concurrency": 2}),
+    "Three tasks, 85% → 30%": (Fall(3, 0.85, 0.3), {}),
+    "The same, with right `covers`": (Fall(3, 0.85, 0.3), {"covers": "right"}),
+    "One task, 80% → 30%": (Fall(1, 0.8, 0.3), {}),
 }
-NO_CHANGE, FRAGILE = (0, 0, 0), (1, 0.8, 0.5)
+NO_CHANGE = Fall(0, 0, 0)
+FRAGILE = Fall(1, 0.8, 0.5)
 PACKAGE = {"shape": (SKILLS, TASKS_IN_A_PACKAGE), "runs": RUNS // 2}
 SETTINGS = {
     "One skill": {},
@@ -147,14 +155,14 @@ SETTINGS = {
 }
 
 
-def _caught(edit, options):
-    cells = [rates(others, *edit, **options) for others in OTHERS.values()]
+def _caught(fall, options):
+    cells = [rates(others, fall, **options) for others in OTHERS.values()]
     return [*cells, round(cells[0].trials), percent(max(cell.wrong_names for cell in cells))]
 
 
 def _false_alarms(options):
     tasks = (mostly_settled, middling)
-    return [rates(others, *edit, **options) for edit in (NO_CHANGE, FRAGILE) for others in tasks]
+    return [rates(others, fall, **options) for fall in (NO_CHANGE, FRAGILE) for others in tasks]
 
 
 def tables():
@@ -163,16 +171,16 @@ def tables():
         *([name, *_caught(*case)] for name, case in BREAKS.items()),
     ]
     special = {
-        "A skill with a single task, 100% → 0%": ((1, 1, 0), {"shape": (1, 1)}),
-        f"One task among {SKILLS} edited skills, 100% → 0%": ((1, 1, 0), PACKAGE),
-        f"One task among {SKILLS} edited skills, 90% → 10%": ((1, 0.9, 0.1), PACKAGE),
-        "One graded task, 100% → 50%": ((1, 1, 0.5), {"steps": 4}),
-        "One graded task, 100% → 75%": ((1, 1, 0.75), {"steps": 4}),
-        f"All {TASKS} tasks, 85% → 70%": ((TASKS, 0.85, 0.7), {}),
+        "A skill with a single task, 100% → 0%": (Fall(1, 1, 0), {"shape": (1, 1)}),
+        f"One task among {SKILLS} edited skills, 100% → 0%": (Fall(1, 1, 0), PACKAGE),
+        f"One task among {SKILLS} edited skills, 90% → 10%": (Fall(1, 0.9, 0.1), PACKAGE),
+        "One graded task, 100% → 50%": (Fall(1, 1, 0.5), {"steps": 4}),
+        "One graded task, 100% → 75%": (Fall(1, 1, 0.75), {"steps": 4}),
+        f"All {TASKS} tasks, 85% → 70%": (Fall(TASKS, 0.85, 0.7), {}),
     }
     yield [
         ["The edit", "Mostly settled"],
-        *([name, rates(mostly_settled, *edit, **more)] for name, (edit, more) in special.items()),
+        *([name, rates(mostly_settled, fall, **more)] for name, (fall, more) in special.items()),
     ]
     yield [
         ["False alarms", "No change", "No change, noisy", "A fragile task", "The same, noisy"],

@@ -20,7 +20,7 @@ def gated_run(rng, old, new):
 
 
 def harmless(draw, skills=SKILLS, runs=RUNS):
-    """The shares of runs that fail and that cannot tell, and the further trials."""
+    """Return the shares of runs that fail and that cannot tell, and the further trials."""
     rng = np.random.default_rng(0)
     found = [gated_run(rng, own, own) for own in draw(rng, (runs, skills, TASKS))]
     answers = Counter(answer for answer, _ in found)
@@ -29,7 +29,10 @@ def harmless(draw, skills=SKILLS, runs=RUNS):
 
 
 def caught(before, after, skills=SKILLS, runs=RUNS // 2):
-    """One skill's tasks all fall, and the others' pass half of the time."""
+    """Return the share of runs that fail when one skill's tasks all fall.
+
+    The other skills' tasks pass half of the time.
+    """
     rng = np.random.default_rng(0)
     old, new = np.full((2, skills, TASKS), 0.5)
     old[0], new[0] = before, after

@@ -50,7 +50,7 @@ def passes(rates, edit, n_tasks, repeats, runs=RUNS):
 
 
 def worst_when_all_passed(failures):
-    """The fewest trials at which so many new failures pass, and the exact chance of no more."""
+    """Return the fewest trials at which so many new failures pass, and the chance of no more."""
 
     def safe(n):
         runs = [([0.0], [1.0])] * failures + [([1.0], [1.0])] * (n - failures)

@@ -20,6 +20,7 @@ SIGNS = np.array([1, -1, -1, 1])
 
 
 def coverage(alphas, betas, n_tasks, runs=RUNS):
+    """Return how often the interval holds. With few tasks, it speaks of those tasks alone."""
     rng = np.random.default_rng(n_tasks)
     these_tasks = n_tasks < MIN_TASKS
     covered = 0

@@ -18,7 +18,7 @@ HARMFUL = ((1, 0), (0.9, 0.1), (0.9, 0.4), (0.8, 0.5))
 
 
 def follow(rng, placebo, treatment):
-    """Whether a harm is confirmed, and the fresh blocks that it took."""
+    """Return whether a harm is confirmed, and the fresh blocks that it took."""
 
     def rounds(n):
         return 1.0 * (rng.random((n, TASKS)) < placebo) - (rng.random((n, TASKS)) < treatment)
@@ -30,7 +30,7 @@ def follow(rng, placebo, treatment):
 
 
 def harmless(draw, runs=RUNS):
-    """The share of runs with any false "hurts", and the further trials."""
+    """Return the share of runs with any false "hurts", and the further trials."""
     rng = np.random.default_rng(0)
     rates = draw(rng, (runs, SCREEN.skills, TASKS))
     found = np.array([[follow(rng, own, own) for own in run] for run in rates])

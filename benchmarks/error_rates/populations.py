@@ -68,4 +68,5 @@ def blocks(rng, placebo, treatment, repeats):
 
 
 def percent(share):
-    return f"{100 * share:.1f}%"
+    """Write a share as a percentage, or as a dash if there was nothing to count."""
+    return "–" if np.isnan(share) else f"{100 * share:.1f}%"

@@ -12,13 +12,13 @@ DRAWS = 4000
 
 
 def _counts(totals, repeats):
-    """For each run, how many of its units have each total from -repeats to repeats."""
+    """Count, for each run, how many of its units have each total from -repeats to repeats."""
     return (totals[..., None] == np.arange(-repeats, repeats + 1)).sum(axis=1)
 
 
 @lru_cache(maxsize=3)
 def _gammas(values, units):
-    """Draws of Gamma(k) for each value and each count k, and the pseudo-differences' two."""
+    """Draw from Gamma(k) for each value and each count k, and for the two pseudo-differences."""
     rng = np.random.default_rng(0)
     steps = rng.standard_exponential((values, units + 1, DRAWS), dtype=np.float32)
     steps[:, 0] = 0
@@ -44,7 +44,7 @@ def bayesian_covers(totals, repeats, value):
 
 
 def percentile_covers(totals, repeats, value):
-    """Whether each interval holds the value, from the resampled mean's exact distribution.
+    """Say whether each interval holds the value, from the resampled mean's exact distribution.
 
     That distribution is found by convolution.
     """

@@ -97,22 +97,21 @@ def test_an_ablation_finds_independent_sections_in_600_trials_and_a_few_prompts(
 
 @pytest.mark.parametrize("needs", [(), tuple((*task, (4,)) for task in ablation.FOUR_NEEDED)])
 def test_an_ablation_rarely_names_an_idle_section(needs):
-    assert ablation.simulate(ablation.Skill(needs), 600, runs=40)[1] <= 0.05
+    assert ablation.simulate(ablation.Skill(needs), 600, runs=40).false <= 0.05
 
 
 def test_with_covers_an_ablation_finds_sections_that_have_two_tasks_each():
     ten = ablation.POPULATIONS["10 sections, each needed by 2 tasks"]
-    assert ablation.simulate(replace(ten, covers="right"), 600, runs=10)[0] >= 0.85
-    assert ablation.simulate(replace(ten, covers="wrong"), 600, runs=20)[1] <= 0.05
+    assert ablation.simulate(replace(ten, covers="right"), 600, runs=10).found >= 0.85
+    assert ablation.simulate(replace(ten, covers="wrong"), 600, runs=20).false <= 0.05
 
 
 def test_wrong_covers_leave_an_ablation_the_trials_for_its_search():
-    assert ablation.simulate(replace(ablation.FOUR, covers="wrong"), 600, runs=15)[0] >= 0.8
+    assert ablation.simulate(replace(ablation.FOUR, covers="wrong"), 600, runs=15).found >= 0.8
 
 
 def test_a_trim_takes_out_what_no_task_needs_and_one_of_two_that_say_the_same():
-    twice = ablation.POPULATIONS["The same 4, but one is said twice"]
-    _, breaks, removed, trials = trim.rates(twice, runs=12)
+    _, breaks, removed, trials = trim.rates(ablation.SAID_TWICE, runs=12)
     assert breaks <= 0.1 and removed >= 0.7 and trials <= 600
 
 
@@ -151,13 +150,13 @@ def test_of_40_edited_skills_a_gutted_one_fails_the_gate_and_harmless_ones_do_no
 
 
 def test_a_check_catches_one_broken_task_of_24_and_names_it():
-    found = check.rates(p.mostly_settled, 1, 1, 0, runs=40)
+    found = check.rates(p.mostly_settled, check.Fall(1, 1, 0), runs=40)
     assert found.fail >= 0.97 and found.trials < 100 and found.wrong_names <= 0.05
-    assert check.rates(p.mostly_settled, 1, 0.9, 0.1, runs=60).fail >= 0.75
+    assert check.rates(p.mostly_settled, check.Fall(1, 0.9, 0.1), runs=60).fail >= 0.75
 
 
 def test_a_check_seldom_fails_a_fragile_task_even_if_trials_are_lost():
-    assert check.rates(p.middling, *check.FRAGILE, runs=60, lost=0.05).fail <= 0.1
+    assert check.rates(p.middling, check.FRAGILE, runs=60, lost=0.05).fail <= 0.1
 
 
 def test_a_large_packages_budget_does_not_go_to_one_fragile_task():
