@@ -245,6 +245,7 @@ def test_a_trim_that_breaks_a_held_out_task_is_not_written():
     trim = found["trim"]
     assert (found["no_trim"], trim["written"], trim["verdict"]) == ("no-cut-holds", False, "worse")
     assert (trim["held_out_test"]["broken"], trim["restored"]) == (["tag-0"], [])
+    assert "Held-out tasks 1, left out of the search" in text
     assert "No cut held" in text and not Path("short").exists()
 
 
@@ -273,7 +274,10 @@ def test_no_skill_is_written_when_every_section_is_put_back():
     with StandIn(needs_the_length) as server:
         flags = [*setup(sections, tasks_about("tag", 1)), "--trials", "150", "--trim", "short"]
         found = ablate(server, *flags)
+        text = unwrapped(invoke(*flags, *server.flags()))
     assert (found["no_trim"], Path("short").exists()) == ("no-cut-holds", False)
+    assert len(server.calls) == found["trials"] + found["trim_trials"] + 2  # two try the tools
+    assert f"Trials of the trim {found['trim_trials']}" in text and "More 0 (for tag-0)" in text
 
 
 def mapped_tasks(**covers):

@@ -182,6 +182,7 @@ class Ablator:
             harness=base.setup.harness,
             taskset=base.taskset.name,
             n_tasks=len(self.tasks),
+            held_out_tasks=len(self.all_tasks) - len(self.tasks),
             changed_tasks=changed,
             uplift_pp=screen.uplift_pp,
             uplift_ci95_these_tasks=screen.ci95_these_tasks,

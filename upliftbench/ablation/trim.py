@@ -1,6 +1,6 @@
 """Trim a skill: decide what may go, search for a cut that holds, and write it only if one does."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +153,7 @@ class Trimmer:
         stages.most_trials = before + trim_budget(*size)
         proposed = frozenset[int]().union(*self._groups)
         update: dict[str, object] = {"no_trim": "nothing-to-cut"}
+        restored: dict[int, int] = {}
         if self._shorter(proposed):
             limits = trim_budget(*size), most_trials_of_the_last_test(*size)
             cut, restored = trim(self._groups, found.change, found.ablated.leads, self, *limits)
@@ -164,20 +165,28 @@ class Trimmer:
                 if writes:
                     write_skill(short.to_ship, folder)
                     self._runner.say(f"Wrote the trimmed skill to {folder}")
+            trials = len(stages.trials) - before
             update = {
                 "no_trim": None if short else "no-cut-holds",
-                "trim": self._result(restored, len(stages.trials) - before, written=bool(short)),
+                "trim": self._result(restored, trials, written=bool(short)),
+                "trim_trials": trials,
             }
         report = found.report
+        needed_by = {part: self._ablator.tasks[task].task.id for part, task in restored.items()}
         update["sections"] = tuple(
-            section.model_copy(update={"in_trim": self._fates.get(place, "kept")})
+            section.model_copy(
+                update={
+                    "in_trim": self._fates.get(place, "kept"),
+                    "restored_for": needed_by.get(place),
+                }
+            )
             for place, section in enumerate(report.sections)
         )
         if report.cost_usd is not None:
             update["cost_usd"] = stages.spent
         return report.model_copy(update=update)
 
-    def _result(self, restored: Cut, trials: int, *, written: bool) -> Trim | None:
+    def _result(self, restored: Iterable[int], trials: int, *, written: bool) -> Trim | None:
         if not self._last:
             return None
         short, run, results = self._last

@@ -134,6 +134,12 @@ def _last_test(trim: Trim, t: Labels) -> Iterator[Block]:
         yield Sentence(t(key, file=trim.moved_to))
 
 
+def _in_trim(section: SectionEffect, found: Ablation, t: Labels) -> str:
+    name = _name(section, found, t)
+    task = section.restored_for
+    return t("ablation.restored_for", name=name, task=task) if task else name
+
+
 def _trim(found: Ablation, t: Labels) -> Iterator[Block]:
     if found.no_trim:
         yield Headline(t("ablation.not_written"), t(f"ablation.{found.no_trim}"), "warn")
@@ -141,7 +147,7 @@ def _trim(found: Ablation, t: Labels) -> Iterator[Block]:
         yield from _last_test(found.trim, t)
     rows = []
     for fate in get_args(Fate):
-        names = [_name(one, found, t) for one in found.sections if one.in_trim == fate]
+        names = [_in_trim(one, found, t) for one in found.sections if one.in_trim == fate]
         if names and fate != "kept":
             rows.append((t(f"fate.{fate}"), t.listed(names, MOST_SECTIONS_NAMED)))
     yield Facts(rows)
@@ -182,8 +188,12 @@ def _sections(found: Ablation, texts: Sequence[str], t: Labels) -> Iterator[Sect
     size = t("ablation.size", n=found.trials, prompts=found.prompts)
     uplift = with_interval(found.uplift_pp, found.uplift_ci95_these_tasks)
     whole = t("ablation.changed", uplift=uplift, n=found.changed_tasks)
-    facts = [(t("ablation.trials"), size), (t("ablation.whole"), whole)]
-    facts.append((t("ablation.gap"), percent(found.worst_gap_pct)))
+    facts = [(t("ablation.trials"), size)]
+    if found.trim_trials:
+        facts.append((t("ablation.trim_trials"), number(found.trim_trials)))
+    if found.held_out_tasks:
+        facts.append((t("ablation.held_out_tasks"), t("ablation.apart", n=found.held_out_tasks)))
+    facts += [(t("ablation.whole"), whole), (t("ablation.gap"), percent(found.worst_gap_pct))]
     if found.cost_usd is not None:
         facts.append((t("uplift.cost"), dollars(found.cost_usd)))
     yield Section("figures", t("uplift.figures"), [Facts(facts)])

@@ -43,6 +43,7 @@ class SectionEffect(Value):
     undecided: bool = Field(False, description="The search suspected it, and the trials ran out.")
     tried: bool = Field(True, description="Whether any version had it swapped.")
     in_trim: Fate | None = Field(None, description="What --trim did with it.")
+    restored_for: str | None = Field(None, description="The task for which it was put back.")
 
 
 class Trim(Value):
@@ -77,10 +78,12 @@ class Ablation(Value):
     harness: str
     taskset: str
     n_tasks: int
+    held_out_tasks: int = Field(0, description="Further tasks, which played no part in it.")
     changed_tasks: int = Field(description="The tasks whose score the whole skill changed.")
     uplift_pp: float | None = Field(description="The whole skill's, from the screen's few trials.")
     uplift_ci95_these_tasks: Interval | None = None
     trials: int = Field(description="The trials that were run, apart from the trim's.")
+    trim_trials: int = Field(0, description="Those of the trim, even if it tested no cut in full.")
     prompts: int = Field(description="Distinct versions of the skill that were tried.")
     worst_gap_pct: float = Field(description="How far any of them is from the skill's tokens.")
     unexplained_tasks: tuple[str, ...] = Field(

@@ -41,7 +41,8 @@ class TrimTrials(Protocol):
 class Trimmed(NamedTuple):
     cut: Cut
     """Empty if no cut holds."""
-    restored: Cut
+    restored: dict[int, int]
+    """Each part that was put back, with the task that needed it."""
 
 
 def why_kept(
@@ -66,6 +67,7 @@ class _Trim:
         self, groups: Sequence[Cut], leads: Floats, trials: TrimTrials, budget: int
     ) -> None:
         self.groups = list(groups)
+        self.restored: dict[int, int] = {}
         self.left = budget
         self._leads = leads
         self._trials = trials
@@ -110,6 +112,7 @@ class _Trim:
                 break
             needed = half
         self.groups = [group for group in self.groups if group not in needed]
+        self.restored |= {part: task for group in needed for part in group}
 
     def mend(self, tasks: Sequence[int], spare: int) -> None:
         """Try the cut on these tasks, and put back what each broken one needs."""
@@ -149,7 +152,6 @@ def trim(
     last test can take.
     """
     search = _Trim(groups, leads, trials, budget)
-    proposed = search.cut
     helped = np.flatnonzero(change >= SMALLEST_CHANGE).tolist()
     tried = None
     while search.cut != tried:
@@ -159,9 +161,9 @@ def trim(
         test = trials.last_test(search.cut)
         search.left -= test.trials
         if test.holds:
-            return Trimmed(search.cut, proposed - search.cut)
+            return Trimmed(search.cut, search.restored)
         if not test.lost or search.left < last_test:
             break
         search.put_back_for(test.lost[0], spare=last_test)
         search.mend([task for task in test.lost[1:] for _ in range(2)], spare=last_test)
-    return Trimmed(frozenset(), proposed - search.cut)
+    return Trimmed(frozenset(), search.restored)
