@@ -48,6 +48,11 @@ def test_a_dry_run_gives_a_time_for_the_model_whose_speed_we_know(monkeypatch):
     monkeypatch.setitem(SIZES, "3B", SIZES["135M"])
     tokens = json.loads(invoke(*words, "--format=json"))["output_tokens"]
     assert f"about {math.ceil(tokens / 8 / 60)} minutes on two CPU cores" in invoke(*words)
+    write_skill(Path("releases"), "\n\n".join(f"## Part {n}\n\n{BODY}" for n in range(3)))
+    words[0] = "ablate"
+    most = json.loads(invoke(*words, "--format=json"))
+    assert most["writing_minutes"] == math.ceil(most["output_tokens"] / 8 / 60)
+    assert f"if it writes 600 answers of {most['output_tokens'] // 600} tokens" in invoke(*words)
 
 
 @pytest.mark.local_model

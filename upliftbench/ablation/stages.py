@@ -13,6 +13,7 @@ import numpy as np
 from upliftbench.analysis.stored import stored_card, stored_results
 from upliftbench.runner.base import Outcome, Runner
 from upliftbench.runner.batch import Batch
+from upliftbench.runner.estimate import writing_minutes
 from upliftbench.runner.wording import with_wording
 from upliftbench.spec.errors import IncompleteRunError
 from upliftbench.spec.estimate import Estimate
@@ -163,7 +164,8 @@ class Stages:
         # A version is tried a few trials at a time, and announced only once.
         if doing not in self._announced:
             self._announced.add(doing)
-            self._runner.say(doing)
+            done = f"{len(self.trials):,} of at most {self.most_trials:,} trials are done"
+            self._runner.say(f"{doing} ({done})")
         return batch.run(confirm=False)[0]
 
     def _before_spending(self, stage: Estimate) -> None:
@@ -174,9 +176,12 @@ class Stages:
         left = max(self.most_trials - done, stage.trials_to_run)
         times = left / stage.trials_to_run if stage.trials_to_run else 1
         counts = ("input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens")
+        tokens = {name: round(getattr(stage, name) * times) for name in counts}
+        model = self.base.experiment.setup.model
         most = stage.model_copy(
             update={
-                **{name: round(getattr(stage, name) * times) for name in counts},
+                **tokens,
+                "writing_minutes": writing_minutes(model, tokens["output_tokens"]),
                 "trials": done + left,
                 "trials_to_run": left,
                 "cost_usd": None if stage.cost_usd is None else round(stage.cost_usd * times, 6),

@@ -13,7 +13,7 @@ from upliftbench.cli.run_options import Grouped, run_options
 from upliftbench.cli.running import configured_tasks, open_runner
 from upliftbench.files.writing import require_writable
 from upliftbench.render.ablation import render_ablation
-from upliftbench.render.estimate import cost_in_words
+from upliftbench.render.estimate import cost_in_words, time_in_words
 from upliftbench.render.save import slug, write_file
 from upliftbench.scope import Request
 from upliftbench.spec.ablation import Ablation
@@ -95,11 +95,14 @@ def command(
 def _dry_run(rest: Estimate, ablator: Ablator, output: Output) -> str:
     if output.format == "json":
         return rest.model_dump_json(indent=2)
-    return (
-        f"Sections  {len(ablator.sections)}, and any files that the agent reads\n"
-        f"Trials    at most {rest.trials_to_run:,} still to run, on {rest.model}\n"
-        f"Cost      {cost_in_words([rest])}"
-    )
+    lines = [
+        f"Sections  {len(ablator.sections)}, and any files that the agent reads",
+        f"Trials    at most {rest.trials_to_run:,} still to run, on {rest.model}",
+        f"Cost      {cost_in_words([rest])}",
+    ]
+    if rest.writing_minutes:
+        lines.append(f"Time      {time_in_words(rest)}")
+    return "\n".join(lines)
 
 
 def _show(ablator: Ablator, found: Ablation, output: Output) -> None:

@@ -40,6 +40,14 @@ def cost_in_words(estimates: Sequence[Estimate]) -> str:
     return "under $0.01" if 0 < total < 0.01 else f"about ${total:,.2f}"
 
 
+def time_in_words(estimate: Estimate) -> str:
+    """The time rests on a guess at the answers' length, so the words give that guess."""
+    minutes = counted(estimate.writing_minutes or 0, "minute")
+    each = round(estimate.output_tokens / max(estimate.trials_to_run, 1))
+    written = f"{counted(estimate.trials_to_run, 'answer')} of {counted(each, 'token')}"
+    return f"about {minutes} on two CPU cores, if it writes {written}"
+
+
 def _listed(title: str, paths: Sequence[str]) -> Iterator[str]:
     if paths:
         yield title
@@ -62,8 +70,7 @@ def estimate_lines(estimate: Estimate) -> Iterator[str]:
         yield f"        of which {e.cached_tokens:,} cached and {e.reasoning_tokens:,} reasoning"
     yield f"Cost    {cost_in_words([e])}"
     if e.writing_minutes:
-        minutes = counted(e.writing_minutes, "minute")
-        yield f"Time    about {minutes} on two CPU cores, if it writes that much"
+        yield f"Time    {time_in_words(e)}"
     if e.trials_to_follow_up:
         yield f"Edit    tasks that seem broken get up to {e.trials_to_follow_up:,} more trials"
     if e.skills > 1:
@@ -87,6 +94,8 @@ def check_lines(estimate: Estimate, config: PlanConfig) -> Iterator[str]:
     yield one_line(f"Against {config.edit.against}, on {counted(e.tasks, 'task')}")
     yield f"Trials  at most {e.trials:,}, of which {e.trials_to_run:,} are still to run"
     yield f"Cost    {cost_in_words([e])}" + (", if it uses them all" if e.cost_usd else "")
+    if e.writing_minutes:
+        yield f"Time    {time_in_words(e)}"
     changes = []
     for section in config.changes:
         name = section_name(section, t, with_skill=e.skills > 1)

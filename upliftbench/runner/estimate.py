@@ -138,10 +138,10 @@ def _cost(plan: Plan, usage: Usage, work: Pending, flex: bool) -> float | None:
     return round(total, 6)
 
 
-def _writing_minutes(model: ModelSpec, usage: Usage) -> int | None:
+def writing_minutes(model: ModelSpec, tokens: int) -> int | None:
     if (model.provider, model.id) != ("local", SIZES["3B"]):
         return None
-    return math.ceil(usage.output_tokens / TOKENS_A_SECOND / 60)
+    return math.ceil(tokens / TOKENS_A_SECOND / 60)
 
 
 def estimate(
@@ -168,7 +168,7 @@ def estimate(
         cached_tokens=usage.cache_read_tokens,
         reasoning_tokens=usage.reasoning_tokens,
         cost_usd=_cost(plan, usage, work, flex),
-        writing_minutes=_writing_minutes(experiment.setup.model, usage),
+        writing_minutes=writing_minutes(experiment.setup.model, usage.output_tokens),
         from_earlier_trials=bool(means),
         visible=tuple(f"{skill.name}/{path}" for skill in skills for path in sorted(skill.files)),
         hidden=tuple(f"{skill.name}/{path}" for skill in skills for path in skill.hidden),
