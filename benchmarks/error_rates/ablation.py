@@ -164,7 +164,7 @@ def one_at_a_time(simulator, budget):
 
 
 class Rates(NamedTuple):
-    """Each of these is a mean over the runs."""
+    """How well a method did and what it used, as means over the runs."""
 
     found: float
     """The share of the real effects that were named."""
