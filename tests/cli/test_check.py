@@ -102,7 +102,7 @@ def test_a_harmless_edit_passes_and_is_not_called_safe(server):
     edit(more="## Tone\n\nBe brief.")
     text = unwrapped(check(server).out)
     assert "No broken task found" in text
-    assert "from 100% to 0% in about 100% of runs" in text
+    assert "from 100% to 0% in about 99% of runs" in text
     assert "does not show that the edit is safe" in text
     assert 'No task covers "Tone" (added).' in text
     calls = len(server.calls)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import invoke
+from tests.support.cli import cli, invoke
 from tests.support.files import about, commit, git, write, write_skill
 from tests.support.judges import questions
 from tests.support.runs import BODY, RIGHT, RULE, reader, run, setup
 from tests.support.stand_in import StandIn, tool
+from upliftbench.harnesses.prompts import ASIDES
 
 pytestmark = pytest.mark.system
 
@@ -55,6 +56,47 @@ def test_an_edit_opens_on_the_cards_lead_with_its_diff_above_old_and_new(edited,
     colours = "all => all.map(line => getComputedStyle(line).color)"
     assert len(set(page.locator(".diff :is(.added, .removed)").evaluate_all(colours))) == 2
     assert page.inner_text(".cause:visible") == 'The agent had "Releases", and did not follow it.'
+
+
+@pytest.mark.parametrize("first_pair", ["heliotrope", "No."])
+def test_a_broken_tasks_scores_are_the_checks_own_whatever_its_first_pair(open_page, first_pair):
+    def slow_to_show(call):
+        if "release 1" not in call.prompt:
+            return "heliotrope"
+        return reader(call) if any(aside in call.system for aside in ASIDES) else first_pair
+
+    flags = setup(2, split="held-out", covers=["Releases"])
+    git(Path(), "init", "-q")
+    commit()
+    write_skill(Path("releases"), BODY.replace("heliotrope", "secret"))
+    with StandIn(slow_to_show) as server:
+        flags += server.flags()
+        card = json.loads(cli("check", *flags, "--format=json", code=1).out)["tier1"]
+        assert "Held out: t1." in cli("check", *flags, code=1).out
+    (task,) = card["edit"]["search"]["broken"]
+    old, new = task["old_pct"], task["new_pct"]
+    assert old - new > 50
+    page = open_page(address())
+    cells = page.locator("nav tr[data-kinds] >> nth=0").locator("th > *, td").all_inner_texts()
+    assert cells == ["t1", "broke", "held out", f"{old:.0f}%", f"{new:.0f}%", f"−{old - new:.0f}"]
+    assert page.inner_text("article:visible h3 small >> nth=0") == f"{old:.0f}%"
+    assert "Held out: t1." in page.inner_text("main") and page.is_visible("#task\\=t1 .cause")
+    assert "also count the further trials" in page.inner_text("nav")
+
+
+def test_with_no_failing_task_it_opens_on_the_lowest_score_and_not_the_lowest_gain(open_page):
+    def knows_the_first(call):
+        if "release 0" in call.prompt:
+            return "heliotrope, heliotrope at noon"
+        return f"{reader(call)}, heliotrope" if RULE in call.system else "No."
+
+    wanted = ("heliotrope", "heliotrope, heliotrope", "noon")
+    setup(2, grader=[{"kind": "exact", "contains": words} for words in wanted])
+    with StandIn(knows_the_first) as server:
+        run(server, repeats=1)
+    page = open_page(address())
+    assert page.locator(ROWS).all_inner_texts() == ["t1", "t0"]
+    assert "further trials" not in page.inner_text("nav") and "held out" not in page.content()
 
 
 def test_sections_lead_to_their_tasks_and_the_history_plots_both_runs(edited, open_page, screen):
@@ -130,7 +172,7 @@ def test_an_answer_is_as_given_and_each_mark_has_its_scale_and_reason(open_page,
     checks = [
         {"kind": "rubric", "checklist": ["names a date", "names a cost"], "name": "facts"},
         {"kind": "rubric", "dimensions": {"tone": scale, "depth": scale}},
-        {"kind": "exact", "seeded": ["selection", "leak", "race"], "name": "issues"},
+        {"kind": "exact", "seeded": ["selection", "leak", "race"]},
         {"kind": "exact", "contains": ["selection"], "name": "passed"},
     ]
     setup(1, grader=checks)
@@ -146,7 +188,7 @@ def test_an_answer_is_as_given_and_each_mark_has_its_scale_and_reason(open_page,
         "2 of 5 depth See the depth.",
     ]
     assert page.inner_text(".reason") == "misses 2 of 3 seeded issues: /leak/, /race/"
-    assert page.locator(".check").all_inner_texts() == ["facts 50%", "issues 33%"]
+    assert page.locator(".check").all_inner_texts() == ["facts 50%", "rubric 62%", "exact 33%"]
     assert fits(page)
 
 

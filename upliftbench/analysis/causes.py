@@ -110,7 +110,9 @@ def causes_of(
     files_of = _files_by_skill(db, plan)
     order: Sequence[CauseKind] = get_args(CauseKind)
     causes = {}
-    for task in (summary.id for summary in run.failing_tasks):
+    # A broken task may have passed its planned trials, and failed only the chosen ones.
+    broken = run.edit.broken if run.edit else ()
+    for task in dict.fromkeys((*(summary.id for summary in run.failing_tasks), *broken)):
         if trials := failed[task][:TRIALS_READ]:
             transcripts = [_transcript_of(db, trial) for trial in trials]
             command = _command_that_failed(transcripts)

@@ -66,6 +66,11 @@ def _verdict(row: SkillResult, t: Labels) -> str:
     return verdict_of_skill(row, t)
 
 
+def _has_further_trials(run: Tier1) -> bool:
+    search = run.edit.search if run.edit else None
+    return bool(search and search.trials) or any(row.fresh_trials for row in run.skills)
+
+
 def _covered(run: Tier1) -> dict[str, list[tuple[int, str]]]:
     """Give each task the number and the name of the sections that it covers."""
     covered = defaultdict(list)
@@ -114,6 +119,7 @@ def draw_run(seen: SeenRun, lang: str = "en") -> str:
         subtitle=" · ".join(setting(card, t)),
         arms=arm_labels(run, t),
         tasks=seen.tasks,
+        has_further_trials=_has_further_trials(run),
         groups=[(x, list(own)) for x, own in groupby(seen.tasks, lambda task: task.skill)],
         verdicts={row.name: _verdict(row, t) for row in run.skills},
         filters={kind: counts[kind] for kind in kinds},

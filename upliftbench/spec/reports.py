@@ -125,8 +125,8 @@ class SeenTrial:
     """One trial as a page shows it.
 
     `steps` are the messages between the prompt and the answer, and `reason` says why it has no
-    grade. `checks` has each result with the author's name for its check, if any. `loaded` is None
-    unless its agent could choose to load a skill.
+    grade. `checks` has each result with a name, if the task names any of its checks. `loaded` is
+    None unless its agent could choose to load a skill.
     """
 
     id: str
@@ -151,6 +151,7 @@ class SeenTrial:
 class TaskTrials:
     """One task's trials, by arm.
 
+    `mean_pct` counts all of these trials, even those that the card's means leave out.
     `gain` is in points, and `kinds` are what the page's filter knows, such as worse and flaky.
     """
 

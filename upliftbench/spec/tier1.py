@@ -372,6 +372,7 @@ class Tier1(Value):
     sections: tuple[SectionResult, ...] = Field(
         (), description="Of each skill whose tasks say what they cover."
     )
+    held_out: tuple[str, ...] = Field((), description="The tasks that have `split: held-out`.")
     causes: dict[str, Cause] = Field({}, description="Of each task that fails with the skill.")
     reasons: dict[str, str] = Field(
         {},

@@ -3,8 +3,10 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from statistics import fmean
 
 from upliftbench.analysis.history import versions_of
+from upliftbench.analysis.pairing import points
 from upliftbench.analysis.reasons import grade_of, why_ungraded
 from upliftbench.skills.covers import texts_of
 from upliftbench.spec.card import Card
@@ -15,7 +17,7 @@ from upliftbench.spec.reports import SeenRun, SeenTrial, TaskTrials, Version
 from upliftbench.spec.sections import SectionTexts
 from upliftbench.spec.skill import SKILL_FILE, is_context_file
 from upliftbench.spec.tasks import Task
-from upliftbench.spec.tier1 import Tier1
+from upliftbench.spec.tier1 import TaskSummary, Tier1
 from upliftbench.spec.tree import Tree
 from upliftbench.store.blobs import get_tree
 from upliftbench.store.database import Database
@@ -35,7 +37,9 @@ def _seen(db: Database, plan: FrozenPlan, task: Task, trial: TrialResult) -> See
     grade = grade_of(db, plan, trial) if task.needs_judge or trial.score != 1 else None
     is_graded = trial.status == "graded"
     results = grade.checks if grade and is_graded else ()
-    names = [check.name for check in task.grader]
+    # Beside named checks, one with no name goes by its kind, or it would read as part of another.
+    has_names = any(check.name for check in task.grader)
+    names = [check.name or check.kind if has_names else None for check in task.grader]
     return SeenTrial(
         attempt.id,
         trial.repeat,
@@ -46,15 +50,29 @@ def _seen(db: Database, plan: FrozenPlan, task: Task, trial: TrialResult) -> See
         transcript.before_the_answer[1:],
         patch(attempt.before, attempt.after),
         sys.intern(transcript.system),
-        tuple(zip(names, results, strict=False)),
+        tuple(zip(names, results, strict=False)),  # a stored grade may have no checks
         _loaded(trial) if plan.arms[trial.arm] else None,
     )
+
+
+def _with_all_trials(task: TaskSummary, trials: Iterable[TrialResult]) -> TaskSummary:
+    """Give a task the means of all its trials, since a page shows the chosen ones too."""
+    scores = defaultdict(list)
+    for trial in trials:
+        if trial.score is not None:
+            scores[trial.arm].append(trial.score)
+    means = {arm: points(fmean(own)) for arm, own in scores.items()}
+    return task.model_copy(update={"mean_pct": means})
 
 
 def _worst_first(run: Tier1, with_trials: Iterable[str]) -> list[str]:
     """Order the tasks. In a package, each skill's stay together, and the worst skill's lead."""
     broken = run.edit.broken if run.edit else ()
-    ranked = (*run.failing_tasks, *sorted(run.tasks, key=lambda task: task.gain_over(run.control)))
+
+    def standing(task: TaskSummary) -> tuple[float, float]:
+        return task.mean_pct.get(TREATMENT, 100), task.gain_over(run.control)
+
+    ranked = (*run.failing_tasks, *sorted(run.tasks, key=standing))
     names = list(dict.fromkeys((*broken, *(task.id for task in ranked), *with_trials)))
     rows = sorted(run.skills, key=lambda row: set(broken).isdisjoint(row.tasks))
     places = {task: place for place, row in enumerate(rows) for task in row.tasks}
@@ -77,7 +95,8 @@ def task_trials(
     if only and only not in by_task:
         raise InputError(f'the card has no task "{only}"; it has {", ".join(list(by_task)[:10])}')
     written = {frozen.task.id: frozen.task for frozen in plan.tasks}
-    summaries = {task.id: task for task in run.tasks}
+    summaries = {task.id: _with_all_trials(task, by_task.get(task.id, ())) for task in run.tasks}
+    run = run.model_copy(update={"tasks": tuple(summaries.values())})
     broken = run.edit.broken if run.edit else ()
     skills = {task: row.name for row in run.skills for task in row.tasks}
     for name in [only] if only else _worst_first(run, by_task):
@@ -88,6 +107,7 @@ def task_trials(
         loads = {_loaded(trial) for trial in own if trial.arm == TREATMENT}
         kinds = {
             "broke": name in broken,
+            "held-out": name in run.held_out,
             "worse": (gain or 0) < 0 or name in broken,
             "fails": task and task.still_fails,
             "better": (gain or 0) > 0,

@@ -1,6 +1,6 @@
 """What the search for a broken task found: all of a check's card, and a part of a run's."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from upliftbench.render.figures import interval, percent, signed
 from upliftbench.render.labels import Labels
@@ -50,6 +50,12 @@ def followed_sentence(task: FollowedTask, run: Tier1, t: Labels) -> str:
     return said
 
 
+def held_out_blocks(shown: Iterable[str], run: Tier1, t: Labels) -> Iterator[Block]:
+    """Warn an author who is about to mend the skill for a held-out task."""
+    if names := [task for task in shown if task in run.held_out]:
+        yield Sentence(t("failing.held_out_advice", names=t.listed(names, MOST_NAMED)))
+
+
 def search_blocks(search: SearchResult, run: Tier1, t: Labels) -> Iterator[Block]:
     """Yield the broken tasks, each with an old and a new answer, and then those in doubt."""
     answers = {pair.task: pair for pair in run.answers}
@@ -69,6 +75,7 @@ def search_blocks(search: SearchResult, run: Tier1, t: Labels) -> Iterator[Block
         yield Items(rows)
     if more := search.suspects[MOST_SUSPECTS:]:
         yield Sentence(t("check.more_in_doubt", n=len(more)))
+    yield from held_out_blocks((task.id for task, _, _ in shown), run, t)
     if search.broken:
         yield Sentence(t("check.stopped", n=search.trials), quiet=True)
 
@@ -135,10 +142,10 @@ def _unfit_rows(run: Tier1) -> Iterator[tuple[str, str]]:
 
 def _reach(run: Tier1, edit: EditResult, search: SearchResult, t: Labels) -> Iterator[Block]:
     """Say what a check that found nothing would have found, and what it leaves open."""
-    falls = [
-        t("check.fall", old=one.old_pct, new=one.new_pct, chance=5 * round(one.chance_pct / 5))
-        for one in run.would_catch
-    ]
+    falls = []
+    for one in run.would_catch:
+        chance = min(5 * round(one.chance_pct / 5), 99)  # no simulation shows a certainty
+        falls.append(t("check.fall", old=one.old_pct, new=one.new_pct, chance=chance))
     if falls:
         yield Sentence(t("check.would_catch", falls=t("card.comma").join(falls)))
     if search.tasks_passed < edit.n_tasks:

@@ -12,7 +12,7 @@ from upliftbench.render.figures import (
     signed,
 )
 from upliftbench.render.labels import Labels
-from upliftbench.render.sections.checking import edit_scope, search_blocks
+from upliftbench.render.sections.checking import edit_scope, held_out_blocks, search_blocks
 from upliftbench.render.sections.coverage import advice_from_causes, cause_in_words
 from upliftbench.render.sections.package import MOST_NAMED
 from upliftbench.render.view import (
@@ -142,6 +142,8 @@ def failing_sections(card: Card, t: Labels, most: int = MOST_REASONS) -> Iterato
     blocks: list[Block] = [Items(rows)]
     if more := len(tasks) - len(rows):
         blocks.append(Sentence(t("failing.more", n=more), quiet=True))
+    broken = run.edit.broken if run.edit else ()  # the edit's own lines have warned of these
+    blocks += held_out_blocks((task.id for task in tasks[:most] if task.id not in broken), run, t)
     yield Section("failing", t("failing.title"), blocks)
 
 

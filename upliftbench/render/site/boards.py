@@ -338,8 +338,8 @@ def _notes(placing: Placing, t: Labels) -> Iterator[str]:
 
 
 def cautions(run: Tier1, t: Labels) -> str:
-    said = (t(f"caution.{flag}") for flag in run.flags if f"caution.{flag}" in t.table)
-    return t("card.comma").join(said)
+    said = [t(f"caution.{flag}") for flag in run.flags if f"caution.{flag}" in t.table]
+    return t("board.cautions", cautions=t("card.comma").join(said)) if said else ""
 
 
 def verdict_cell(run: Tier1, t: Labels) -> Cell:
