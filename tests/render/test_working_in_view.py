@@ -84,6 +84,15 @@ def test_a_broken_tasks_scores_are_the_checks_own_whatever_its_first_pair(open_p
     assert "also count the further trials" in page.inner_text("nav")
 
 
+def test_a_failed_held_out_task_warns_the_author_and_no_visitor():
+    with StandIn(lambda _: "No.") as server:
+        text = invoke("run", *setup(1, split="held-out"), *server.flags(), "--save")
+    assert "Held out: t0." in text
+    invoke("site")
+    (page,) = Path("site/cards").glob("*.html")
+    assert "t0" in page.read_text("utf-8") and "Held out" not in page.read_text("utf-8")
+
+
 def test_with_no_failing_task_it_opens_on_the_lowest_score_and_not_the_lowest_gain(open_page):
     def knows_the_first(call):
         if "release 0" in call.prompt:

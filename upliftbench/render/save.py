@@ -88,6 +88,8 @@ def _without_arguments(ability: Ability) -> Ability:
 def _without_transcripts(run: Tier1) -> Tier1:
     if run.reasons:
         run = run.model_copy(update={"reasons": {}})
+    if run.held_out:  # a card names them only to advise the author
+        run = run.model_copy(update={"held_out": ()})
     if run.answers or run.changes:
         run = run.model_copy(update={"answers": (), "changes": ()})
     if run.sections:

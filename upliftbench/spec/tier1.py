@@ -372,7 +372,9 @@ class Tier1(Value):
     sections: tuple[SectionResult, ...] = Field(
         (), description="Of each skill whose tasks say what they cover."
     )
-    held_out: tuple[str, ...] = Field((), description="The tasks that have `split: held-out`.")
+    held_out: tuple[str, ...] = Field(
+        (), description="The tasks that have `split: held-out`. Empty on a published card."
+    )
     causes: dict[str, Cause] = Field({}, description="Of each task that fails with the skill.")
     reasons: dict[str, str] = Field(
         {},
