@@ -111,8 +111,7 @@ def causes_of(
     order: Sequence[CauseKind] = get_args(CauseKind)
     causes = {}
     # A broken task may have passed its planned trials, and failed only the chosen ones.
-    broken = run.edit.broken if run.edit else ()
-    for task in dict.fromkeys((*(summary.id for summary in run.failing_tasks), *broken)):
+    for task in dict.fromkeys((*(summary.id for summary in run.failing_tasks), *run.broken_tasks)):
         if trials := failed[task][:TRIALS_READ]:
             transcripts = [_transcript_of(db, trial) for trial in trials]
             command = _command_that_failed(transcripts)

@@ -450,13 +450,17 @@ class Tier1(Value):
         return next((arm for arm in (PLACEBO, BASELINE) if arm in self.arms), None)
 
     @property
+    def broken_tasks(self) -> tuple[str, ...]:
+        return self.edit.broken if self.edit else ()
+
+    @property
     def failing_tasks(self) -> list[TaskSummary]:
         """The tasks that do worse with the skill, the worst first, then those that still fail."""
         if TREATMENT not in self.arms:
             return []
         control = self.control
         failing = (t for t in self.tasks if t.gain_over(control) < 0 or t.still_fails)
-        broken = self.edit.broken if self.edit else ()
+        broken = self.broken_tasks
 
         def place(task: TaskSummary) -> tuple[bool, float, float]:
             return task.id not in broken, min(0, task.gain_over(control)), task.mean_pct[TREATMENT]

@@ -2,11 +2,10 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from statistics import fmean
+from collections.abc import Iterable, Iterator, Sequence
 
 from upliftbench.analysis.history import versions_of
-from upliftbench.analysis.pairing import points
+from upliftbench.analysis.pairing import mean, points, scores_of
 from upliftbench.analysis.reasons import grade_of, why_ungraded
 from upliftbench.skills.covers import texts_of
 from upliftbench.spec.card import Card
@@ -39,7 +38,7 @@ def _seen(db: Database, plan: FrozenPlan, task: Task, trial: TrialResult) -> See
     results = grade.checks if grade and is_graded else ()
     # Beside named checks, one with no name goes by its kind, or it would read as part of another.
     has_names = any(check.name for check in task.grader)
-    names = [check.name or check.kind if has_names else None for check in task.grader]
+    names = [(check.name or check.kind) if has_names else None for check in task.grader]
     return SeenTrial(
         attempt.id,
         trial.repeat,
@@ -55,19 +54,18 @@ def _seen(db: Database, plan: FrozenPlan, task: Task, trial: TrialResult) -> See
     )
 
 
-def _with_all_trials(task: TaskSummary, trials: Iterable[TrialResult]) -> TaskSummary:
+def _with_all_trials(task: TaskSummary, trials: Sequence[TrialResult]) -> TaskSummary:
     """Give a task the means of all its trials, since a page shows the chosen ones too."""
-    scores = defaultdict(list)
-    for trial in trials:
-        if trial.score is not None:
-            scores[trial.arm].append(trial.score)
-    means = {arm: points(fmean(own)) for arm, own in scores.items()}
+    means = {}
+    for arm in {trial.arm for trial in trials}:
+        if scores := scores_of(trial for trial in trials if trial.arm == arm).get(task.id):
+            means[arm] = points(mean(scores.values()))
     return task.model_copy(update={"mean_pct": means})
 
 
 def _worst_first(run: Tier1, with_trials: Iterable[str]) -> list[str]:
     """Order the tasks. In a package, each skill's stay together, and the worst skill's lead."""
-    broken = run.edit.broken if run.edit else ()
+    broken = run.broken_tasks
 
     def standing(task: TaskSummary) -> tuple[float, float]:
         return task.mean_pct.get(TREATMENT, 100), task.gain_over(run.control)
@@ -97,7 +95,7 @@ def task_trials(
     written = {frozen.task.id: frozen.task for frozen in plan.tasks}
     summaries = {task.id: _with_all_trials(task, by_task.get(task.id, ())) for task in run.tasks}
     run = run.model_copy(update={"tasks": tuple(summaries.values())})
-    broken = run.edit.broken if run.edit else ()
+    broken = run.broken_tasks
     skills = {task: row.name for row in run.skills for task in row.tasks}
     for name in [only] if only else _worst_first(run, by_task):
         task = summaries.get(name)

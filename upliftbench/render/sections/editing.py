@@ -142,7 +142,7 @@ def failing_sections(card: Card, t: Labels, most: int = MOST_REASONS) -> Iterato
     blocks: list[Block] = [Items(rows)]
     if more := len(tasks) - len(rows):
         blocks.append(Sentence(t("failing.more", n=more), quiet=True))
-    broken = run.edit.broken if run.edit else ()  # the edit's own lines have warned of these
+    broken = run.broken_tasks  # the edit's own lines have warned of these
     blocks += held_out_blocks((task.id for task in tasks[:most] if task.id not in broken), run, t)
     yield Section("failing", t("failing.title"), blocks)
 
